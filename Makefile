@@ -1,0 +1,41 @@
+# Every target does its own set-up. Needs Python 3.11 or later, git and make.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test test-unit test-kafka test-cluster cluster-demo lint generate
+
+demo: .venv/runtime-installed
+	@$(BIN)/headrace run examples/wordcount/streamapp.yaml \
+		--input wordcount-input=examples/wordcount/book.txt | $(BIN)/python examples/wordcount/top_words.py
+
+test: .venv/dev-installed
+	$(BIN)/pytest $(PYTEST_ARGS)
+
+test-unit test-kafka test-cluster: test-%: .venv/dev-installed
+	$(BIN)/pytest tests/$* $(PYTEST_ARGS)
+
+# KEEP=1 leaves the cluster up until Ctrl-C.
+cluster-demo: .venv/dev-installed
+	@$(BIN)/python -m tests.cluster.demo $(if $(KEEP),--keep)
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Rewrites the files that are generated from the StreamApp model.
+generate: .venv/dev-installed
+	$(BIN)/python -m headrace_operator.crd
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/runtime-installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[operator,dev]'
+	@touch $@ .venv/runtime-installed

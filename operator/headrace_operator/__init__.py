@@ -1,0 +1,1 @@
+"""The Kubernetes operator. Nothing in this package is a public Python API."""

@@ -1,0 +1,1 @@
+"""Stateful, exactly-once Kafka stream apps."""
