@@ -1,0 +1,147 @@
+"""The StreamApp resource."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+
+from headrace._spec.base import Duration, Model, Name, SerdeName, TopicName, check_name
+from headrace._spec.durations import parse_duration
+from headrace._spec.steps import Step
+from headrace._spec.workload import EnvVar, PodTemplate, Resources, Storage
+
+GROUP = "headrace.dev"
+VERSION = "v1alpha1"
+KIND = "StreamApp"
+MAX_STEPS = 500
+MAX_THREADS = 64
+ENTRYPOINT_PATTERN = r"^[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_]*$"
+
+
+class Kafka(Model):
+    bootstrap_servers: str = Field(min_length=1, max_length=4096)
+    """The brokers to contact first, as comma-separated host:port pairs."""
+    replication_factor: int | None = Field(None, ge=1, le=100)
+    """Replicas of each internal topic. The default is the highest among the input topics."""
+
+
+class Parallelism(Model):
+    instances: int = Field(1, ge=0, le=1000)
+    """How many pods run the app. kubectl scale sets this."""
+    threads: int = Field(1, ge=1, le=MAX_THREADS)
+    """How many threads each pod runs. A thread is a process, and can use one core. Changing this
+    restarts no pod."""
+
+
+class DefaultSerdes(Model):
+    key: SerdeName = "string"
+    """How keys are stored in topics."""
+    value: SerdeName = "json"
+    """How values are stored in topics."""
+
+
+class DeadLetter(Model):
+    dead_letter_topic: TopicName
+    """The topic that takes failed records, with their original bytes."""
+
+
+def _check_error_policy(policy: Any) -> Any:
+    if isinstance(policy, dict):
+        return DeadLetter.model_validate(policy)
+    if policy not in ("fail", "skip") and not isinstance(policy, DeadLetter):
+        raise ValueError(f"{policy!r} is not a policy: write fail, skip or {{deadLetterTopic: NAME}}")
+    return policy
+
+
+ErrorPolicy = Annotated[
+    Literal["fail", "skip"] | DeadLetter,
+    BeforeValidator(_check_error_policy),
+    WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True}),
+]
+
+
+class StreamAppSpec(Model):
+    """What the app does, and how it runs."""
+
+    kafka: Kafka
+    """The Kafka cluster that the app reads and writes."""
+    topology: list[Step] | None = Field(None, min_length=1, max_length=MAX_STEPS)
+    """The steps of the app. Give this or entrypoint."""
+    code: str | None = Field(None, max_length=262_144)
+    """An inline Python module, whose names the topology's expressions can use."""
+    entrypoint: str | None = Field(None, pattern=ENTRYPOINT_PATTERN, max_length=500)
+    """A headrace.Topology in the image, or a function that returns one, as package.module:name."""
+    image: str | None = Field(None, min_length=1, max_length=1000)
+    """The pods' image. The default is the one that the operator was installed with."""
+    application_id: Name | None = None
+    """The consumer group's id and the prefix of internal topics. The default is <namespace>.<name>.
+    It cannot change."""
+    parallelism: Parallelism = Parallelism()
+    """How many pods and threads run the app."""
+    processing_guarantee: Literal["exactly_once_v2", "at_least_once"] = "exactly_once_v2"
+    """Whether a failure may repeat output. Neither guarantee loses a record."""
+    commit_interval: Duration = "1s"
+    """How often output, state and input offsets are committed, from 1ms to 5m."""
+    failover_timeout: Duration = "30s"
+    """How long a silent thread keeps its tasks before they move to the others, from 1s to 30m.
+    The brokers' group.min.session.timeout.ms, 6s by default, is a lower limit too."""
+    optimize: bool = True
+    """Whether to fuse stateless steps and share internal topics. Final results are the same."""
+    default_serdes: DefaultSerdes = DefaultSerdes()
+    """How keys and values are stored in topics, where a step does not say."""
+    on_error: ErrorPolicy = "fail"
+    """What happens to a record that cannot be decoded or makes user code raise: fail, skip, or
+    {deadLetterTopic: NAME}."""
+    storage: Storage | None = None
+    """A persistent volume for each pod's state. Without one, a new pod rebuilds its state from Kafka."""
+    resources: Resources | None = None
+    """The compute resources of each pod's container."""
+    env: list[EnvVar] | None = Field(None, max_length=200)
+    """Environment variables of each pod's container."""
+    pod_template: PodTemplate | None = None
+    """Merged over the generated pod template. The app's container is named headrace."""
+    suspend: bool = False
+    """Stops every pod, and keeps the app's state and offsets."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.topology is None) == (self.entrypoint is None):
+            raise ValueError("give either topology or entrypoint")
+        if self.code is not None and self.topology is None:
+            raise ValueError("code serves the expressions of a topology, and cannot go with entrypoint")
+        for field, value, low, high in (
+            ("commitInterval", self.commit_interval, "1ms", "5m"),
+            ("failoverTimeout", self.failover_timeout, "1s", "30m"),
+        ):
+            if not parse_duration(low) <= parse_duration(value) <= parse_duration(high):
+                raise ValueError(f"{field} must be from {low} to {high}, not {value}")
+        return self
+
+
+class Metadata(Model):
+    model_config = ConfigDict(extra="ignore")
+
+    name: str = Field(min_length=1)
+    namespace: str = "default"
+
+
+class StreamApp(Model):
+    """A stateful, exactly-once Kafka stream app."""
+
+    api_version: Literal["headrace.dev/v1alpha1"]
+    kind: Literal["StreamApp"]
+    metadata: Metadata
+    spec: StreamAppSpec
+    # A manifest saved from `kubectl get` has one.
+    status: dict[str, Any] | None = None
+
+    @property
+    def application_id(self) -> str:
+        return self.spec.application_id or f"{self.metadata.namespace}.{self.metadata.name}"
+
+    @model_validator(mode="after")
+    def _usable_application_id(self) -> Self:
+        try:
+            check_name(self.application_id)
+        except ValueError as error:
+            raise ValueError(f"<namespace>.<name> is the default applicationId, but {error}") from None
+        return self
