@@ -1,0 +1,1 @@
+"""Keys and values, and the bytes that they become in topics and stores."""

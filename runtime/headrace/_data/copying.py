@@ -1,0 +1,18 @@
+"""Copies that keep user code from changing a value that something else still holds."""
+
+import copy
+from typing import Any
+
+from headrace._data.codec import SCALARS
+
+
+def deep_copy(data: Any) -> Any:
+    """Like copy.deepcopy, and several times faster on JSON."""
+    kind = type(data)
+    if kind in SCALARS:
+        return data
+    if kind is dict:
+        return {name: item if type(item) in SCALARS else deep_copy(item) for name, item in data.items()}
+    if kind is list:
+        return [item if type(item) in SCALARS else deep_copy(item) for item in data]
+    return copy.deepcopy(data)

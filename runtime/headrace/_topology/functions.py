@@ -1,0 +1,76 @@
+"""User functions, as the graph holds them: an expression from YAML, or a Python callable."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from headrace._topology.expressions import Expression
+
+K = TypeVar("K")
+V = TypeVar("V")
+R_co = TypeVar("R_co", covariant=True)
+
+Signatures = tuple[tuple[str, ...], ...]
+"""The parameter lists that a verb accepts, the usual one first."""
+
+KEY_AND_VALUE: Signatures = (("key", "value"), ("value",))
+VALUE: Signatures = (("value",), ("key", "value"))
+
+
+@dataclass(frozen=True)
+class RecordContext:
+    """What is known of a record beside its key and value."""
+
+    timestamp: int
+    headers: Mapping[str, str | None]
+    topic: str | None
+    """Where the task read the record; None for output that time caused, such as a closing window."""
+    partition: int
+    offset: int | None
+
+
+@dataclass(frozen=True)
+class WithContext(Generic[K, V, R_co]):
+    """Wraps a function of (key, value, context), for any step that takes a function of a record."""
+
+    function: Callable[[K, V, RecordContext], R_co]
+
+
+@dataclass(frozen=True)
+class PythonFunction:
+    function: Callable[..., Any]
+    parameters: tuple[str, ...]
+    may_mutate: bool = True
+
+
+Function = Expression | PythonFunction
+
+
+def as_function(given: object, signatures: Signatures) -> Function:
+    """Match a callable to the signature with as many parameters. Raises ValueError if none has."""
+    if isinstance(given, Expression | PythonFunction):
+        return given
+    if isinstance(given, WithContext):
+        return PythonFunction(given.function, ("key", "value", "context"))
+    if not callable(given):
+        raise ValueError(f"expected a function, and got {given!r:.60}")
+    try:
+        signature = inspect.signature(given)
+    except ValueError:
+        # Many built-ins, such as int and max, publish no signature.
+        return PythonFunction(given, signatures[0])
+    for parameters in signatures:
+        try:
+            signature.bind(*parameters)
+        except TypeError:
+            continue
+        return PythonFunction(given, parameters)
+    accepted = " or ".join(f"({', '.join(parameters)})" for parameters in signatures)
+    raise ValueError(f"the function must take {accepted}, and it takes {signature}")
+
+
+def select_fields(fields: Mapping[str, Callable[[Any], Any]]) -> PythonFunction:
+    if not fields or not all(map(callable, fields.values())):
+        raise ValueError("give at least one field, each with a function of the value")
+    return PythonFunction(lambda value: {name: field(value) for name, field in fields.items()}, ("value",))

@@ -1,0 +1,156 @@
+"""Cuts a graph into sub-topologies at its repartition topics, and names its internal topics."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from headrace._errors import InvalidTopologyError
+from headrace._spec.app import DeadLetter, StreamAppSpec
+from headrace._spec.base import MAX_TOPIC_LENGTH
+from headrace._topology.builder import Topology
+from headrace._topology.graph import Graph
+from headrace._topology.nodes import Node, Repartition, Sink, Source, Stateful
+from headrace._topology.optimizer import optimize
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The parts of a StreamApp that shape its plan."""
+
+    application_id: str
+    optimize: bool = True
+    key_serde: str = "string"
+    value_serde: str = "json"
+    on_error: Literal["fail", "skip"] = "fail"
+    dead_letter_topic: str | None = None
+    """Takes each record that is skipped."""
+
+    @classmethod
+    def of(cls, application_id: str, spec: StreamAppSpec) -> "Settings":
+        return cls(
+            application_id,
+            spec.optimize,
+            spec.default_serdes.key,
+            spec.default_serdes.value,
+            "fail" if spec.on_error == "fail" else "skip",
+            spec.on_error.dead_letter_topic if isinstance(spec.on_error, DeadLetter) else None,
+        )
+
+
+@dataclass(frozen=True)
+class SubTopology:
+    """The nodes that one task runs. A repartition is a node where it is written, an input where read."""
+
+    index: int
+    inputs: dict[str, Source | Repartition]
+    nodes: tuple[Node, ...]
+
+    @property
+    def stores(self) -> list[str]:
+        return [node.store for node in self.nodes if isinstance(node, Stateful)]
+
+
+class Plan:
+    def __init__(self, topology: Topology, settings: Settings) -> None:
+        self.settings = settings
+        self.namespace: dict[str, Any] = topology._draft.namespace
+        graph = Graph(_with_serdes(node, settings) for node in topology._draft.nodes)
+        self.graph = _name_repartitions(optimize(graph) if settings.optimize else graph)
+        self._check()
+        self.sub_topologies = self._cut()
+
+    @property
+    def slots_topic(self) -> str:
+        return f"{self.settings.application_id}-slots"
+
+    def changelog_topic(self, store: str) -> str:
+        return f"{self.settings.application_id}-{store}-changelog"
+
+    def repartition_topic(self, node: Repartition) -> str:
+        return f"{self.settings.application_id}-{node.name}-repartition"
+
+    @property
+    def sources(self) -> dict[str, Source]:
+        return {topic: source for source in self.graph.of_type(Source) for topic in source.topics}
+
+    @property
+    def output_topics(self) -> list[str]:
+        topics = [sink.topic for sink in self.graph.of_type(Sink)] + [self.settings.dead_letter_topic]
+        return [topic for topic in dict.fromkeys(topics) if topic is not None]
+
+    def topics_of(self, node: Source | Repartition) -> tuple[str, ...]:
+        return node.topics if isinstance(node, Source) else (self.repartition_topic(node),)
+
+    def feeds(self, node: Node) -> list[Source | Repartition]:
+        """The inputs of a node's own sub-topology from which records reach it."""
+        above = self.graph.ancestors(node, through=lambda other: not isinstance(other, Repartition))
+        return [other for other in above if isinstance(other, Source | Repartition)]
+
+    def _check(self) -> None:
+        sources = self.graph.of_type(Source)
+        if not sources:
+            raise InvalidTopologyError("the topology reads no topic")
+        _refuse_repeats(
+            ((topic, source) for source in sources for topic in source.topics),
+            "{step}: {other} already reads {name!r}; to use its records twice, name it and read it with `from`",
+        )
+        repartitions = [(self.repartition_topic(node), node) for node in self.graph.of_type(Repartition)]
+        _refuse_repeats(repartitions, "{step}: {other} already has the topic {name!r}; give one a name")
+        changelogs = [(self.changelog_topic(node.store), node) for node in self.graph.of_type(Stateful)]
+        for topic, node in (*repartitions, *changelogs):
+            if len(topic) > MAX_TOPIC_LENGTH:
+                raise InvalidTopologyError(f"{node.step}: the name {topic!r} is too long for a Kafka topic")
+        if (topic := self.settings.dead_letter_topic or "") in self.sources:
+            raise InvalidTopologyError(f"the dead-letter topic {topic!r} is an input, so failures would loop")
+
+    def _cut(self) -> list[SubTopology]:
+        # A repartition has two ends, which may fall in different parts: (id, False) writes, (id, True) reads.
+        part: dict[tuple[int, bool], set[tuple[int, bool]]] = {}
+        for node in self.graph:
+            ends = [(parent.id, isinstance(parent, Repartition)) for parent in self.graph.parents(node)]
+            joined = {(node.id, False)}.union(*(part[end] for end in ends))
+            part.update(dict.fromkeys(joined, joined))
+            if isinstance(node, Repartition):
+                part[node.id, True] = {(node.id, True)}
+        parts = sorted({min(ends): ends for ends in part.values()}.items())
+        return [self._sub_topology(index, ends) for index, (_, ends) in enumerate(parts)]
+
+    def _sub_topology(self, index: int, ends: set[tuple[int, bool]]) -> SubTopology:
+        inputs = {
+            topic: node
+            for node in self.graph
+            if isinstance(node, Source | Repartition) and (node.id, isinstance(node, Repartition)) in ends
+            for topic in self.topics_of(node)
+        }
+        nodes = (node for node in self.graph if (node.id, False) in ends and not isinstance(node, Source))
+        return SubTopology(index, inputs, tuple(nodes))
+
+
+def _with_serdes(node: Node, settings: Settings) -> Node:
+    if not isinstance(node, Source | Sink):
+        return node
+    key, value = node.key_serde or settings.key_serde, node.value_serde or settings.value_serde
+    return replace(node, key_serde=key, value_serde=value)
+
+
+def _name_repartitions(graph: Graph) -> Graph:
+    """Name each after what it feeds, so that an edit elsewhere leaves its topic alone."""
+
+    def named(node: Node) -> Node:
+        if not isinstance(node, Repartition) or node.name is not None:
+            return node
+        below = graph.descendants(node)
+        names = [other.store for other in below if isinstance(other, Stateful)]
+        names += [other.topic for other in below if isinstance(other, Sink)]
+        if not names:
+            raise InvalidTopologyError(f"{node.step}: give it a name, since it leads to no store or topic")
+        return replace(node, name=f"to-{names[0]}")
+
+    return Graph(map(named, graph))
+
+
+def _refuse_repeats(owners: Iterable[tuple[str, Node]], message: str) -> None:
+    first: dict[str, Node] = {}
+    for name, node in owners:
+        if (other := first.setdefault(name, node)) is not node:
+            raise InvalidTopologyError(message.format(step=node.step, other=other.step, name=name))

@@ -1,0 +1,59 @@
+"""The verbs of a table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Generic, Literal, TypeVar
+
+from headrace._spec.base import SerdeName
+from headrace._topology import stream
+from headrace._topology.draft import Tip
+from headrace._topology.functions import KEY_AND_VALUE, VALUE, WithContext, as_function, select_fields
+from headrace._topology.nodes import TableTransform, ToStream
+
+K = TypeVar("K")
+V = TypeVar("V")
+V2 = TypeVar("V2")
+
+
+class Table(Generic[K, V]):
+    """The latest value of each key. An update with a null value, a tombstone, deletes its key."""
+
+    def __init__(self, tip: Tip) -> None:
+        self._tip = tip
+
+    def filter(self, predicate: Callable[[K, V], object] | WithContext[K, V, object]) -> Table[K, V]:
+        """Keep the rows for which the predicate is true. A row that stops passing gets a tombstone."""
+        return self._transform("filter", predicate)
+
+    def map_values(self, function: Callable[[V], V2] | WithContext[K, V, V2]) -> Table[K, V2]:
+        """Change each row's value. Tombstones pass without a call."""
+        return self._transform("map_values", function)
+
+    def select(self, **fields: Callable[[V], Any]) -> Table[K, dict[str, Any]]:
+        """Build each row's value from the given fields."""
+        with self._tip.draft.step("select"):
+            return self._transform("map_values", select_fields(fields))
+
+    def to_stream(self) -> stream.Stream[K, V]:
+        """The table's updates. A tombstone is a record whose value is None."""
+        with self._tip.draft.step("to_stream"):
+            return stream.Stream(self._tip.then(ToStream()))
+
+    def print(self) -> Table[K, V]:
+        """Write each update to the log."""
+        with self._tip.draft.step("print"):
+            self.to_stream().print()
+            return self
+
+    def to(self, topic: str, *, key: SerdeName | None = None, value: SerdeName | None = None) -> None:
+        """Write the table's updates to a topic."""
+        with self._tip.draft.step("to"):
+            self.to_stream().to(topic, key=key, value=value)
+
+    def _transform(self, kind: Literal["filter", "map_values"], function: object) -> Table[Any, Any]:
+        with self._tip.draft.step(kind):
+            signatures = KEY_AND_VALUE if kind == "filter" else VALUE
+            return Table(
+                self._tip.then(TableTransform(kind=kind, function=as_function(function, signatures)))
+            )
