@@ -1,0 +1,1 @@
+"""Real servers for the tests: installs, starts and stops Apache Kafka and Kubernetes."""
