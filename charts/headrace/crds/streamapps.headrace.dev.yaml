@@ -1,0 +1,575 @@
+# Generated from the StreamApp model by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: streamapps.headrace.dev
+spec:
+  group: headrace.dev
+  scope: Namespaced
+  names:
+    kind: StreamApp
+    plural: streamapps
+    singular: streamapp
+    shortNames:
+    - sapp
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+      scale:
+        specReplicasPath: .spec.parallelism.instances
+        statusReplicasPath: .status.instances
+        labelSelectorPath: .status.selector
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.summary.instances
+    - name: Threads
+      type: integer
+      jsonPath: .status.threads
+    - name: Tasks
+      type: string
+      jsonPath: .status.summary.tasks
+    - name: Lag
+      type: integer
+      jsonPath: .status.lag
+    - name: Status
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Revision
+      type: string
+      jsonPath: .status.revision
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: A stateful, exactly-once Kafka stream app.
+        type: object
+        required:
+        - spec
+        x-kubernetes-validations:
+        - rule: size(self.metadata.name) <= 52
+          message: metadata.name may have at most 52 characters, to fit in pod labels
+        - rule: self.metadata.name.matches('^[a-z][-a-z0-9]*$')
+          message: metadata.name also names a Service, so it must start with a letter and have no dots
+        properties:
+          apiVersion:
+            description: Always headrace.dev/v1alpha1.
+            type: string
+          kind:
+            description: Always StreamApp.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What the app does, and how it runs.
+            type: object
+            properties:
+              kafka:
+                description: The Kafka cluster that the app reads and writes.
+                type: object
+                properties:
+                  bootstrapServers:
+                    description: The brokers to contact first, as comma-separated host:port pairs.
+                    type: string
+                    maxLength: 4096
+                    minLength: 1
+                  replicationFactor:
+                    description: Replicas of each internal topic. The default is the highest among the input topics.
+                    type: integer
+                    maximum: 100
+                    minimum: 1
+                required:
+                - bootstrapServers
+              topology:
+                description: The steps of the app. Give this or entrypoint.
+                type: array
+                items:
+                  description: One verb, with an optional name and from. An expression is Python over key, value,
+                    timestamp and headers.
+                  type: object
+                  properties:
+                    name:
+                      description: A name by which later steps can read this one.
+                      type: string
+                      maxLength: 100
+                      pattern: ^[a-zA-Z0-9._-]+$
+                    from:
+                      description: The name of the step to read. The default is the step before this one.
+                      type: string
+                      maxLength: 100
+                      pattern: ^[a-zA-Z0-9._-]+$
+                    stream:
+                      description: Reads topics as a stream of independent records.
+                      type: object
+                      properties:
+                        key:
+                          description: How keys are stored in the topic. The default is spec.defaultSerdes.key.
+                          type: string
+                          enum:
+                          - string
+                          - json
+                          - bytes
+                          - int
+                          - long
+                          - double
+                        value:
+                          description: How values are stored in the topic. The default is spec.defaultSerdes.value.
+                          type: string
+                          enum:
+                          - string
+                          - json
+                          - bytes
+                          - int
+                          - long
+                          - double
+                        topic:
+                          description: The topic to read.
+                          type: string
+                          maxLength: 249
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        topics:
+                          description: Several topics to read as one stream, in place of topic.
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 249
+                            pattern: ^[a-zA-Z0-9._-]+$
+                          maxItems: 100
+                          minItems: 1
+                      x-kubernetes-validations:
+                      - rule: has(self.topic) != has(self.topics)
+                        message: give either topic or topics
+                    filter:
+                      description: Keeps the records for which the expression is true.
+                      x-kubernetes-preserve-unknown-fields: true
+                    mapValues:
+                      description: Replaces each value with the expression's result.
+                      x-kubernetes-preserve-unknown-fields: true
+                    flatMapValues:
+                      description: Makes one record, with the same key, of each item that the expression gives.
+                      x-kubernetes-preserve-unknown-fields: true
+                    selectKey:
+                      description: Replaces each key with the expression's result.
+                      x-kubernetes-preserve-unknown-fields: true
+                    map:
+                      description: Replaces each key and value.
+                      type: object
+                      properties:
+                        key:
+                          description: Expression for the new key.
+                          default: key
+                          x-kubernetes-preserve-unknown-fields: true
+                        value:
+                          description: Expression for the new value.
+                          default: value
+                          x-kubernetes-preserve-unknown-fields: true
+                    flatMap:
+                      description: Makes one record of each (key, value) pair that the expression gives.
+                      x-kubernetes-preserve-unknown-fields: true
+                    select:
+                      description: Builds each value from the given fields, with one expression for each.
+                      type: object
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                    peek:
+                      description: Evaluates the expression for its side effect, and passes the record on.
+                      x-kubernetes-preserve-unknown-fields: true
+                    foreach:
+                      description: Evaluates the expression for its side effect, and ends the branch.
+                      x-kubernetes-preserve-unknown-fields: true
+                    merge:
+                      description: Interleaves the named streams.
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 100
+                        pattern: ^[a-zA-Z0-9._-]+$
+                      maxItems: 100
+                      minItems: 1
+                    repartition:
+                      description: Spreads the records by key through an internal topic.
+                      type: object
+                      properties:
+                        partitions:
+                          description: How many partitions to spread the records over. The default is that of the
+                            widest input.
+                          type: integer
+                          maximum: 10000
+                          minimum: 1
+                    groupBy:
+                      description: Groups records by the expression, for the aggregation that follows. `key` does
+                        not repartition.
+                      x-kubernetes-preserve-unknown-fields: true
+                    count:
+                      description: Counts the records of each group into a table.
+                      type: object
+                      properties:
+                        store:
+                          description: The name of the step's state. Internal topics are named after it, so keep
+                            it when you edit.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                      required:
+                      - store
+                    reduce:
+                      description: Folds the values of each group into a table.
+                      type: object
+                      properties:
+                        store:
+                          description: The name of the step's state. Internal topics are named after it, so keep
+                            it when you edit.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        add:
+                          description: Expression that folds value into acc. A key's first value becomes acc as
+                            it is.
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - store
+                      - add
+                    toStream:
+                      description: Turns a table into the stream of its updates.
+                      type: object
+                      properties: {}
+                    to:
+                      description: Writes a stream, or a table's updates, to a topic.
+                      type: object
+                      properties:
+                        key:
+                          description: How keys are stored in the topic. The default is spec.defaultSerdes.key.
+                          type: string
+                          enum:
+                          - string
+                          - json
+                          - bytes
+                          - int
+                          - long
+                          - double
+                        value:
+                          description: How values are stored in the topic. The default is spec.defaultSerdes.value.
+                          type: string
+                          enum:
+                          - string
+                          - json
+                          - bytes
+                          - int
+                          - long
+                          - double
+                        topic:
+                          description: The topic to write.
+                          type: string
+                          maxLength: 249
+                          pattern: ^[a-zA-Z0-9._-]+$
+                      required:
+                      - topic
+                    print:
+                      description: Writes each record to the log, and passes it on.
+                      type: object
+                      properties: {}
+                  x-kubernetes-validations:
+                  - rule: 'size(dyn(self)) == 1 + (has(self.name) ? 1 : 0) + (has(self.from) ? 1 : 0)'
+                    message: 'a step has exactly one verb: start each with ''- '', and write {} for no options'
+                maxItems: 500
+                minItems: 1
+              code:
+                description: An inline Python module, whose names the topology's expressions can use.
+                type: string
+                maxLength: 262144
+              entrypoint:
+                description: A headrace.Topology in the image, or a function that returns one, as package.module:name.
+                type: string
+                maxLength: 500
+                pattern: ^[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_]*$
+              image:
+                description: The pods' image. The default is the one that the operator was installed with.
+                type: string
+                maxLength: 1000
+                minLength: 1
+              applicationId:
+                description: The consumer group's id and the prefix of internal topics. The default is <namespace>.<name>.
+                  It cannot change.
+                type: string
+                maxLength: 100
+                pattern: ^[a-zA-Z0-9._-]+$
+              parallelism:
+                description: How many pods and threads run the app.
+                type: object
+                properties:
+                  instances:
+                    description: How many pods run the app. kubectl scale sets this.
+                    type: integer
+                    default: 1
+                    maximum: 1000
+                    minimum: 0
+                  threads:
+                    description: How many threads each pod runs. A thread is a process, and can use one core. Changing
+                      this restarts no pod.
+                    type: integer
+                    default: 1
+                    maximum: 64
+                    minimum: 1
+                default: {}
+              processingGuarantee:
+                description: Whether a failure may repeat output. Neither guarantee loses a record.
+                type: string
+                default: exactly_once_v2
+                enum:
+                - exactly_once_v2
+                - at_least_once
+              commitInterval:
+                description: How often output, state and input offsets are committed, from 1ms to 5m.
+                type: string
+                default: 1s
+                maxLength: 16
+                pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                x-kubernetes-validations:
+                - rule: '!self.matches(''^([0-9]{1,10})(ms|s|m|h|d)$'') || !self.endsWith(''d'') && duration(self)
+                    >= duration(''1ms'') && duration(self) <= duration(''5m'')'
+                  message: must be from 1ms to 5m
+              failoverTimeout:
+                description: How long a silent thread keeps its tasks before they move to the others, from 1s to
+                  30m. The brokers' group.min.session.timeout.ms, 6s by default, is a lower limit too.
+                type: string
+                default: 30s
+                maxLength: 16
+                pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                x-kubernetes-validations:
+                - rule: '!self.matches(''^([0-9]{1,10})(ms|s|m|h|d)$'') || !self.endsWith(''d'') && duration(self)
+                    >= duration(''1s'') && duration(self) <= duration(''30m'')'
+                  message: must be from 1s to 30m
+              optimize:
+                description: Whether to fuse stateless steps and share internal topics. Final results are the same.
+                type: boolean
+                default: true
+              defaultSerdes:
+                description: How keys and values are stored in topics, where a step does not say.
+                type: object
+                properties:
+                  key:
+                    description: How keys are stored in topics.
+                    type: string
+                    default: string
+                    enum:
+                    - string
+                    - json
+                    - bytes
+                    - int
+                    - long
+                    - double
+                  value:
+                    description: How values are stored in topics.
+                    type: string
+                    default: json
+                    enum:
+                    - string
+                    - json
+                    - bytes
+                    - int
+                    - long
+                    - double
+                default: {}
+              onError:
+                description: 'What happens to a record that cannot be decoded or makes user code raise: fail, skip,
+                  or {deadLetterTopic: NAME}.'
+                default: fail
+                x-kubernetes-preserve-unknown-fields: true
+                pattern: ^(fail|skip)$
+              storage:
+                description: A persistent volume for each pod's state. Without one, a new pod rebuilds its state
+                  from Kafka.
+                type: object
+                properties:
+                  size:
+                    description: The size of each pod's volume, such as 10Gi.
+                    type: string
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                  storageClassName:
+                    description: The volumes' StorageClass. The default is the cluster's.
+                    type: string
+                    maxLength: 253
+                required:
+                - size
+              resources:
+                description: The compute resources of each pod's container.
+                type: object
+                properties:
+                  requests:
+                    description: 'What the container is guaranteed, such as {cpu: 500m, memory: 512Mi}.'
+                    type: object
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                  limits:
+                    description: What the container may use at most.
+                    type: object
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+              env:
+                description: Environment variables of each pod's container.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      description: The variable's name.
+                      type: string
+                      maxLength: 253
+                      minLength: 1
+                    value:
+                      description: The variable's value.
+                      type: string
+                    valueFrom:
+                      description: 'A source for the value, as in a Pod: secretKeyRef, configMapKeyRef, fieldRef
+                        or resourceFieldRef.'
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                maxItems: 200
+              podTemplate:
+                description: Merged over the generated pod template. The app's container is named headrace.
+                type: object
+                properties:
+                  metadata:
+                    description: Labels and annotations for each pod.
+                    type: object
+                    properties:
+                      labels:
+                        description: Labels to add to each pod.
+                        type: object
+                        additionalProperties:
+                          type: string
+                      annotations:
+                        description: Annotations to add to each pod.
+                        type: object
+                        additionalProperties:
+                          type: string
+                  spec:
+                    description: Fields of a PodSpec, such as nodeSelector, tolerations, volumes or imagePullSecrets.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+              suspend:
+                description: Stops every pod, and keeps the app's state and offsets.
+                type: boolean
+                default: false
+            required:
+            - kafka
+            x-kubernetes-validations:
+            - rule: has(self.topology) != has(self.entrypoint)
+              message: give either topology or entrypoint
+            - rule: '!has(self.code) || has(self.topology)'
+              message: code serves the expressions of a topology, and cannot go with entrypoint
+            - rule: self.?applicationId == oldSelf.?applicationId
+              message: 'applicationId cannot be changed, added or removed: offsets and state are kept under it'
+              fieldPath: .applicationId
+            - rule: self.?storage == oldSelf.?storage
+              message: 'storage cannot be changed, added or removed: delete the StreamApp and create it again, and
+                it will restore its state from Kafka'
+              fieldPath: .storage
+          status:
+            description: What the operator last saw of the app.
+            type: object
+            properties:
+              observedGeneration:
+                description: The metadata.generation that this status describes.
+                type: integer
+                format: int64
+              conditions:
+                description: Whether the app is accepted, available and ready, and if not, why.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      description: 'Accepted: the spec is valid and applied. Available: every task is running. Ready:
+                        both, and every instance is ready, on the current revision, with the wanted threads.'
+                      type: string
+                      maxLength: 316
+                    status:
+                      description: Whether the condition holds.
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      description: The cause, as one CamelCase word.
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    observedGeneration:
+                      description: The metadata.generation that the condition describes.
+                      type: integer
+                      format: int64
+                    lastTransitionTime:
+                      description: When status last changed.
+                      type: string
+                      format: date-time
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - observedGeneration
+                  - lastTransitionTime
+                maxItems: 32
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+              applicationId:
+                description: The consumer group's id and the prefix of internal topics.
+                type: string
+              revision:
+                description: The hash of the spec that new pods get. Instance and thread counts are not part of
+                  it.
+                type: string
+              selector:
+                description: The label selector of the app's pods, for the scale subresource.
+                type: string
+              instances:
+                description: How many pods exist.
+                type: integer
+              readyInstances:
+                description: How many pods have all their threads running.
+                type: integer
+              updatedInstances:
+                description: How many pods are on the current revision.
+                type: integer
+              threads:
+                description: How many threads are running or restoring, over all pods.
+                type: integer
+              tasks:
+                description: How many tasks the app has. Absent until a pod has seen the topics.
+                type: integer
+              runningTasks:
+                description: How many tasks are processing records.
+                type: integer
+              lag:
+                description: How many records wait in input and repartition topics. Absent while any task's lag
+                  is unknown.
+                type: integer
+                format: int64
+              summary:
+                description: The fractions that kubectl get shows.
+                type: object
+                properties:
+                  instances:
+                    description: Ready instances out of those wanted, such as 2/2.
+                    type: string
+                  tasks:
+                    description: Running tasks out of all, such as 8/8.
+                    type: string
+                required:
+                - instances

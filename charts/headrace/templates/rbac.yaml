@@ -1,0 +1,61 @@
+{{- if .Values.rbac.create }}
+{{- range $namespace := .Values.watchNamespaces | default (list "") }}
+{{- $kind := empty $namespace | ternary "ClusterRole" "Role" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ include "headrace.name" $ }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "headrace.labels" $ | nindent 4 }}
+rules:
+  - apiGroups: [headrace.dev]
+    resources: [streamapps]
+    verbs: [get, list, watch]
+  - apiGroups: [headrace.dev]
+    resources: [streamapps/status]
+    verbs: [patch]
+  # Some clusters ask this of whoever sets blockOwnerDeletion. The operator adds no finalizer.
+  - apiGroups: [headrace.dev]
+    resources: [streamapps/finalizers]
+    verbs: [update]
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch, patch, delete]
+  # Only an Event says why a StatefulSet cannot create a pod.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ include "headrace.name" $ }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "headrace.labels" $ | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ include "headrace.name" $ }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "headrace.serviceAccount" $ }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,44 @@
+# The image that the Dockerfile builds. None is published, so the repository is required.
+image:
+  repository: ""
+  # The default is the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+
+# For the operator's pod. An app names its own under spec.podTemplate.
+imagePullSecrets: []
+
+# For apps that name no image. Both default to the operator's, so that an upgrade rolls those apps.
+appImage: ""
+appImagePullPolicy: ""
+
+# The namespaces whose StreamApps the operator runs, each with a Role. Empty means all, with a ClusterRole.
+watchNamespaces: []
+
+rbac:
+  create: true
+  # Lets the built-in admin, edit and view roles use StreamApps. This needs ClusterRoles, so it applies
+  # only when all namespaces are watched.
+  aggregateToDefaultRoles: true
+
+serviceAccount:
+  create: true
+  # The default is the name of the operator's Deployment.
+  name: ""
+
+resources:
+  requests: {cpu: 50m, memory: 128Mi}
+  limits: {memory: 512Mi}
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""

@@ -1,0 +1,1 @@
+"""Generates the StreamApp CustomResourceDefinition from the model that the runtime reads."""

@@ -1,0 +1,76 @@
+"""What the API server checks beyond types and bounds, keyed by the model's classes and fields."""
+
+from headrace._spec.durations import DURATION_PATTERN
+from headrace_operator.kinds import Json
+
+# A StatefulSet puts its name, a dash and a 10-character hash into a label of at most 63.
+MAX_APP_NAME_LENGTH = 52
+
+
+def _rules(*rules: Json) -> Json:
+    return {"x-kubernetes-validations": list(rules)}
+
+
+def _either(first: str, second: str) -> Json:
+    return {"rule": f"has(self.{first}) != has(self.{second})", "message": f"give either {first} or {second}"}
+
+
+def _fixed(field: str, message: str) -> Json:
+    # A rule on the field itself would not run when the field is added or removed.
+    return {"rule": f"self.?{field} == oldSelf.?{field}", "message": message, "fieldPath": f".{field}"}
+
+
+def _duration_between(low: str, high: str) -> Json:
+    # The pattern reports a malformed duration. CEL has no days, and neither range holds a whole one.
+    in_range = f"duration(self) >= duration('{low}') && duration(self) <= duration('{high}')"
+    return {
+        "rule": f"!self.matches('{DURATION_PATTERN}') || !self.endsWith('d') && {in_range}",
+        "message": f"must be from {low} to {high}",
+    }
+
+
+NAME_RULES = _rules(
+    {
+        "rule": f"size(self.metadata.name) <= {MAX_APP_NAME_LENGTH}",
+        "message": f"metadata.name may have at most {MAX_APP_NAME_LENGTH} characters, to fit in pod labels",
+    },
+    {
+        "rule": "self.metadata.name.matches('^[a-z][-a-z0-9]*$')",
+        "message": "metadata.name also names a Service, so it must start with a letter and have no dots",
+    },
+)
+
+SPEC_ADDITIONS = {
+    "StreamAppSpec": _rules(
+        _either("topology", "entrypoint"),
+        {
+            "rule": "!has(self.code) || has(self.topology)",
+            "message": "code serves the expressions of a topology, and cannot go with entrypoint",
+        },
+        _fixed(
+            "applicationId",
+            "applicationId cannot be changed, added or removed: offsets and state are kept under it",
+        ),
+        _fixed(
+            "storage",
+            "storage cannot be changed, added or removed: delete the StreamApp and create it again, "
+            "and it will restore its state from Kafka",
+        ),
+    ),
+    "StreamAppSpec.commitInterval": _rules(_duration_between("1ms", "5m")),
+    "StreamAppSpec.failoverTimeout": _rules(_duration_between("1s", "30m")),
+    # A pattern binds only text, so the mapping form passes.
+    "StreamAppSpec.onError": {"pattern": "^(fail|skip)$"},
+    "Step": _rules(
+        {
+            # CEL cannot name an untyped field such as an expression, but it can count one.
+            "rule": "size(dyn(self)) == 1 + (has(self.name) ? 1 : 0) + (has(self.from) ? 1 : 0)",
+            "message": "a step has exactly one verb: start each with '- ', and write {} for no options",
+        }
+    ),
+    "StreamOptions": _rules(_either("topic", "topics")),
+}
+
+STATUS_ADDITIONS: dict[str, Json] = {
+    "Status.conditions": {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
+}

@@ -1,0 +1,34 @@
+"""Probes and metrics. They share the workers' event loop, so a loop that hangs fails its probes."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from prometheus_client.aiohttp import make_aiohttp_handler
+
+from headrace_operator.watch_audit import WatchAudit
+
+
+@asynccontextmanager
+async def serve(port: int, audit: WatchAudit) -> AsyncIterator[None]:
+    async def liveness(_: web.Request) -> web.Response:
+        return _verdict(audit.unhealthy)
+
+    async def readiness(_: web.Request) -> web.Response:
+        return _verdict(audit.unhealthy or audit.unready)
+
+    app = web.Application()
+    app.router.add_get("/healthz", liveness)
+    app.router.add_get("/readyz", readiness)
+    app.router.add_get("/metrics", make_aiohttp_handler())
+    runner = web.AppRunner(app, access_log=None)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, port=port).start()
+        yield
+    finally:
+        await runner.cleanup()
+
+
+def _verdict(fault: str | None) -> web.Response:
+    return web.Response(status=503 if fault else 200, text=f"{fault or 'ok'}\n")

@@ -1,0 +1,52 @@
+"""The kinds of object that the operator touches, and the labels and annotations it puts on them."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from headrace._spec.app import GROUP, KIND, VERSION
+
+Json = dict[str, Any]
+
+FIELD_MANAGER = "headrace-operator"
+APP_LABEL = f"{GROUP}/app"
+REVISION_LABEL = f"{GROUP}/revision"
+THREADS_ANNOTATION = f"{GROUP}/threads"
+DRAINING_SINCE_ANNOTATION = f"{GROUP}/draining-since"
+APPLIED_ANNOTATION = f"{GROUP}/applied"
+
+
+class AppKey(NamedTuple):
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    group: str
+    version: str
+    plural: str
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+    def path(self, namespace: str, name: str = "") -> str:
+        """An empty namespace means all."""
+        root = "apis" if self.group else "api"
+        scope = f"namespaces/{namespace}" if namespace else None
+        return "/" + "/".join(filter(None, (root, self.api_version, scope, self.plural, name)))
+
+
+STREAM_APP = Kind(KIND, GROUP, VERSION, "streamapps")
+STATEFUL_SET = Kind("StatefulSet", "apps", "v1", "statefulsets")
+SERVICE = Kind("Service", "", "v1", "services")
+DISRUPTION_BUDGET = Kind("PodDisruptionBudget", "policy", "v1", "poddisruptionbudgets")
+CONFIG_MAP = Kind("ConfigMap", "", "v1", "configmaps")
+POD = Kind("Pod", "", "v1", "pods")
+EVENT = Kind("Event", "", "v1", "events")
+
+WATCHED = (STREAM_APP, STATEFUL_SET, SERVICE, DISRUPTION_BUDGET, CONFIG_MAP, POD)

@@ -1,0 +1,123 @@
+"""Reads one app and its children.
+
+Watches only say what to read again: every object comes from a consistent read. So a plan never acts on
+a cache that has not filled yet or that lacks the operator's own writes, and an idle app costs no request.
+"""
+
+import re
+from dataclasses import replace
+
+from headrace._errors import InvalidSpecError
+from headrace._spec.app import StreamApp
+from headrace._spec.manifest import parse_app
+from headrace._spec.report import Problem
+from headrace._topology.check import check_app
+from headrace_operator.api import Api
+from headrace_operator.kinds import (
+    APP_LABEL,
+    CONFIG_MAP,
+    DISRUPTION_BUDGET,
+    EVENT,
+    POD,
+    SERVICE,
+    STATEFUL_SET,
+    STREAM_APP,
+    AppKey,
+    Json,
+    Kind,
+)
+from headrace_operator.observed import Observed, labels_of
+from headrace_operator.plan.drift import applied_entry
+from headrace_operator.reports import Reports
+
+
+class Observer:
+    """One worker at a time calls observe. Watches may call invalidate while it does."""
+
+    def __init__(self, key: AppKey, api: Api, reports: Reports) -> None:
+        self._key = key
+        self._api = api
+        self._reports = reports
+        self._objects: dict[Kind, list[Json]] = {}
+        self._fresh: set[Kind] = set()
+        self._checked: tuple[tuple[str, int], StreamApp | Problem] | None = None
+
+    def invalidate(self, kind: Kind) -> None:
+        self._fresh.discard(kind)
+
+    async def observe(self) -> Observed | None:
+        """None means that the app is gone or going, and the garbage collector has its children."""
+        resource = await self._one(STREAM_APP)
+        if resource is None or "deletionTimestamp" in resource["metadata"]:
+            return None
+        observed = Observed(
+            resource=resource,
+            app=self._check(resource),
+            stateful_set=await self._one(STATEFUL_SET),
+            service=await self._one(SERVICE),
+            disruption_budget=await self._one(DISRUPTION_BUDGET),
+            config_maps=tuple(await self._all(CONFIG_MAP)),
+            instances=await self._reports.collect(await self._all(POD)),
+        )
+        return replace(observed, pod_refusal=await self._pod_refusal(observed))
+
+    def _check(self, resource: Json) -> StreamApp | Problem:
+        version = (resource["metadata"]["uid"], resource["metadata"]["generation"])
+        if self._checked is None or self._checked[0] != version:
+            self._checked = (version, checked_app(resource))
+        return self._checked[1]
+
+    async def _one(self, kind: Kind) -> Json | None:
+        found = next(iter(await self._all(kind)), None)
+        if found and kind != STREAM_APP and labels_of(found).get(APP_LABEL) != self._key.name:
+            # No watch will tell of changes to it.
+            self.invalidate(kind)
+        return found
+
+    async def _all(self, kind: Kind) -> list[Json]:
+        if kind not in self._fresh:
+            # Marked before the read, so that a change during it is not lost.
+            self._fresh.add(kind)
+            try:
+                self._objects[kind] = await self._read(kind)
+            except BaseException:
+                self.invalidate(kind)
+                raise
+        return self._objects[kind]
+
+    async def _read(self, kind: Kind) -> list[Json]:
+        namespace, name = self._key
+        if kind not in (POD, CONFIG_MAP):
+            # By name, to see an object that has the name but is not the app's.
+            found = await self._api.get(kind, namespace, name)
+            return [found] if found else []
+        labelled = await self._api.find(kind, namespace, {"labelSelector": f"{APP_LABEL}={name}"})
+        if kind == CONFIG_MAP:
+            return labelled
+        return [
+            {"metadata": {**pod["metadata"], "managedFields": []}, "status": pod["status"]}
+            for pod in labelled
+            if re.fullmatch(rf"{name}-[0-9]+", pod["metadata"]["name"])
+        ]
+
+    async def _pod_refusal(self, observed: Observed) -> str | None:
+        """Admission, such as Pod Security or a quota, judges pods, and tells only the StatefulSet."""
+        stateful_set = observed.stateful_set
+        missing = set(range(observed.replicas)) - {instance.ordinal for instance in observed.instances}
+        if stateful_set is None or not missing or not observed.template_in_effect:
+            return None
+        selector = f"involvedObject.uid={stateful_set['metadata']['uid']},reason=FailedCreate"
+        events = await self._api.find(EVENT, self._key.namespace, {"fieldSelector": selector})
+        applied_at = (applied_entry(stateful_set) or {}).get("time", "")
+        failures = [(event.get("lastTimestamp") or "", str(event["message"])) for event in events]
+        failed_at, message = max(failures, default=("", None))
+        return message if failed_at >= applied_at else None
+
+
+def checked_app(resource: Json) -> StreamApp | Problem:
+    try:
+        app = parse_app({field: resource[field] for field in ("apiVersion", "kind", "metadata", "spec")})
+        check_app(app)
+    except InvalidSpecError as error:
+        return Problem(error.reason, str(error))
+    return app

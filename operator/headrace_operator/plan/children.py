@@ -1,0 +1,138 @@
+"""The objects that a StreamApp should own."""
+
+from dataclasses import dataclass
+
+from headrace._spec.app import StreamApp
+from headrace._spec.workload import PodMetadata
+from headrace_operator.kinds import (
+    APP_LABEL,
+    APPLIED_ANNOTATION,
+    CONFIG_MAP,
+    DISRUPTION_BUDGET,
+    FIELD_MANAGER,
+    REVISION_LABEL,
+    SERVICE,
+    STATEFUL_SET,
+    STREAM_APP,
+    THREADS_ANNOTATION,
+    Json,
+    Kind,
+)
+from headrace_operator.observed import CONTAINER_NAME
+from headrace_operator.plan.pod_spec import HTTP_PORT, MANIFEST_FILE, STATE_VOLUME, AppDefaults, pod_spec
+from headrace_operator.plan.revision import Revision, digest
+
+
+@dataclass(frozen=True)
+class Children:
+    app: StreamApp
+    owner_uid: str
+    revision: Revision
+    defaults: AppDefaults
+
+    @property
+    def config_map_name(self) -> str:
+        return f"{self._name}-{self.revision.id}"
+
+    def config_map(self) -> Json:
+        # One for each revision: a container that restarts in an old pod must find the old spec.
+        content = {"immutable": True, "data": {MANIFEST_FILE: self.revision.manifest}}
+        return self._child(CONFIG_MAP, self.config_map_name, content, {REVISION_LABEL: self.revision.id})
+
+    def service(self) -> Json:
+        spec = {
+            "clusterIP": "None",
+            "selector": self._selector,
+            # A pod's metrics matter most while it is not ready.
+            "publishNotReadyAddresses": True,
+            "ports": [{"name": "http", "port": HTTP_PORT, "targetPort": HTTP_PORT, "protocol": "TCP"}],
+        }
+        return self._child(SERVICE, self._name, {"spec": spec})
+
+    def disruption_budget(self) -> Json:
+        spec = {
+            "selector": {"matchLabels": self._selector},
+            "maxUnavailable": 1,
+            # A broken app must not block a node drain.
+            "unhealthyPodEvictionPolicy": "AlwaysAllow",
+        }
+        return self._child(DISRUPTION_BUDGET, self._name, {"spec": spec})
+
+    def stateful_set(self, replicas: int, threads: int) -> Json:
+        spec: Json = {
+            "serviceName": self._name,
+            "replicas": replicas,
+            "podManagementPolicy": "Parallel",
+            "updateStrategy": {"type": "OnDelete"},
+            "selector": {"matchLabels": self._selector},
+            "template": self._pod_template(threads),
+        }
+        if storage := self.app.spec.storage:
+            claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": storage.size}}}
+            claim_class = storage.model_dump(by_alias=True, exclude_none=True, include={"storage_class_name"})
+            spec["volumeClaimTemplates"] = [
+                {
+                    "apiVersion": "v1",
+                    "kind": "PersistentVolumeClaim",
+                    "metadata": {"name": STATE_VOLUME},
+                    "spec": claim | claim_class,
+                }
+            ]
+            # Kafka holds the state, so a volume only saves a restore, and is of no use without its app.
+            spec["persistentVolumeClaimRetentionPolicy"] = {"whenDeleted": "Delete", "whenScaled": "Retain"}
+        return self._child(STATEFUL_SET, self._name, {"spec": spec})
+
+    def _pod_template(self, threads: int) -> Json:
+        template = self.app.spec.pod_template
+        extra = (template and template.metadata) or PodMetadata()
+        return {
+            "metadata": {
+                "labels": {
+                    **self._labels,
+                    **(extra.labels or {}),
+                    **self._selector,
+                    REVISION_LABEL: self.revision.id,
+                },
+                "annotations": {
+                    "kubectl.kubernetes.io/default-container": CONTAINER_NAME,
+                    **(extra.annotations or {}),
+                    THREADS_ANNOTATION: str(threads),
+                },
+            },
+            "spec": pod_spec(self.app.spec, self.defaults, self.config_map_name),
+        }
+
+    @property
+    def _name(self) -> str:
+        return self.app.metadata.name
+
+    @property
+    def _selector(self) -> dict[str, str]:
+        return {APP_LABEL: self._name}
+
+    @property
+    def _labels(self) -> dict[str, str]:
+        return {
+            **self._selector,
+            "app.kubernetes.io/name": self._name,
+            "app.kubernetes.io/component": "stream-app",
+            "app.kubernetes.io/managed-by": FIELD_MANAGER,
+        }
+
+    def _child(self, kind: Kind, name: str, content: Json, labels: dict[str, str] | None = None) -> Json:
+        owner = {
+            "apiVersion": STREAM_APP.api_version,
+            "kind": STREAM_APP.name,
+            "name": self._name,
+            "uid": self.owner_uid,
+            "controller": True,
+            "blockOwnerDeletion": True,
+        }
+        metadata: Json = {
+            "name": name,
+            "namespace": self.app.metadata.namespace,
+            "labels": self._labels | (labels or {}),
+            "ownerReferences": [owner],
+        }
+        metadata["annotations"] = {APPLIED_ANNOTATION: digest([metadata, content])}
+        return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, **content}

@@ -1,0 +1,62 @@
+"""Finds the fault, if any, that keeps an app's pods from working. Waiting to start is not one."""
+
+from datetime import datetime, timedelta
+
+from headrace._spec.report import Problem
+from headrace_operator.observed import Instance, Observed
+from headrace_operator.plan.pod_spec import HTTP_PORT
+
+_NORMAL_WAITS = ("ContainerCreating", "PodInitializing")
+# The kubelet alternates between some of these, which would make the condition flap.
+_IMAGE_FAULTS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_REPORT_GRACE = timedelta(seconds=10)
+_MAX_LAST_WORDS = 500
+
+
+def find_fault(observed: Observed, now: datetime) -> Problem | None:
+    if observed.pod_refusal is not None:
+        return Problem("PodRefused", observed.pod_refusal)
+    for instance in observed.instances:
+        if instance.terminating:
+            continue
+        if fault := _reported_fault(instance) or _pod_fault(instance) or _silence(instance, now):
+            return Problem(fault.reason, f"{instance.name}: {fault.message}")
+    return None
+
+
+def _reported_fault(instance: Instance) -> Problem | None:
+    threads = instance.report.threads if instance.report else ()
+    return next((thread.problem for thread in threads if thread.problem), None)
+
+
+def _pod_fault(instance: Instance) -> Problem | None:
+    scheduled = instance.pod_condition("PodScheduled")
+    if scheduled.get("reason") == "Unschedulable":
+        return Problem("Unschedulable", scheduled.get("message", "no node fits"))
+    status = instance.pod["status"]
+    for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
+        state = container.get("state", {})
+        reason = state.get("waiting", {}).get("reason")
+        if reason in _IMAGE_FAULTS:
+            return Problem("ImagePullFailed", f"the image {container['image']} cannot be pulled")
+        ended = container.get("lastState", {}).get("terminated") if reason == "CrashLoopBackOff" else None
+        ended = ended or state.get("terminated")
+        if ended and (ended["exitCode"] or reason):
+            last_words = ended.get("message", "").strip()[-_MAX_LAST_WORDS:] or ended.get("reason", "")
+            exited = f"container {container['name']} exited with code {ended['exitCode']}"
+            return Problem("ContainerFailed", f"{exited}: {last_words}")
+        if reason and reason not in _NORMAL_WAITS:
+            return Problem("ContainerFailed", state["waiting"].get("message", reason))
+    return None
+
+
+def _silence(instance: Instance, now: datetime) -> Problem | None:
+    probed = instance.pod_condition("Ready")
+    if instance.report is not None or probed.get("status") != "True":
+        return None
+    if now - datetime.fromisoformat(probed["lastTransitionTime"]) < _REPORT_GRACE:
+        return None
+    return Problem(
+        "InstanceUnreachable",
+        f"the operator cannot read /status on port {HTTP_PORT}: check that network policies allow it",
+    )

@@ -1,0 +1,96 @@
+"""The pod that runs one instance."""
+
+from dataclasses import dataclass
+
+from headrace._spec.app import StreamAppSpec
+from headrace_operator.kinds import THREADS_ANNOTATION, Json
+from headrace_operator.observed import CONTAINER_NAME
+from headrace_operator.plan.overlay import overlay
+
+HTTP_PORT = 8080
+MANIFEST_FILE = "streamapp.json"
+STATE_VOLUME = "state"
+_USER = 65532
+_MANIFEST_DIR = "/etc/headrace/app"
+_POD_INFO_DIR = "/etc/headrace/pod"
+_STATE_DIR = "/var/lib/headrace"
+
+
+@dataclass(frozen=True)
+class AppDefaults:
+    """What the operator was installed with."""
+
+    image: str
+    image_pull_policy: str | None = None
+
+
+def pod_spec(spec: StreamAppSpec, defaults: AppDefaults, config_map: str) -> Json:
+    threads_field = {"fieldPath": f"metadata.annotations['{THREADS_ANNOTATION}']"}
+    volumes: list[Json] = [
+        {"name": "manifest", "configMap": {"name": config_map}},
+        {"name": "pod-info", "downwardAPI": {"items": [{"path": "threads", "fieldRef": threads_field}]}},
+        {"name": "tmp", "emptyDir": {}},
+    ]
+    if spec.storage is None:
+        volumes.append({"name": STATE_VOLUME, "emptyDir": {}})
+    generated = {
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+        "terminationGracePeriodSeconds": 60,
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": _USER,
+            "runAsGroup": _USER,
+            "fsGroup": _USER,
+            "fsGroupChangePolicy": "OnRootMismatch",
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "containers": [_container(spec, defaults)],
+        "volumes": volumes,
+    }
+    return dict(overlay(generated, (spec.pod_template and spec.pod_template.spec) or {}))
+
+
+def _container(spec: StreamAppSpec, defaults: AppDefaults) -> Json:
+    generated = {
+        "name": CONTAINER_NAME,
+        "image": spec.image or defaults.image,
+        "args": [
+            *("run", f"{_MANIFEST_DIR}/{MANIFEST_FILE}"),
+            *("--state-dir", _STATE_DIR),
+            *("--http-port", str(HTTP_PORT)),
+            *("--instance-name", "$(POD_NAME)"),
+            *("--threads-file", f"{_POD_INFO_DIR}/threads"),
+            *("--log-format", "json"),
+        ],
+        "env": [{"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
+        "ports": [{"name": "http", "containerPort": HTTP_PORT, "protocol": "TCP"}],
+        "startupProbe": _probe("/healthz", period=1, failures=300),
+        "livenessProbe": _probe("/healthz", period=10, failures=3),
+        "readinessProbe": _probe("/readyz", period=2, failures=2),
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"]},
+        },
+        "volumeMounts": [
+            {"name": "manifest", "mountPath": _MANIFEST_DIR, "readOnly": True},
+            {"name": "pod-info", "mountPath": _POD_INFO_DIR, "readOnly": True},
+            {"name": STATE_VOLUME, "mountPath": _STATE_DIR},
+            {"name": "tmp", "mountPath": "/tmp"},
+        ],
+    }
+    chosen = spec.model_dump(by_alias=True, exclude_none=True, include={"env", "resources"})
+    for quantities in chosen.get("resources", {}).values():
+        quantities.update({name: str(quantity) for name, quantity in quantities.items()})
+    return dict(overlay(generated, {**chosen, "imagePullPolicy": defaults.image_pull_policy}))
+
+
+def _probe(path: str, period: int, failures: int) -> Json:
+    return {
+        "httpGet": {"path": path, "port": HTTP_PORT},
+        "periodSeconds": period,
+        "timeoutSeconds": 5,
+        "failureThreshold": failures,
+    }

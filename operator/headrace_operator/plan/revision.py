@@ -1,0 +1,37 @@
+"""A revision: the part of a StreamApp that a pod cannot change without being replaced."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+
+from headrace._spec.app import StreamApp
+from headrace_operator.plan.pod_spec import AppDefaults, pod_spec
+
+_CHANGES_WITHOUT_RESTART = {"parallelism", "suspend"}
+# Pods read the manifest as YAML, which refuses or folds these unless they are escaped.
+_UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Revision:
+    id: str
+    manifest: str
+
+
+def revision_for(app: StreamApp, defaults: AppDefaults) -> Revision:
+    # Defaults are left out, so that a field added by a later release neither restarts the pods nor
+    # reaches an older image that would refuse it.
+    resource = app.model_dump(
+        mode="json",
+        by_alias=True,
+        exclude_defaults=True,
+        exclude={"spec": _CHANGES_WITHOUT_RESTART, "status": True},
+    )
+    text = json.dumps(resource, indent=1, ensure_ascii=False)
+    manifest = _UNSAFE_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return Revision(digest([manifest, pod_spec(app.spec, defaults, config_map="")]), manifest)
+
+
+def digest(data: object) -> str:
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:10]

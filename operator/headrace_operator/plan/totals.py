@@ -1,0 +1,37 @@
+"""Adds up the reports of an app's instances."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from headrace_operator.observed import Instance
+
+
+@dataclass(frozen=True)
+class Totals:
+    threads: int
+    tasks: int | None
+    running_tasks: int
+    restoring_tasks: int
+    lag: int | None
+
+    @property
+    def all_running(self) -> bool:
+        return self.tasks is not None and self.running_tasks >= self.tasks
+
+
+def add_up(instances: Sequence[Instance]) -> Totals:
+    threads = [thread for each in instances if each.report for thread in each.report.threads]
+    working = [thread for thread in threads if thread.state in ("running", "restoring")]
+    # Reports are not taken at one instant, so a task on the move can be in two.
+    tasks = {task.id: task for thread in working for task in thread.tasks}.values()
+    total = max((thread.total_tasks for thread in threads if thread.total_tasks is not None), default=None)
+    lags = [task.lag for task in tasks if task.lag is not None]
+    running = sum(task.state == "running" for task in tasks)
+    return Totals(
+        threads=len(working),
+        tasks=total,
+        running_tasks=running,
+        restoring_tasks=len(tasks) - running,
+        # A partial sum would pass for an app that has caught up.
+        lag=sum(lags) if total is not None and len(lags) >= total else None,
+    )

@@ -1,0 +1,68 @@
+"""Asks an app's pods for their reports."""
+
+import asyncio
+import logging
+import time
+
+import aiohttp
+import msgspec
+
+from headrace._spec.report import InstanceReport
+from headrace_operator.kinds import Json
+from headrace_operator.observed import Instance
+from headrace_operator.plan.pod_spec import HTTP_PORT
+
+logger = logging.getLogger(__name__)
+
+_TIMEOUT = aiohttp.ClientTimeout(total=2)
+_MAX_BYTES = 4 << 20
+# One slow answer from a busy pod should not make the app unready.
+_KEEP_SECONDS = 10
+
+
+class Reports:
+    """Belongs to one app, and so to one worker at a time."""
+
+    def __init__(self, session: aiohttp.ClientSession, port: int = HTTP_PORT) -> None:
+        self._session = session
+        self._port = port
+        self._latest: dict[str, tuple[float, InstanceReport]] = {}
+
+    async def collect(self, pods: list[Json]) -> tuple[Instance, ...]:
+        instances = await asyncio.gather(*(self._ask(Instance(pod)) for pod in pods))
+        oldest = time.monotonic() - _KEEP_SECONDS
+        self._latest = {container: kept for container, kept in self._latest.items() if kept[0] > oldest}
+        return tuple(sorted(instances, key=lambda instance: instance.ordinal))
+
+    async def _ask(self, instance: Instance) -> Instance:
+        address = instance.pod["status"].get("podIP")
+        if not address or not instance.running:
+            return instance
+        container = instance.container_status["containerID"]
+        try:
+            report = await self._fetch(address)
+        except TimeoutError:
+            taken, kept = self._latest.get(container, (0, None))
+            return Instance(instance.pod, kept if time.monotonic() - taken < _KEEP_SECONDS else None)
+        except (aiohttp.ClientError, msgspec.DecodeError) as error:
+            logger.debug("no report from pod %s: %s", instance.name, error)
+            return instance
+        # The address of a pod that has just gone may already be another's.
+        if report.name != instance.name:
+            return instance
+        self._latest[container] = (time.monotonic(), report)
+        return Instance(instance.pod, report)
+
+    async def _fetch(self, address: str) -> InstanceReport:
+        host = f"[{address}]" if ":" in address else address
+        url = f"http://{host}:{self._port}/status"
+        # The pod runs the user's code, so its answer may neither redirect the operator nor fill its memory.
+        async with self._session.get(
+            url, timeout=_TIMEOUT, allow_redirects=False, auto_decompress=False, raise_for_status=True
+        ) as response:
+            content = bytearray()
+            async for chunk in response.content.iter_any():
+                content += chunk
+                if len(content) > _MAX_BYTES:
+                    raise aiohttp.ClientPayloadError(f"the report has more than {_MAX_BYTES} bytes")
+        return msgspec.json.decode(content, type=InstanceReport)

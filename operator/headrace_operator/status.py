@@ -1,0 +1,72 @@
+"""The status of a StreamApp, as the CRD declares it."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from headrace._spec.base import Model
+
+Int64 = Annotated[int, Field(json_schema_extra={"format": "int64"})]
+
+
+class _StatusModel(Model):
+    # A status that a newer operator wrote must still be readable after a downgrade.
+    model_config = ConfigDict(extra="ignore", strict=False, validate_by_name=True)
+
+
+class Condition(_StatusModel):
+    type: str = Field(max_length=316)
+    """Accepted: the spec is valid and applied. Available: every task is running. Ready: both, and every
+    instance is ready, on the current revision, with the wanted threads."""
+    status: Literal["True", "False", "Unknown"]
+    """Whether the condition holds."""
+    reason: str
+    """The cause, as one CamelCase word."""
+    message: str
+    """The cause, for people."""
+    observed_generation: Int64
+    """The metadata.generation that the condition describes."""
+    last_transition_time: datetime
+    """When status last changed."""
+
+
+class Summary(_StatusModel):
+    instances: str
+    """Ready instances out of those wanted, such as 2/2."""
+    tasks: str | None = None
+    """Running tasks out of all, such as 8/8."""
+
+
+class Status(_StatusModel):
+    """What the operator last saw of the app."""
+
+    observed_generation: Int64 | None = None
+    """The metadata.generation that this status describes."""
+    conditions: list[Condition] | None = Field(None, max_length=32)
+    """Whether the app is accepted, available and ready, and if not, why."""
+    application_id: str | None = None
+    """The consumer group's id and the prefix of internal topics."""
+    revision: str | None = None
+    """The hash of the spec that new pods get. Instance and thread counts are not part of it."""
+    selector: str | None = None
+    """The label selector of the app's pods, for the scale subresource."""
+    instances: int | None = None
+    """How many pods exist."""
+    ready_instances: int | None = None
+    """How many pods have all their threads running."""
+    updated_instances: int | None = None
+    """How many pods are on the current revision."""
+    threads: int | None = None
+    """How many threads are running or restoring, over all pods."""
+    tasks: int | None = None
+    """How many tasks the app has. Absent until a pod has seen the topics."""
+    running_tasks: int | None = None
+    """How many tasks are processing records."""
+    lag: Int64 | None = None
+    """How many records wait in input and repartition topics. Absent while any task's lag is unknown."""
+    summary: Summary | None = None
+    """The fractions that kubectl get shows."""
+
+    def condition(self, condition_type: str) -> Condition | None:
+        return next((each for each in self.conditions or () if each.type == condition_type), None)

@@ -1,0 +1,149 @@
+import copy
+from dataclasses import replace
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from headrace._spec.kubectl_yaml import load_documents
+from headrace._spec.manifest import parse_app
+from headrace_operator.kinds import APP_LABEL, SERVICE, THREADS_ANNOTATION
+from headrace_operator.plan.actions import Apply, Patch
+from headrace_operator.plan.pod_spec import AppDefaults
+from headrace_operator.plan.revision import revision_for
+from tests.unit.operator.builders import (
+    DEFAULTS,
+    TOPOLOGY,
+    applied_stateful_set,
+    edited,
+    new_app,
+    planned,
+    revision,
+    running_app,
+)
+
+
+def test_a_new_app_gets_four_children_that_it_owns():
+    bodies = [action.body for action in planned(new_app()).actions]
+    assert [body["kind"] for body in bodies] == ["ConfigMap", "Service", "PodDisruptionBudget", "StatefulSet"]
+    assert {body["metadata"]["ownerReferences"][0]["uid"] for body in bodies} == {"app-uid"}
+
+
+def test_a_settled_app_needs_no_write():
+    assert planned(running_app()).actions == []
+
+
+@pytest.mark.parametrize(
+    "change", [{"parallelism": {"instances": 7, "threads": 3}}, {"suspend": True}, {"commitInterval": "1s"}]
+)
+def test_size_and_spelt_out_defaults_keep_the_revision(change):
+    assert revision(new_app(**change)) == revision(new_app())
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"topology": [TOPOLOGY[0], {"filter": "value"}, TOPOLOGY[1]]},
+        {"image": "other:1"},
+        {"commitInterval": "2s"},
+        {"env": [{"name": "A", "value": "1"}]},
+        {"podTemplate": {"metadata": {"annotations": {"restartedAt": "noon"}}}},
+    ],
+)
+def test_anything_else_makes_a_new_revision(change):
+    assert revision(new_app(**change)) != revision(new_app())
+
+
+def test_a_new_default_image_rolls_only_the_apps_that_use_it():
+    upgraded = AppDefaults("headrace:next")
+    follows, pinned = new_app().app, new_app(image="mine:1").app
+    assert revision_for(follows, upgraded) != revision_for(follows, DEFAULTS)
+    assert revision_for(pinned, upgraded) == revision_for(pinned, DEFAULTS)
+
+
+@given(st.text())
+@example("\U0001f30a \x7f\x85 \u2028 \ufeff\uffff\t\0")
+def test_a_pod_reads_the_spec_that_the_user_wrote(text):
+    steps = [TOPOLOGY[0], {"map": {}}, {"select": {"y": 0.5, "b": [], "a": "1e3"}}, TOPOLOGY[1]]
+    app = new_app(env=[{"name": "A", "value": text}], topology=steps, parallelism={}).app
+    [document] = load_documents(revision_for(app, DEFAULTS).manifest.encode())
+    assert parse_app(document).spec.model_dump_json() == app.spec.model_dump_json()
+
+
+def test_pod_template_merges_by_name_and_cannot_take_the_operators_keys():
+    template = {
+        "metadata": {"labels": {"team": "a", APP_LABEL: "other"}, "annotations": {THREADS_ANNOTATION: "9"}},
+        "spec": {
+            "securityContext": {"runAsUser": None},
+            "containers": [
+                {"name": "sidecar", "image": "proxy:1"},
+                {"name": "headrace", "volumeMounts": [{"name": "certs", "mountPath": "/certs"}]},
+            ],
+            "volumes": [{"name": "tmp", "emptyDir": {"medium": "Memory"}}],
+        },
+    }
+    observed = new_app(podTemplate=template, env=[{"name": "A"}], resources={"requests": {"cpu": 0.5}})
+    pod = applied_stateful_set(observed)["template"]
+    app, sidecar = pod["spec"]["containers"]
+    assert pod["metadata"]["labels"].items() >= {"team": "a", APP_LABEL: "app"}.items()
+    assert pod["metadata"]["annotations"][THREADS_ANNOTATION] == "1"
+    assert "runAsUser" not in pod["spec"]["securityContext"]
+    assert pod["spec"]["securityContext"]["runAsNonRoot"]
+    assert sidecar == {"name": "sidecar", "image": "proxy:1"}
+    assert [mount["name"] for mount in app["volumeMounts"]][-2:] == ["tmp", "certs"]
+    assert [variable["name"] for variable in app["env"]] == ["POD_NAME", "A"]
+    assert app["resources"] == {"requests": {"cpu": "0.5"}}
+    assert {"name": "tmp", "emptyDir": {"medium": "Memory"}} in pod["spec"]["volumes"]
+
+
+@pytest.mark.parametrize("containers", ["text", {"name": "a"}, [7], [{"name": ["a"]}], [{}]])
+def test_a_malformed_pod_template_is_left_for_the_api_server_to_explain(containers):
+    pod = applied_stateful_set(new_app(podTemplate={"spec": {"containers": containers}}))["template"]["spec"]
+    assert containers in (pod["containers"], list(pod["containers"])[1:])
+
+
+def test_storage_replaces_the_empty_dir():
+    spec = applied_stateful_set(new_app(storage={"size": "1Gi", "storageClassName": ""}))
+    [claim] = spec["volumeClaimTemplates"]
+    assert claim["spec"]["storageClassName"] == ""
+    assert claim["metadata"]["name"] not in [volume["name"] for volume in spec["template"]["spec"]["volumes"]]
+
+
+def test_a_field_that_the_operator_no_longer_owns_is_drift():
+    observed = copy.deepcopy(running_app())
+    owned = observed.stateful_set["metadata"]["managedFields"][0]["fieldsV1"]
+    del owned["f:spec"]["f:template"]["f:spec"]["f:containers"]['k:{"name": "headrace"}']["f:image"]
+    [action] = planned(observed).actions
+    assert (action.kind.name, action.event.reason) == ("StatefulSet", "Repaired")
+
+
+@pytest.mark.parametrize(("manager", "actions"), [("kubectl-edit", [Patch, Apply]), ("mesh-controller", [])])
+def test_fields_added_with_kubectl_are_removed_and_a_controllers_stay(manager, actions):
+    observed = copy.deepcopy(running_app())
+    entry = {"manager": manager, "operation": "Update", "fieldsV1": {"f:spec": {"f:externalIPs": {}}}}
+    observed.service["metadata"]["managedFields"].append(entry)
+    assert [type(action) for action in planned(observed).actions] == actions
+
+
+@pytest.mark.parametrize(
+    "metadata",
+    [{}, {"labels": {APP_LABEL: "app"}, "ownerReferences": [{"uid": "earlier-app", "controller": True}]}],
+)
+def test_an_object_that_only_shares_the_name_is_never_taken_over(metadata):
+    result = planned(replace(new_app(), service={"kind": "Service", "metadata": {"name": "app", **metadata}}))
+    assert (result.actions, result.refusal.reason) == ([], "NameConflict")
+
+
+def test_an_orphan_is_adopted():
+    orphan = {"kind": "Service", "metadata": {"name": "app", "labels": {APP_LABEL: "app"}}}
+    assert [action.kind for action in planned(replace(running_app(), service=orphan)).actions] == [SERVICE]
+
+
+def test_an_invalid_spec_touches_nothing():
+    broken = edited(
+        running_app(), topology=[TOPOLOGY[0], {"filter": "value >"}], parallelism={"instances": 1}
+    )
+    result = planned(broken)
+    assert result.actions == []
+    assert "step 2" in result.refusal.message
+    assert (result.size.instances, result.revision) == (2, revision(running_app()))
