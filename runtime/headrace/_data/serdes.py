@@ -13,6 +13,8 @@ class Serde:
     name: str
     encode: Callable[[Any], bytes]
     decode: Callable[[bytes], Any]
+    accepts: type | None = None
+    """The one type that it is for, or None if it takes any plain data."""
 
 
 def _encode_bytes(data: Any) -> bytes:
@@ -34,19 +36,19 @@ def _string(to_json: Callable[[Any], bytes]) -> Serde:
     return Serde("string", encode, bytes.decode)
 
 
-def _big_endian(name: str, layout: str) -> Serde:
+def _big_endian(name: str, layout: str, accepts: type) -> Serde:
     number = struct.Struct(layout)
-    return Serde(name, number.pack, lambda data: number.unpack(data)[0])
+    return Serde(name, number.pack, lambda data: number.unpack(data)[0], accepts)
 
 
 def _serdes(to_json: Callable[[Any], bytes]) -> dict[str, Serde]:
     serdes = (
         _string(to_json),
         Serde("json", to_json, msgspec.json.Decoder().decode),
-        Serde("bytes", _encode_bytes, bytes),
-        _big_endian("int", ">i"),
-        _big_endian("long", ">q"),
-        _big_endian("double", ">d"),
+        Serde("bytes", _encode_bytes, bytes, bytes),
+        _big_endian("int", ">i", int),
+        _big_endian("long", ">q", int),
+        _big_endian("double", ">d", float),
     )
     return {serde.name: serde for serde in serdes}
 

@@ -6,8 +6,8 @@ from headrace._topology.expressions import Expression
 from headrace._topology.graph import Graph
 from headrace._topology.nodes import Fused, Node, Repartition, Transform
 
-# Python compiles at most 20 nested blocks, and each flat map in a fused function opens one.
-_MAX_FUSED_LOOPS = 8
+# Python compiles at most 20 nested blocks, and a step in a fused function may open one.
+_MAX_FUSED = 16
 
 
 def optimize(graph: Graph) -> Graph:
@@ -58,4 +58,4 @@ def _fuse(graph: Graph) -> Graph:
 
 
 def _has_room(fused: Fused) -> bool:
-    return sum(transform.kind.startswith("flat_") for transform in fused.transforms) < _MAX_FUSED_LOOPS
+    return len(fused.transforms) < _MAX_FUSED

@@ -92,7 +92,7 @@ class Plan:
             raise InvalidTopologyError("the topology reads no topic")
         _refuse_repeats(
             ((topic, source) for source in sources for topic in source.topics),
-            "{step}: {other} already reads {name!r}; to use its records twice, name it and read it with `from`",
+            "{step}: {other} already reads {name!r}; to use it twice, name that step and use `from`",
         )
         repartitions = [(self.repartition_topic(node), node) for node in self.graph.of_type(Repartition)]
         _refuse_repeats(repartitions, "{step}: {other} already has the topic {name!r}; give one a name")

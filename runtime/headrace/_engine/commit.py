@@ -1,0 +1,66 @@
+"""The order of a commit, on which exactly-once rests."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from headrace._data.records import Outgoing, Position
+from headrace._engine.task import Task
+from headrace._errors import RecordFailedError
+from headrace._state.disk import Row
+from headrace._state.store import Store
+
+TopicPartition = tuple[str, int]
+
+
+class Writer(Protocol):
+    """The writing half of a log. What is sent between two commits takes effect together."""
+
+    def send(self, records: Sequence[Outgoing]) -> None: ...
+
+    def send_changes(self, changelog: TopicPartition, rows: Sequence[Row]) -> None: ...
+
+    def commit(self, positions: Mapping[TopicPartition, Position]) -> Mapping[TopicPartition, int]:
+        """Commit, and return the offset after the last row of each changelog that was written."""
+
+
+def commit(tasks: Sequence[Task], writer: Writer) -> None:
+    """If this raises, close the tasks: their disks hold nothing that the log has not committed."""
+    changelogs: list[tuple[Store, TopicPartition]] = []
+    positions: dict[TopicPartition, Position] = {}
+
+    # 1. Held-back updates go downstream, and changed rows to the changelogs.
+    for task in tasks:
+        task.flush()
+        writer.send(task.take_output())
+        for store in task.stores.values():
+            changelog = (task.context.plan.changelog_topic(store.name), task.partition)
+            writer.send_changes(changelog, _changes(store))
+            changelogs.append((store, changelog))
+        positions |= {(topic, task.partition): position for topic, position in task.positions().items()}
+
+    # 2. The log commits all of that together with the input offsets.
+    ends = writer.commit(positions)
+
+    # 3. Only now the disk, each store atomically with its changelog offset. A crash before this
+    #    leaves a store behind its changelog, and restore reads the rest.
+    for store, changelog in changelogs:
+        store.persist({changelog[1]: ends[changelog]} if changelog in ends else {})
+
+
+def cache_is_full(stores: Sequence[Store], limit: int) -> bool:
+    return sum(store.cache_bytes for store in stores) > limit
+
+
+def trim_caches(stores: Sequence[Store], limit: int) -> None:
+    """After a commit, leave room for the next one's writes."""
+    used = sum(store.cache_bytes for store in stores)
+    if used > limit * 3 // 4:
+        for store in stores:
+            store.shrink(limit / 2 / used)
+
+
+def _changes(store: Store) -> list[Row]:
+    try:
+        return store.changes()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise RecordFailedError(f"the store {store.name} cannot take a value: {error}") from error

@@ -1,0 +1,1 @@
+"""One instance of an app: a supervisor, its threads, and its HTTP port."""

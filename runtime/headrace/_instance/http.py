@@ -1,0 +1,59 @@
+"""The instance's HTTP port: probes, metrics and the report that the operator reads."""
+
+import threading
+import time
+from collections.abc import Callable
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+import msgspec
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+
+from headrace._errors import HeadraceError
+from headrace._instance.metrics import InstanceCollector
+from headrace._instance.supervisor import Snapshot
+
+# Liveness is about the supervisor alone. It replaces threads itself, and a restart cures no broker.
+_STUCK_AFTER_S = 30
+
+
+def serve(host: str, port: int, snapshot: Callable[[], Snapshot]) -> None:
+    registry = CollectorRegistry()
+    registry.register(InstanceCollector(snapshot))
+
+    class Handler(BaseHTTPRequestHandler):
+        timeout = 10
+
+        def do_GET(self) -> None:
+            match self.path.partition("?")[0]:
+                case "/healthz":
+                    self._probe(time.monotonic() - snapshot().taken_at < _STUCK_AFTER_S)
+                case "/readyz":
+                    self._probe(snapshot().report.ready)
+                case "/status":
+                    self._reply(HTTPStatus.OK, "application/json", msgspec.json.encode(snapshot().report))
+                case "/metrics":
+                    self._reply(HTTPStatus.OK, CONTENT_TYPE_LATEST, generate_latest(registry))
+                case _:
+                    self.send_error(HTTPStatus.NOT_FOUND)
+
+        def _probe(self, passes: bool) -> None:
+            status = HTTPStatus.OK if passes else HTTPStatus.SERVICE_UNAVAILABLE
+            self._reply(status, "text/plain", f"{status.phrase}\n".encode())
+
+        def _reply(self, status: HTTPStatus, content_type: str, body: bytes) -> None:
+            self.send_response(status)
+            self.send_header("Content-Type", content_type)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, format: str, *args: Any) -> None:
+            pass
+
+    try:
+        server = ThreadingHTTPServer((host, port), Handler)
+    except OSError as error:
+        raise HeadraceError(f"cannot listen on port {port}: {error.strerror}") from None
+    threading.Thread(target=server.serve_forever, daemon=True).start()

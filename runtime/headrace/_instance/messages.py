@@ -1,0 +1,33 @@
+"""What the supervisor and a thread say to each other over their pipe."""
+
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+
+import msgspec
+
+from headrace._spec.app import StreamApp
+from headrace._spec.report import ThreadReport
+
+
+@dataclass(frozen=True)
+class InstanceOptions:
+    app: StreamApp
+    name: str
+    state_dir: Path
+    log_format: str
+
+
+class Command(Enum):
+    STOP = b"stop"
+    """Commit and exit, keeping the place in the group."""
+    RETIRE = b"retire"
+    """Commit, leave the group and exit."""
+
+
+class Heartbeat(msgspec.Struct):
+    report: ThreadReport
+    totals: list[tuple[str, str, float]] = []
+    """Counters since the process started: a kind, the step or topic that it is about, and a value."""
+    lags: list[tuple[str, int, int]] = []
+    """Topic, partition and records, where known."""

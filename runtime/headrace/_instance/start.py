@@ -1,0 +1,49 @@
+"""Starts an instance, and runs it until it is told to stop."""
+
+import hashlib
+import socket
+from pathlib import Path
+
+from headrace._errors import HeadraceError
+from headrace._instance.http import serve
+from headrace._instance.messages import InstanceOptions
+from headrace._instance.supervisor import Supervisor
+from headrace._spec.app import StreamApp
+from headrace._spec.base import check_name
+from headrace._state.locks import DirectoryLock
+
+
+def run_instance(
+    app: StreamApp,
+    state_dir: Path,
+    name: str | None,
+    threads_file: Path | None,
+    http_address: tuple[str, int] | None,
+    log_format: str,
+) -> None:
+    directory = state_dir.resolve() / app.application_id
+    try:
+        name = check_name(name or _default_name(directory))
+        lock = DirectoryLock(directory)
+    except ValueError as error:
+        raise HeadraceError(f"--instance-name: {error}") from None
+    except BlockingIOError:
+        raise HeadraceError(
+            f"another instance is using {directory}: give this one its own --state-dir"
+        ) from None
+    except OSError as error:
+        raise HeadraceError(f"cannot write to {state_dir}: {error.strerror}") from None
+    # With a port, someone can ask what is wrong, and staying up says more than a crash loop would.
+    fatal_reasons = {"Fenced"} if http_address else {"Fenced", "InvalidTopology", "RecordFailed"}
+    supervisor = Supervisor(InstanceOptions(app, name, directory, log_format), threads_file, fatal_reasons)
+    if http_address:
+        serve(*http_address, lambda: supervisor.snapshot)
+    try:
+        supervisor.run()
+    finally:
+        lock.release()
+
+
+def _default_name(directory: Path) -> str:
+    """The same across restarts, and different for two instances on one machine."""
+    return f"{socket.gethostname()[:60]}-{hashlib.sha256(bytes(directory)).hexdigest()[:8]}"

@@ -1,0 +1,1 @@
+"""The two logs that tasks run on: Kafka, and one in the process for files and tests."""

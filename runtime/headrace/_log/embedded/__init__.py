@@ -1,0 +1,1 @@
+"""A log inside the process. Everything runs on the caller's thread."""

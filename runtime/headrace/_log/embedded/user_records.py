@@ -1,0 +1,72 @@
+"""Records as users give and see them, in the serdes that the topology uses for each topic."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from headrace._data.records import Outgoing, RawRecord, headers_from_text
+from headrace._data.serdes import KEY_SERDES, VALUE_SERDES, Serde
+from headrace._spec.manifest import suggestion
+from headrace._topology.nodes import Sink, Source
+from headrace._topology.plan import Plan
+
+
+class UserRecords:
+    def __init__(self, plan: Plan) -> None:
+        self._sources = plan.sources
+        self._output_serdes: dict[str, list[tuple[Serde, Serde]]] = {
+            topic: [] for topic in plan.output_topics
+        }
+        for sink in plan.graph.of_type(Sink):
+            key_serde = KEY_SERDES["json" if sink.windowed else sink.key_serde or ""]
+            self._output_serdes[sink.topic].append((key_serde, VALUE_SERDES[sink.value_serde or ""]))
+
+    def source(self, topic: str) -> Source:
+        if topic not in self._sources:
+            hint = suggestion(topic, tuple(self._sources)) or f"; it reads {', '.join(self._sources)}"
+            raise ValueError(f"the topology does not read the topic {topic!r}{hint}")
+        return self._sources[topic]
+
+    def encode(
+        self,
+        topic: str,
+        key: Any,
+        value: Any,
+        timestamp: int | None = None,
+        headers: Mapping[str, str | bytes | None] | None = None,
+        partition: int | None = None,
+    ) -> Outgoing:
+        """Bytes go as they are, whatever the serde. Raises ValueError with the cause."""
+        source = self.source(topic)
+        key_bytes = _encode("key", KEY_SERDES[source.key_serde or ""], key)
+        value_bytes = _encode("value", VALUE_SERDES[source.value_serde or ""], value)
+        return (topic, key_bytes, value_bytes, timestamp, headers_from_text(headers or {}), partition)
+
+    def decode(self, record: RawRecord) -> tuple[Any, Any]:
+        """What no sink's serde can read stays bytes, as a dead letter does."""
+        serdes = self._output_serdes[record.topic()]
+        return (
+            _decode([key for key, _ in serdes], record.key()),
+            _decode([value for _, value in serdes], record.value()),
+        )
+
+
+def _encode(part: str, serde: Serde, data: Any) -> bytes | None:
+    if data is None or isinstance(data, bytes):
+        return data
+    try:
+        return (
+            data.encode(errors="surrogateescape")
+            if serde.name == "bytes" and type(data) is str
+            else serde.encode(data)
+        )
+    except Exception as error:
+        raise ValueError(f"the {part} {data!r:.60} cannot be written as {serde.name}: {error}") from None
+
+
+def _decode(serdes: list[Serde], data: bytes | None) -> Any:
+    for serde in serdes if data is not None else ():
+        try:
+            return serde.decode(data or b"")
+        except Exception:
+            continue
+    return data

@@ -1,0 +1,97 @@
+"""The settings of a thread's Kafka clients, and why each differs from librdkafka's default."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+from headrace._spec.app import StreamApp
+from headrace._spec.durations import parse_duration
+
+_MAX_RECORD_BYTES = 16 << 20
+_MIN_TRANSACTION_MS = 10_000
+# Brokers refuse a longer one by default.
+_MAX_TRANSACTION_MS = 900_000
+
+
+@dataclass(frozen=True)
+class ClientSettings:
+    app: StreamApp
+    member: str
+    """The instance's name and the thread's number, so that a replacement takes its predecessor's place."""
+    queue_bytes: int = 64 << 20
+
+    @property
+    def exactly_once(self) -> bool:
+        return self.app.spec.processing_guarantee == "exactly_once_v2"
+
+    @property
+    def commit_interval_ms(self) -> int:
+        return parse_duration(self.app.spec.commit_interval)
+
+    @property
+    def session_timeout_ms(self) -> int:
+        return parse_duration(self.app.spec.failover_timeout)
+
+    @property
+    def transaction_timeout_ms(self) -> int:
+        """A dead thread's open transaction holds up its tasks' new owners for this long."""
+        wanted = max(self.session_timeout_ms, _MIN_TRANSACTION_MS) + self.commit_interval_ms
+        return min(wanted, _MAX_TRANSACTION_MS)
+
+    def admin(self) -> dict[str, Any]:
+        return {
+            "bootstrap.servers": self.app.spec.kafka.bootstrap_servers,
+            "client.id": f"{self.app.application_id}-{self.member}",
+            "logger": logging.getLogger("librdkafka"),
+            "log_level": 4,
+            "reconnect.backoff.max.ms": 1000,
+            "socket.nagle.disable": True,
+            "allow.auto.create.topics": False,
+        }
+
+    def reader(self) -> dict[str, Any]:
+        """For a consumer that is given its partitions, and never joins the group."""
+        return self.admin() | {
+            "group.id": self.app.application_id,
+            "enable.auto.commit": False,
+            "enable.auto.offset.store": False,
+            "isolation.level": "read_committed",
+            # A gap in the input is reported, never skipped.
+            "auto.offset.reset": "error",
+            # The end of a partition tells a task that it need not wait for that input.
+            "enable.partition.eof": True,
+            # The default second stalls a consumer that empties its queue faster than that.
+            "fetch.queue.backoff.ms": 10,
+            "fetch.wait.max.ms": 100,
+            "fetch.error.backoff.ms": 100,
+            "queued.max.messages.kbytes": max(1024, self.queue_bytes // 4 >> 10),
+        }
+
+    def group_member(self) -> dict[str, Any]:
+        return self.reader() | {
+            # Under the newer protocol a static member cannot leave for good.
+            "group.protocol": "classic",
+            "group.instance.id": self.member,
+            "partition.assignment.strategy": "cooperative-sticky",
+            "session.timeout.ms": self.session_timeout_ms,
+            # Members hear of a rebalance through heartbeats, so this sets how fast tasks move.
+            "heartbeat.interval.ms": min(500, self.session_timeout_ms // 4),
+            "max.poll.interval.ms": max(300_000, self.session_timeout_ms),
+        }
+
+    def producer(self) -> dict[str, Any]:
+        settings = self.admin() | {
+            "enable.idempotence": True,
+            # Java's partitioner; librdkafka's own disagrees with it.
+            "partitioner": "murmur2_random",
+            "compression.type": "lz4",
+            "linger.ms": 20,
+            "message.max.bytes": _MAX_RECORD_BYTES,
+            "batch.size": 512 << 10,
+            "queue.buffering.max.kbytes": max(_MAX_RECORD_BYTES, self.queue_bytes // 2) >> 10,
+            "message.timeout.ms": self.transaction_timeout_ms,
+        }
+        if self.exactly_once:
+            settings["transactional.id"] = f"{self.app.application_id}-{self.member}"
+            settings["transaction.timeout.ms"] = self.transaction_timeout_ms
+        return settings

@@ -1,0 +1,54 @@
+"""What a Kafka error means for the thread that meets it."""
+
+from confluent_kafka import KafkaError, KafkaException
+
+from headrace._errors import HeadraceError
+
+
+class KafkaUnreachableError(HeadraceError):
+    """No broker answers."""
+
+
+class KafkaRefusedError(HeadraceError):
+    """The brokers refuse a request, and trying again will not help."""
+
+
+class InputGapError(HeadraceError):
+    """Records that were never processed have been deleted from an input topic."""
+
+
+class FencedError(HeadraceError):
+    """Another process has taken this thread's place in the group."""
+
+
+_REFUSALS = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+    KafkaError.INVALID_SESSION_TIMEOUT,
+    KafkaError.INVALID_TRANSACTION_TIMEOUT,
+    KafkaError.INVALID_REPLICATION_FACTOR,
+    KafkaError.INVALID_PARTITIONS,
+    KafkaError.INVALID_CONFIG,
+    KafkaError.INVALID_RECORD,
+    KafkaError.INVALID_TIMESTAMP,
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.POLICY_VIOLATION,
+    KafkaError.TOPIC_EXCEPTION,
+    KafkaError.INCONSISTENT_GROUP_PROTOCOL,
+}
+
+
+def error_of(exception: KafkaException) -> KafkaError:
+    error: KafkaError = exception.args[0]
+    return error
+
+
+def raise_if_lasting(error: KafkaError, doing: str) -> None:
+    """Return if the error may pass by itself."""
+    # A fenced consumer hears it as _FATAL, with the cause only in the text.
+    if error.code() == KafkaError.FENCED_INSTANCE_ID or "Static consumer fenced" in error.str():
+        raise FencedError("another process runs with this instance's name, and has taken its place")
+    if error.code() in _REFUSALS:
+        raise KafkaRefusedError(f"Kafka refused to {doing}: {error.str()}")

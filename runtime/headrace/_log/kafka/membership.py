@@ -1,0 +1,65 @@
+"""A thread's place in the consumer group, and the slots that it holds.
+
+The group shares out the partitions of one empty topic. Whoever holds its partition N runs partition N
+of every sub-topology, which keeps joined partitions together where librdkafka's assignor would not.
+The callbacks run inside `consume`.
+"""
+
+import time
+from collections.abc import Callable
+
+from confluent_kafka import Consumer, KafkaException
+from confluent_kafka import TopicPartition as KafkaPartition
+
+from headrace._log.kafka.errors import error_of, raise_if_lasting
+from headrace._log.kafka.writer import commit_offsets
+
+_LEAVE_TIMEOUT_S = 5
+
+
+class Membership:
+    """`release(slots, still_owner)` must close the slots' tasks, and must not raise."""
+
+    def __init__(self, consumer: Consumer, topic: str, release: Callable[[set[int], bool], None]) -> None:
+        self.slots: set[int] = set()
+        self.joined = False
+        self.rebalances = 0
+        self._consumer = consumer
+        self._topic = topic
+        self._release = release
+        consumer.subscribe([topic], on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._lost)
+
+    def confirmed(self) -> bool:
+        """Whether the coordinator counts us as the member just now. Raises FencedError if another is."""
+        try:
+            commit_offsets(self._consumer, [KafkaPartition(self._topic, 0, 0)])
+        except KafkaException as exception:
+            raise_if_lasting(error_of(exception), "commit offsets")
+            return False
+        return True
+
+    def leave(self) -> None:
+        """Closing alone would keep a static member's place until its session times out."""
+        self._consumer.unsubscribe()
+        deadline = time.monotonic() + _LEAVE_TIMEOUT_S
+        while self._consumer.memberid() and time.monotonic() < deadline:
+            self._consumer.consume(1000, 0.02)
+
+    def _assigned(self, consumer: Consumer, partitions: list[KafkaPartition]) -> None:
+        # The slots topic is never read, so it is never assigned.
+        consumer.incremental_assign([])
+        self.slots |= {each.partition for each in partitions}
+        self.joined = True
+        self.rebalances += 1
+
+    def _revoked(
+        self, consumer: Consumer, partitions: list[KafkaPartition], still_owner: bool = True
+    ) -> None:
+        slots = {each.partition for each in partitions}
+        self.slots -= slots
+        self._release(slots, still_owner)
+        consumer.incremental_unassign([])
+
+    def _lost(self, consumer: Consumer, partitions: list[KafkaPartition]) -> None:
+        self.joined = False
+        self._revoked(consumer, partitions, still_owner=False)

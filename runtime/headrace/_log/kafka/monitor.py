@@ -1,0 +1,69 @@
+"""Asks the brokers, in the background, where the inputs end and whether the topics have changed."""
+
+import time
+from collections.abc import Iterable
+from concurrent.futures import Future
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient
+
+from headrace._engine.commit import TopicPartition
+from headrace._log.kafka.errors import error_of
+from headrace._log.kafka.offsets import OffsetQuery
+from headrace._log.kafka.topics import Topics, request_descriptions, topic_info
+
+_ENDS_EVERY_S = 0.5
+_TOPICS_EVERY_S = 5
+_TRUSTED_FOR_S = 5
+_UNREACHABLE_AFTER_S = 15
+
+
+class Monitor:
+    def __init__(self, admin: AdminClient, topics: Topics) -> None:
+        self._admin = admin
+        self._topics = topics
+        self._ends: dict[TopicPartition, int] = {}
+        self._ends_query = OffsetQuery({})
+        self._descriptions: dict[str, Future[Any]] = {}
+        self._ends_asked_at = self._ends_known_at = 0.0
+        self._topics_asked_at = self._answered_at = time.monotonic()
+        self.changed_topic: str | None = None
+        """A topic that was deleted, replaced or given more partitions since the thread started."""
+
+    @property
+    def unreachable(self) -> bool:
+        return time.monotonic() - self._answered_at > _UNREACHABLE_AFTER_S
+
+    def end_of(self, place: TopicPartition) -> int | None:
+        """None while it is not known, or no longer."""
+        return self._ends.get(place) if time.monotonic() - self._ends_known_at < _TRUSTED_FOR_S else None
+
+    def poll(self, places: Iterable[TopicPartition]) -> None:
+        now = time.monotonic()
+        self._admin.poll(0)
+        if now - self._ends_asked_at >= _ENDS_EVERY_S and self._ends_query.done():
+            try:
+                self._ends, self._ends_known_at = self._ends_query.result(), self._ends_asked_at
+            except KafkaException:
+                self._ends = {}
+            self._ends_query, self._ends_asked_at = OffsetQuery.ends(self._admin, places, stable=True), now
+        if self._descriptions and all(future.done() for future in self._descriptions.values()):
+            self._compare_topics()
+        if not self._descriptions and now - self._topics_asked_at >= _TOPICS_EVERY_S:
+            self._descriptions, self._topics_asked_at = (
+                request_descriptions(self._admin, self._topics.info),
+                now,
+            )
+
+    def _compare_topics(self) -> None:
+        descriptions, self._descriptions = self._descriptions, {}
+        for topic, future in descriptions.items():
+            try:
+                now, before = topic_info(future.result()), self._topics.info[topic]
+                if (now.id, now.partitions) != (before.id, before.partitions):
+                    self.changed_topic = topic
+                self._answered_at = time.monotonic()
+            except KafkaException as exception:
+                if error_of(exception).code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    self.changed_topic = topic

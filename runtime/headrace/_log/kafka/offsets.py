@@ -1,0 +1,70 @@
+"""Questions to the brokers about offsets. Each returns at once, so that other tasks keep running."""
+
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Future
+from typing import Any
+
+from confluent_kafka import ConsumerGroupTopicPartitions, IsolationLevel, KafkaException
+from confluent_kafka import TopicPartition as KafkaPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+
+from headrace._data.records import Position
+from headrace._engine.commit import TopicPartition
+
+_TIMEOUT_S = 5
+
+
+class OffsetQuery:
+    """The first offsets of partitions, or their ends."""
+
+    def __init__(self, futures: Mapping[KafkaPartition, Future[Any]]) -> None:
+        self._futures = futures
+
+    @classmethod
+    def starts(cls, admin: AdminClient, places: Iterable[TopicPartition]) -> "OffsetQuery":
+        return cls._ask(admin, places, OffsetSpec.earliest(), IsolationLevel.READ_UNCOMMITTED)
+
+    @classmethod
+    def ends(cls, admin: AdminClient, places: Iterable[TopicPartition], stable: bool) -> "OffsetQuery":
+        """A stable end stops at the first open transaction."""
+        isolation = IsolationLevel.READ_COMMITTED if stable else IsolationLevel.READ_UNCOMMITTED
+        return cls._ask(admin, places, OffsetSpec.latest(), isolation)
+
+    @classmethod
+    def _ask(
+        cls, admin: AdminClient, places: Iterable[TopicPartition], which: Any, isolation: IsolationLevel
+    ) -> "OffsetQuery":
+        asked = {KafkaPartition(*place): which for place in places}
+        if not asked:
+            return cls({})
+        return cls(admin.list_offsets(asked, isolation_level=isolation, request_timeout=_TIMEOUT_S))
+
+    def done(self) -> bool:
+        return all(future.done() for future in self._futures.values())
+
+    def result(self) -> dict[TopicPartition, int]:
+        """Raises KafkaException if any partition gave no answer."""
+        return {(at.topic, at.partition): future.result().offset for at, future in self._futures.items()}
+
+
+class CommittedQuery:
+    """The group's committed positions, once no open transaction can still change them."""
+
+    def __init__(self, admin: AdminClient, group: str, places: Iterable[TopicPartition]) -> None:
+        request = ConsumerGroupTopicPartitions(group, [KafkaPartition(*place) for place in places])
+        futures = admin.list_consumer_group_offsets(
+            [request], require_stable=True, request_timeout=_TIMEOUT_S
+        )
+        self._future = futures[group]
+
+    def done(self) -> bool:
+        return self._future.done()
+
+    def result(self) -> dict[str, Position]:
+        positions = {}
+        for answer in self._future.result().topic_partitions:
+            if answer.error is not None:
+                raise KafkaException(answer.error)
+            if answer.offset >= 0:
+                positions[answer.topic] = Position(answer.offset, answer.metadata or "")
+        return positions

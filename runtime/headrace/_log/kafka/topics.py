@@ -1,0 +1,100 @@
+"""Looks up the topics of a plan, and creates those that are Headrace's to create."""
+
+from collections.abc import Iterable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic  # type: ignore[attr-defined]
+
+from headrace._errors import MissingTopicsError
+from headrace._log.kafka.clients import ClientSettings
+from headrace._log.kafka.errors import KafkaUnreachableError, error_of, raise_if_lasting
+from headrace._topology.layout import Layout, lay_out
+from headrace._topology.nodes import Repartition, Stateful
+from headrace._topology.plan import Plan
+
+_TIMEOUT_S = 5
+_SEGMENT_BYTES = str(64 << 20)
+_LARGE_RECORDS = {"max.message.bytes": str(16 << 20)}
+_CHANGELOG = {"cleanup.policy": "compact", "segment.bytes": _SEGMENT_BYTES, **_LARGE_RECORDS}
+# Records are purged once they are processed, and never by age.
+_REPARTITION = {
+    "cleanup.policy": "delete",
+    "retention.ms": "-1",
+    "retention.bytes": "-1",
+    "segment.bytes": _SEGMENT_BYTES,
+    **_LARGE_RECORDS,
+}
+
+
+@dataclass(frozen=True)
+class TopicInfo:
+    id: str
+    partitions: int
+    replicas: int
+
+
+@dataclass(frozen=True)
+class Topics:
+    layout: Layout
+    info: dict[str, TopicInfo]
+
+
+def prepare_topics(admin: AdminClient, plan: Plan, settings: ClientSettings) -> Topics | None:
+    """Return None until the brokers list what has just been created. Every thread may call this at once."""
+    configs = {plan.repartition_topic(node): _REPARTITION for node in plan.graph.of_type(Repartition)}
+    configs |= {plan.changelog_topic(node.store): _CHANGELOG for node in plan.graph.of_type(Stateful)}
+    configs |= {topic: {} for topic in (plan.slots_topic, *plan.output_topics) if topic not in plan.sources}
+    info = _describe(admin, [*plan.sources, *configs], settings)
+    if missing := [topic for topic in plan.sources if topic not in info]:
+        raise MissingTopicsError(f"waiting for the input topic {', '.join(missing)} to be created")
+
+    layout = lay_out(plan, {topic: each.partitions for topic, each in info.items()})
+    replicas = settings.app.spec.kafka.replication_factor or max(info[t].replicas for t in plan.sources)
+    if new := [
+        NewTopic(topic, layout.partitions.get(topic, layout.slots), replicas, config=config)
+        for topic, config in configs.items()
+        if topic not in info
+    ]:
+        _await(
+            admin.create_topics(new, request_timeout=_TIMEOUT_S), "create", KafkaError.TOPIC_ALREADY_EXISTS
+        )
+        return None
+    if info[plan.slots_topic].partitions < layout.slots:
+        widened = admin.create_partitions([NewPartitions(plan.slots_topic, layout.slots)])
+        _await(widened, "widen", KafkaError.INVALID_PARTITIONS)
+        return None
+    return Topics(layout, info)
+
+
+def request_descriptions(admin: AdminClient, topics: Iterable[str]) -> dict[str, Future[Any]]:
+    return admin.describe_topics(TopicCollection(list(topics)), request_timeout=_TIMEOUT_S)
+
+
+def topic_info(description: Any) -> TopicInfo:
+    partitions = description.partitions
+    return TopicInfo(str(description.topic_id), len(partitions), len(partitions[0].replicas))
+
+
+def _describe(admin: AdminClient, topics: list[str], settings: ClientSettings) -> dict[str, TopicInfo]:
+    info = {}
+    for topic, future in request_descriptions(admin, topics).items():
+        try:
+            info[topic] = topic_info(future.result())
+        except KafkaException as exception:
+            if (error := error_of(exception)).code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise_if_lasting(error, f"describe the topic {topic}")
+                servers = settings.app.spec.kafka.bootstrap_servers
+                raise KafkaUnreachableError(f"Kafka at {servers} does not answer: {error.str()}") from None
+    return info
+
+
+def _await(futures: dict[str, Future[Any]], verb: str, done_by_another: int) -> None:
+    for topic, future in futures.items():
+        try:
+            future.result()
+        except KafkaException as exception:
+            if (error := error_of(exception)).code() != done_by_another:
+                raise_if_lasting(error, f"{verb} the topic {topic}")

@@ -1,0 +1,1 @@
+"""What each kind of node does to a record. Knows nothing of Kafka."""

@@ -1,0 +1,79 @@
+"""What the processors of one task share."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from headrace._data.copying import deep_copy
+from headrace._data.records import Headers, Outgoing, RawRecord, headers_as_text
+from headrace._errors import RecordFailedError
+from headrace._processors.failures import StepError, dead_letter, describe_failure
+from headrace._state.journal import Journal, undo
+from headrace._state.store import Store
+from headrace._topology.functions import RecordContext
+from headrace._topology.plan import Plan, SubTopology
+
+Forward = Callable[[Any, Any, int, Headers], None]
+"""Takes a stream's record: key, value, timestamp and headers."""
+ForwardUpdate = Callable[[Any, Any, int, Headers, Any], None]
+"""Takes a table's update: the same, and the value that it replaces."""
+
+log = logging.getLogger(__name__)
+
+
+class Context:
+    def __init__(
+        self, plan: Plan, sub_topology: SubTopology, partition: int, stores: dict[str, Store], cached: bool
+    ) -> None:
+        self.plan = plan
+        self.partition = partition
+        self.stores = stores
+        self.cached = cached
+        """Whether a table may hold back updates until the commit."""
+        self.record: RawRecord | None = None
+        """The input record that is being processed."""
+        self.outbox: list[Outgoing] = []
+        self.counts: Counter[tuple[str, str]] = Counter()
+        """Events by kind and step, for metrics."""
+        self.journal: Journal | None = [] if plan.settings.on_error == "skip" else None
+        for store in stores.values():
+            store.journal = self.journal
+        self.isolates = any(f.may_mutate for node in sub_topology.nodes for f in node.functions())
+        """Whether user code might change a value in place, so that shared values must be copied."""
+
+    def isolated(self, forward: Callable[..., None]) -> Callable[..., None]:
+        """Wrap a downstream step so that it cannot change what the caller keeps."""
+        if not self.isolates:
+            return forward
+        return lambda *record: forward(*map(deep_copy, record))
+
+    def guarded(self, work: Callable[..., object], *arguments: Any) -> None:
+        """Do a piece of work that onError treats as a whole."""
+        changes, outputs = len(self.journal or ()), len(self.outbox)
+        try:
+            work(*arguments)
+        except StepError as error:
+            self.recover(error, changes, outputs)
+
+    def recover(self, error: StepError, changes: int, outputs: int) -> None:
+        """Follow onError, going back to the given sizes of the journal and the outbox."""
+        message = describe_failure(error, self.record)
+        self.counts["errors", error.step] += 1
+        if self.journal is None:
+            raise RecordFailedError(message) from error.__cause__
+        undo(self.journal, changes)
+        del self.outbox[outputs:]
+        if topic := self.plan.settings.dead_letter_topic:
+            internal = self.record is not None and self.record.topic() not in self.plan.sources
+            self.outbox.append(dead_letter(topic, error, self.record, internal))
+        log.warning("%s: %s", f"Sent to {topic}" if topic else "Skipped", message)
+
+    def ignore(self, step: str) -> None:
+        """Count a record that a step cannot use, because its key or value is null."""
+        self.counts["dropped", step] += 1
+
+    def record_context(self, timestamp: int, headers: Headers) -> RecordContext:
+        record = self.record
+        topic, offset = (None, None) if record is None else (record.topic(), record.offset())
+        return RecordContext(timestamp, headers_as_text(headers), topic, self.partition, offset)

@@ -1,0 +1,45 @@
+"""How a failed record is described, and what goes to the dead-letter topic."""
+
+import msgspec
+
+from headrace._data.envelope import open_envelope
+from headrace._data.records import Outgoing, RawRecord
+
+_MAX_CAUSE_LENGTH = 1000
+
+
+class StepError(Exception):
+    """A step failed on one record. Only these follow onError; any other fault stops the thread."""
+
+    def __init__(self, step: str, doing: str = "") -> None:
+        self.step = step
+        self.doing = doing
+
+    @property
+    def cause(self) -> str:
+        error = self.__cause__
+        detail = f"{type(error).__name__}: {error}" if error else ""
+        text = ": ".join(filter(None, (self.doing, detail)))[:_MAX_CAUSE_LENGTH]
+        return text.encode(errors="backslashreplace").decode()
+
+
+def describe_failure(error: StepError, record: RawRecord | None) -> str:
+    if record is None:
+        return f"{error.step} failed on a result that a window or timer gave: {error.cause}"
+    where = f"topic {record.topic()}, partition {record.partition()}, offset {record.offset()}"
+    return f"{error.step} failed on {where}: {error.cause}"
+
+
+def dead_letter(topic: str, error: StepError, record: RawRecord | None, repartitioned: bool) -> Outgoing:
+    details: dict[str, object] = {"step": error.step, "cause": error.cause}
+    key, value, headers = None, None, []
+    if record is not None:
+        details |= {"topic": record.topic(), "partition": record.partition(), "offset": record.offset()}
+        key, value, headers = record.key(), record.value(), record.headers() or []
+        details["timestamp"] = record.timestamp()[1]
+        if repartitioned:
+            _, content, details["timestamp"] = open_envelope(value)
+            value = msgspec.json.encode(content, enc_hook=repr)
+    added = [(f"headrace.{name}", str(detail).encode()) for name, detail in details.items()]
+    # Stamped when written: the record's own timestamp may be the very fault.
+    return (topic, key, value, None, [*headers, *added], None)

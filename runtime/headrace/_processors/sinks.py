@@ -1,0 +1,84 @@
+"""Encodes the records that leave a task."""
+
+from collections.abc import Callable
+from typing import Any
+
+from headrace._data.envelope import seal_envelope
+from headrace._data.records import Headers
+from headrace._data.serdes import KEY_SERDES, VALUE_SERDES
+from headrace._processors.context import Context, Forward
+from headrace._processors.failures import StepError
+from headrace._topology.layout import copartitioned_inputs
+from headrace._topology.nodes import Repartition, Sink, Source
+
+MAX_VALUE_BYTES = 1_000_000
+"""Just under what a broker takes by default, so that a larger one follows onError and stops nothing."""
+
+
+def topic_sink(node: Sink, context: Context) -> Forward:
+    topic, step, windowed, send = node.topic, node.step, node.windowed, context.outbox.append
+    key_serde, value_serde = KEY_SERDES[node.key_serde or ""], VALUE_SERDES[node.value_serde or ""]
+    encode_key, encode_value, encode_json = key_serde.encode, value_serde.encode, VALUE_SERDES["json"].encode
+
+    def write(key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+        route = None
+        try:
+            if windowed:
+                route, key = encode_key(key.key), encode_json(key)
+            elif key is not None:
+                key = encode_key(key)
+        except Exception as error:
+            raise StepError(step, f"cannot write the key as {key_serde.name}") from error
+        if value is not None:
+            try:
+                value = encode_value(value)
+            except Exception as error:
+                raise StepError(step, f"cannot write the value as {value_serde.name}") from error
+            if len(value) > MAX_VALUE_BYTES:
+                raise too_large(step, value)
+        send((topic, key, value, timestamp, headers, route))
+
+    return write
+
+
+def repartition_sink(node: Repartition, context: Context) -> Forward:
+    topic, step, send = context.plan.repartition_topic(node), node.step, context.outbox.append
+    windowed, keeps_null_keys = node.windowed, node.keeps_null_keys
+    encode_key, decode_key = _key_coding(node, context)
+
+    def write(key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+        if key is None and not keeps_null_keys:
+            return context.ignore(step)
+        try:
+            key_bytes = None if key is None else encode_key(key.key if windowed else key)
+            if decode_key is not None and key_bytes is not None and not windowed:
+                key = decode_key(key_bytes)
+            envelope = seal_envelope(key, value, timestamp)
+        except Exception as error:
+            raise StepError(step, "cannot repartition the record") from error
+        if len(envelope) > MAX_VALUE_BYTES:
+            raise too_large(step, envelope)
+        return send((topic, key_bytes, envelope, None, headers, None))
+
+    return write
+
+
+def too_large(step: str, data: bytes) -> StepError:
+    return StepError(step, f"a value of {len(data)} bytes is over the limit of {MAX_VALUE_BYTES}")
+
+
+def _key_coding(
+    node: Repartition, context: Context
+) -> tuple[Callable[[Any], bytes], Callable[[bytes], Any] | None]:
+    """Keys that must meet a user's topic take its serde, there and back: then 42 finds "42"."""
+    for group in copartitioned_inputs(context.plan):
+        if any(feed.id == node.id for feed in group):
+            for feed in group:
+                if isinstance(feed, Source):
+                    serde = KEY_SERDES[feed.key_serde or ""]
+                    return serde.encode, serde.decode
+    default, as_text = KEY_SERDES[context.plan.settings.key_serde], KEY_SERDES["string"].encode
+    if default.accepts is None:
+        return default.encode, None
+    accepts = default.accepts
+    return lambda key: (default.encode if isinstance(key, accepts) else as_text)(key), None

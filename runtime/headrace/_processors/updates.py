@@ -1,0 +1,43 @@
+"""How a stateful step hands a table's updates downstream."""
+
+from typing import Any
+
+from headrace._data.records import Headers, RawRecord
+from headrace._processors.context import Context, ForwardUpdate
+from headrace._topology.analysis import may_coalesce
+from headrace._topology.nodes import Stateful
+
+_Pending = tuple[Any, Any, int, Headers, Any, RawRecord | None]
+
+
+class Updates:
+    """Where no final result can tell, only a key's last update of each commit is sent."""
+
+    def __init__(self, node: Stateful, context: Context, forward: ForwardUpdate) -> None:
+        self._context = context
+        self._forward = context.isolated(forward)
+        self._pending: dict[bytes, _Pending] = {}
+        coalesces = context.cached and may_coalesce(context.plan, node)
+        self.send = self._hold if coalesces else self._send_now
+
+    def _send_now(self, _row: bytes, key: Any, new: Any, timestamp: int, headers: Headers, old: Any) -> None:
+        self._forward(key, new, timestamp, headers, old)
+
+    def _hold(self, row: bytes, key: Any, new: Any, timestamp: int, headers: Headers, old: Any) -> None:
+        context = self._context
+        # Taken out and put back, so that updates leave in the order of their last change.
+        earlier = self._pending.pop(row, None)
+        if context.journal is not None:
+            context.journal.append((self._put_back, (row, earlier)))
+        self._pending[row] = (key, new, timestamp, headers, earlier[4] if earlier else old, context.record)
+
+    def _put_back(self, row: bytes, earlier: _Pending | None) -> None:
+        if earlier is None:
+            del self._pending[row]
+        else:
+            self._pending[row] = earlier
+
+    def flush(self) -> None:
+        context, pending, self._pending = self._context, self._pending, {}
+        for key, new, timestamp, headers, old, context.record in pending.values():
+            context.guarded(self._forward, key, new, timestamp, headers, old)

@@ -1,0 +1,34 @@
+"""Where a thread's stores live, and how much memory they may take together."""
+
+from pathlib import Path
+
+from headrace._state.disk import Disk, DiskMemory
+from headrace._state.store import Store
+
+DEFAULT_MEMORY = 128 << 20
+
+
+class StateDirectory:
+    """Stores are in <root>/<store>/<partition>, so neither a topology's edit nor a move between the
+    threads of an instance leaves them behind."""
+
+    def __init__(self, root: Path, memory: int = DEFAULT_MEMORY) -> None:
+        self.root = root
+        self.cache_limit = memory // 2
+        self._disk_memory = DiskMemory(memory // 2)
+
+    def open(self, names: list[str], partition: int | str) -> dict[str, Store]:
+        """Open all the stores or none. Raises BlockingIOError while another thread has one open."""
+        stores: dict[str, Store] = {}
+        try:
+            for name in names:
+                stores[name] = Store(name, Disk(self.root / name / str(partition), self._disk_memory))
+        except BaseException:
+            close_stores(stores)
+            raise
+        return stores
+
+
+def close_stores(stores: dict[str, Store]) -> None:
+    for store in stores.values():
+        store.disk.close()

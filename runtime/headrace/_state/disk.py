@@ -1,0 +1,166 @@
+"""One partition of one store in RocksDB. Rows and their checkpoint are written atomically."""
+
+import contextlib
+import logging
+import shutil
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NoReturn
+
+import msgspec
+from rocksdict import BlockBasedOptions, Cache, Options, Rdict, WriteBatch, WriteBufferManager
+
+from headrace._errors import StateUnreadableError
+from headrace._state.locks import DirectoryLock
+
+FORMAT = 1
+_CHECKPOINT_KEY = b"\xffcheckpoint"
+_MAX_FILE_BYTES = 16 << 20
+
+Row = tuple[bytes, bytes | None]
+"""A key and a value as the disk and the changelog hold them. None deletes."""
+
+log = logging.getLogger(__name__)
+
+
+class DiskError(BaseException):
+    """RocksDB failed. Not an Exception, so that neither user code nor onError takes it for a bad record."""
+
+
+class Checkpoint(msgspec.Struct, frozen=True):
+    """How much of which topic the rows reflect."""
+
+    topic_id: str = ""
+    offsets: dict[int, int] = {}
+    """The next offset to read, by partition."""
+    written_at: float = 0
+    format: int = FORMAT
+
+
+class DiskMemory:
+    """One block cache and one write buffer budget, for all the stores of a thread."""
+
+    def __init__(self, size: int) -> None:
+        self.cache = Cache(size)
+        self.buffers = WriteBufferManager.new_write_buffer_manager_with_cache(size // 2, False, self.cache)
+
+    def options(self) -> Options:
+        table = BlockBasedOptions()
+        table.set_block_cache(self.cache)
+        table.set_cache_index_and_filter_blocks(True)
+        table.set_bloom_filter(10, False)
+        options = Options(raw_mode=True)
+        options.create_if_missing(True)
+        options.set_block_based_table_factory(table)
+        options.set_write_buffer_manager(self.buffers)
+        options.set_write_buffer_size(_MAX_FILE_BYTES)
+        options.set_target_file_size_base(_MAX_FILE_BYTES)
+        options.set_max_open_files(256)
+        options.set_keep_log_file_num(2)
+        options.set_stats_dump_period_sec(0)
+        return options
+
+
+class Disk:
+    """Raises BlockingIOError while another process has the directory open."""
+
+    checkpoint: Checkpoint
+
+    def __init__(self, path: Path, memory: DiskMemory) -> None:
+        self._path = path
+        self._memory = memory
+        self._lock = DirectoryLock(path)
+        try:
+            self._open_or_rebuild()
+        except BaseException:
+            self._lock.release()
+            raise
+
+    def get(self, key: bytes) -> bytes | None:
+        try:
+            return self._db.get(key)
+        except Exception as error:
+            self._fail(error)
+
+    def page(self, low: bytes, high: bytes, size: int, reverse: bool = False) -> list[Row]:
+        """At most `size` rows from `low` up to but not including `high`."""
+        rows: list[Row] = []
+        try:
+            # rocksdict's iterator bounds are unsafe, so the loop checks them.
+            cursor = self._db.iter()
+            (cursor.seek_for_prev if reverse else cursor.seek)(high if reverse else low)
+            step = cursor.prev if reverse else cursor.next
+            if reverse and cursor.valid() and cursor.key() == high:
+                step()
+            while len(rows) < size and cursor.valid() and low <= (key := cursor.key()) < high:
+                rows.append((key, cursor.value()))
+                step()
+            cursor.status()
+        except Exception as error:
+            self._fail(error)
+        return rows
+
+    def write(self, rows: Iterable[Row], offsets: dict[int, int]) -> None:
+        batch = WriteBatch(raw_mode=True)
+        for key, value in rows:
+            if value is None:
+                batch.delete(key)
+            else:
+                batch.put(key, value)
+        checkpoint = Checkpoint(self.checkpoint.topic_id, self.checkpoint.offsets | offsets, time.time())
+        batch.put(_CHECKPOINT_KEY, msgspec.msgpack.encode(checkpoint))
+        try:
+            self._db.write(batch)
+        except Exception as error:
+            self._fail(error)
+        self.checkpoint = checkpoint
+
+    def reset(self, topic_id: str = "") -> None:
+        """Drop every row, to follow the given topic from its start."""
+        if self.checkpoint.written_at:
+            self._db.close()
+            shutil.rmtree(self._path)
+            self._open()
+        self.checkpoint = Checkpoint(topic_id)
+
+    def close(self) -> None:
+        # After a failed write RocksDB repeats the error here, and committed rows are safe in Kafka.
+        with contextlib.suppress(Exception):
+            self._db.close()
+        self._lock.release()
+
+    def _open_or_rebuild(self) -> None:
+        try:
+            self._open()
+        except StateUnreadableError:
+            raise
+        except Exception as error:
+            log.warning("The files in %s cannot be read, and will be rebuilt: %s", self._path, error)
+            shutil.rmtree(self._path, ignore_errors=True)
+            try:
+                self._open()
+            except Exception as second_error:
+                self._fail(second_error)
+
+    def _open(self) -> None:
+        options = self._memory.options()
+        # Without column_families, a reopened database gets a private cache in place of the shared one.
+        db: Any = Rdict(str(self._path), options, column_families={"default": options})
+        try:
+            stored = db.get(_CHECKPOINT_KEY)
+            self.checkpoint = msgspec.msgpack.decode(stored, type=Checkpoint) if stored else Checkpoint()
+            if self.checkpoint.format != FORMAT:
+                raise StateUnreadableError(
+                    f"{self._path} has format {self.checkpoint.format}, which needs a newer Headrace"
+                )
+        except Exception:
+            db.close()
+            raise
+        self._db: Rdict = db
+
+    def _fail(self, error: Exception) -> NoReturn:
+        if "Corruption" in str(error):
+            # Opening does not read every block, so make sure that the next open fails and rebuilds.
+            (self._path / "CURRENT").write_text("corrupt")
+        raise DiskError(f"{self._path}: {error}") from error

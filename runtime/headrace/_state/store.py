@@ -1,0 +1,132 @@
+"""A write-back cache of decoded values in front of the disk."""
+
+import bisect
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from headrace._data import codec
+from headrace._errors import StateUnreadableError
+from headrace._state.disk import FORMAT, Disk, Row
+from headrace._state.journal import Journal
+
+_FORMAT_BYTE = bytes([FORMAT])
+_UNKNOWN: Any = object()
+_FIRST_PAGE, _LARGEST_PAGE = 8, 512
+# A cached row costs about this much as Python objects: a fixed part, and a multiple of its encoded size.
+_ROW_OVERHEAD, _ROW_EXPANSION = 300, 6
+
+
+def encode_row(value: Any) -> bytes:
+    return _FORMAT_BYTE + codec.pack(value)
+
+
+def decode_row(data: bytes) -> Any:
+    if data[:1] != _FORMAT_BYTE:
+        raise StateUnreadableError(f"a stored row has format {data[:1].hex()}, which needs a newer Headrace")
+    return codec.unpack(memoryview(data)[1:])
+
+
+class Store:
+    """Keys are bytes; a value is any plain data, and None means absent.
+
+    Writes stay in memory until `changes` hands them to the changelog and `persist` to the disk.
+    Values are held by reference: to change one so that it can be undone, put a new object.
+    """
+
+    def __init__(self, name: str, disk: Disk) -> None:
+        self.name = name
+        self.disk = disk
+        self.journal: Journal | None = None
+        self._cache: dict[bytes, Any] = {}
+        # For each key written since the last commit: whether the disk is known not to have it.
+        self._dirty: dict[bytes, bool] = {}
+        self._dirty_in_order: list[bytes] = []
+        self._changes: list[Row] = []
+        self._row_size = 32.0
+
+    def get(self, key: bytes) -> Any:
+        value = self._cache.get(key, _UNKNOWN)
+        if value is _UNKNOWN:
+            value = stored = self.disk.get(key)
+            if stored is not None:
+                self._row_size += (len(stored) - self._row_size) / 64
+                value = decode_row(stored)
+            self._cache[key] = value
+        return value
+
+    def put(self, key: bytes, value: Any) -> None:
+        if self.journal is not None:
+            self.journal.append((self._cache.__setitem__, (key, self.get(key))))
+        if key not in self._dirty:
+            self._dirty[key] = self._cache.get(key, _UNKNOWN) is None
+        self._cache[key] = value
+
+    def scan(self, low: bytes, high: bytes, reverse: bool = False) -> Iterator[tuple[bytes, Any]]:
+        """Rows from `low` up to but not including `high`. The caller may write while it reads."""
+        size = _FIRST_PAGE
+        while low < high:
+            stored = dict(self.disk.page(low, high, size, reverse))
+            page_low, page_high = low, high
+            if len(stored) == size:
+                last = next(reversed(stored))
+                page_low, page_high = (last, high) if reverse else (low, last + b"\x00")
+            for key in sorted({*stored, *self._dirty_between(page_low, page_high)}, reverse=reverse):
+                value = self._cache.get(key, _UNKNOWN)
+                if value is _UNKNOWN:
+                    value = decode_row(stored[key] or b"")
+                if value is not None:
+                    yield key, value
+            low, high = (low, page_low) if reverse else (page_high, high)
+            size = min(size * 4, _LARGEST_PAGE)
+
+    def changes(self) -> list[Row]:
+        """What was written since the last commit, less rows that came and went in that time."""
+        cache = self._cache
+        self._changes = [
+            (key, None if (value := cache[key]) is None else encode_row(value))
+            for key, was_absent in self._dirty.items()
+            if not (was_absent and cache[key] is None)
+        ]
+        if sizes := [len(value) for _, value in self._changes if value]:
+            self._row_size = sum(sizes) / len(sizes)
+        return self._changes
+
+    def persist(self, offsets: dict[int, int]) -> None:
+        """Write the last `changes` to the disk, now that the log has committed them."""
+        if self._changes:
+            self.disk.write(self._changes, offsets)
+        for key in self._dirty:
+            if self._cache[key] is None:
+                del self._cache[key]
+        self._changes = []
+        self._dirty.clear()
+        self._dirty_in_order.clear()
+
+    def load(self, rows: list[Row], offsets: dict[int, int]) -> None:
+        """Take committed rows from the log."""
+        self.disk.write(rows, offsets)
+        if self._cache:
+            for key, _ in rows:
+                self._cache.pop(key, None)
+
+    @property
+    def cache_bytes(self) -> int:
+        return int(len(self._cache) * (_ROW_OVERHEAD + _ROW_EXPANSION * self._row_size))
+
+    def shrink(self, fraction: float) -> None:
+        """Keep the newest part of the cache. Only between a commit and the next write."""
+        assert not self._dirty
+        self._cache = dict(islice(self._cache.items(), int(len(self._cache) * (1 - fraction)), None))
+
+    def _dirty_between(self, low: bytes, high: bytes) -> list[bytes]:
+        # Sorted only on demand, so that stores that are never scanned pay nothing.
+        ordered = self._dirty_in_order
+        unsorted = list(islice(reversed(self._dirty), len(self._dirty) - len(ordered)))
+        if len(unsorted) > _LARGEST_PAGE:
+            ordered.extend(unsorted)
+            ordered.sort()
+        else:
+            for key in unsorted:
+                bisect.insort(ordered, key)
+        return ordered[bisect.bisect_left(ordered, low) : bisect.bisect_left(ordered, high)]
