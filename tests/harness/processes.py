@@ -74,6 +74,10 @@ class Server:
     def pid(self) -> int:
         return self._process.pid
 
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
+
     def ensure_running(self) -> None:
         """End a `wait_for` at once if the server has exited."""
         if (status := self._process.poll()) is not None:

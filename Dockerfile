@@ -1,0 +1,25 @@
+# One image for the operator and the runtime. The base needs Python 3.11 or later, pip and libstdc++.
+ARG BASE_IMAGE=python:3.13-slim
+FROM ${BASE_IMAGE}
+
+# Pods have a read-only root filesystem, so bytecode missing here is compiled again at every start.
+# pip compiles what it installs, but the official Python images leave the standard library's out.
+RUN python -m compileall -q -j 0 -x 'site-packages|/tests?/' \
+    "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
+
+# Dependencies come before the source, so that an edit to the source reuses this layer.
+WORKDIR /usr/src/headrace
+COPY pyproject.toml constraints.txt ./
+RUN python -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+print(*project["dependencies"], *project["optional-dependencies"]["operator"], sep="\n")' > requirements.txt \
+    && python -m pip install --no-cache-dir --constraint constraints.txt --requirement requirements.txt
+
+COPY . ./
+RUN python -m pip install --no-cache-dir --constraint constraints.txt '.[operator]'
+
+# Images built FROM this one COPY their modules to /app.
+WORKDIR /app
+ENV PYTHONPATH=/app PYTHONUNBUFFERED=1
+# Numeric, so that the kubelet can check runAsNonRoot.
+USER 65532:65532
+ENTRYPOINT ["headrace"]

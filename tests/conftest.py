@@ -1,0 +1,78 @@
+"""Tiers: their order, their servers' lifetimes, and what happens to one that the machine cannot run."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from tests.harness.cluster import Cluster
+from tests.harness.kafka import KafkaCluster
+from tests.harness.tools import why_cluster_cannot_run
+
+_TESTS = Path(__file__).parent
+_TIER_SERVERS = pytest.StashKey[contextlib.ExitStack]()
+
+
+@pytest.fixture(scope="session")
+def tier_servers(pytestconfig: pytest.Config) -> Iterator[contextlib.ExitStack]:
+    """Servers entered here stop when their tier ends, which leaves the machine to the next tier."""
+    with contextlib.ExitStack() as servers:
+        pytestconfig.stash[_TIER_SERVERS] = servers
+        yield servers
+
+
+@pytest.fixture(scope="session")
+def cluster() -> Iterator[Cluster]:
+    """One cluster for the whole tier: give each test its own namespace."""
+    with Cluster() as cluster:
+        yield cluster
+
+
+def _tier(item: pytest.Item) -> str:
+    return item.path.relative_to(_TESTS).parts[0]
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    def position(item: pytest.Item) -> tuple[bool, bool, str, bool]:
+        tier = _tier(item)
+        # Tests that start a cluster of their own run before the shared one is up.
+        return tier != "unit", tier == "cluster", tier, "cluster" in item.fixturenames
+
+    items.sort(key=position)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if _tier(item) == "cluster" and (reason := why_cluster_cannot_run()):
+        pytest.skip(reason)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown(item: pytest.Item, nextitem: pytest.Item | None) -> None:
+    if nextitem and _tier(nextitem) != _tier(item) and _TIER_SERVERS in item.config.stash:
+        item.config.stash[_TIER_SERVERS].close()
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item: pytest.Item):
+    report = yield
+    if report.failed and report.when != "teardown":
+        for name, fixture in item.funcargs.items():
+            if isinstance(fixture, Cluster | KafkaCluster):
+                report.sections.append((f"State of {name}", fixture.diagnostics()))
+    return _fail_if_skipped_in_ci(report)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_if_skipped_in_ci((yield))
+
+
+def _fail_if_skipped_in_ci(report: pytest.TestReport | pytest.CollectReport):
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI") == "true":
+        _, _, reason = report.longrepr
+        report.outcome = "failed"
+        report.longrepr = f"With CI=true nothing may be skipped. {reason}"
+    return report
