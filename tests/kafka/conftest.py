@@ -1,12 +1,20 @@
+import contextlib
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 
 from tests.harness.kafka import KafkaCluster
+from tests.kafka.apps import App
 
 
 @pytest.fixture(scope="session")
-def kafka() -> Iterator[KafkaCluster]:
+def kafka(tier_servers: contextlib.ExitStack) -> KafkaCluster:
     """One broker for the whole tier: give each test its own topic and group names."""
-    with KafkaCluster() as cluster:
-        yield cluster
+    return tier_servers.enter_context(KafkaCluster())
+
+
+@pytest.fixture
+def app(kafka: KafkaCluster, tmp_path: Path) -> Iterator[App]:
+    with contextlib.closing(App(kafka, tmp_path)) as app:
+        yield app

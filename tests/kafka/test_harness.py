@@ -1,7 +1,10 @@
+import sys
+
 import pytest
 from confluent_kafka import KafkaException, Producer
 
 from tests.harness.kafka import KafkaCluster
+from tests.harness.lifetime import ENDINGS, assert_nothing_outlives_its_owner
 from tests.harness.waiting import wait_for
 
 
@@ -64,3 +67,9 @@ def test_three_brokers_survive_the_loss_of_one():
         assert not all_in_sync()
         kafka.start_broker(0)
         wait_for("the restarted broker to catch up", all_in_sync)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="lists processes through /proc")
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_no_broker_outlives_the_process_that_started_it(ending):
+    assert_nothing_outlives_its_owner(KafkaCluster, ending, {"java"})

@@ -26,10 +26,16 @@ def read_rows(lines: Iterable[str]) -> Iterator[dict[str, Any]]:
     rows = csv.reader(chain([header], remaining), delimiter=delimiter, skipinitialspace=True, strict=True)
     first_row = [name.strip() for name in next(rows, [])]
     names = _column_names(first_row)
+    under_title = len(first_row) == 1
     for row in rows:
         cells = [cell.strip() for cell in row]
         if not any(cells):
             continue
+        if under_title and any(other in cells[0] for other in _DELIMITERS[1:]):
+            raise ValueError(
+                "this row has several fields, and the first line one: remove any title above the header"
+            )
+        under_title = False
         if cells == first_row:
             raise ValueError("this repeats the header; give each table its own file and --input")
         if len(cells) < len(names) or any(cells[len(names) :]):

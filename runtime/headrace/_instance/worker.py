@@ -70,7 +70,7 @@ class _Worker:
         while topics := self._await_topics(admin, plan):
             with contextlib.closing(StreamThread(plan, topics, self._settings, state, admin)) as thread:
                 self._loop(thread, topics)
-                thread.stop(leave=self._command is Command.RETIRE)
+                thread.stop(leave=self._command is Command.RETIRE or thread.monitor.must_force_rebalance)
 
     def say(self, state: Literal["waiting", "failed"], problem: Problem | None) -> None:
         self._send(Heartbeat(ThreadReport(self._number, state, problem=problem)))
@@ -94,6 +94,9 @@ class _Worker:
     def _loop(self, thread: StreamThread, topics: Topics) -> None:
         heartbeat_at = 0.0
         while thread.monitor.changed_topic is None:
+            if thread.monitor.must_force_rebalance:
+                log.info("Joining the group afresh, so that it shares out the new slots")
+                return
             if time.monotonic() >= heartbeat_at:
                 if self._told_to_stop(0):
                     return

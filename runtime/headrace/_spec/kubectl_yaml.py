@@ -21,10 +21,10 @@ _MAX_NODES = 200_000
 class _Loader(yaml.SafeLoader):
     """Unlike PyYAML's defaults: y and n are booleans, 1e3 is a number, and dates and 1:30 are text."""
 
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
         None: [(f"tag:yaml.org,2002:{tag}", re.compile(f"({form})$")) for tag, form in _SCALARS.items()]
     }
-    bool_values: ClassVar[dict[str, bool]] = {**yaml.SafeLoader.bool_values, "y": True, "n": False}  # type: ignore[misc]
+    bool_values: ClassVar[dict[str, bool]] = {**yaml.SafeLoader.bool_values, "y": True, "n": False}
 
     def construct_json_object(self, node: yaml.MappingNode) -> dict[str, Any]:
         seen: set[str] = set()

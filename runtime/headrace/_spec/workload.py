@@ -8,10 +8,10 @@ from headrace._spec.base import Model
 
 QUANTITY_PATTERN = r"^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
 
-# YAML reads `cpu: 0.5` as a float, which int-or-string would refuse.
+# YAML reads `cpu: 0.5` as a float, which int-or-string would refuse. The pattern binds only text.
 Quantity = Annotated[
     Annotated[str, Field(pattern=QUANTITY_PATTERN)] | int | float,
-    WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True}),
+    WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True, "pattern": QUANTITY_PATTERN}),
 ]
 KubernetesObject = Annotated[
     dict[str, Any], WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from concurrent.futures import Future
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import ConsumerGroupState, KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
 from headrace._engine.commit import TopicPartition
@@ -14,20 +14,23 @@ from headrace._log.kafka.offsets import OffsetQuery
 from headrace._log.kafka.topics import Topics, request_descriptions, topic_info
 
 _ENDS_EVERY_S = 0.5
-_TOPICS_EVERY_S = 5
+_CHECK_EVERY_S = 3
 _TRUSTED_FOR_S = 5
 _UNREACHABLE_AFTER_S = 15
 
 
 class Monitor:
-    def __init__(self, admin: AdminClient, topics: Topics) -> None:
+    def __init__(self, admin: AdminClient, topics: Topics, group: str) -> None:
         self._admin = admin
         self._topics = topics
+        self._group = group
         self._ends: dict[TopicPartition, int] = {}
         self._ends_query = OffsetQuery({})
         self._descriptions: dict[str, Future[Any]] = {}
+        self._group_description: Future[Any] | None = None
         self._ends_asked_at = self._ends_known_at = 0.0
-        self._topics_asked_at = self._answered_at = time.monotonic()
+        self._checked_at = self._answered_at = time.monotonic()
+        self._checks_with_free_slots = 0
         self.changed_topic: str | None = None
         """A topic that was deleted, replaced or given more partitions since the thread started."""
 
@@ -35,11 +38,17 @@ class Monitor:
     def unreachable(self) -> bool:
         return time.monotonic() - self._answered_at > _UNREACHABLE_AFTER_S
 
+    @property
+    def must_force_rebalance(self) -> bool:
+        """Static members that restart get their old slots back, so nobody is given new ones."""
+        # One check may fall between the two rounds of a cooperative rebalance.
+        return self._checks_with_free_slots >= 2
+
     def end_of(self, place: TopicPartition) -> int | None:
         """None while it is not known, or no longer."""
         return self._ends.get(place) if time.monotonic() - self._ends_known_at < _TRUSTED_FOR_S else None
 
-    def poll(self, places: Iterable[TopicPartition]) -> None:
+    def poll(self, places: Iterable[TopicPartition], watches_group: bool) -> None:
         now = time.monotonic()
         self._admin.poll(0)
         if now - self._ends_asked_at >= _ENDS_EVERY_S and self._ends_query.done():
@@ -50,11 +59,14 @@ class Monitor:
             self._ends_query, self._ends_asked_at = OffsetQuery.ends(self._admin, places, stable=True), now
         if self._descriptions and all(future.done() for future in self._descriptions.values()):
             self._compare_topics()
-        if not self._descriptions and now - self._topics_asked_at >= _TOPICS_EVERY_S:
-            self._descriptions, self._topics_asked_at = (
-                request_descriptions(self._admin, self._topics.info),
-                now,
-            )
+        if self._group_description and self._group_description.done():
+            self._look_for_free_slots(self._group_description)
+            self._group_description = None
+        if not self._descriptions and now - self._checked_at >= _CHECK_EVERY_S:
+            self._checked_at = now
+            self._descriptions = request_descriptions(self._admin, self._topics.info)
+            if watches_group and self._group_description is None:
+                self._group_description = self._admin.describe_consumer_groups([self._group])[self._group]
 
     def _compare_topics(self) -> None:
         descriptions, self._descriptions = self._descriptions, {}
@@ -67,3 +79,11 @@ class Monitor:
             except KafkaException as exception:
                 if error_of(exception).code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                     self.changed_topic = topic
+
+    def _look_for_free_slots(self, answer: Future[Any]) -> None:
+        group = None if answer.exception() else answer.result()
+        free = False
+        if group is not None and group.state == ConsumerGroupState.STABLE:
+            held = {at.partition for member in group.members for at in member.assignment.topic_partitions}
+            free = not held.issuperset(range(self._topics.layout.slots))
+        self._checks_with_free_slots = self._checks_with_free_slots + 1 if free else 0

@@ -49,7 +49,7 @@ class StreamThread:
         """By slot."""
         self.totals: Counter[tuple[str, str]] = Counter()
         self.seconds: dict[str, float] = defaultdict(float)
-        self.monitor = Monitor(admin, topics)
+        self.monitor = Monitor(admin, topics, plan.settings.application_id)
         self.membership = Membership(self._consumer, plan.slots_topic, self._release)
 
     @property
@@ -102,7 +102,9 @@ class StreamThread:
             self.totals["restored", ""] += restorer.step(0 if messages else _POLL_S)
         if started >= self._commit_at or cache_is_full(self._stores(), self._services.state.cache_limit):
             self._commit()
-        self.monitor.poll(place for task in self.owned for place in task.places)
+        self.monitor.poll(
+            (place for task in self.owned for place in task.places), watches_group=0 in self.tasks
+        )
 
     def _running(self) -> list[Task]:
         return [task.running for task in self.owned if task.running is not None]

@@ -1,0 +1,105 @@
+import pytest
+
+from headrace._errors import InvalidSpecError
+from headrace._spec.kubectl_yaml import load_documents
+from headrace._spec.manifest import parse_app, read_manifest
+from headrace._topology.check import check_app
+from tests.samples import WORDCOUNT, manifest
+
+STREAM = {"stream": {"topic": "in"}}
+GROUPED = [STREAM, {"groupBy": "key"}]
+
+
+def refusal(steps, **spec):
+    with pytest.raises(InvalidSpecError) as raised:
+        check_app(parse_app(manifest(steps, **spec)))
+    return str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [
+        ([STREAM, {"filtr": "1"}], "step 2: unknown verb 'filtr' (did you mean 'filter'?)"),
+        ([{"stream": {"topik": "in"}}], "step 1 (stream): unknown field 'topik' (did you mean 'topic'?)"),
+        ([{**STREAM, "filter": "1"}], "step 1: a step has one verb, and this has stream and filter"),
+        ([STREAM, {"print": None}], "step 2: a step needs a verb"),
+        ([{"stream": {"topic": "a b"}}], "'a b' is not a valid name"),
+        ([{"filter": "1"}], "step 1 (filter): it has nothing to read"),
+        ([STREAM, {"filter": "value >"}], "step 2 (filter): 'value >' is not a Python expression"),
+        ([STREAM, {"filter": "(yield)"}], "is not a Python expression"),
+        ([STREAM, {"filter": "vlaue"}], "unknown name 'vlaue' (did you mean 'value'?)"),
+        ([STREAM, {"filter": "window.start"}], "unknown name 'window'"),
+        ([STREAM, {"filter": "-" * 500 + "1"}], "nested"),
+        ([STREAM, {"mapValues": {"a": "value.a"}}], "put it in quotes"),
+        ([STREAM, {"select": {"false": "1"}}], "put the field's name in quotes"),
+        ([{**STREAM, "name": "orders"}, {"from": "ordrs", "print": {}}], "(did you mean 'orders'?)"),
+        ([STREAM, {"count": {"store": "s"}}], "step 2 (count): it needs a groupBy"),
+        ([*GROUPED, {"count": {}}], "step 3 (count): store is required"),
+        ([*GROUPED, {"to": {"topic": "out"}}], "must be followed by an aggregation"),
+        ([*GROUPED, {"count": {"store": ".."}}], "not a valid name"),
+        (
+            [*GROUPED, {"count": {"store": "s"}}, {"toStream": {}}, GROUPED[1], {"count": {"store": "s"}}],
+            "step 6 (count): the store 's' already belongs to step 3 (count)",
+        ),
+        ([STREAM, STREAM], "step 2 (stream): step 1 (stream) already reads 'in'"),
+    ],
+)
+def test_a_bad_step_is_named_with_its_cause(steps, message):
+    assert message in refusal(steps)
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ({"commitInterval": 5}, "spec.commitInterval: 5 is not a duration"),
+        ({"commitInterval": "0s"}, "commitInterval must be from 1ms to 5m"),
+        ({"entrypoint": "a:b"}, "give either topology or entrypoint"),
+        ({"onError": "skp"}, "write fail, skip or {deadLetterTopic: NAME}"),
+        ({"onError": {"deadLetterTopic": "in"}}, "failures would loop"),
+        ({"code": "x = 1\ndef f(:"}, "spec.code, line 2"),
+    ],
+)
+def test_a_bad_field_is_named_with_its_cause(spec, message):
+    assert message in refusal([STREAM], **spec)
+
+
+def test_checking_runs_no_user_code(tmp_path):
+    touch = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    assert check_app(parse_app(manifest([STREAM, {"filter": touch}], code=touch)))
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_scalars_are_read_as_kubectl_reads_them():
+    text = b"{n: y, on: 1e3, a: 010, b: 1:30, c: 2024-01-01, d: 'no', 1: ~}"
+    expected = {"false": True, "true": 1000, "a": 8, "b": "1:30", "c": "2024-01-01", "d": "no", "1": None}
+    assert load_documents(text) == [expected]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.encode("utf-16"),
+        lambda text: f"---\nkind: Namespace\n---\n{text}---\n".encode(),
+    ],
+)
+def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, saved):
+    (tmp_path / "app.yaml").write_bytes(saved(WORDCOUNT.read_text()))
+    assert read_manifest(tmp_path / "app.yaml") == read_manifest(WORDCOUNT)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a: 1\na: 2", "line 2: the key 'a' is given twice"),
+        ("", "expected one document with `kind: StreamApp`, and found 0"),
+        ("a: " + "[" * 5000, "nested too deeply"),
+        ("#" * (2 << 20), "at most 1048576 bytes"),
+        ("a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)), "aliases"),
+    ],
+    ids=range(5),
+)
+def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, message):
+    (tmp_path / "app.yaml").write_text(text)
+    with pytest.raises(InvalidSpecError, match=message):
+        read_manifest(tmp_path / "app.yaml")

@@ -1,0 +1,79 @@
+import contextlib
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from headrace._state.directory import StateDirectory
+
+KEYS = st.integers(0, 60).map(lambda number: bytes([number]))
+WRITES = st.dictionaries(KEYS, st.none() | st.integers(), max_size=40)
+
+
+@contextlib.contextmanager
+def opened(root):
+    store = StateDirectory(Path(root)).open(["s"], 0)["s"]
+    try:
+        yield store
+    finally:
+        store.disk.close()
+
+
+def commit(store, offset=1):
+    rows = store.changes()
+    store.persist({0: offset})
+    return rows
+
+
+@settings(max_examples=40, deadline=None)
+@given(st.lists(st.tuples(WRITES, st.booleans(), KEYS, KEYS), max_size=5))
+def test_reads_and_scans_see_the_cache_over_the_disk(rounds):
+    model = {}
+    with tempfile.TemporaryDirectory() as root, opened(root) as store:
+        for writes, commits, low, high in rounds:
+            for key, value in writes.items():
+                store.put(key, value)
+            model = {key: value for key, value in (model | writes).items() if value is not None}
+            if commits:
+                commit(store)
+                store.shrink(0.5)
+            expected = sorted(row for row in model.items() if low <= row[0] < high)
+            assert list(store.scan(low, high)) == expected
+            assert list(store.scan(low, high, reverse=True)) == expected[::-1]
+            assert store.get(low) == model.get(low)
+
+
+def test_the_disk_holds_only_what_was_committed_and_its_offset(tmp_path):
+    with opened(tmp_path) as store:
+        store.put(b"a", 1)
+        commit(store, offset=7)
+        store.put(b"a", 2)
+        store.changes()
+    with opened(tmp_path) as store:
+        assert (store.get(b"a"), store.disk.checkpoint.offsets) == (1, {0: 7})
+
+
+def test_a_row_that_comes_and_goes_within_a_commit_is_never_logged(tmp_path):
+    with opened(tmp_path) as store:
+        assert store.get(b"a") is None
+        store.put(b"a", 1)
+        store.put(b"a", None)
+        store.put(b"unread", None)
+        assert commit(store) == [(b"unread", None)]
+
+
+def test_unreadable_files_are_dropped_so_that_restore_rebuilds_them(tmp_path):
+    with opened(tmp_path) as store:
+        store.put(b"a", 1)
+        commit(store)
+    for file in (tmp_path / "s/0").glob("MANIFEST-*"):
+        file.write_bytes(b"garbage" * 100)
+    with opened(tmp_path) as store:
+        assert (store.get(b"a"), store.disk.checkpoint.offsets) == (None, {})
+
+
+def test_an_open_store_is_not_opened_twice(tmp_path):
+    with opened(tmp_path), pytest.raises(BlockingIOError):
+        StateDirectory(tmp_path).open(["s"], 0)
