@@ -409,11 +409,13 @@ spec:
                     description: 'What the container is guaranteed, such as {cpu: 500m, memory: 512Mi}.'
                     type: object
                     additionalProperties:
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                       x-kubernetes-preserve-unknown-fields: true
                   limits:
                     description: What the container may use at most.
                     type: object
                     additionalProperties:
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                       x-kubernetes-preserve-unknown-fields: true
               env:
                 description: Environment variables of each pod's container.
@@ -470,10 +472,11 @@ spec:
               message: give either topology or entrypoint
             - rule: '!has(self.code) || has(self.topology)'
               message: code serves the expressions of a topology, and cannot go with entrypoint
-            - rule: self.?applicationId == oldSelf.?applicationId
+            - rule: 'has(self.applicationId) ? has(oldSelf.applicationId) && self.applicationId == oldSelf.applicationId
+                : !has(oldSelf.applicationId)'
               message: 'applicationId cannot be changed, added or removed: offsets and state are kept under it'
               fieldPath: .applicationId
-            - rule: self.?storage == oldSelf.?storage
+            - rule: 'has(self.storage) ? has(oldSelf.storage) && self.storage == oldSelf.storage : !has(oldSelf.storage)'
               message: 'storage cannot be changed, added or removed: delete the StreamApp and create it again, and
                 it will restore its state from Kafka'
               fieldPath: .storage

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from aiohttp import web
-from prometheus_client.aiohttp import make_aiohttp_handler
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from headrace_operator.watch_audit import WatchAudit
 
@@ -20,7 +20,7 @@ async def serve(port: int, audit: WatchAudit) -> AsyncIterator[None]:
     app = web.Application()
     app.router.add_get("/healthz", liveness)
     app.router.add_get("/readyz", readiness)
-    app.router.add_get("/metrics", make_aiohttp_handler())
+    app.router.add_get("/metrics", _metrics)
     runner = web.AppRunner(app, access_log=None)
     await runner.setup()
     try:
@@ -28,6 +28,10 @@ async def serve(port: int, audit: WatchAudit) -> AsyncIterator[None]:
         yield
     finally:
         await runner.cleanup()
+
+
+async def _metrics(_: web.Request) -> web.Response:
+    return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
 
 def _verdict(fault: str | None) -> web.Response:

@@ -7,7 +7,7 @@ from typing import Any
 import kopf
 from kubernetes.aio.client import Configuration
 
-from headrace_operator.kinds import APP_LABEL, STREAM_APP, WATCHED, Kind
+from headrace_operator.kinds import APP_LABEL, FIELD_MANAGER, STREAM_APP, WATCHED, Kind
 from headrace_operator.watch_audit import WatchAudit
 
 
@@ -45,6 +45,8 @@ async def watch(configuration: Configuration, namespaces: Sequence[str], audit: 
         registry=registry,
         settings=settings,
         standalone=True,
+        # Left to itself, kopf looks up the user's name, and the pod's user has none.
+        identity=FIELD_MANAGER,  # type: ignore[arg-type]
         clusterwide=not namespaces,
         namespaces=namespaces,
     )

@@ -17,7 +17,9 @@ def _either(first: str, second: str) -> Json:
 
 def _fixed(field: str, message: str) -> Json:
     # A rule on the field itself would not run when the field is added or removed.
-    return {"rule": f"self.?{field} == oldSelf.?{field}", "message": message, "fieldPath": f".{field}"}
+    new, old = f"self.{field}", f"oldSelf.{field}"
+    rule = f"has({new}) ? has({old}) && {new} == {old} : !has({old})"
+    return {"rule": rule, "message": message, "fieldPath": f".{field}"}
 
 
 def _duration_between(low: str, high: str) -> Json:
