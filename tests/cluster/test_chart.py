@@ -1,0 +1,99 @@
+"""The chart's two RBAC modes, and the operator as a pod."""
+
+import json
+
+import pytest
+
+from tests.cluster.apps import App
+from tests.cluster.installation import CHART, NAME, create_namespace
+from tests.harness.processes import CommandFailed
+from tests.harness.waiting import wait_for
+
+
+def test_for_all_namespaces_the_operator_has_no_right_that_it_does_not_need(operator):
+    assert operator.may("create", "statefulsets", "default")
+    refused = [
+        "get secrets",
+        "list secrets",
+        "create pods",
+        "patch streamapps",
+        "list nodes",
+        "list namespaces",
+    ]
+    assert [right for right in refused if operator.may(*right.split(), "default")] == []
+
+
+def test_the_built_in_roles_reach_streamapps(cluster, namespace):
+    def may(role, verb):
+        arguments = ("auth", "can-i", verb, "streamapps", "-n", namespace, f"--as={role}-user")
+        return cluster.kubectl(*arguments, check=False).stdout.strip()
+
+    for role in ("view", "edit"):
+        cluster.kubectl(
+            "create", "rolebinding", role, "-n", namespace, f"--clusterrole={role}", f"--user={role}-user"
+        )
+    wait_for(
+        "the roles",
+        lambda: [may("view", "list"), may("view", "create"), may("edit", "create")] == ["yes", "no", "yes"],
+    )
+
+
+def test_the_operator_logs_json_and_has_not_restarted(operator):
+    [pod] = operator.pods()
+    assert pod["status"]["containerStatuses"][0]["restartCount"] == 0
+    lines = operator.kubectl("logs", f"deployment/{NAME}").splitlines()
+    assert {json.loads(line)["level"] for line in lines} - {"warning"} == {"info"}
+
+
+def test_for_one_namespace_the_operator_has_no_right_outside_it(cluster, broker, operator):
+    inside, outside = (
+        App(cluster, create_namespace(cluster, name), "scoped") for name in ("inside", "outside")
+    )
+    for topic in ("in", "out"):
+        broker.create_topic(topic, 1)
+    operator.install("watchNamespaces={inside}")
+    try:
+        release = "--selector=app.kubernetes.io/name=headrace-operator"
+        assert cluster.get("clusterroles,clusterrolebindings", release)["items"] == []
+        assert not operator.may("list", "streamapps", "outside")
+        outside.apply(suspend=True)
+        inside.apply(kafka={"bootstrapServers": broker.bootstrap_servers})
+        inside.wait_until_ready()
+        assert "status" not in outside.get(outside.resource)
+        assert operator.count("api_requests_total", code="403") == 0
+    finally:
+        inside.delete()
+        operator.install()
+    outside.wait_for_reason("Suspended")
+    outside.delete()
+
+
+@pytest.mark.parametrize(
+    ("values", "refusal"),
+    [("image.tag=1", "set image.repository"), ("image.repository=a,watchNamespace=b", "watchNamespace")],
+)
+def test_missing_and_misspelt_values_are_refused(cluster, values, refusal):
+    with pytest.raises(CommandFailed, match=refusal):
+        cluster.helm("template", "headrace", CHART, f"--set={values}")
+
+
+def test_scheduling_values_reach_the_pod(cluster):
+    values = "image.repository=a,nodeSelector.disk=ssd,tolerations[0].operator=Exists,priorityClassName=high"
+    values += ",imagePullSecrets[0].name=pull,podLabels.team=data,podAnnotations.note=text"
+    rendered = cluster.helm(
+        "template", "other", CHART, f"--set={values}", "--show-only=templates/deployment.yaml"
+    )
+    created = cluster.kubectl(
+        "create", "--dry-run=server", "--output=json", "--filename=-", input=rendered.stdout
+    )
+    pod = json.loads(created.stdout)["spec"]["template"]
+    assert (pod["metadata"]["labels"]["team"], pod["metadata"]["annotations"]) == ("data", {"note": "text"})
+    assert [
+        pod["spec"][field]
+        for field in ("nodeSelector", "tolerations", "priorityClassName", "imagePullSecrets")
+    ] == [
+        {"disk": "ssd"},
+        [{"operator": "Exists"}],
+        "high",
+        [{"name": "pull"}],
+    ]

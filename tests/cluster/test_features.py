@@ -1,0 +1,123 @@
+"""Apps of one pod, each showing one field of the spec or one fault."""
+
+import json
+
+import pytest
+
+from tests.cluster.apps import App
+from tests.harness.image import derived_image
+from tests.harness.waiting import wait_for
+
+MODULE = """\
+import headrace
+
+topology = headrace.Topology()
+topology.stream("entrypoint-in").map_values(lambda number: number * number).to("entrypoint-out")
+"""
+
+
+class SmallApp(App):
+    """Reads <name>-in and writes <name>-out."""
+
+    def __init__(self, cluster, namespace, name, broker):
+        super().__init__(cluster, namespace, name)
+        self.broker = broker
+
+    def create_topics(self):
+        for end in ("in", "out"):
+            self.broker.create_topic(f"{self.name}-{end}", 1)
+
+    def start(self, *steps, **spec):
+        topology = [{"stream": {"topic": f"{self.name}-in"}}, *steps, {"to": {"topic": f"{self.name}-out"}}]
+        self.apply(
+            **{"kafka": {"bootstrapServers": self.broker.bootstrap_servers}, "topology": topology, **spec}
+        )
+
+    def answer_to(self, value):
+        answered = len(self.broker.read(f"{self.name}-out"))
+        self.broker.produce(f"{self.name}-in", [(b"key", json.dumps(value).encode())])
+        return json.loads(
+            wait_for("an answer", lambda: self.broker.read(f"{self.name}-out")[answered]).value()
+        )
+
+
+@pytest.fixture
+def new_app(cluster, broker, namespace):
+    apps = []
+
+    def create(name):
+        apps.append(SmallApp(cluster, namespace, name, broker))
+        return apps[-1]
+
+    yield create
+    for app in apps:
+        app.delete()
+
+
+def test_a_missing_input_topic_is_named_and_waited_for(new_app):
+    app = new_app("waiting")
+    app.broker.create_topic("waiting-out", 1)
+    app.start()
+    assert "waiting-in" in app.wait_for_reason("MissingTopics")
+    assert "waiting-in" in wait_for("an Event", lambda: app.events("MissingTopics"))[0]["message"]
+    containers = app.containers()
+    app.broker.create_topic("waiting-in", 1)
+    app.wait_until_ready()
+    assert (app.answer_to(7), app.containers()) == (7, containers)
+
+
+def test_code_runs_in_the_pod_with_its_env_and_a_failing_record_is_a_condition(new_app):
+    app = new_app("code")
+    app.create_topics()
+    app.kubectl("create", "secret", "generic", "code", "--from-literal=mark=\U0001f30a")
+    app.start(
+        {"mapValues": "shout(value)"},
+        code="import os\n\ndef shout(text):\n    return text.upper() + ' é ' + os.environ['MARK']\n",
+        env=[{"name": "MARK", "valueFrom": {"secretKeyRef": {"name": "code", "key": "mark"}}}],
+    )
+    assert app.answer_to("go") == "GO é \U0001f30a"
+    app.broker.produce("code-in", [(b"key", b"7")])
+    assert "step 2" in app.wait_for_reason("RecordFailed")
+
+    app.edit(onError="skip")
+    app.wait_until_ready()
+    assert app.answer_to("on") == "ON é \U0001f30a"
+
+
+def test_an_entrypoint_runs_from_the_users_image(cluster, new_app):
+    app = new_app("entrypoint")
+    app.create_topics()
+    image = cluster.import_image(derived_image("squares", {"squares.py": MODULE}))
+    app.start(topology=None, entrypoint="squares:topology", image=image)
+    app.wait_until_ready()
+    assert app.answer_to(12) == 144
+
+
+def test_storage_outlives_the_pod_and_goes_with_the_app(new_app):
+    app = new_app("stored")
+    app.create_topics()
+    app.start({"groupBy": "key"}, {"count": {"store": "seen"}}, storage={"size": "1Gi"})
+    assert app.answer_to("first") == 1
+    [claim] = app.children("persistentvolumeclaims")
+    assert claim["spec"]["resources"]["requests"]["storage"] == "1Gi"
+    app.kubectl("exec", "stored-0", "--", "touch", "/var/lib/headrace/marker")
+
+    app.edit(suspend=True)
+    app.wait_for_reason("Suspended")
+    app.edit(suspend=False)
+    app.wait_until_ready()
+    assert app.answer_to("second") == 2
+    assert "marker" in app.kubectl("exec", "stored-0", "--", "ls", "/var/lib/headrace").split()
+    assert app.events("Repaired") == []
+
+    app.delete()
+    wait_for("the claim to go", lambda: not app.children("persistentvolumeclaims"))
+
+
+def test_a_service_that_has_the_apps_name_is_not_taken_over(new_app):
+    app = new_app("taken")
+    app.kubectl("create", "service", "clusterip", "taken", "--tcp=9092")
+    service = app.get("service/taken")
+    app.start(suspend=True)
+    assert "Service taken" in app.wait_for_reason("NameConflict")
+    assert app.get("service/taken") == service
