@@ -1,6 +1,8 @@
 """Installs the operator as a user would: the project's image, with the Helm chart."""
 
+import contextlib
 import json
+from collections.abc import Iterator
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -43,13 +45,15 @@ class Operator:
             *(f"--set={setting}" for setting in settings),
         )
 
-    def stop(self) -> None:
+    @contextlib.contextmanager
+    def stopped(self) -> Iterator[None]:
         self.kubectl("scale", f"deployment/{NAME}", "--replicas=0")
-        wait_for("the operator's pod to go", lambda: not self.pods())
-
-    def start(self) -> None:
-        self.kubectl("scale", f"deployment/{NAME}", "--replicas=1")
-        self.kubectl("rollout", "status", f"deployment/{NAME}", "--timeout=90s")
+        try:
+            wait_for("the operator's pod to go", lambda: not self.pods())
+            yield
+        finally:
+            self.kubectl("scale", f"deployment/{NAME}", "--replicas=1")
+            self.kubectl("rollout", "status", f"deployment/{NAME}", "--timeout=60s")
 
     def kubectl(self, *arguments: str) -> str:
         return self._cluster.kubectl(f"--namespace={NAMESPACE}", *arguments).stdout

@@ -35,8 +35,8 @@ def wait_for_more_reconciles(operator, count):
 
 def test_nothing_is_written_while_nothing_changes_even_by_a_new_operator(app, operator):
     wait_for("the lag to be known", lambda: app.status()["lag"] == 0)
-    operator.stop()
-    operator.start()
+    with operator.stopped():
+        pass
     wait_for_more_reconciles(operator, 2)
     assert operator.writes() == 0
     assert operator.count("api_requests_total", method="GET") > 0
@@ -156,3 +156,18 @@ def test_an_edited_child_is_put_back(app, command):
     app.kubectl(*command)
     wait_for("the edit to be undone", lambda: content() == before, timeout=20)
     wait_for("the same pods", lambda: app.containers() == containers)
+
+
+def test_what_was_left_half_done_while_the_operator_was_down_is_put_right(app, operator):
+    [config_map], containers = app.children("configmaps"), app.containers()
+    replaced = {**config_map, "data": {"streamapp.json": "{}"}}
+    # As a scale-in leaves a pod, had it been called off after the operator stopped.
+    drained = ("headrace.dev/threads=0", "headrace.dev/draining-since=2020-01-01T00:00:00Z")
+    with operator.stopped():
+        app.kubectl("replace", "--force", "--filename=-", input=json.dumps(replaced))
+        app.kubectl("annotate", "--overwrite", "pod/changes-1", *drained)
+        wait_for("the pod to drain", lambda: json.loads(app.http_get(1, "/status"))["threads"] == [])
+    wait_for("the first content", lambda: app.children("configmaps")[0]["data"] == config_map["data"])
+    wait_for("the thread to return", lambda: json.loads(app.http_get(1, "/status"))["threads"])
+    app.wait_until_ready()
+    assert app.containers() == containers

@@ -97,3 +97,11 @@ def test_scheduling_values_reach_the_pod(cluster):
         "high",
         [{"name": "pull"}],
     ]
+
+
+def test_a_namespace_with_an_app_can_be_deleted_while_the_operator_is_down(cluster, operator):
+    app = App(cluster, create_namespace(cluster, "doomed"), "doomed")
+    app.apply(suspend=True)
+    app.wait_for_reason("Suspended")
+    with operator.stopped():
+        cluster.kubectl("delete", "namespace", app.namespace, "--timeout=60s")

@@ -126,14 +126,11 @@ def test_suspend_stops_every_pod_and_resuming_restores_the_counts(app):
 
 
 def test_the_app_outlives_the_operator(app, operator):
-    operator.stop()
-    try:
+    with operator.stopped():
         app.kubectl("delete", "pod", "wordcount-1")
         counts_carry_on(app)
         containers = app.containers()
         app.edit(parallelism={"threads": 1})
-    finally:
-        operator.start()
     app.wait_until_ready()
     assert (app.status()["threads"], app.containers()) == (2, containers)
     app.edit(parallelism={"threads": 2})

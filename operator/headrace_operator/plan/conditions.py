@@ -122,7 +122,8 @@ def _condition(
         type=name,
         status="True" if verdict.holds else "False",
         reason=verdict.reason,
-        message=verdict.message[:_MAX_MESSAGE_LENGTH],
+        # kubectl get shows only the first line.
+        message=" ".join(verdict.message.split())[:_MAX_MESSAGE_LENGTH],
         observed_generation=generation,
         last_transition_time=(
             previous.last_transition_time if previous and unchanged else now.replace(microsecond=0)

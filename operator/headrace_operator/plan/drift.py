@@ -12,7 +12,7 @@ from typing import Any
 from headrace._spec.report import Problem
 from headrace_operator.kinds import APP_LABEL, APPLIED_ANNOTATION, FIELD_MANAGER, Json, Kind
 from headrace_operator.observed import annotations_of, labels_of
-from headrace_operator.plan.actions import Action, Apply, Event, Patch
+from headrace_operator.plan.actions import Action, Apply, Delete, Event, Patch
 from headrace_operator.plan.overlay import overlay
 
 
@@ -40,6 +40,9 @@ def converge(kind: Kind, wanted: Json, live: Json | None) -> list[Action]:
     if "deletionTimestamp" in live["metadata"]:
         return []
     repaired = Event("Repaired", f"Undid an edit of {kind.name} {name}: change the StreamApp instead")
+    if live.get("data") != wanted.get("data"):
+        # Someone replaced the ConfigMap. It is immutable, so that is also the only way to put it back.
+        return [Delete(kind, name, live["metadata"]["uid"]), Apply(kind, wanted, repaired)]
     if takeover := _take_over_kubectl_edits(live):
         return [Patch(kind, name, takeover), Apply(kind, wanted, repaired)]
     if annotations_of(live).get(APPLIED_ANNOTATION) != annotations_of(wanted)[APPLIED_ANNOTATION]:
