@@ -131,6 +131,11 @@ spec:
                           - int
                           - long
                           - double
+                        timestamp:
+                          description: 'Expression for a record''s event time: epoch milliseconds, ISO 8601 text
+                            or a datetime. Write processing_time for the time of reading. The default is the record''s
+                            own timestamp.'
+                          x-kubernetes-preserve-unknown-fields: true
                         topic:
                           description: The topic to read.
                           type: string
@@ -145,9 +150,118 @@ spec:
                             pattern: ^[a-zA-Z0-9._-]+$
                           maxItems: 100
                           minItems: 1
+                        watermark:
+                          description: Closes windows by the slowest partition, across repartitions too.
+                          type: object
+                          properties:
+                            delay:
+                              description: How far a record may be behind the largest timestamp of its partition,
+                                and still be on time.
+                              type: string
+                              maxLength: 16
+                              pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                            idleAfter:
+                              description: After this long without records, a partition holds nothing back, and
+                                time follows the clock.
+                              type: string
+                              maxLength: 16
+                              pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                            maxAhead:
+                              description: A record stamped further than this into the future follows onError, and
+                                does not move time.
+                              type: string
+                              maxLength: 16
+                              pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                          required:
+                          - delay
                       x-kubernetes-validations:
                       - rule: has(self.topic) != has(self.topics)
                         message: give either topic or topics
+                    table:
+                      description: Reads a topic as a table, in which each record replaces the row of its key.
+                      type: object
+                      properties:
+                        key:
+                          description: How keys are stored in the topic. The default is spec.defaultSerdes.key.
+                          type: string
+                          enum:
+                          - string
+                          - json
+                          - bytes
+                          - int
+                          - long
+                          - double
+                        value:
+                          description: How values are stored in the topic. The default is spec.defaultSerdes.value.
+                          type: string
+                          enum:
+                          - string
+                          - json
+                          - bytes
+                          - int
+                          - long
+                          - double
+                        timestamp:
+                          description: 'Expression for a record''s event time: epoch milliseconds, ISO 8601 text
+                            or a datetime. Write processing_time for the time of reading. The default is the record''s
+                            own timestamp.'
+                          x-kubernetes-preserve-unknown-fields: true
+                        topic:
+                          description: The topic to read.
+                          type: string
+                          maxLength: 249
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        store:
+                          description: The name of the store that holds the rows.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                      required:
+                      - topic
+                      - store
+                    globalTable:
+                      description: Reads a whole topic into every thread before processing starts, for joins by
+                        any key.
+                      type: object
+                      properties:
+                        key:
+                          description: How keys are stored in the topic. The default is spec.defaultSerdes.key.
+                          type: string
+                          enum:
+                          - string
+                          - json
+                          - bytes
+                          - int
+                          - long
+                          - double
+                        value:
+                          description: How values are stored in the topic. The default is spec.defaultSerdes.value.
+                          type: string
+                          enum:
+                          - string
+                          - json
+                          - bytes
+                          - int
+                          - long
+                          - double
+                        timestamp:
+                          description: 'Expression for a record''s event time: epoch milliseconds, ISO 8601 text
+                            or a datetime. Write processing_time for the time of reading. The default is the record''s
+                            own timestamp.'
+                          x-kubernetes-preserve-unknown-fields: true
+                        topic:
+                          description: The topic to read.
+                          type: string
+                          maxLength: 249
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        store:
+                          description: The name of the store that holds the rows.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                      required:
+                      - topic
+                      - store
                     filter:
                       description: Keeps the records for which the expression is true.
                       x-kubernetes-preserve-unknown-fields: true
@@ -187,7 +301,7 @@ spec:
                       description: Evaluates the expression for its side effect, and ends the branch.
                       x-kubernetes-preserve-unknown-fields: true
                     merge:
-                      description: Interleaves the named streams.
+                      description: Interleaves the named streams. A single name is merged with the step before.
                       type: array
                       items:
                         type: string
@@ -209,6 +323,45 @@ spec:
                       description: Groups records by the expression, for the aggregation that follows. `key` does
                         not repartition.
                       x-kubernetes-preserve-unknown-fields: true
+                    window:
+                      description: 'After groupBy: aggregates each window of each key on its own.'
+                      type: object
+                      properties:
+                        type:
+                          description: The kind of window.
+                          type: string
+                          enum:
+                          - tumbling
+                          - hopping
+                          - sliding
+                          - session
+                          - count
+                        size:
+                          description: A duration, or a number of records for a count window. A session has none.
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        advance:
+                          description: How far apart hopping windows, or overlapping count windows, start.
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        gap:
+                          description: The inactivity that ends a session.
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                        grace:
+                          description: How long a window stays open after its end. With no grace and no watermark
+                            it never closes.
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                        lateTopic:
+                          description: The topic that takes records whose windows have all closed.
+                          type: string
+                          maxLength: 249
+                          pattern: ^[a-zA-Z0-9._-]+$
+                      required:
+                      - type
                     count:
                       description: Counts the records of each group into a table.
                       type: object
@@ -219,6 +372,15 @@ spec:
                           type: string
                           maxLength: 100
                           pattern: ^[a-zA-Z0-9._-]+$
+                        outputMode:
+                          description: update writes each changed row; append writes a window once, when it closes;
+                            complete writes every row at each commit that changed one.
+                          type: string
+                          default: update
+                          enum:
+                          - update
+                          - append
+                          - complete
                       required:
                       - store
                     reduce:
@@ -231,13 +393,251 @@ spec:
                           type: string
                           maxLength: 100
                           pattern: ^[a-zA-Z0-9._-]+$
+                        outputMode:
+                          description: update writes each changed row; append writes a window once, when it closes;
+                            complete writes every row at each commit that changed one.
+                          type: string
+                          default: update
+                          enum:
+                          - update
+                          - append
+                          - complete
                         add:
                           description: Expression that folds value into acc. A key's first value becomes acc as
                             it is.
                           x-kubernetes-preserve-unknown-fields: true
+                        subtract:
+                          description: 'For a regrouped table: expression that takes a row''s old value out of acc.'
+                          x-kubernetes-preserve-unknown-fields: true
                       required:
                       - store
                       - add
+                    aggregate:
+                      description: Computes fields such as sum and avg for each group, or folds its values from
+                        an initial one.
+                      type: object
+                      properties:
+                        store:
+                          description: The name of the step's state. Internal topics are named after it, so keep
+                            it when you edit.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        outputMode:
+                          description: update writes each changed row; append writes a window once, when it closes;
+                            complete writes every row at each commit that changed one.
+                          type: string
+                          default: update
+                          enum:
+                          - update
+                          - append
+                          - complete
+                        fields:
+                          description: The result's fields, each one of count(), count(EXPR), sum, min, max, avg,
+                            first or last(EXPR).
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                        init:
+                          description: 'In place of fields: expression for a new group''s acc.'
+                          x-kubernetes-preserve-unknown-fields: true
+                        add:
+                          description: Expression that folds value into acc.
+                          x-kubernetes-preserve-unknown-fields: true
+                        subtract:
+                          description: 'For a regrouped table: expression that takes a row''s old value out of acc.'
+                          x-kubernetes-preserve-unknown-fields: true
+                        merge:
+                          description: 'For session windows: expression that combines acc with other, the result
+                            of a later session.'
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - store
+                    join:
+                      description: Joins with another stream, a table or a global table.
+                      type: object
+                      properties:
+                        with:
+                          description: The name of the stream, table or global table on the right.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        type:
+                          description: Which sides give a result even when the other has no match.
+                          type: string
+                          default: inner
+                          enum:
+                          - inner
+                          - left
+                          - outer
+                        value:
+                          description: Expression over left and right for the result. A side with no match is None.
+                          default: '{''left'': left, ''right'': right}'
+                          x-kubernetes-preserve-unknown-fields: true
+                        store:
+                          description: The name of the join's state. A join of a stream with a table needs none.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        before:
+                          description: 'For two streams: how much earlier than the left record the right one may
+                            be.'
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                        after:
+                          description: 'For two streams: how much later than the left record the right one may be.'
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                        grace:
+                          description: 'For two streams: how long to wait for records that are out of order.'
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                        lateTopic:
+                          description: 'For two streams: the topic that takes records whose window has closed.'
+                          type: string
+                          maxLength: 249
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        foreignKey:
+                          description: 'For two tables, or a global table: expression over the left value for the
+                            right row''s key.'
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - with
+                    dropDuplicates:
+                      description: Keeps the first of the records that are the same, across partitions.
+                      type: object
+                      properties:
+                        store:
+                          description: The name of the step's state. Internal topics are named after it, so keep
+                            it when you edit.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        by:
+                          description: Expression for what makes two records the same.
+                          default: key
+                          x-kubernetes-preserve-unknown-fields: true
+                        within:
+                          description: How close in event time a duplicate is to the record that was kept. The default
+                            is the watermark's delay, and with no watermark, for ever.
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                        lateTopic:
+                          description: The topic that takes records that are behind the watermark.
+                          type: string
+                          maxLength: 249
+                          pattern: ^[a-zA-Z0-9._-]+$
+                      required:
+                      - store
+                    mapGroupsWithState:
+                      description: 'After groupBy: calls a function with each record and its key''s state, for at
+                        most one result.'
+                      type: object
+                      properties:
+                        store:
+                          description: The name of the step's state. Internal topics are named after it, so keep
+                            it when you edit.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        function:
+                          description: A function of (key, values, state), usually a name in spec.code.
+                          x-kubernetes-preserve-unknown-fields: true
+                        timeout:
+                          description: The clock of the timeouts that the function sets. eventTime needs a watermark.
+                          type: string
+                          default: none
+                          enum:
+                          - none
+                          - processingTime
+                          - eventTime
+                        outputMode:
+                          description: Whether results replace earlier ones of their key. Every result is written
+                            in both modes.
+                          type: string
+                          default: update
+                          enum:
+                          - update
+                          - append
+                        lateTopic:
+                          description: 'With eventTime: the topic that takes records that are behind the watermark.'
+                          type: string
+                          maxLength: 249
+                          pattern: ^[a-zA-Z0-9._-]+$
+                      required:
+                      - store
+                      - function
+                    flatMapGroupsWithState:
+                      description: 'After groupBy: calls a function with each record and its key''s state, for any
+                        number of results.'
+                      type: object
+                      properties:
+                        store:
+                          description: The name of the step's state. Internal topics are named after it, so keep
+                            it when you edit.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        function:
+                          description: A function of (key, values, state), usually a name in spec.code.
+                          x-kubernetes-preserve-unknown-fields: true
+                        timeout:
+                          description: The clock of the timeouts that the function sets. eventTime needs a watermark.
+                          type: string
+                          default: none
+                          enum:
+                          - none
+                          - processingTime
+                          - eventTime
+                        outputMode:
+                          description: Whether results replace earlier ones of their key. Every result is written
+                            in both modes.
+                          type: string
+                          default: update
+                          enum:
+                          - update
+                          - append
+                        lateTopic:
+                          description: 'With eventTime: the topic that takes records that are behind the watermark.'
+                          type: string
+                          maxLength: 249
+                          pattern: ^[a-zA-Z0-9._-]+$
+                      required:
+                      - store
+                      - function
+                    process:
+                      description: Runs a processor, which has stores, timers and named children.
+                      type: object
+                      properties:
+                        processor:
+                          description: A subclass of headrace.Processor, or a function that makes one, usually a
+                            name in spec.code.
+                          x-kubernetes-preserve-unknown-fields: true
+                        stores:
+                          description: 'Its stores: each a name, or {name, type: keyValue, window or session, retention}.'
+                          type: array
+                          default: []
+                          items:
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 100
+                      required:
+                      - processor
+                    toTable:
+                      description: Turns a stream into a table, in which each record replaces the row of its key.
+                      type: object
+                      properties:
+                        store:
+                          description: The name of the step's state. Internal topics are named after it, so keep
+                            it when you edit.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                      required:
+                      - store
                     toStream:
                       description: Turns a table into the stream of its updates.
                       type: object

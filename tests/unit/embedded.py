@@ -7,7 +7,9 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
+from headrace import Windowed
 from headrace._cli.main import app as command
+from headrace.testing import TestDriver
 from tests.samples import manifest
 
 
@@ -32,6 +34,18 @@ def _record(record):
     if isinstance(record, dict):
         return record
     return {"topic": "in", "timestamp": 1} | dict(zip(("key", "value", "timestamp"), record, strict=False))
+
+
+def driver_for(topology, *, code=None, **options):
+    return TestDriver(manifest(topology, code=code), wall_clock=1_000_000, **options)
+
+
+def rows(records):
+    """A driver's output as tuples: (key, value), or (key, start, end, value) for windowed results."""
+    return [
+        (r.key.key, r.key.start, r.key.end, r.value) if isinstance(r.key, Windowed) else (r.key, r.value)
+        for r in records
+    ]
 
 
 def pairs(output, topic="out"):

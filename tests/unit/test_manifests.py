@@ -8,6 +8,9 @@ from tests.samples import WORDCOUNT, manifest
 
 STREAM = {"stream": {"topic": "in"}}
 GROUPED = [STREAM, {"groupBy": "key"}]
+REGROUPED = [{"table": {"topic": "in", "store": "t"}}, {"groupBy": "value"}]
+MINUTE = {"type": "tumbling", "size": "1m"}
+SUM = {"init": 0, "add": "acc + value"}
 
 
 def refusal(steps, **spec):
@@ -40,6 +43,35 @@ def refusal(steps, **spec):
         (
             [*GROUPED, {"count": {"store": "s"}}, {"toStream": {}}, GROUPED[1], {"count": {"store": "s"}}],
             "step 6 (count): the store 's' already belongs to step 3 (count)",
+        ),
+        ([*GROUPED, {"count": {"store": "s", "outputMode": "append"}}], "with no window it never would"),
+        (
+            [*GROUPED, {"window": MINUTE}, {"count": {"store": "s", "outputMode": "append"}}],
+            "step 4 (count): append would never write",
+        ),
+        ([*GROUPED, {"window": {**MINUTE, "gap": "1s"}}], "a tumbling window takes grace and size, not gap"),
+        ([*GROUPED, {"window": {**MINUTE, "size": 60}}], "60 is not a duration"),
+        ([*GROUPED, {"window": {**MINUTE, "type": "count"}}], "measured in records"),
+        (
+            [*GROUPED, {"window": {**MINUTE, "type": "hopping", "advance": "2m"}}],
+            "advance is larger than size",
+        ),
+        ([*GROUPED, {"window": {**MINUTE, "type": "hopping", "advance": "1ms"}}], "may be in 10000 windows"),
+        ([*GROUPED, {"aggregate": {"store": "s", "fields": {"a": "median(value)"}}}], "the field a must be"),
+        ([*GROUPED, {"aggregate": {"store": "s", "init": 0}}], "give either fields, or init and add"),
+        (
+            [*GROUPED, {"window": {"type": "session", "gap": "1s"}}, {"aggregate": {"store": "s", **SUM}}],
+            "session windows need merge",
+        ),
+        ([*REGROUPED, {"aggregate": {"store": "s", **SUM}}], "it needs subtract"),
+        (
+            [*REGROUPED, {"aggregate": {"store": "s", "fields": {"top": "max(value)"}}}],
+            "top is a max, which cannot",
+        ),
+        ([*REGROUPED, {"window": MINUTE}], "use toStream first"),
+        (
+            [*GROUPED, {"mapGroupsWithState": {"store": "s", "function": "len", "timeout": "eventTime"}}],
+            "an eventTime timeout needs a watermark",
         ),
         ([STREAM, STREAM], "step 2 (stream): step 1 (stream) already reads 'in'"),
     ],

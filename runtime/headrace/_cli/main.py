@@ -1,6 +1,7 @@
 """The commands and their options. Each imports what it needs, so that the others start fast."""
 
 import os
+import signal
 import sys
 from enum import StrEnum
 from importlib.metadata import version as installed_version
@@ -11,6 +12,7 @@ import typer
 
 from headrace._errors import HeadraceError
 from headrace._instance.logs import configure_logging, printable
+from headrace._spec.app import StreamApp
 from headrace._spec.manifest import read_manifest
 from headrace._topology.check import check_app
 
@@ -28,8 +30,35 @@ class LogFormat(StrEnum):
     JSON = "json"
 
 
+class PlanFormat(StrEnum):
+    TEXT = "text"
+    MERMAID = "mermaid"
+
+
 Manifest = Annotated[Path, typer.Argument(metavar="APP.yaml", help="A file with one StreamApp.")]
 Logs = Annotated[LogFormat, typer.Option(help="How to write logs, which go to standard error.")]
+Inputs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--input",
+        metavar="TOPIC=FILE",
+        help="Use no broker. The file's text lines, JSON lines or CSV rows become the topic's values.",
+    ),
+]
+Records = Annotated[
+    Path | None, typer.Option(help='Use no broker, but JSON lines of {"topic", "key", "value", "timestamp"}.')
+]
+Partitions = Annotated[int, typer.Option(min=1, max=256, help="With no broker: partitions of each topic.")]
+
+
+def _read_app(manifest: Path) -> StreamApp:
+    stream_app = read_manifest(manifest)
+    if plan := check_app(stream_app):
+        for warning in plan.warnings:
+            print(f"warning: {printable(warning)}", file=sys.stderr)
+    # An entrypoint is looked for beside the manifest and in the working directory too.
+    sys.path += [str(manifest.resolve().parent), os.getcwd()]
+    return stream_app
 
 
 def _show_version(asked: bool) -> None:
@@ -50,21 +79,9 @@ def _options(
 @app.command()
 def run(
     manifest: Manifest,
-    inputs: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--input",
-            metavar="TOPIC=FILE",
-            help="Run with no broker. Text lines, JSON lines or CSV rows become the topic's values.",
-        ),
-    ] = None,
-    records: Annotated[
-        Path | None,
-        typer.Option(help='Run with no broker, on JSON lines of {"topic", "key", "value", "timestamp"}.'),
-    ] = None,
-    partitions: Annotated[
-        int, typer.Option(min=1, max=256, help="With no broker: partitions of each topic.")
-    ] = 1,
+    inputs: Inputs = None,
+    records: Records = None,
+    partitions: Partitions = 1,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="With no broker: write every update.")] = False,
     keep_open: Annotated[
         bool, typer.Option("--keep-open", help="With no broker: leave windows open at the end of input.")
@@ -83,15 +100,13 @@ def run(
     log_format: Logs = LogFormat.TEXT,
 ) -> None:
     """Run an app against its Kafka, as a pod does; or on files, with --input or --records."""
-    stream_app = read_manifest(manifest)
-    check_app(stream_app)
+    stream_app = _read_app(manifest)
     configure_logging(log_format)
-    # An entrypoint is looked for beside the manifest and in the working directory too.
-    sys.path += [str(manifest.resolve().parent), os.getcwd()]
     if inputs or records:
         from headrace._cli.embedded import run_on_files
+        from headrace._cli.file_runs import FileRun
 
-        run_on_files(stream_app, inputs or [], records, partitions, cached=not no_cache, keep_open=keep_open)
+        run_on_files(stream_app, FileRun(inputs or [], records, partitions, not no_cache, keep_open))
     elif no_cache or keep_open or partitions != 1:
         raise typer.BadParameter("--partitions, --no-cache and --keep-open need --input or --records")
     else:
@@ -104,8 +119,26 @@ def run(
 @app.command()
 def validate(manifest: Manifest) -> None:
     """Check a manifest, without running any of its code."""
-    plan = check_app(read_manifest(manifest))
-    print(f"{manifest} is valid" + ("" if plan else "; its entrypoint is checked when it runs"))
+    entrypoint = _read_app(manifest).spec.entrypoint
+    print(f"{manifest} is valid" + ("; `headrace explain` also checks its entrypoint" if entrypoint else ""))
+
+
+@app.command()
+def explain(
+    manifest: Manifest,
+    plan_format: Annotated[
+        PlanFormat, typer.Option("--format", help="How to show the plan.")
+    ] = PlanFormat.TEXT,
+    inputs: Inputs = None,
+    records: Records = None,
+    partitions: Partitions = 1,
+) -> None:
+    """Show sub-topologies, stores and internal topics. With a sample, also what the optimiser saves."""
+    from headrace._cli.explain import explain_app
+    from headrace._cli.file_runs import FileRun
+
+    sample = FileRun(inputs or [], records, partitions) if inputs or records else None
+    explain_app(_read_app(manifest), plan_format is PlanFormat.MERMAID, sample)
 
 
 @app.command()
@@ -130,6 +163,8 @@ def operator(
 
 
 def main() -> None:
+    # As a container's first process, it would otherwise ignore a SIGTERM that comes while it starts.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="headrace")
     except HeadraceError as error:

@@ -4,6 +4,7 @@ import copy
 from typing import Any
 
 from headrace._data.codec import SCALARS
+from headrace._data.windowed import Windowed
 
 
 def deep_copy(data: Any) -> Any:
@@ -15,4 +16,8 @@ def deep_copy(data: Any) -> Any:
         return {name: item if type(item) in SCALARS else deep_copy(item) for name, item in data.items()}
     if kind is list:
         return [item if type(item) in SCALARS else deep_copy(item) for item in data]
+    if kind is tuple:
+        return tuple(map(deep_copy, data))
+    if kind is Windowed:
+        return Windowed(deep_copy(data.key), data.start, data.end)
     return copy.deepcopy(data)

@@ -1,13 +1,13 @@
 """The key of a windowed result."""
 
-from dataclasses import dataclass
 from typing import Generic, TypeVar
+
+import msgspec
 
 K_co = TypeVar("K_co", covariant=True)
 
 
-@dataclass(frozen=True)
-class Windowed(Generic[K_co]):
+class Windowed(msgspec.Struct, Generic[K_co], frozen=True):
     """A group's key, and the bounds of one of its windows in epoch milliseconds."""
 
     key: K_co

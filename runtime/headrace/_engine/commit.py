@@ -1,6 +1,7 @@
 """The order of a commit, on which exactly-once rests."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Protocol
 
 from headrace._data.records import Outgoing, Position
@@ -33,13 +34,16 @@ def commit(tasks: Sequence[Task], writer: Writer) -> None:
         task.flush()
         writer.send(task.take_output())
         for store in task.stores.values():
-            changelog = (task.context.plan.changelog_topic(store.name), task.partition)
-            writer.send_changes(changelog, _changes(store))
-            changelogs.append((store, changelog))
+            rows = _changes(store)
+            topic = task.reused.get(store.name) or task.context.plan.changelog_topic(store.name)
+            if store.name not in task.reused:
+                for page in chain(store.stored_rows() if store.unlogged else (), [rows]):
+                    writer.send_changes((topic, task.partition), page)
+            changelogs.append((store, (topic, task.partition)))
         positions |= {(topic, task.partition): position for topic, position in task.positions().items()}
 
     # 2. The log commits all of that together with the input offsets.
-    ends = writer.commit(positions)
+    ends = {**writer.commit(positions), **{place: at.offset for place, at in positions.items()}}
 
     # 3. Only now the disk, each store atomically with its changelog offset. A crash before this
     #    leaves a store behind its changelog, and restore reads the rest.

@@ -3,27 +3,53 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from headrace._data.envelope import open_envelope
+from headrace._data.envelope import NOT_A_RECORD, open_envelope
+from headrace._data.event_time import to_timestamp
+from headrace._data.keys import encode_key
 from headrace._data.records import RawRecord
 from headrace._data.serdes import KEY_SERDES, VALUE_SERDES
+from headrace._processors.codegen import RECORD, FunctionWriter
+from headrace._processors.context import Context
 from headrace._processors.failures import StepError
-from headrace._topology.nodes import Repartition, Source
+from headrace._spec.durations import format_duration
+from headrace._state.disk import Row
+from headrace._state.store import encode_row
+from headrace._topology.nodes import Reader, Repartition, Source
+from headrace._topology.windows import optional_duration
 
-# Key, value, timestamp and the raw record. A record that cannot be decoded keeps its place in the
-# queue, with its StepError for a value.
+# Key, value, timestamp and the raw record. A watermark, or the StepError of a record that cannot be
+# decoded, keeps its place in the queue as a value, with NOT_A_RECORD for a timestamp.
 Decoded = tuple[Any, Any, int, RawRecord]
 Decoder = Callable[[Sequence[RawRecord]], list[Decoded]]
 
 
-def decoder_for(node: Source | Repartition) -> Decoder:
-    return _source_decoder(node) if isinstance(node, Source) else _open_envelopes
+def decoder_for(node: Reader | Repartition, context: Context) -> Decoder:
+    return _source_decoder(node, context) if isinstance(node, Reader) else _open_envelopes
+
+
+def row_decoder(node: Reader, context: Context) -> Callable[[Sequence[RawRecord]], list[Row]]:
+    """For a store that is filled straight from a user's topic. A bad record fails, or is left out."""
+    decode = _source_decoder(node, context)
+
+    def rows(records: Sequence[RawRecord]) -> list[Row]:
+        found: list[Row] = []
+        for key, value, timestamp, context.record in decode(records):
+            if timestamp == NOT_A_RECORD:
+                context.recover(value, 0, 0)
+            elif key is not None:
+                found.append((encode_key(key), None if value is None else encode_row([value, timestamp])))
+        # Every thread reads these records, and outside any transaction, so none is dead-lettered.
+        context.outbox.clear()
+        return found
+
+    return rows
 
 
 def _open_envelopes(records: Sequence[RawRecord]) -> list[Decoded]:
     return [(*open_envelope(record.value()), record) for record in records]  # type: ignore[misc]
 
 
-def _source_decoder(node: Source) -> Decoder:
+def _source_decoder(node: Reader, context: Context) -> Decoder:
     decode_key, decode_value = (
         KEY_SERDES[node.key_serde or ""].decode,
         VALUE_SERDES[node.value_serde or ""].decode,
@@ -32,9 +58,11 @@ def _source_decoder(node: Source) -> Decoder:
         f"cannot read the key as {node.key_serde}",
         f"cannot read the value as {node.value_serde}",
     )
+    event_time = _event_time(node, context)
 
     def decode(records: Sequence[RawRecord]) -> list[Decoded]:
         decoded: list[Decoded] = []
+        now = context.wall_clock
         for record in records:
             key, value, timestamp, doing = record.key(), record.value(), record.timestamp()[1], bad_key
             try:
@@ -43,15 +71,43 @@ def _source_decoder(node: Source) -> Decoder:
                 doing = bad_value
                 if value is not None:
                     value = decode_value(value)
-                if timestamp < 0:
-                    doing = "no usable timestamp"
+                doing = "no usable timestamp"
+                if event_time is not None:
+                    context.record = record
+                    timestamp = event_time(key, value, timestamp, record.headers(), now)
+                elif timestamp < 0:
                     raise ValueError("the record has none")
             except Exception as error:
                 failure = StepError(node.step, doing)
                 failure.__cause__ = error
-                decoded.append((None, failure, -1, record))
+                decoded.append((None, failure, NOT_A_RECORD, record))
             else:
                 decoded.append((key, value, timestamp, record))
         return decoded
 
     return decode
+
+
+def _event_time(node: Reader, context: Context) -> Callable[..., int] | None:
+    watermark = node.watermark if isinstance(node, Source) else None
+    max_ahead = optional_duration(watermark.max_ahead) if watermark else None
+    if node.timestamp is None and max_ahead is None:
+        return None
+    writer = FunctionWriter(context, (*RECORD, "processing_time"))
+    if node.timestamp is not None:
+        source = writer.call(node.timestamp)
+        if node.timestamp.reads("value"):
+            # A tombstone has no field to take a time from.
+            source = f"timestamp if value is None else {source}"
+        writer.line(f"timestamp = {source}")
+    writer.line(f"timestamp = {writer.bind(to_timestamp)}(timestamp)")
+    if max_ahead is not None:
+        writer.line(
+            f"if timestamp > processing_time + {max_ahead}: {writer.bind(_too_far)}(timestamp, {max_ahead})"
+        )
+    writer.line("return timestamp")
+    return writer.finish()
+
+
+def _too_far(timestamp: int, max_ahead: int) -> None:
+    raise ValueError(f"{timestamp} is more than maxAhead, {format_duration(max_ahead)}, in the future")

@@ -1,25 +1,52 @@
-"""One input partition of a task: its waiting records, and how far it has been processed."""
+"""One input partition of a task: its waiting records, its time, and how far it has been processed."""
 
 from collections import deque
 from collections.abc import Sequence
+from typing import Any
 
-from headrace._data.records import RawRecord
+import msgspec
+
+from headrace._data.records import Position, RawRecord
+from headrace._engine.clocks import StreamTime
 from headrace._engine.decoding import Decoded, Decoder
+from headrace._errors import StateUnreadableError
 from headrace._processors.context import Forward
+
+_FORMAT_KEY, _FORMAT = "headrace", 1
+REUSED_BY = "store"
+"""In an offset's metadata: the store for which this topic has been the changelog."""
+
+
+def read_metadata(position: Position) -> dict[str, Any]:
+    """Empty for an offset that another tool set."""
+    try:
+        saved = msgspec.json.decode(position.metadata, type=dict)
+    except msgspec.DecodeError:
+        return {}
+    if saved.get(_FORMAT_KEY, _FORMAT) != _FORMAT:
+        raise StateUnreadableError(
+            f"the app's offsets have format {saved[_FORMAT_KEY]}, which needs a newer Headrace"
+        )
+    return saved if _FORMAT_KEY in saved else {}
 
 
 class Input:
-    def __init__(self, topic: str, decode: Decoder, forward: Forward) -> None:
+    def __init__(self, topic: str, decode: Decoder, forward: Forward, clock: StreamTime) -> None:
         self.topic = topic
         self.forward = forward
+        self.clock = clock
         self.queue: deque[Decoded] = deque()
         self.caught_up = False
-        """Whether the log has nothing more than what has been fetched."""
+        """Whether the log had nothing more than what has been fetched, when it last said."""
+        self.confirmed_empty = False
+        """Whether the log has just confirmed that. Only then can the input be idle."""
+        self.reused_by: list[str] = []
         self._decode = decode
         self._fetched_to: int | None = None
 
-    def start_at(self, offset: int) -> None:
-        self._fetched_to = offset
+    def start_at(self, position: Position) -> None:
+        self._fetched_to = position.offset
+        self.clock.restore(read_metadata(position))
 
     def add(self, records: Sequence[RawRecord]) -> None:
         self.queue.extend(self._decode(records))
@@ -32,6 +59,12 @@ class Input:
         self.caught_up = True
 
     @property
-    def position(self) -> int | None:
-        """The offset of the next record to process."""
+    def offset(self) -> int | None:
+        """That of the next record to process."""
         return self.queue[0][3].offset() if self.queue else self._fetched_to
+
+    def metadata(self) -> str:
+        saved = {_FORMAT_KEY: _FORMAT, **self.clock.save()}
+        if self.reused_by:
+            saved[REUSED_BY] = self.reused_by
+        return msgspec.json.encode(saved).decode()

@@ -1,21 +1,22 @@
-"""One partition of one sub-topology. A task shares nothing with other tasks."""
+"""One partition of one sub-topology. A task shares nothing with other tasks but global tables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
-from headrace._data.records import Outgoing, Position
+from headrace._data.envelope import NOT_A_RECORD
+from headrace._data.records import Outgoing, Position, RawRecord
+from headrace._engine.clocks import SourceWatermark, StreamTime, UpstreamWatermarks
 from headrace._engine.decoding import Decoded, decoder_for
 from headrace._engine.inputs import Input
+from headrace._engine.merging import InputMerger
+from headrace._engine.timekeeper import Timekeeper
 from headrace._engine.wiring import Wiring
 from headrace._processors.context import Context
 from headrace._processors.failures import StepError
-from headrace._state.directory import close_stores
-from headrace._state.store import Store
+from headrace._topology.analysis import carries_watermarks, feeds_only_tables
 from headrace._topology.layout import Layout
+from headrace._topology.nodes import Repartition, Source
 from headrace._topology.plan import Plan, SubTopology
-
-MAX_INPUT_WAIT_MS = 5000
-"""How long a task holds back its other inputs for one that has lag but delivers nothing."""
 
 
 def task_topics(sub_topology: SubTopology, layout: Layout, partition: int) -> list[str]:
@@ -24,39 +25,72 @@ def task_topics(sub_topology: SubTopology, layout: Layout, partition: int) -> li
 
 class Task:
     def __init__(
-        self,
-        plan: Plan,
-        layout: Layout,
-        sub_topology: SubTopology,
-        partition: int,
-        stores: dict[str, Store],
-        committed: Mapping[str, Position],
-        cached: bool = True,
+        self, sub_topology: SubTopology, layout: Layout, context: Context, committed: Mapping[str, Position]
     ) -> None:
-        self.partition = partition
-        self.stores = stores
-        self.context = Context(plan, sub_topology, partition, stores, cached)
-        self._wiring = Wiring(sub_topology, self.context)
+        self.context = context
+        self.partition = context.partition
+        self.stores = context.stores
+        self.reused = {store: topic for store, topic in layout.reused.items() if store in self.stores}
+        wiring = Wiring(sub_topology, context)
+        self.processors = wiring.processors
         self.inputs: dict[str, Input] = {}
-        for topic in task_topics(sub_topology, layout, partition):
+        for topic in task_topics(sub_topology, layout, self.partition):
             node = sub_topology.inputs[topic]
-            self.inputs[topic] = Input(topic, decoder_for(node), self._wiring.below(node))
+            source = Input(
+                topic, decoder_for(node, context), wiring.below(node), _clock(node, context.plan, layout)
+            )
+            source.reused_by = [store for store, reused in self.reused.items() if reused == topic]
             if topic in committed:
-                self.inputs[topic].start_at(committed[topic].offset)
-        self._waiting_since: dict[str, int] = {}
+                source.start_at(committed[topic])
+            self.inputs[topic] = source
+        # At equal timestamps a table's row comes before the record that looks it up.
+        ranked = sorted(
+            self.inputs, key=lambda t: not feeds_only_tables(context.plan, sub_topology.inputs[t])
+        )
+        self._merger = InputMerger([self.inputs[topic] for topic in ranked])
+        clocks = {topic: source.clock for topic, source in self.inputs.items()}
+        self._time = Timekeeper(sub_topology, layout, context, self.processors, clocks)
+        for processor in self.processors.values():
+            processor.start()
+
+    def add(self, topic: str, records: Sequence[RawRecord], now: int) -> None:
+        self.context.wall_clock = now
+        source = self.inputs[topic]
+        source.add(records)
+        if source.clock.tick(now, quiet=False):
+            # Tasks below must hear that this input is no longer idle before they get its records.
+            self.flush()
 
     def process(self, now: int, limit: int) -> int:
         """Process up to `limit` waiting records, the smallest timestamp first. Returns how many."""
+        self.context.wall_clock = now
         done = 0
-        while done < limit and (turn := self._next_turn(now)):
-            source, until = turn
-            done += self._process_run(source, islice(_take(source, until), limit - done))
+        while done < limit and (run := self._merger.next_run(now)):
+            done += self._process_run(run[0], islice(run[1], limit - done))
         return done
 
+    def tick(self, now: int) -> None:
+        """Let the wall clock act: on idle inputs, timeouts and punctuation."""
+        self.context.wall_clock = now
+        moved = [
+            each.clock.tick(now, each.confirmed_empty and not each.queue) for each in self.inputs.values()
+        ]
+        if any(moved):
+            self._time.advance()
+        for processor in self.processors.values():
+            processor.tick(now)
+
+    def pass_time(self, timestamp: int) -> None:
+        """Move event time as a record with this timestamp on every input would."""
+        for source in self.inputs.values():
+            source.clock.latest = max(source.clock.latest, timestamp)
+        self._time.advance()
+
     def flush(self) -> None:
-        """Send the updates that were held back for the commit."""
-        for processor in self._wiring.processors.values():
+        """Send the updates that were held back for the commit, and then the watermarks."""
+        for processor in self.processors.values():
             processor.flush()
+        self._time.send_watermarks()
         if self.context.journal:
             self.context.journal.clear()
 
@@ -66,33 +100,16 @@ class Task:
         return output
 
     def positions(self) -> dict[str, Position]:
-        offsets = {topic: source.position for topic, source in self.inputs.items()}
-        return {topic: Position(offset) for topic, offset in offsets.items() if offset is not None}
+        started = (source for source in self.inputs.values() if source.offset is not None)
+        return {source.topic: Position(source.offset or 0, source.metadata()) for source in started}
 
     def close(self) -> None:
-        """Forget all that is not committed."""
-        close_stores(self.stores)
-
-    def _next_turn(self, now: int) -> tuple[Input, float] | None:
-        """The input to read, and the timestamp at which another's turn comes."""
-        heads = []
-        blocked = False
-        for rank, source in enumerate(self.inputs.values()):
-            if source.queue:
-                heads.append((source.queue[0][2], rank, source))
-            if source.queue or source.caught_up:
-                self._waiting_since.pop(source.topic, None)
-            elif any(other.queue for other in self.inputs.values()):
-                blocked |= now - self._waiting_since.setdefault(source.topic, now) < MAX_INPUT_WAIT_MS
-        if blocked or not heads:
-            return None
-        (_, rank, first), *others = sorted(heads)
-        if not others:
-            return first, float("inf")
-        return first, others[0][0] + (rank < others[0][1])
+        """Its stores are for whoever opened them to close."""
+        for processor in self.processors.values():
+            processor.close()
 
     def _process_run(self, source: Input, records: Iterator[Decoded]) -> int:
-        context, forward = self.context, source.forward
+        context, forward, clock = self.context, source.forward, source.clock
         journal, outbox = context.journal, context.outbox
         count = outputs = 0
         for key, value, timestamp, record in records:
@@ -102,15 +119,32 @@ class Task:
                 journal.clear()
                 outputs = len(outbox)
             try:
-                if timestamp < 0:
-                    raise value
+                if timestamp == NOT_A_RECORD:
+                    self._hear(clock, value)
+                    continue
                 forward(key, value, timestamp, record.headers())
             except StepError as error:
                 context.recover(error, 0, outputs)
+                continue
+            if timestamp > clock.latest and (clock.is_watermark or context.timeless is not record):
+                clock.latest = timestamp
+                if timestamp >= clock.wake_at:
+                    self._time.advance()
         return count
 
+    def _hear(self, clock: StreamTime, news: StepError | tuple[int, int, bool]) -> None:
+        if isinstance(news, StepError):
+            raise news
+        # An earlier revision of the topology may have written watermarks that this one does not use.
+        if isinstance(clock, UpstreamWatermarks):
+            clock.hear(*news)
+            self._time.advance()
 
-def _take(source: Input, until: float) -> Iterator[Decoded]:
-    queue = source.queue
-    while queue and queue[0][2] < until:
-        yield queue.popleft()
+
+def _clock(node: Source | Repartition, plan: Plan, layout: Layout) -> StreamTime:
+    if isinstance(node, Source):
+        return SourceWatermark(node.watermark) if node.watermark else StreamTime()
+    if not carries_watermarks(plan, node):
+        return StreamTime()
+    (writer,) = (part for part in plan.sub_topologies if any(other.id == node.id for other in part.nodes))
+    return UpstreamWatermarks(layout.widths[writer.index])

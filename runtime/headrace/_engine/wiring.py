@@ -4,37 +4,87 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from headrace._processors import sinks, stateless, tables
-from headrace._processors.aggregation import Aggregation
-from headrace._processors.base import StatefulProcessor
+from headrace._processors import deduplication, sinks, stateless, table_views, tables
+from headrace._processors.aggregation import StreamAggregator, TableAggregator
+from headrace._processors.api.runner import ProcessorRunner
+from headrace._processors.api.stores import UserStore
+from headrace._processors.base import TaskProcessor
 from headrace._processors.context import Context
+from headrace._processors.group_state import GroupStateProcessor
+from headrace._processors.joins import foreign_key, lookups
+from headrace._processors.joins.streams import StreamJoiner
+from headrace._processors.joins.tables import TableJoiner
+from headrace._processors.windows.counting import CountWindows
+from headrace._processors.windows.hopping import HoppingWindows
+from headrace._processors.windows.session import SessionWindows
+from headrace._processors.windows.sliding import SlidingWindows
 from headrace._topology import nodes
 from headrace._topology.plan import SubTopology
 
 Receiver = Callable[..., None]
+Built = TaskProcessor | Receiver | list[Receiver]
+
+_WINDOWS = {
+    "tumbling": HoppingWindows,
+    "hopping": HoppingWindows,
+    "sliding": SlidingWindows,
+    "session": SessionWindows,
+    "count": CountWindows,
+}
+
+
+def _aggregator(node: nodes.Aggregate, context: Context, forward: Receiver) -> Built:
+    if node.window is not None:
+        return _WINDOWS[node.window.type](node, context, forward)
+    return (TableAggregator if node.retracts else StreamAggregator)(node, context, forward)
+
+
+# Each takes the node, the task's context, and the call that reaches the node's children.
+_BUILDERS: dict[type[nodes.Node], Callable[[Any, Context, Any], Built]] = {
+    nodes.Sink: lambda node, context, _: sinks.topic_sink(node, context),
+    nodes.Repartition: lambda node, context, _: sinks.repartition_sink(node, context),
+    nodes.Transform: lambda node, context, forward: stateless.chain([node], context, forward),
+    nodes.Fused: lambda node, context, forward: stateless.chain(node.transforms, context, forward),
+    nodes.Merge: lambda node, _, forward: [forward] * len(node.parents),
+    nodes.ToStream: lambda _node, _, forward: table_views.to_stream(forward),
+    nodes.TableTransform: table_views.table_transform,
+    nodes.Regroup: table_views.regroup,
+    nodes.ToTable: tables.StoredTable,
+    nodes.Complete: tables.CompleteTable,
+    nodes.Aggregate: _aggregator,
+    nodes.StreamTableJoin: lookups.join_with_table,
+    nodes.GlobalJoin: lookups.join_with_global_table,
+    nodes.StreamJoin: StreamJoiner,
+    nodes.TableJoin: TableJoiner,
+    nodes.Subscribe: foreign_key.subscribe,
+    nodes.Subscriptions: foreign_key.Subscribers,
+    nodes.ForeignKeyJoin: foreign_key.ForeignKeyJoiner,
+    nodes.Identify: deduplication.identify,
+    nodes.Deduplicate: deduplication.Deduplicator,
+    nodes.WithGroupState: GroupStateProcessor,
+}
 
 
 class Wiring:
     def __init__(self, sub_topology: SubTopology, context: Context) -> None:
         self._context = context
-        self._receivers: dict[int, list[Receiver]] = defaultdict(list)
+        self._children: dict[int, list[tuple[str | None, Receiver]]] = defaultdict(list)
+        self._user_stores: dict[str, UserStore] = {}
         processors = {}
         # Children first, so that each node is built around the calls that follow it.
         for node in reversed(sub_topology.nodes):
             built = self._build(node)
-            if isinstance(built, StatefulProcessor):
-                processors[node.id] = built
-            receivers = (
-                built.inputs() if isinstance(built, StatefulProcessor) else [built] * len(node.parents)
-            )
+            if isinstance(built, TaskProcessor):
+                processors[node.id], built = built, built.inputs()
+            receivers = built if isinstance(built, list) else [built]
             for parent, receiver in reversed(list(zip(node.parents, receivers, strict=True))):
-                self._receivers[parent].insert(0, receiver)
-        self.processors: dict[int, StatefulProcessor] = dict(reversed(processors.items()))
+                self._children[parent].insert(0, (node.step_name, receiver))
+        self.processors: dict[int, TaskProcessor] = dict(reversed(processors.items()))
         """By node, parents first."""
 
     def below(self, node: nodes.Node) -> Receiver:
         """One call that takes a record through each of a node's children in turn, depth first."""
-        receivers = self._receivers[node.id]
+        receivers = [receiver for _, receiver in self._children[node.id]]
         if len(receivers) == 1:
             return receivers[0]
         branches = [*map(self._context.isolated, receivers[:-1]), *receivers[-1:]]
@@ -45,23 +95,7 @@ class Wiring:
 
         return fan_out
 
-    def _build(self, node: nodes.Node) -> Receiver | StatefulProcessor:
-        context = self._context
-        match node:
-            case nodes.Sink():
-                return sinks.topic_sink(node, context)
-            case nodes.Repartition():
-                return sinks.repartition_sink(node, context)
-            case nodes.Transform():
-                return stateless.chain([node], context, self.below(node))
-            case nodes.Fused():
-                return stateless.chain(node.transforms, context, self.below(node))
-            case nodes.Merge():
-                return self.below(node)
-            case nodes.ToStream():
-                return tables.to_stream(self.below(node))
-            case nodes.TableTransform():
-                return tables.table_transform(node, context, self.below(node))
-            case nodes.Aggregate():
-                return Aggregation(node, context, self.below(node))
-        raise AssertionError(f"no processor for {node}")
+    def _build(self, node: nodes.Node) -> Built:
+        if isinstance(node, nodes.Process):
+            return ProcessorRunner(node, self._context, self._children[node.id], self._user_stores)
+        return _BUILDERS[type(node)](node, self._context, self.below(node))

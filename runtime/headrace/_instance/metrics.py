@@ -14,6 +14,8 @@ _COUNTERS = {
     "records_out": ("records_produced", "topic", "Records sent to output and internal topics."),
     "errors": ("record_errors", "step", "Records that could not be decoded or made a step fail."),
     "dropped": ("records_dropped", "step", "Records that a step ignored for a null key or value."),
+    "late": ("late_records", "step", "Records that came after their windows had closed."),
+    "duplicates": ("duplicate_records", "step", "Records that dropDuplicates dropped."),
     "restored": ("records_restored", None, "Changelog records read to restore stores."),
     "commits": ("commits", None, "Commits that succeeded."),
     "aborts": ("aborts", None, "Times that a thread went back to its last commit."),

@@ -77,6 +77,7 @@ class ThreadHandle:
         if not alive:
             self._ended(Problem("ThreadCrashed", f"the thread ended with exit code {self._process.exitcode}"))
         elif now > self._deadline:
+            log.error("Thread %d has been silent for too long, and is killed", self.number)
             self._process.kill()
             self._ended(Problem("ThreadHung", "the thread stopped making progress, and was killed"))
 

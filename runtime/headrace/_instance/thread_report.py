@@ -15,8 +15,8 @@ def heartbeat_of(thread: StreamThread, number: int, topics: Topics, settings: Cl
         known = []
         for topic, source in owned.running.inputs.items() if owned.running else ():
             end = thread.monitor.end_of((topic, owned.partition))
-            if end is not None and source.position is not None:
-                known.append((topic, owned.partition, max(0, end - source.position)))
+            if end is not None and source.offset is not None:
+                known.append((topic, owned.partition, max(0, end - source.offset)))
         lag = sum(records for _, _, records in known) if len(known) == len(owned.places) else None
         tasks.append(
             TaskReport(owned.id, "running" if owned.running else "restoring", lag, owned.restore_remaining)

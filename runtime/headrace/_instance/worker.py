@@ -57,7 +57,7 @@ class _Worker:
         self._options = options
         self._number = number
         self._pipe = pipe
-        self._settings = ClientSettings(options.app, f"{options.name}-{number}")
+        self._settings = ClientSettings(options.app, options.name, number)
         self._command: Command | None = None
 
     def run(self) -> None:

@@ -1,34 +1,72 @@
-"""Aggregation with no window. A row is [accumulator, timestamp], under its group's key."""
+"""Aggregation with no window, of a stream or of a regrouped table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from headrace._data.keys import encode_key
 from headrace._data.records import Headers
 from headrace._processors.base import StatefulProcessor
 from headrace._processors.context import Context, ForwardUpdate
-from headrace._processors.folds import compile_add
+from headrace._processors.folds import compile_fold, result_function
 from headrace._processors.updates import Updates
 from headrace._topology.nodes import Aggregate
 
 
-class Aggregation(StatefulProcessor):
+class Aggregator(StatefulProcessor):
+    """What all aggregations share. Stores and Updates hold accumulators; results are made on the way out."""
+
     def __init__(self, node: Aggregate, context: Context, forward: ForwardUpdate) -> None:
         super().__init__(node, context)
-        self.updates = Updates(node, context, forward)
-        self._send = self.updates.send
-        self._add = compile_add(node, context)
+        self.fold = compile_fold(node, context)
+        self._finish = result_function(node)
+        self.forward = forward if self._finish is None else self._finishing(forward)
+        self.updates = Updates(node, context, self.forward)
+        self.send = self.updates.send
 
     def inputs(self) -> list[Callable[..., None]]:
-        return [self._process]
+        return [self.process]
 
-    def _process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+    def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+        raise NotImplementedError
+
+    def result(self, acc: Any) -> Any:
+        return acc if acc is None or self._finish is None else self._finish(acc)
+
+    def contents(self, store: str) -> Iterator[tuple[Any, Any]]:
+        return ((key, self.result(acc)) for key, acc in self.accumulators())
+
+    def accumulators(self) -> Iterator[tuple[Any, Any]]:
+        return super().contents(self.store.name)
+
+    def _finishing(self, forward: ForwardUpdate) -> ForwardUpdate:
+        return lambda key, new, timestamp, headers, old: forward(
+            key, self.result(new), timestamp, headers, self.result(old)
+        )
+
+
+class StreamAggregator(Aggregator):
+    def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         if key is None or value is None:
             return self.context.ignore(self.step)
         row_key = encode_key(key)
         old, latest = self.store.get(row_key) or (None, timestamp)
-        new = self._add(old, key, value, timestamp, headers)
+        new = self.fold.add(old, key, value, timestamp, headers)
         if timestamp > latest:
             latest = timestamp
         self.put(row_key, None if new is None else [new, latest])
-        return self._send(row_key, key, new, latest, headers, old)
+        return self.send(row_key, key, new, latest, headers, old)
+
+
+class TableAggregator(Aggregator):
+    def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+        added, removed = value
+        row_key = encode_key(key)
+        old, latest = self.store.get(row_key) or (None, timestamp)
+        new = old
+        if removed is not None and new is not None:
+            new = self.fold.subtract(new, key, removed, timestamp, headers)
+        if added is not None:
+            new = self.fold.add(new, key, added, timestamp, headers)
+        latest = max(latest, timestamp)
+        self.put(row_key, None if new is None else [new, latest])
+        self.send(row_key, key, new, latest, headers, old)

@@ -1,40 +1,113 @@
-"""What a task asks of a processor that has state."""
+"""What a task asks of a processor that has state, or that follows time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
+from headrace._data.event_time import END_OF_TIME, NO_TIME
+from headrace._data.keys import AFTER_ALL_KEYS, decode_key
+from headrace._data.records import Headers
 from headrace._processors.context import Context
 from headrace._processors.failures import StepError
-from headrace._processors.sinks import MAX_VALUE_BYTES, too_large
+from headrace._processors.sinks import MAX_VALUE_BYTES, too_large, topic_sink
 from headrace._processors.updates import Updates
-from headrace._state.store import encode_row
+from headrace._state.store import Store, encode_row
+from headrace._state.timeline import Timeline
 from headrace._topology.nodes import Stateful
 
+_TIME_ROW = AFTER_ALL_KEYS + b"time"
 
-class StatefulProcessor:
+
+class TaskProcessor:
+    now = NO_TIME
+    """The event time that it has been told of. It never goes back."""
+
+    def inputs(self) -> list[Callable[..., None]]:
+        """What takes the records of each parent."""
+        raise NotImplementedError
+
+    def restore_time(self, now: int) -> None:
+        """The time that its inputs had at the last commit, for a processor that does not store its own."""
+
+    def start(self) -> None:
+        """Called once the task is wired and its time is restored."""
+
+    def advance(self, now: int) -> None:
+        """Event time has moved on, after the record that moved it was processed."""
+        self.now = now
+
+    @property
+    def wake_at(self) -> int:
+        """Until event time gets here, it does not need to hear that time moves."""
+        return NO_TIME
+
+    @property
+    def output_time(self) -> int:
+        """No result that it is still holding back will be stamped earlier."""
+        return END_OF_TIME
+
+    def tick(self, wall_clock: int) -> None:
+        """Called between batches, and when there are none."""
+
+    def flush(self) -> None:
+        """Send what was held back for the commit."""
+
+    def close(self) -> None:
+        pass
+
+    def contents(self, store: str) -> Iterator[tuple[Any, Any]]:
+        """A store's keys and values, as its user thinks of them."""
+        raise NotImplementedError
+
+
+class StatefulProcessor(TaskProcessor):
+    """Has one store. Unless a subclass says otherwise, a row is [value, timestamp] under its key."""
+
     updates: Updates | None = None
 
     def __init__(self, node: Stateful, context: Context) -> None:
         self.context = context
         self.step = node.step
         self.store = context.stores[node.store]
-        self.put = self.store.put if context.journal is None else self._put_checked
+        self.put = writer_for(self.store, node.step)
+        # Stored, so that a window that has closed stays closed wherever the task goes.
+        self.now = self._stored_time = self.store.get(_TIME_ROW) or NO_TIME
+        late_sink = context.plan.late_sink(node)
+        self._write_late = topic_sink(late_sink, context) if late_sink else None
 
-    def inputs(self) -> list[Callable[..., None]]:
-        """What takes the records of each parent."""
-        raise NotImplementedError
+    def timeline(self, prefix: bytes) -> Timeline:
+        return Timeline(self.store, prefix, self.put)
+
+    def late(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+        self.context.counts["late", self.step] += 1
+        if self._write_late is not None:
+            self._write_late(key, value, timestamp, headers)
 
     def flush(self) -> None:
-        """Send what was held back for the commit."""
         if self.updates is not None:
             self.updates.flush()
+        if self._stored_time < self.now < END_OF_TIME:
+            self._stored_time = self.now
+            self.store.put(_TIME_ROW, self.now)
 
-    def _put_checked(self, row_key: bytes, value: Any) -> None:
-        # At the commit it would be too late to skip the record that brought a value we cannot store.
-        try:
-            row = encode_row(value)
-        except Exception as error:
-            raise StepError(self.step, "cannot store the value") from error
-        if len(row) > MAX_VALUE_BYTES:
-            raise too_large(self.step, row)
-        self.store.put(row_key, value)
+    def contents(self, store: str) -> Iterator[tuple[Any, Any]]:
+        return table_contents(self.store)
+
+
+def table_contents(store: Store) -> Iterator[tuple[Any, Any]]:
+    return ((decode_key(key), row[0]) for key, row in store.scan(b"", AFTER_ALL_KEYS))
+
+
+def writer_for(store: Store, step: str) -> Callable[[bytes, Any], None]:
+    return store.put if store.journal is None else partial(_put_checked, store, step)
+
+
+def _put_checked(store: Store, step: str, row_key: bytes, value: Any) -> None:
+    # At the commit it would be too late to skip the record that brought a value we cannot store.
+    try:
+        row = encode_row(value)
+    except Exception as error:
+        raise StepError(step, "cannot store the value") from error
+    if len(row) > MAX_VALUE_BYTES:
+        raise too_large(step, row)
+    store.put(row_key, value)

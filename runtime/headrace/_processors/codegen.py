@@ -8,6 +8,7 @@ from types import CodeType
 from typing import Any
 
 from headrace._data.records import headers_as_text
+from headrace._errors import InvalidTopologyError
 from headrace._processors.context import Context
 from headrace._processors.failures import StepError
 from headrace._processors.fields import with_field_access
@@ -86,6 +87,17 @@ def compile_function(
     with writer.blaming(step):
         writer.line(f"return {writer.call(function, windowed)}")
     return writer.finish()
+
+
+def evaluate_callable(context: Context, step: str, function: Function) -> Callable[..., Any]:
+    """The class or function that a step names."""
+    try:
+        found = compile_function(context, step, function, False, ())()
+    except StepError as error:
+        raise InvalidTopologyError(f"{step}: {error.cause}") from error.__cause__
+    if not callable(found):
+        raise InvalidTopologyError(f"{step}: expected a class or a function, and got {found!r:.60}")
+    return found  # type: ignore[no-any-return]
 
 
 def _needs_own_scope(expression: Expression) -> bool:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from headrace._data.copying import deep_copy
@@ -19,20 +19,34 @@ Forward = Callable[[Any, Any, int, Headers], None]
 ForwardUpdate = Callable[[Any, Any, int, Headers, Any], None]
 """Takes a table's update: the same, and the value that it replaces."""
 
+NO_NODES = SubTopology(-1, {}, ())
+"""For a context that only decodes records."""
+
 log = logging.getLogger(__name__)
 
 
 class Context:
     def __init__(
-        self, plan: Plan, sub_topology: SubTopology, partition: int, stores: dict[str, Store], cached: bool
+        self,
+        plan: Plan,
+        sub_topology: SubTopology,
+        partition: int,
+        stores: dict[str, Store],
+        global_stores: Mapping[str, Store],
+        wall_clock: int,
+        cached: bool = True,
     ) -> None:
         self.plan = plan
         self.partition = partition
         self.stores = stores
+        self.global_stores = global_stores
+        self.wall_clock = wall_clock
         self.cached = cached
         """Whether a table may hold back updates until the commit."""
         self.record: RawRecord | None = None
         """The input record that is being processed."""
+        self.timeless: RawRecord | None = None
+        """The last record that must not move stream time."""
         self.outbox: list[Outgoing] = []
         self.counts: Counter[tuple[str, str]] = Counter()
         """Events by kind and step, for metrics."""
@@ -41,6 +55,7 @@ class Context:
             store.journal = self.journal
         self.isolates = any(f.may_mutate for node in sub_topology.nodes for f in node.functions())
         """Whether user code might change a value in place, so that shared values must be copied."""
+        self.copy: Callable[[Any], Any] = deep_copy if self.isolates else lambda value: value
 
     def isolated(self, forward: Callable[..., None]) -> Callable[..., None]:
         """Wrap a downstream step so that it cannot change what the caller keeps."""
@@ -48,30 +63,38 @@ class Context:
             return forward
         return lambda *record: forward(*map(deep_copy, record))
 
-    def guarded(self, work: Callable[..., object], *arguments: Any) -> None:
+    def guarded(self, work: Callable[..., object], *arguments: Any, subject: tuple[Any, ...] = ()) -> None:
         """Do a piece of work that onError treats as a whole."""
         changes, outputs = len(self.journal or ()), len(self.outbox)
         try:
             work(*arguments)
         except StepError as error:
-            self.recover(error, changes, outputs)
+            self.recover(error, changes, outputs, subject)
 
-    def recover(self, error: StepError, changes: int, outputs: int) -> None:
+    def guarded_result(self, work: Callable[..., object], *arguments: Any, shown: bool = True) -> None:
+        """Do work that time caused, and no record. If `shown`, its first arguments are a key and a value."""
+        record, self.record = self.record, None
+        self.guarded(work, *arguments, subject=arguments[:2] if shown else ())
+        self.record = record
+
+    def recover(self, error: StepError, changes: int, outputs: int, subject: tuple[Any, ...] = ()) -> None:
         """Follow onError, going back to the given sizes of the journal and the outbox."""
-        message = describe_failure(error, self.record)
+        message = describe_failure(error, self.record, subject)
         self.counts["errors", error.step] += 1
         if self.journal is None:
             raise RecordFailedError(message) from error.__cause__
         undo(self.journal, changes)
         del self.outbox[outputs:]
         if topic := self.plan.settings.dead_letter_topic:
-            internal = self.record is not None and self.record.topic() not in self.plan.sources
-            self.outbox.append(dead_letter(topic, error, self.record, internal))
-        log.warning("%s: %s", f"Sent to {topic}" if topic else "Skipped", message)
+            internal = self.record is not None and self.record.topic() not in self.plan.readers
+            self.outbox.append(dead_letter(topic, error, self.record, internal, subject))
+        log.warning("Skipped: %s", message)
 
-    def ignore(self, step: str) -> None:
+    def ignore(self, step: str, holds_time: bool = False) -> None:
         """Count a record that a step cannot use, because its key or value is null."""
         self.counts["dropped", step] += 1
+        if holds_time:
+            self.timeless = self.record
 
     def record_context(self, timestamp: int, headers: Headers) -> RecordContext:
         record = self.record

@@ -1,5 +1,7 @@
 """How a failed record is described, and what goes to the dead-letter topic."""
 
+from typing import Any
+
 import msgspec
 
 from headrace._data.envelope import open_envelope
@@ -23,14 +25,18 @@ class StepError(Exception):
         return text.encode(errors="backslashreplace").decode()
 
 
-def describe_failure(error: StepError, record: RawRecord | None) -> str:
+def describe_failure(error: StepError, record: RawRecord | None, subject: tuple[Any, ...]) -> str:
+    """Work that time caused has no record. Its `subject` is its key and value, if it has them."""
     if record is None:
-        return f"{error.step} failed on a result that a window or timer gave: {error.cause}"
+        what = f"the key {subject[0]!r:.200}, as time passed" if subject else "a punctuation"
+        return f"{error.step} failed on {what}: {error.cause}"
     where = f"topic {record.topic()}, partition {record.partition()}, offset {record.offset()}"
     return f"{error.step} failed on {where}: {error.cause}"
 
 
-def dead_letter(topic: str, error: StepError, record: RawRecord | None, repartitioned: bool) -> Outgoing:
+def dead_letter(
+    topic: str, error: StepError, record: RawRecord | None, repartitioned: bool, subject: tuple[Any, ...]
+) -> Outgoing:
     details: dict[str, object] = {"step": error.step, "cause": error.cause}
     key, value, headers = None, None, []
     if record is not None:
@@ -39,7 +45,17 @@ def dead_letter(topic: str, error: StepError, record: RawRecord | None, repartit
         details["timestamp"] = record.timestamp()[1]
         if repartitioned:
             _, content, details["timestamp"] = open_envelope(value)
-            value = msgspec.json.encode(content, enc_hook=repr)
+            value = _as_json(content)
+    elif subject:
+        key, value = map(_as_json, subject)
     added = [(f"headrace.{name}", str(detail).encode()) for name, detail in details.items()]
     # Stamped when written: the record's own timestamp may be the very fault.
     return (topic, key, value, None, [*headers, *added], None)
+
+
+def _as_json(data: Any) -> bytes:
+    try:
+        return msgspec.json.encode(data, enc_hook=repr)
+    except (TypeError, ValueError):
+        # Such as an object whose keys are tuples.
+        return msgspec.json.encode(ascii(data))

@@ -1,5 +1,6 @@
 """How a stateful step hands a table's updates downstream."""
 
+from collections.abc import Callable
 from typing import Any
 
 from headrace._data.records import Headers, RawRecord
@@ -18,6 +19,7 @@ class Updates:
         self._forward = context.isolated(forward)
         self._pending: dict[bytes, _Pending] = {}
         coalesces = context.cached and may_coalesce(context.plan, node)
+        self.send: Callable[[bytes, Any, Any, int, Headers, Any], None]
         self.send = self._hold if coalesces else self._send_now
 
     def _send_now(self, _row: bytes, key: Any, new: Any, timestamp: int, headers: Headers, old: Any) -> None:
@@ -40,4 +42,6 @@ class Updates:
     def flush(self) -> None:
         context, pending, self._pending = self._context, self._pending, {}
         for key, new, timestamp, headers, old, context.record in pending.values():
-            context.guarded(self._forward, key, new, timestamp, headers, old)
+            # A row that came and went within the commit was never seen downstream.
+            if new is not None or old is not None:
+                context.guarded(self._forward, key, new, timestamp, headers, old)

@@ -4,31 +4,28 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from headrace._spec.base import Expr, FieldExprs, Model, Name, SerdeName, TopicName
+from headrace._spec.base import Expr, FieldExprs, Model, Name
+from headrace._spec.stateful_options import (
+    AggregateOptions,
+    CountOptions,
+    DropDuplicatesOptions,
+    GroupStateOptions,
+    JoinOptions,
+    ProcessOptions,
+    ReduceOptions,
+    StoreOptions,
+    WindowOptions,
+)
+from headrace._spec.topic_options import (
+    RepartitionOptions,
+    SinkOptions,
+    StreamOptions,
+    TableOptions,
+)
 
 
 class NoOptions(Model):
     """Takes no options: write {}."""
-
-
-class Serdes(Model):
-    key: SerdeName | None = None
-    """How keys are stored in the topic. The default is spec.defaultSerdes.key."""
-    value: SerdeName | None = None
-    """How values are stored in the topic. The default is spec.defaultSerdes.value."""
-
-
-class StreamOptions(Serdes):
-    topic: TopicName | None = None
-    """The topic to read."""
-    topics: list[TopicName] | None = Field(None, min_length=1, max_length=100)
-    """Several topics to read as one stream, in place of topic."""
-
-    @model_validator(mode="after")
-    def _one_way_to_name_topics(self) -> Self:
-        if (self.topic is None) == (self.topics is None):
-            raise ValueError("give either topic or topics")
-        return self
 
 
 class MapOptions(Model):
@@ -36,30 +33,6 @@ class MapOptions(Model):
     """Expression for the new key."""
     value: Expr = "value"
     """Expression for the new value."""
-
-
-class RepartitionOptions(Model):
-    partitions: int | None = Field(None, ge=1, le=10_000)
-    """How many partitions to spread the records over. The default is that of the widest input."""
-
-
-class StoreOptions(Model):
-    store: Name
-    """The name of the step's state. Internal topics are named after it, so keep it when you edit."""
-
-
-class CountOptions(StoreOptions):
-    pass
-
-
-class ReduceOptions(CountOptions):
-    add: Expr
-    """Expression that folds value into acc. A key's first value becomes acc as it is."""
-
-
-class SinkOptions(Serdes):
-    topic: TopicName
-    """The topic to write."""
 
 
 class Step(Model):
@@ -73,6 +46,10 @@ class Step(Model):
 
     stream: StreamOptions | None = None
     """Reads topics as a stream of independent records."""
+    table: TableOptions | None = None
+    """Reads a topic as a table, in which each record replaces the row of its key."""
+    global_table: TableOptions | None = None
+    """Reads a whole topic into every thread before processing starts, for joins by any key."""
     filter: Expr | None = None
     """Keeps the records for which the expression is true."""
     map_values: Expr | None = None
@@ -92,15 +69,31 @@ class Step(Model):
     foreach: Expr | None = None
     """Evaluates the expression for its side effect, and ends the branch."""
     merge: list[Name] | None = Field(None, min_length=1, max_length=100)
-    """Interleaves the named streams."""
+    """Interleaves the named streams. A single name is merged with the step before."""
     repartition: RepartitionOptions | None = None
     """Spreads the records by key through an internal topic."""
     group_by: Expr | None = None
     """Groups records by the expression, for the aggregation that follows. `key` does not repartition."""
+    window: WindowOptions | None = None
+    """After groupBy: aggregates each window of each key on its own."""
     count: CountOptions | None = None
     """Counts the records of each group into a table."""
     reduce: ReduceOptions | None = None
     """Folds the values of each group into a table."""
+    aggregate: AggregateOptions | None = None
+    """Computes fields such as sum and avg for each group, or folds its values from an initial one."""
+    join: JoinOptions | None = None
+    """Joins with another stream, a table or a global table."""
+    drop_duplicates: DropDuplicatesOptions | None = None
+    """Keeps the first of the records that are the same, across partitions."""
+    map_groups_with_state: GroupStateOptions | None = None
+    """After groupBy: calls a function with each record and its key's state, for at most one result."""
+    flat_map_groups_with_state: GroupStateOptions | None = None
+    """After groupBy: calls a function with each record and its key's state, for any number of results."""
+    process: ProcessOptions | None = None
+    """Runs a processor, which has stores, timers and named children."""
+    to_table: StoreOptions | None = None
+    """Turns a stream into a table, in which each record replaces the row of its key."""
     to_stream: NoOptions | None = None
     """Turns a table into the stream of its updates."""
     to: SinkOptions | None = None

@@ -56,6 +56,8 @@ class DiskMemory:
         options.set_write_buffer_manager(self.buffers)
         options.set_write_buffer_size(_MAX_FILE_BYTES)
         options.set_target_file_size_base(_MAX_FILE_BYTES)
+        # Closed windows leave runs of tombstones, and their files should not wait for more writes to go.
+        options.add_compact_on_deletion_collector_factory(2000, 1000, 0.3)
         options.set_max_open_files(256)
         options.set_keep_log_file_num(2)
         options.set_stats_dump_period_sec(0)

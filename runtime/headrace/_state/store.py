@@ -6,8 +6,9 @@ from itertools import islice
 from typing import Any
 
 from headrace._data import codec
+from headrace._data.keys import AFTER_ALL_KEYS
 from headrace._errors import StateUnreadableError
-from headrace._state.disk import FORMAT, Disk, Row
+from headrace._state.disk import FORMAT, Checkpoint, Disk, Row
 from headrace._state.journal import Journal
 
 _FORMAT_BYTE = bytes([FORMAT])
@@ -44,6 +45,8 @@ class Store:
         self._dirty_in_order: list[bytes] = []
         self._changes: list[Row] = []
         self._row_size = 32.0
+        self.unlogged = False
+        """Whether the disk has rows that the changelog lacks, because a source topic used to hold them."""
 
     def get(self, key: bytes) -> Any:
         value = self._cache.get(key, _UNKNOWN)
@@ -67,17 +70,17 @@ class Store:
         size = _FIRST_PAGE
         while low < high:
             stored = dict(self.disk.page(low, high, size, reverse))
-            page_low, page_high = low, high
-            if len(stored) == size:
-                last = next(reversed(stored))
-                page_low, page_high = (last, high) if reverse else (low, last + b"\x00")
-            for key in sorted({*stored, *self._dirty_between(page_low, page_high)}, reverse=reverse):
+            # Past the first `size` keys of both, either might have more that come earlier.
+            keys = sorted({*stored, *self._dirty_page(low, high, size, reverse)}, reverse=reverse)[:size]
+            for key in keys:
                 value = self._cache.get(key, _UNKNOWN)
                 if value is _UNKNOWN:
                     value = decode_row(stored[key] or b"")
                 if value is not None:
                     yield key, value
-            low, high = (low, page_low) if reverse else (page_high, high)
+            if len(keys) < size:
+                return
+            low, high = (low, keys[-1]) if reverse else (keys[-1] + b"\x00", high)
             size = min(size * 4, _LARGEST_PAGE)
 
     def changes(self) -> list[Row]:
@@ -92,10 +95,23 @@ class Store:
             self._row_size = sum(sizes) / len(sizes)
         return self._changes
 
+    def move_to_changelog(self, topic_id: str) -> None:
+        """Have the next commit write every row to the changelog, which the disk follows from then on."""
+        self.unlogged = True
+        self.disk.checkpoint = Checkpoint(topic_id, written_at=self.disk.checkpoint.written_at)
+
+    def stored_rows(self) -> Iterator[list[Row]]:
+        """All that the disk holds, a page at a time."""
+        low = b""
+        while rows := self.disk.page(low, AFTER_ALL_KEYS, _LARGEST_PAGE):
+            yield rows
+            low = rows[-1][0] + b"\x00"
+
     def persist(self, offsets: dict[int, int]) -> None:
         """Write the last `changes` to the disk, now that the log has committed them."""
-        if self._changes:
+        if self._changes or self.unlogged:
             self.disk.write(self._changes, offsets)
+        self.unlogged = False
         for key in self._dirty:
             if self._cache[key] is None:
                 del self._cache[key]
@@ -119,7 +135,7 @@ class Store:
         assert not self._dirty
         self._cache = dict(islice(self._cache.items(), int(len(self._cache) * (1 - fraction)), None))
 
-    def _dirty_between(self, low: bytes, high: bytes) -> list[bytes]:
+    def _dirty_page(self, low: bytes, high: bytes, size: int, reverse: bool) -> list[bytes]:
         # Sorted only on demand, so that stores that are never scanned pay nothing.
         ordered = self._dirty_in_order
         unsorted = list(islice(reversed(self._dirty), len(self._dirty) - len(ordered)))
@@ -129,4 +145,7 @@ class Store:
         else:
             for key in unsorted:
                 bisect.insort(ordered, key)
-        return ordered[bisect.bisect_left(ordered, low) : bisect.bisect_left(ordered, high)]
+        first, last = bisect.bisect_left(ordered, low), bisect.bisect_left(ordered, high)
+        return (
+            ordered[max(first, last - size) : last] if reverse else ordered[first : min(last, first + size)]
+        )

@@ -1,30 +1,109 @@
-"""Questions about what lies below a table, which decide how much work it can leave out."""
+"""Questions about what lies around a node, which decide how much work it can leave out."""
 
-from headrace._topology.nodes import Fused, Node, Sink, TableTransform, ToStream, Transform
+from headrace._topology import nodes
+from headrace._topology.nodes import Node
 from headrace._topology.plan import Plan
 
 _KEEP_EVERY_KEY = ("map_values", "peek", "print")
+_END_A_STREAM = (nodes.ToTable, nodes.Aggregate, nodes.Repartition)
+_READ_OLD_VALUES = (nodes.Regroup, nodes.Subscribe)
 
 
 def may_coalesce(plan: Plan, table: Node) -> bool:
     """Whether a key's last update can stand for the earlier ones, with no change to a final result.
 
-    It cannot where the updates are counted, filtered or rekeyed as a stream. Nor where a later step
-    may fail and be skipped, since that must take back the very record that caused it.
+    It cannot where the updates are counted, filtered or rekeyed as a stream, or fill a store that a
+    stream looks up. Nor where a later step may fail and be skipped, since that must take back the very
+    record that caused it.
     """
+    graph = plan.graph
+    below = graph.descendants(table, through=lambda node: not isinstance(node, nodes.StreamTableJoin))
     if plan.settings.on_error != "fail":
-        return all(isinstance(node, ToStream | Sink) for node in plan.graph.descendants(table))
-    streams = [node for node in plan.graph.descendants(table) if isinstance(node, ToStream)]
-    return all(_only_shows_rows(node) for stream in streams for node in plan.graph.descendants(stream))
-
-
-def _only_shows_rows(node: Node) -> bool:
-    if isinstance(node, Fused):
-        return all(map(_only_shows_rows, node.transforms))
-    return isinstance(node, Sink) or (isinstance(node, Transform) and node.kind in _KEEP_EVERY_KEY)
+        harmless = nodes.ToStream | nodes.Sink | nodes.StreamTableJoin
+        if not all(isinstance(node, harmless) for node in below):
+            return False
+    views = {node.id for node in _views(plan, table)}
+    if any(isinstance(node, nodes.StreamTableJoin) and node.id not in views for node in below):
+        return False
+    streams = [node for node in below if isinstance(node, nodes.ToStream) and not node.rebuilt]
+    return all(_only_shows_rows(node) for stream in streams for node in graph.descendants(stream))
 
 
 def needs_old_values(plan: Plan, table: Node) -> bool:
     """Whether a step below reads the value that an update replaces."""
-    below = plan.graph.descendants(table, through=lambda node: isinstance(node, TableTransform))
-    return any(isinstance(node, TableTransform) and node.kind == "filter" for node in below)
+    return any(
+        isinstance(node, _READ_OLD_VALUES)
+        or (isinstance(node, nodes.TableTransform) and node.kind == "filter")
+        for node in _views(plan, table)
+    )
+
+
+def source_backed_stores(plan: Plan) -> dict[str, nodes.Source]:
+    """The stores that mirror one topic, and so could be restored from it in place of a changelog."""
+    mirrors = {}
+    for table in plan.graph.of_type(nodes.ToTable):
+        (parent,) = plan.graph.parents(table)
+        if isinstance(parent, nodes.Source) and len(parent.topics) == 1:
+            mirrors[table.store] = parent
+    return mirrors
+
+
+def reusable_sources(plan: Plan) -> dict[str, str]:
+    """By store, the topic that can be its changelog if it is compacted.
+
+    Compaction may drop the value that a row had at the committed offset, and a skipped record is still
+    in the topic. So it is only for tables whose old values nobody reads, where nothing is skipped.
+    """
+    if not plan.settings.optimize or plan.settings.on_error != "fail":
+        return {}
+    mirrors = source_backed_stores(plan).items()
+    return {
+        store: source.topics[0] for store, source in mirrors if not needs_old_values(plan, plan.stores[store])
+    }
+
+
+def follows_time(node: Node) -> bool:
+    """Whether anything in the node closes, expires or fires as event time passes."""
+    match node:
+        case nodes.Aggregate(window=window):
+            return window is not None and (window.grace is not None or window.type == "count")
+        case nodes.StreamJoin(grace=grace, type=type):
+            return grace is not None or type != "inner"
+        case nodes.Deduplicate(within=within, delay=delay):
+            return within is not None or delay is not None
+    return isinstance(node, nodes.WithGroupState | nodes.Process)
+
+
+def carries_watermarks(plan: Plan, repartition: nodes.Repartition) -> bool:
+    return repartition.delay is not None and any(map(follows_time, plan.graph.descendants(repartition)))
+
+
+def feeds_only_tables(plan: Plan, node: Node) -> bool:
+    """Whether an input's records only update tables, with no stream among them that looks one up."""
+    streams = plan.graph.descendants(node, through=lambda other: not isinstance(other, _END_A_STREAM))
+    return not any(isinstance(other, nodes.StreamTableJoin) for other in streams)
+
+
+def time_ancestors(plan: Plan, node: Node) -> list[Node]:
+    """The nodes of its own sub-topology whose records reach a node, up to and including its inputs."""
+    found: dict[int, Node] = {}
+    frontier = [node]
+    for current in frontier:
+        for parent in (plan.graph[parent] for parent in current.time_parents if parent not in found):
+            found[parent.id] = parent
+            if not isinstance(parent, nodes.Repartition):
+                frontier.append(parent)
+    return list(found.values())
+
+
+def _views(plan: Plan, table: Node) -> list[Node]:
+    """The steps that read a table itself, or through stateless steps."""
+    return plan.graph.descendants(table, through=lambda node: isinstance(node, nodes.TableTransform))
+
+
+def _only_shows_rows(node: Node) -> bool:
+    if isinstance(node, nodes.Fused):
+        return all(map(_only_shows_rows, node.transforms))
+    return isinstance(node, nodes.Sink) or (
+        isinstance(node, nodes.Transform) and node.kind in _KEEP_EVERY_KEY
+    )

@@ -1,12 +1,25 @@
 """Where a topology starts."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
 from headrace._spec.base import SerdeName
+from headrace._spec.durations import parse_duration
 from headrace._topology.draft import Draft, Tip, check_serde, check_topic
-from headrace._topology.nodes import Source
+from headrace._topology.expressions import Expression
+from headrace._topology.functions import VALUE, WithContext, as_function
+from headrace._topology.nodes import GlobalSource, Source
+from headrace._topology.processing import add_process
+from headrace._topology.processor_api import Processor, StoreSpec
 from headrace._topology.stream import Stream
+from headrace._topology.table import GlobalTable, Table
+from headrace._topology.windows import Watermark, optional_duration
+
+EventTime = Callable[[Any], Any] | WithContext[Any, Any, Any] | Literal["processing_time"] | None
+"""A function of the value that gives epoch milliseconds, ISO 8601 text or a datetime; or the time of
+reading; or by default the record's own timestamp."""
+
+_PROCESSING_TIME = Expression("processing_time", frozenset({"processing_time"}), may_mutate=False)
 
 
 class Topology:
@@ -16,12 +29,104 @@ class Topology:
         self._draft = Draft()
 
     def stream(
-        self, topic: str | Sequence[str], *, key: SerdeName | None = None, value: SerdeName | None = None
+        self,
+        topic: str | Sequence[str],
+        *,
+        key: SerdeName | None = None,
+        value: SerdeName | None = None,
+        timestamp: EventTime = None,
+        watermark: Watermark | None = None,
     ) -> Stream[Any, Any]:
         """Read one topic, or several, as a stream of independent records."""
         with self._draft.step("stream"):
-            topics = tuple(dict.fromkeys(map(check_topic, [topic] if isinstance(topic, str) else topic)))
-            if not topics:
-                raise ValueError("give at least one topic")
-            source = Source(topics=topics, key_serde=check_serde(key), value_serde=check_serde(value))
+            delay = None
+            if watermark is not None:
+                delay = parse_duration(watermark.delay)
+                optional_duration(watermark.max_ahead)
+                if optional_duration(watermark.idle_after) == 0:
+                    raise ValueError("idleAfter must be more than 0")
+            source = Source(**_reading(topic, key, value, timestamp), watermark=watermark, delay=delay)
             return Stream(Tip(self._draft, self._draft.add(source)))
+
+    def table(
+        self,
+        topic: str,
+        *,
+        store: str,
+        key: SerdeName | None = None,
+        value: SerdeName | None = None,
+        timestamp: EventTime = None,
+    ) -> Table[Any, Any]:
+        """Read a topic as a table, in which each record replaces the row of its key."""
+        with self._draft.step("table"):
+            return self.stream(topic, key=key, value=value, timestamp=timestamp).to_table(store=store)
+
+    def global_table(
+        self,
+        topic: str,
+        *,
+        store: str,
+        key: SerdeName | None = None,
+        value: SerdeName | None = None,
+        timestamp: EventTime = None,
+    ) -> GlobalTable[Any, Any]:
+        """Read a whole topic into every thread before processing starts, for joins by any key."""
+        with self._draft.step("global_table"):
+            node = GlobalSource(**_reading(topic, key, value, timestamp), store=store)
+            return GlobalTable(Tip(self._draft, self._draft.add(node)))
+
+    def add_source(self, name: str, topic: str | Sequence[str], **options: Any) -> "Topology":
+        """A named source for the Processor API. It takes the options of `stream`."""
+        with self._draft.step("source", name):
+            self._draft.remember(name, self.stream(topic, **options))
+        return self
+
+    def add_processor(
+        self,
+        name: str,
+        processor: Callable[[], Processor],
+        *parents: str,
+        stores: Sequence[str | StoreSpec] = (),
+    ) -> "Topology":
+        """A named processor below named sources or processors. Unlike `process`, it never repartitions."""
+        with self._draft.step("processor", name):
+            self._draft.remember(name, Stream(add_process(self._below(parents)._tip, processor, stores)))
+        return self
+
+    def add_sink(
+        self,
+        name: str,
+        topic: str,
+        *parents: str,
+        key: SerdeName | None = None,
+        value: SerdeName | None = None,
+    ) -> "Topology":
+        """A named sink below named sources or processors."""
+        with self._draft.step("sink", name):
+            self._below(parents).to(topic, key=key, value=value)
+            self._draft.remember(name, None)
+        return self
+
+    def _below(self, parents: Sequence[str]) -> Stream[Any, Any]:
+        if not parents:
+            raise ValueError("name at least one parent")
+        streams: list[Stream[Any, Any]] = [self._draft.look_up(parent) for parent in parents]
+        first, *others = streams
+        return first.merge(*others) if others else first
+
+
+def _reading(
+    topic: str | Sequence[str], key: str | None, value: str | None, timestamp: object
+) -> dict[str, Any]:
+    topics = tuple(dict.fromkeys(map(check_topic, [topic] if isinstance(topic, str) else topic)))
+    if not topics:
+        raise ValueError("give at least one topic")
+    if timestamp == "processing_time":
+        timestamp = _PROCESSING_TIME
+    event_time = None if timestamp is None else as_function(timestamp, VALUE)
+    return {
+        "topics": topics,
+        "key_serde": check_serde(key),
+        "value_serde": check_serde(value),
+        "timestamp": event_time,
+    }

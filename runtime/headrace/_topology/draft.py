@@ -7,7 +7,11 @@ from typing import Any, get_args
 
 from headrace._errors import InvalidTopologyError
 from headrace._spec.base import MAX_TOPIC_LENGTH, SerdeName, check_name
-from headrace._topology.nodes import Node, Repartition, Stateful
+from headrace._spec.manifest import suggestion
+from headrace._topology.expressions import Expression
+from headrace._topology.nodes import GlobalSource, Node, Process, Repartition, Stateful, Transform
+
+THE_KEY = Expression("key", frozenset({"key"}), may_mutate=False)
 
 
 class Draft:
@@ -15,43 +19,66 @@ class Draft:
         self.nodes: list[Node] = []
         self.namespace: dict[str, Any] = {}
         """The globals of the topology's expressions, filled only where user code may run."""
+        self.warnings: list[str] = []
+        self._named: dict[str, Any] = {}
+        self._store_owners: dict[str, tuple[Node, object]] = {}
         self._steps = 0
-        self._step: str | None = None
+        self._step: tuple[str, str | None] | None = None
 
     @contextmanager
-    def step(self, verb: str, label: str | None = None) -> Iterator[None]:
+    def step(self, verb: str, name: str | None = None) -> Iterator[None]:
         """Nodes added and ValueErrors raised inside belong to one step. The outermost step wins."""
         if self._step is not None:
             yield
             return
         self._steps += 1
-        self._step = label or f"step {self._steps} ({verb})"
+        label = f"step {self._steps} ({verb}{f' {name}' if name else ''})"
+        self._step = (label, name)
         size = len(self.nodes)
         try:
+            if name in self._named:
+                raise ValueError(f"an earlier step is already named {name!r}")
             yield
         except ValueError as error:
             del self.nodes[size:]
-            raise InvalidTopologyError(f"{self._step}: {error}") from None
+            self._store_owners = {k: owner for k, owner in self._store_owners.items() if owner[0].id < size}
+            raise InvalidTopologyError(f"{label}: {error}") from None
         finally:
             self._step = None
 
-    def add(self, node: Node) -> int:
+    def add(self, node: Node) -> Node:
         assert self._step is not None
-        if isinstance(node, Stateful):
-            self._check_store(node.store)
-        self.nodes.append(replace(node, id=len(self.nodes), step=self._step))
-        return len(self.nodes) - 1
+        node = replace(node, id=len(self.nodes), step=self._step[0], step_name=self._step[1])
+        if isinstance(node, Stateful | GlobalSource):
+            self._claim_store(node.store, node, None)
+        for store in node.stores if isinstance(node, Process) else ():
+            self._claim_store(store.name, node, store)
+        if isinstance(node, Stateful) and node.late_topic is not None:
+            check_topic(node.late_topic)
+        self.nodes.append(node)
+        return node
 
-    def _check_store(self, store: str) -> None:
-        check_name(store)
-        for other in self.nodes:
-            # Kafka takes '.' and '_' for one character, and some file systems ignore case.
-            if isinstance(other, Stateful) and _folded(other.store) == _folded(store):
-                raise ValueError(f"the store {other.store!r} already belongs to {other.step}")
+    def warn(self, message: str) -> None:
+        assert self._step is not None
+        self.warnings.append(f"{self._step[0]}: {message}")
 
+    def remember(self, name: str | None, result: Any) -> None:
+        if name is not None:
+            self._named[name] = result
 
-def _folded(name: str) -> str:
-    return name.lower().replace(".", "_")
+    def look_up(self, name: str) -> Any:
+        if name not in self._named:
+            raise ValueError(f"no earlier step is named {name!r}{suggestion(name, tuple(self._named))}")
+        if self._named[name] is None:
+            raise ValueError(f"{name!r} ends its branch, and cannot be read")
+        return self._named[name]
+
+    def _claim_store(self, name: str, node: Node, shared_as: object) -> None:
+        # Kafka takes '.' and '_' for one character, and some file systems ignore case.
+        folded = check_name(name).lower().replace(".", "_")
+        owner, owned_as = self._store_owners.setdefault(folded, (node, shared_as))
+        if owner is not node and (shared_as is None or shared_as != owned_as):
+            raise ValueError(f"the store {name!r} already belongs to {owner.step}")
 
 
 @dataclass(frozen=True)
@@ -59,7 +86,7 @@ class Tip:
     """The node that a stream or table ends in, and what is known of its keys."""
 
     draft: Draft
-    node: int
+    node: Node
     rekeyed: bool = False
     """Whether records may be in other partitions than their keys say."""
     windowed: bool = False
@@ -67,13 +94,27 @@ class Tip:
     def then(self, node: Node, *others: "Tip", **changes: bool) -> "Tip":
         if any(other.draft is not self.draft for other in others):
             raise ValueError("its inputs belong to different topologies")
-        parents = (self.node, *(other.node for other in others))
-        added = self.draft.add(replace(node, parents=parents, windowed=self.windowed))
-        return replace(self, node=added, **changes)  # type: ignore[arg-type]
+        node = replace(node, parents=tuple(tip.node.id for tip in (self, *others)), windowed=self.windowed)
+        delays = [self.draft.nodes[parent].delay for parent in node.time_parents]
+        delay = max((delay for delay in delays if delay is not None), default=None)
+        return replace(self, node=self.draft.add(replace(node, delay=delay)), **changes)  # type: ignore[arg-type]
 
-    def partitioned(self, name: str) -> "Tip":
+    def partitioned(self, name: str, keeps_null_keys: bool = False) -> "Tip":
         """Bring equal keys together, through a repartition topic if they may be apart."""
-        return self.then(Repartition(name=name, shareable=True), rekeyed=False) if self.rekeyed else self
+        node = Repartition(name=name, keeps_null_keys=keeps_null_keys, shareable=True)
+        return self.then(node, rekeyed=False) if self.rekeyed else self
+
+    def unwindowed(self) -> "Tip":
+        """A stream under the inner keys of its windowed ones, by which it is already partitioned."""
+        return (
+            self.then(Transform(kind="select_key", function=THE_KEY), windowed=False)
+            if self.windowed
+            else self
+        )
+
+
+def is_the_key(function: object) -> bool:
+    return function == THE_KEY
 
 
 def check_topic(topic: str) -> str:

@@ -29,6 +29,9 @@ class Expression:
     """The record's variables that it reads."""
     may_mutate: bool
 
+    def reads(self, variable: str) -> bool:
+        return variable in self.variables
+
     @property
     def tree(self) -> ast.expr:
         return ast.parse(self.source, mode="eval").body
@@ -65,7 +68,8 @@ def parse_expression(source: str, variables: tuple[str, ...], code: CodeNames) -
     known = {*MODULES, *code.names, *vars(builtins)}
     if (unknown := sorted(outer - known)) and not code.open_ended:
         hint = suggestion(unknown[0], (*variables, *MODULES, *code.names))
-        raise ValueError(f"unknown name {unknown[0]!r}{hint}; here there are {', '.join(variables)}")
+        offered = ", ".join([*variables, "the names in spec.code"])
+        raise ValueError(f"unknown name {unknown[0]!r}{hint}; here there are {offered}")
     opaque = outer & (code.names | _OPAQUE_BUILTINS) or outer - known
     return Expression(text, frozenset(free & set(variables)), bool(opaque) or _calls_mutator(tree))
 

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from headrace._topology.expressions import Expression
@@ -43,6 +43,9 @@ class PythonFunction:
     parameters: tuple[str, ...]
     may_mutate: bool = True
 
+    def reads(self, variable: str) -> bool:
+        return variable in self.parameters
+
 
 Function = Expression | PythonFunction
 
@@ -52,6 +55,8 @@ def as_function(given: object, signatures: Signatures) -> Function:
     if isinstance(given, Expression | PythonFunction):
         return given
     if isinstance(given, WithContext):
+        if not {"key", "value"} >= set(signatures[0]) > set():
+            raise ValueError("WithContext is for steps whose function takes one record")
         return PythonFunction(given.function, ("key", "value", "context"))
     if not callable(given):
         raise ValueError(f"expected a function, and got {given!r:.60}")
@@ -68,6 +73,15 @@ def as_function(given: object, signatures: Signatures) -> Function:
         return PythonFunction(given, parameters)
     accepted = " or ".join(f"({', '.join(parameters)})" for parameters in signatures)
     raise ValueError(f"the function must take {accepted}, and it takes {signature}")
+
+
+def as_constant(given: object) -> Function:
+    """A function of no arguments that gives the user's class or function."""
+    if isinstance(given, Expression):
+        return replace(given, may_mutate=True)
+    if not callable(given):
+        raise ValueError(f"expected a class or a function, and got {given!r:.60}")
+    return PythonFunction(lambda: given, ())
 
 
 def select_fields(fields: Mapping[str, Callable[[Any], Any]]) -> PythonFunction:

@@ -1,10 +1,11 @@
 """How many partitions each topic has, and so how many tasks each sub-topology."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from headrace._errors import TopicMismatchError
-from headrace._topology.nodes import Repartition, Source, Stateful
+from headrace._topology.analysis import reusable_sources
+from headrace._topology.nodes import Node, Repartition, Source, StreamTableJoin
 from headrace._topology.plan import Plan, SubTopology
 
 
@@ -14,13 +15,15 @@ class Layout:
     """Of every input, repartition and changelog topic."""
     widths: list[int]
     """The number of tasks of each sub-topology."""
+    reused: dict[str, str]
+    """By store, the source topic that serves as its changelog."""
 
     @property
     def slots(self) -> int:
         return max(self.widths)
 
 
-def lay_out(plan: Plan, existing: Mapping[str, int]) -> Layout:
+def lay_out(plan: Plan, existing: Mapping[str, int], compacted: Collection[str] = ()) -> Layout:
     """Size the internal topics, given the partition counts of the inputs and of those that exist."""
     partitions = {topic: existing[topic] for topic in plan.sources}
     repartitions = {plan.repartition_topic(node): node for node in plan.graph.of_type(Repartition)}
@@ -35,22 +38,44 @@ def lay_out(plan: Plan, existing: Mapping[str, int]) -> Layout:
             fixed = [partitions[other] for other in group if other in partitions]
             upstream = [partitions[name] for feed in plan.feeds(node) for name in plan.topics_of(feed)]
             partitions[topic] = max(fixed or upstream)
-    for stateful in plan.graph.of_type(Stateful):
-        partitions[plan.changelog_topic(stateful.store)] = _common_count(plan, stateful, partitions)
+    # A changelog that exists stays in use, whatever has changed since.
+    reused = {
+        store: topic
+        for store, topic in reusable_sources(plan).items()
+        if topic in compacted and plan.changelog_topic(store) not in existing
+    }
+    for keyed, feeds in _keyed_feeds(plan):
+        count = _common_count(plan, keyed, feeds, partitions)
+        partitions |= {
+            plan.changelog_topic(store): count for store in keyed.store_names if store not in reused
+        }
     _check_existing(partitions, existing)
-    return Layout(partitions, [_width(sub_topology, partitions) for sub_topology in plan.sub_topologies])
+    return Layout(partitions, [_width(part, partitions) for part in plan.sub_topologies], reused)
 
 
 def copartitioned_inputs(plan: Plan) -> list[list[Source | Repartition]]:
     """Groups of inputs whose equal keys must meet in one task."""
     groups: list[dict[int, Source | Repartition]] = []
-    for node in plan.graph.of_type(Stateful):
-        group = {feed.id: feed for feed in plan.feeds(node)}
+    for _, feeds in _keyed_feeds(plan):
+        group = {feed.id: feed for feed in feeds}
         for other in [other for other in groups if other.keys() & group.keys()]:
             groups.remove(other)
             group |= other
         groups.append(group)
     return [[group[node_id] for node_id in sorted(group)] for group in groups]
+
+
+def _keyed_feeds(plan: Plan) -> list[tuple[Node, list[Source | Repartition]]]:
+    """Each node that looks things up by key, with the inputs of all who share its stores."""
+    keyed = [node for node in plan.graph if node.store_names or isinstance(node, StreamTableJoin)]
+    feeds = {node.id: plan.feeds(node) for node in keyed}
+    return [
+        (node, [feed for other in keyed if _share(node, other) for feed in feeds[other.id]]) for node in keyed
+    ]
+
+
+def _share(one: Node, other: Node) -> bool:
+    return one is other or not set(one.store_names).isdisjoint(other.store_names)
 
 
 def _copartitioned_topics(plan: Plan) -> list[list[str]]:
@@ -59,14 +84,17 @@ def _copartitioned_topics(plan: Plan) -> list[list[str]]:
     ]
 
 
-def _common_count(plan: Plan, node: Stateful, partitions: Mapping[str, int]) -> int:
-    first, *others = (topic for feed in plan.feeds(node) for topic in plan.topics_of(feed))
+def _common_count(
+    plan: Plan, node: Node, feeds: list[Source | Repartition], partitions: Mapping[str, int]
+) -> int:
+    first, *others = (topic for feed in feeds for topic in plan.topics_of(feed))
     for other in others:
         if partitions[other] != partitions[first]:
             raise TopicMismatchError(
                 f"{node.step} needs equal keys in equal partitions, but {first} has {partitions[first]} "
                 f"partitions and {other} has {partitions[other]}: put `repartition: {{partitions: "
-                f"{partitions[first]}}}` after the step that reads {other}"
+                f"{partitions[first]}}}` after the step that reads {other} (for a table, read it as a "
+                "stream, repartition it and use toTable)"
             )
     return partitions[first]
 

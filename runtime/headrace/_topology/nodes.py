@@ -1,9 +1,13 @@
-"""The nodes of a topology, as plain data."""
+"""The nodes of a topology, as plain data. Durations are milliseconds."""
 
 from dataclasses import dataclass
 from typing import Literal
 
+from headrace._spec.stateful_options import JoinType, TimeoutType
+from headrace._topology.folds import Fold
 from headrace._topology.functions import Function
+from headrace._topology.processor_api import StoreSpec
+from headrace._topology.windows import Watermark, Window
 
 TransformKind = Literal[
     "filter", "map_values", "flat_map_values", "select_key", "map", "flat_map", "peek", "print"
@@ -15,19 +19,45 @@ class Node:
     id: int = -1
     step: str = ""
     """Names the user's step in messages and metrics."""
+    step_name: str | None = None
+    """The name that the user gave the step, by which a processor can forward to it."""
     parents: tuple[int, ...] = ()
     windowed: bool = False
-    """Whether the keys that arrive are Windowed."""
+    """Whether the keys that arrive from the first parent are Windowed."""
+    delay: int | None = None
+    """The longest watermark delay above it, or None if it follows stream time."""
+
+    @property
+    def store_names(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def time_parents(self) -> tuple[int, ...]:
+        """The parents whose records pass through it, and so move its time."""
+        return self.parents
 
     def functions(self) -> list[Function]:
         return [value for value in vars(self).values() if isinstance(value, Function)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source(Node):
+class Reader(Node):
     topics: tuple[str, ...]
     key_serde: str | None
     value_serde: str | None
+    timestamp: Function | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source(Reader):
+    watermark: Watermark | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GlobalSource(Reader):
+    """A table that every thread holds whole. It belongs to no sub-topology."""
+
+    store: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +104,8 @@ class Repartition(Node):
 
 @dataclass(frozen=True, kw_only=True)
 class ToStream(Node):
-    pass
+    rebuilt: bool = False
+    """Whether the updates only become the same table again, elsewhere."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,24 +115,120 @@ class TableTransform(Node):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Regroup(Node):
+    """Turns a table's update into [value to add, value to take out] under each new key."""
+
+    function: Function
+
+
+@dataclass(frozen=True, kw_only=True)
 class Stateful(Node):
     store: str
+    late_topic: str | None = None
+
+    @property
+    def store_names(self) -> tuple[str, ...]:
+        return (self.store,)
 
 
-@dataclass(frozen=True)
-class Fold:
-    """How a group's values become one result. With no functions it counts; with no init it reduces."""
+@dataclass(frozen=True, kw_only=True)
+class ToTable(Stateful):
+    pass
 
-    init: Function | None = None
-    add: Function | None = None
 
-    def functions(self) -> list[Function]:
-        return [function for function in (self.init, self.add) if function is not None]
+@dataclass(frozen=True, kw_only=True)
+class Complete(Stateful):
+    """A table that sends all its rows at each commit that changed one."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Aggregate(Stateful):
     fold: Fold
+    window: Window | None = None
+    final_only: bool = False
+    retracts: bool = False
+    """Whether it reads a Regroup."""
 
     def functions(self) -> list[Function]:
         return self.fold.functions()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Join(Node):
+    type: JoinType
+    joiner: Function
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamTableJoin(Join):
+    @property
+    def time_parents(self) -> tuple[int, ...]:
+        return self.parents[:1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GlobalJoin(Join):
+    global_store: str
+    foreign_key: Function | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamJoin(Join, Stateful):
+    before: int
+    after: int
+    grace: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableJoin(Join, Stateful):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subscribe(Node):
+    """A foreign-key join's first part: left rows ask for the right rows that they name."""
+
+    foreign_key: Function
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subscriptions(Stateful):
+    """Its second part, beside the right table: answers, and answers again when a row changes."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForeignKeyJoin(Join, Stateful):
+    """Its third part, beside the left table: joins each answer that is still wanted."""
+
+    foreign_key: Function
+
+
+@dataclass(frozen=True, kw_only=True)
+class Identify(Node):
+    """Makes (identity,) the key of each record, and [key, value] its value, for a Deduplicate."""
+
+    function: Function
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deduplicate(Stateful):
+    within: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithGroupState(Stateful):
+    function: Function
+    """Gives the user's function when it is called with no arguments."""
+    flat: bool
+    timeout: TimeoutType
+
+
+@dataclass(frozen=True, kw_only=True)
+class Process(Node):
+    processor: Function
+    """Gives the user's class or factory when it is called with no arguments."""
+    stores: tuple[StoreSpec, ...]
+
+    @property
+    def store_names(self) -> tuple[str, ...]:
+        return tuple(store.name for store in self.stores)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from headrace._topology.expressions import Expression
 from headrace._topology.graph import Graph
-from headrace._topology.nodes import Fused, Node, Repartition, Transform
+from headrace._topology.nodes import Fused, Node, Process, Repartition, Transform
 
 # Python compiles at most 20 nested blocks, and a step in a fused function may open one.
 _MAX_FUSED = 16
@@ -30,8 +30,11 @@ def _share_repartitions(graph: Graph) -> Graph:
 
 
 def _shareable_kind(node: Node, graph: Graph) -> object:
+    if any(isinstance(graph[parent], Process) for parent in node.parents):
+        # A processor may forward to just one of them, by name.
+        return None
     if isinstance(node, Repartition) and node.shareable:
-        return (node.parents, node.partitions)
+        return (node.parents, node.keeps_null_keys)
     if (
         isinstance(node, Transform)
         and node.kind == "select_key"
@@ -44,18 +47,19 @@ def _shareable_kind(node: Node, graph: Graph) -> object:
 
 
 def _fuse(graph: Graph) -> Graph:
-    nodes: dict[int, Node] = {}
+    # A run stays where its first step was, which keeps the order of branches, and takes its last step's id.
+    nodes: list[Node] = []
+    open_runs: dict[int, int] = {}
     for node in graph:
-        if isinstance(node, Transform):
-            parent = nodes[node.parents[0]]
-            if isinstance(parent, Fused) and len(graph.children(parent)) == 1 and _has_room(parent):
-                del nodes[parent.id]
-                node = replace(parent, id=node.id, transforms=(*parent.transforms, node))
-            else:
-                node = Fused(id=node.id, step=node.step, parents=node.parents, transforms=(node,))
-        nodes[node.id] = node
-    return Graph(nodes.values())
-
-
-def _has_room(fused: Fused) -> bool:
-    return len(fused.transforms) < _MAX_FUSED
+        if not isinstance(node, Transform):
+            nodes.append(node)
+            continue
+        if (place := open_runs.get(node.parents[0])) is None:
+            place = len(nodes)
+            nodes.append(Fused(step=node.step, step_name=node.step_name, parents=node.parents, transforms=()))
+        run = nodes[place]
+        assert isinstance(run, Fused)
+        nodes[place] = replace(run, id=node.id, transforms=(*run.transforms, node))
+        if len(graph.children(node)) == 1 and len(run.transforms) + 1 < _MAX_FUSED:
+            open_runs[node.id] = place
+    return Graph(nodes)

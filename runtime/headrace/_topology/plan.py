@@ -9,7 +9,7 @@ from headrace._spec.app import DeadLetter, StreamAppSpec
 from headrace._spec.base import MAX_TOPIC_LENGTH
 from headrace._topology.builder import Topology
 from headrace._topology.graph import Graph
-from headrace._topology.nodes import Node, Repartition, Sink, Source, Stateful
+from headrace._topology.nodes import GlobalSource, Node, Reader, Repartition, Sink, Source, Stateful
 from headrace._topology.optimizer import optimize
 
 
@@ -47,7 +47,7 @@ class SubTopology:
 
     @property
     def stores(self) -> list[str]:
-        return [node.store for node in self.nodes if isinstance(node, Stateful)]
+        return list(dict.fromkeys(name for node in self.nodes for name in node.store_names))
 
 
 class Plan:
@@ -56,6 +56,11 @@ class Plan:
         self.namespace: dict[str, Any] = topology._draft.namespace
         graph = Graph(_with_serdes(node, settings) for node in topology._draft.nodes)
         self.graph = _name_repartitions(optimize(graph) if settings.optimize else graph)
+        self.warnings = topology._draft.warnings
+        self.sources = {topic: source for source in self.graph.of_type(Source) for topic in source.topics}
+        self.global_sources = self.graph.of_type(GlobalSource)
+        self.stores = {name: node for node in self.graph for name in node.store_names}
+        """Every store but the global ones, with a node that uses it."""
         self._check()
         self.sub_topologies = self._cut()
 
@@ -70,12 +75,26 @@ class Plan:
         return f"{self.settings.application_id}-{node.name}-repartition"
 
     @property
-    def sources(self) -> dict[str, Source]:
-        return {topic: source for source in self.graph.of_type(Source) for topic in source.topics}
+    def readers(self) -> dict[str, Reader]:
+        """Every topic of the user's that the app reads."""
+        return {**{source.topics[0]: source for source in self.global_sources}, **self.sources}
+
+    @property
+    def sinks(self) -> list[Sink]:
+        late = (self.late_sink(node) for node in self.graph.of_type(Stateful))
+        return [*self.graph.of_type(Sink), *filter(None, late)]
+
+    def late_sink(self, node: Stateful) -> Sink | None:
+        if node.late_topic is None:
+            return None
+        key, value = self.settings.key_serde, self.settings.value_serde
+        return Sink(
+            step=node.step, topic=node.late_topic, key_serde=key, value_serde=value, windowed=node.windowed
+        )
 
     @property
     def output_topics(self) -> list[str]:
-        topics = [sink.topic for sink in self.graph.of_type(Sink)] + [self.settings.dead_letter_topic]
+        topics = [sink.topic for sink in self.sinks] + [self.settings.dead_letter_topic]
         return [topic for topic in dict.fromkeys(topics) if topic is not None]
 
     def topics_of(self, node: Source | Repartition) -> tuple[str, ...]:
@@ -94,21 +113,35 @@ class Plan:
             ((topic, source) for source in sources for topic in source.topics),
             "{step}: {other} already reads {name!r}; to use it twice, name that step and use `from`",
         )
+        global_topics = ((source.topics[0], source) for source in self.global_sources)
+        _refuse_repeats(global_topics, "{step}: {other} already holds all of {name!r}; join with that one")
         repartitions = [(self.repartition_topic(node), node) for node in self.graph.of_type(Repartition)]
-        _refuse_repeats(repartitions, "{step}: {other} already has the topic {name!r}; give one a name")
-        changelogs = [(self.changelog_topic(node.store), node) for node in self.graph.of_type(Stateful)]
+        _refuse_repeats(
+            repartitions, "{step}: {other} already has the topic {name!r}; give one a name or a store"
+        )
+        changelogs = [(self.changelog_topic(store), node) for store, node in self.stores.items()]
         for topic, node in (*repartitions, *changelogs):
             if len(topic) > MAX_TOPIC_LENGTH:
                 raise InvalidTopologyError(f"{node.step}: the name {topic!r} is too long for a Kafka topic")
         if (topic := self.settings.dead_letter_topic or "") in self.sources:
             raise InvalidTopologyError(f"the dead-letter topic {topic!r} is an input, so failures would loop")
+        for node in self.graph.of_type(Stateful):
+            above = self.graph.ancestors(node) if node.late_topic else []
+            if any(isinstance(other, Source) and node.late_topic in other.topics for other in above):
+                raise InvalidTopologyError(
+                    f"{node.step}: its lateTopic is its input, so late records would loop"
+                )
 
     def _cut(self) -> list[SubTopology]:
         # A repartition has two ends, which may fall in different parts: (id, False) writes, (id, True) reads.
         part: dict[tuple[int, bool], set[tuple[int, bool]]] = {}
+        first_users: dict[str, int] = {}
         for node in self.graph:
+            if isinstance(node, GlobalSource):
+                continue
             ends = [(parent.id, isinstance(parent, Repartition)) for parent in self.graph.parents(node)]
-            joined = {(node.id, False)}.union(*(part[end] for end in ends))
+            ends += [(first_users.setdefault(store, node.id), False) for store in node.store_names]
+            joined = {(node.id, False)}.union(*(part.get(end, ()) for end in ends))
             part.update(dict.fromkeys(joined, joined))
             if isinstance(node, Repartition):
                 part[node.id, True] = {(node.id, True)}
@@ -127,7 +160,7 @@ class Plan:
 
 
 def _with_serdes(node: Node, settings: Settings) -> Node:
-    if not isinstance(node, Source | Sink):
+    if not isinstance(node, Reader | Sink):
         return node
     key, value = node.key_serde or settings.key_serde, node.value_serde or settings.value_serde
     return replace(node, key_serde=key, value_serde=value)
@@ -140,7 +173,7 @@ def _name_repartitions(graph: Graph) -> Graph:
         if not isinstance(node, Repartition) or node.name is not None:
             return node
         below = graph.descendants(node)
-        names = [other.store for other in below if isinstance(other, Stateful)]
+        names = [store for other in below for store in other.store_names]
         names += [other.topic for other in below if isinstance(other, Sink)]
         if not names:
             raise InvalidTopologyError(f"{node.step}: give it a name, since it leads to no store or topic")

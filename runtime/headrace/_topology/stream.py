@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, TypeVar, overload
 
+from headrace._data.windowed import Windowed
 from headrace._spec.base import SerdeName, check_name
-from headrace._topology import grouped
-from headrace._topology.draft import Tip, check_serde, check_topic
-from headrace._topology.expressions import Expression
+from headrace._spec.stateful_options import JoinType
+from headrace._topology import grouped, joins, table
+from headrace._topology.draft import Tip, check_serde, check_topic, is_the_key
 from headrace._topology.functions import KEY_AND_VALUE, VALUE, WithContext, as_function, select_fields
-from headrace._topology.nodes import Merge, Repartition, Sink, Transform, TransformKind
+from headrace._topology.nodes import Merge, Repartition, Sink, ToTable, Transform, TransformKind
+from headrace._topology.processing import add_deduplication, add_process, store_specs
+from headrace._topology.processor_api import Processor, StoreSpec
+from headrace._topology.windows import Duration
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -87,23 +91,99 @@ class Stream(Generic[K, V]):
             node = Repartition(name=name and check_name(name), partitions=partitions, keeps_null_keys=True)
             return Stream(self._tip.then(node, rekeyed=False))
 
+    def split(
+        self, *, default: str | None = None, **predicates: Callable[[K, V], object]
+    ) -> dict[str, Stream[K, V]]:
+        """Send each record to the first branch whose predicate is true, or else to `default`."""
+        with self._tip.draft.step("split"):
+
+            def tag(key: K, value: V) -> tuple[str | None, V]:
+                return next((name for name, test in predicates.items() if test(key, value)), default), value
+
+            tagged = self._transform("map_values", tag)
+
+            def branch(name: str) -> Stream[K, V]:
+                return tagged.filter(lambda _, pair: pair[0] == name).map_values(lambda pair: pair[1])
+
+            return {name: branch(name) for name in [*predicates, *filter(None, [default])]}
+
     def group_by(
         self, function: Callable[[K, V], K2] | WithContext[K, V, K2]
     ) -> grouped.GroupedStream[K2, V]:
         """Group by a new key, through a repartition topic. Records whose new key is None are dropped."""
         with self._tip.draft.step("group_by"):
-            if not (isinstance(function, Expression) and function.source == "key"):
-                return grouped.GroupedStream(self.select_key(function)._tip)
-            return self.group_by_key()
+            tip = self._tip.unwindowed() if is_the_key(function) else self.select_key(function)._tip
+            return grouped.GroupedStream(tip)
+
+    @overload
+    def group_by_key(self: Stream[Windowed[K2], V]) -> grouped.GroupedStream[K2, V]: ...
+
+    @overload
+    def group_by_key(self) -> grouped.GroupedStream[K, V]: ...
 
     def group_by_key(self) -> grouped.GroupedStream[Any, V]:
         """Group by the key, or by the inner key of a windowed one. Repartitions only a changed key."""
         with self._tip.draft.step("group_by_key"):
-            tip = self._tip
-            if tip.windowed:
-                inner_key = Expression("key", frozenset({"key"}), may_mutate=False)
-                tip = tip.then(Transform(kind="select_key", function=inner_key), windowed=False)
-            return grouped.GroupedStream(tip)
+            return grouped.GroupedStream(self._tip.unwindowed())
+
+    def join(
+        self,
+        other: Stream[Any, Any] | table.Table[Any, Any] | table.GlobalTable[Any, Any],
+        value: Callable[[Any, Any], V2],
+        *,
+        type: JoinType = "inner",
+        store: str | None = None,
+        before: Duration | None = None,
+        after: Duration | None = None,
+        grace: Duration | None = None,
+        late_topic: str | None = None,
+        foreign_key: Callable[[V], Any] | None = None,
+    ) -> Stream[K, V2]:
+        """Make value(left, right) of each match; a side with no match is None.
+
+        Another stream needs `store`, and matches from `before` earlier to `after` later, both ends
+        included. A global table is looked up by `foreign_key`, or else by the key.
+        """
+        with self._tip.draft.step("join"):
+            request = joins.JoinRequest(
+                self._tip, other._tip, value, type, store, foreign_key, before, after, grace, late_topic
+            )
+            if isinstance(other, Stream):
+                return Stream(joins.join_streams(request))
+            if isinstance(other, table.Table):
+                return Stream(joins.join_stream_with_table(request))
+            return Stream(joins.join_stream_with_global_table(request))
+
+    def drop_duplicates(
+        self,
+        by: Callable[[K, V], object] | WithContext[K, V, object] | None = None,
+        *,
+        store: str,
+        within: Duration | None = None,
+        late_topic: str | None = None,
+    ) -> Stream[K, V]:
+        """Keep the first of the records for which `by` (by default the key) is equal, in any partition."""
+        with self._tip.draft.step("drop_duplicates"):
+            return Stream(add_deduplication(self._tip, by or (lambda key, _: key), store, within, late_topic))
+
+    def process(
+        self, processor: Callable[[], Processor], *, stores: Sequence[str | StoreSpec] = ()
+    ) -> Stream[Any, Any]:
+        """Run a processor. With stores, a changed key is repartitioned first."""
+        with self._tip.draft.step("process"):
+            specs = store_specs(stores)
+            tip = self._tip.partitioned(specs[0].name, keeps_null_keys=True) if specs else self._tip
+            return Stream(add_process(tip, processor, specs))
+
+    def child(self, name: str) -> Stream[K, V]:
+        """A branch below a processor, to which it can forward by this name."""
+        with self._tip.draft.step("child", name):
+            return self.merge()
+
+    def to_table(self, *, store: str) -> table.Table[K, V]:
+        """A table in which each record replaces the row of its key."""
+        with self._tip.draft.step("to_table"):
+            return table.Table(self._tip.partitioned(store).then(ToTable(store=store)))
 
     def to(self, topic: str, *, key: SerdeName | None = None, value: SerdeName | None = None) -> None:
         """Write the stream to a topic."""

@@ -6,13 +6,15 @@ from collections.abc import Callable
 from typing import Any, Generic, Literal, TypeVar
 
 from headrace._spec.base import SerdeName
-from headrace._topology import stream
-from headrace._topology.draft import Tip
+from headrace._spec.stateful_options import JoinType
+from headrace._topology import grouped, joins, stream
+from headrace._topology.draft import Tip, is_the_key
 from headrace._topology.functions import KEY_AND_VALUE, VALUE, WithContext, as_function, select_fields
-from headrace._topology.nodes import TableTransform, ToStream
+from headrace._topology.nodes import Regroup, TableTransform, ToStream
 
 K = TypeVar("K")
 V = TypeVar("V")
+K2 = TypeVar("K2")
 V2 = TypeVar("V2")
 
 
@@ -34,6 +36,31 @@ class Table(Generic[K, V]):
         """Build each row's value from the given fields."""
         with self._tip.draft.step("select"):
             return self._transform("map_values", select_fields(fields))
+
+    def group_by(self, function: Callable[[K, V], K2] | WithContext[K, V, K2]) -> grouped.Grouped[K2, V]:
+        """Group the rows by a new key. When a row changes, its old value is taken out of its old group."""
+        with self._tip.draft.step("group_by"):
+            node = Regroup(function=as_function(function, KEY_AND_VALUE))
+            tip = self._tip.then(node, rekeyed=not is_the_key(function), windowed=False)
+            return grouped.Grouped(tip, retracts=True)
+
+    def join(
+        self,
+        other: Table[Any, Any],
+        value: Callable[[Any, Any], V2],
+        *,
+        store: str,
+        type: JoinType = "inner",
+        foreign_key: Callable[[V], Any] | None = None,
+    ) -> Table[K, V2]:
+        """Keep value(left, right) for rows of equal key, or for the right row that `foreign_key` names."""
+        with self._tip.draft.step("join"):
+            if not isinstance(other, Table):
+                raise ValueError("a table can only be joined with a table: call to_stream first")
+            return self._join(other, value, type=type, store=store, foreign_key=foreign_key)
+
+    def _join(self, other: Table[Any, Any], value: object, **options: Any) -> Table[Any, Any]:
+        return Table(joins.join_tables(joins.JoinRequest(self._tip, other._tip, value, **options)))
 
     def to_stream(self) -> stream.Stream[K, V]:
         """The table's updates. A tombstone is a record whose value is None."""
@@ -57,3 +84,10 @@ class Table(Generic[K, V]):
             return Table(
                 self._tip.then(TableTransform(kind=kind, function=as_function(function, signatures)))
             )
+
+
+class GlobalTable(Generic[K, V]):
+    """A table that every thread holds whole. Streams can be joined with it."""
+
+    def __init__(self, tip: Tip) -> None:
+        self._tip = tip

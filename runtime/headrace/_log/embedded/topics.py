@@ -1,7 +1,7 @@
 """The embedded log's records, offsets and commits."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 
 from confluent_kafka import murmur2
@@ -55,33 +55,51 @@ class LogRecord:
 
 
 class EmbeddedLog:
-    """Partitions as Kafka's clients do, and hands each record straight to `deliver`."""
+    """Partitions and numbers records as Kafka would. It keeps none that have been taken."""
 
-    def __init__(
-        self, partitions: Mapping[str, int], clock: Callable[[], int], deliver: Callable[[LogRecord], None]
-    ) -> None:
-        self.ends: Counter[TopicPartition] = Counter()
+    def __init__(self, partitions: Mapping[str, int], now: int, keeps_changelogs: bool) -> None:
+        self.now = now
         self.committed: dict[TopicPartition, Position] = {}
+        self.bytes_written: Counter[str] = Counter()
         self._partitions = partitions
-        self._clock = clock
-        self._deliver = deliver
+        self._ends: Counter[TopicPartition] = Counter()
         self._turns: dict[str, count[int]] = defaultdict(count)
+        self._sent: list[LogRecord] = []
+        self._keeps_changelogs = keeps_changelogs
+        self._changelogs: dict[TopicPartition, dict[bytes, bytes | None]] = defaultdict(dict)
+
+    def append(self, record: Outgoing) -> LogRecord:
+        topic, key, value, timestamp, headers, route = record
+        if route is None:
+            route = key
+        if route is None:
+            route = next(self._turns[topic]) % self._partitions[topic]
+        place = (topic, route if isinstance(route, int) else murmur2(route, self._partitions[topic]))
+        offset = self._ends[place]
+        self._ends[place] = offset + 1
+        self.bytes_written[topic] += len(key or b"") + len(value or b"")
+        return LogRecord(place, offset, key, value, self.now if timestamp is None else timestamp, headers)
 
     def send(self, records: Sequence[Outgoing]) -> None:
-        for topic, key, value, timestamp, headers, route in records:
-            if route is None:
-                route = key
-            if route is None:
-                route = next(self._turns[topic]) % self._partitions[topic]
-            place = (topic, route if isinstance(route, int) else murmur2(route, self._partitions[topic]))
-            offset = self.ends[place]
-            self.ends[place] = offset + 1
-            stamp = self._clock() if timestamp is None else timestamp
-            self._deliver(LogRecord(place, offset, key, value, stamp, headers))
+        self._sent += map(self.append, records)
+
+    def take_sent(self) -> list[LogRecord]:
+        sent, self._sent = self._sent, []
+        return sent
 
     def send_changes(self, changelog: TopicPartition, rows: Sequence[Row]) -> None:
-        self.ends[changelog] += len(rows)
+        self._ends[changelog] += len(rows)
+        self.bytes_written[changelog[0]] += sum(len(key) + len(value or b"") for key, value in rows)
+        if self._keeps_changelogs:
+            self._changelogs[changelog].update(rows)
+
+    def changelog(self, changelog: TopicPartition) -> list[Row]:
+        return list(self._changelogs[changelog].items())
 
     def commit(self, positions: Mapping[TopicPartition, Position]) -> Mapping[TopicPartition, int]:
         self.committed |= positions
-        return self.ends
+        return self._ends
+
+    def abort(self) -> None:
+        """As on Kafka, the offsets of aborted records are not used again."""
+        self._sent.clear()

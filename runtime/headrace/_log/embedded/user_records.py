@@ -6,25 +6,29 @@ from typing import Any
 from headrace._data.records import Outgoing, RawRecord, headers_from_text
 from headrace._data.serdes import KEY_SERDES, VALUE_SERDES, Serde
 from headrace._spec.manifest import suggestion
-from headrace._topology.nodes import Sink, Source
+from headrace._topology.nodes import Reader
 from headrace._topology.plan import Plan
 
 
 class UserRecords:
     def __init__(self, plan: Plan) -> None:
-        self._sources = plan.sources
+        self._sources = plan.readers
         self._output_serdes: dict[str, list[tuple[Serde, Serde]]] = {
             topic: [] for topic in plan.output_topics
         }
-        for sink in plan.graph.of_type(Sink):
+        self._windowed = {sink.topic for sink in plan.sinks if sink.windowed}
+        for sink in plan.sinks:
             key_serde = KEY_SERDES["json" if sink.windowed else sink.key_serde or ""]
             self._output_serdes[sink.topic].append((key_serde, VALUE_SERDES[sink.value_serde or ""]))
 
-    def source(self, topic: str) -> Source:
+    def source(self, topic: str) -> Reader:
         if topic not in self._sources:
             hint = suggestion(topic, tuple(self._sources)) or f"; it reads {', '.join(self._sources)}"
             raise ValueError(f"the topology does not read the topic {topic!r}{hint}")
         return self._sources[topic]
+
+    def is_windowed(self, topic: str) -> bool:
+        return topic in self._windowed
 
     def encode(
         self,

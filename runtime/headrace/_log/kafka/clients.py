@@ -16,9 +16,14 @@ _MAX_TRANSACTION_MS = 900_000
 @dataclass(frozen=True)
 class ClientSettings:
     app: StreamApp
-    member: str
-    """The instance's name and the thread's number, so that a replacement takes its predecessor's place."""
+    instance: str
+    thread: int
     queue_bytes: int = 64 << 20
+
+    @property
+    def member(self) -> str:
+        """The same after a restart, so that a replacement takes its predecessor's place."""
+        return f"{self.instance}-{self.thread}"
 
     @property
     def exactly_once(self) -> bool:

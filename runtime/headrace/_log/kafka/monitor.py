@@ -25,7 +25,8 @@ class Monitor:
         self._topics = topics
         self._group = group
         self._ends: dict[TopicPartition, int] = {}
-        self._ends_query = OffsetQuery({})
+        self._last_offsets: dict[TopicPartition, int] = {}
+        self._ends_queries = [OffsetQuery({})] * 2
         self._descriptions: dict[str, Future[Any]] = {}
         self._group_description: Future[Any] | None = None
         self._ends_asked_at = self._ends_known_at = 0.0
@@ -48,15 +49,22 @@ class Monitor:
         """None while it is not known, or no longer."""
         return self._ends.get(place) if time.monotonic() - self._ends_known_at < _TRUSTED_FOR_S else None
 
+    def is_empty_from(self, place: TopicPartition, offset: int) -> bool:
+        """Whether the brokers have lately said that nothing lies past here, committed or not."""
+        return self.end_of(place) is not None and offset >= self._last_offsets[place]
+
     def poll(self, places: Iterable[TopicPartition], watches_group: bool) -> None:
         now = time.monotonic()
         self._admin.poll(0)
-        if now - self._ends_asked_at >= _ENDS_EVERY_S and self._ends_query.done():
+        if now - self._ends_asked_at >= _ENDS_EVERY_S and all(query.done() for query in self._ends_queries):
             try:
-                self._ends, self._ends_known_at = self._ends_query.result(), self._ends_asked_at
+                self._ends, self._last_offsets = (query.result() for query in self._ends_queries)
+                self._ends_known_at = self._ends_asked_at
             except KafkaException:
                 self._ends = {}
-            self._ends_query, self._ends_asked_at = OffsetQuery.ends(self._admin, places, stable=True), now
+            places = list(places)
+            self._ends_queries = [OffsetQuery.ends(self._admin, places, stable) for stable in (True, False)]
+            self._ends_asked_at = now
         if self._descriptions and all(future.done() for future in self._descriptions.values()):
             self._compare_topics()
         if self._group_description and self._group_description.done():

@@ -1,8 +1,9 @@
 """Questions to the brokers about offsets. Each returns at once, so that other tasks keep running."""
 
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from confluent_kafka import ConsumerGroupTopicPartitions, IsolationLevel, KafkaException
 from confluent_kafka import TopicPartition as KafkaPartition
@@ -10,8 +11,35 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 
 from headrace._data.records import Position
 from headrace._engine.commit import TopicPartition
+from headrace._log.kafka.errors import error_of, raise_if_lasting
 
 _TIMEOUT_S = 5
+_RETRY_S = 0.1
+T_co = TypeVar("T_co", covariant=True)
+
+
+class _Query(Protocol[T_co]):
+    def done(self) -> bool: ...
+    def result(self) -> T_co: ...
+
+
+def answer(ask: Callable[..., _Query[T_co]], *arguments: Any) -> Generator[None, None, T_co]:
+    """Yield until the brokers have answered, asking again for as long as the fault may pass."""
+    while True:
+        query = ask(*arguments)
+        while not query.done():
+            yield
+        try:
+            return query.result()
+        except KafkaException as exception:
+            raise_if_lasting(error_of(exception), "give a task's offsets")
+        yield from pause()
+
+
+def pause() -> Generator[None]:
+    until = time.monotonic() + _RETRY_S
+    while time.monotonic() < until:
+        yield
 
 
 class OffsetQuery:
@@ -25,7 +53,9 @@ class OffsetQuery:
         return cls._ask(admin, places, OffsetSpec.earliest(), IsolationLevel.READ_UNCOMMITTED)
 
     @classmethod
-    def ends(cls, admin: AdminClient, places: Iterable[TopicPartition], stable: bool) -> "OffsetQuery":
+    def ends(
+        cls, admin: AdminClient, places: Iterable[TopicPartition], stable: bool = False
+    ) -> "OffsetQuery":
         """A stable end stops at the first open transaction."""
         isolation = IsolationLevel.READ_COMMITTED if stable else IsolationLevel.READ_UNCOMMITTED
         return cls._ask(admin, places, OffsetSpec.latest(), isolation)

@@ -1,28 +1,30 @@
 """The life of a task on Kafka: opening, then restoring, then running, and closed from any of them."""
 
 import logging
-import time
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
 
-from confluent_kafka import Consumer, KafkaException
+from confluent_kafka import Consumer
 from confluent_kafka import TopicPartition as KafkaPartition
 from confluent_kafka.admin import AdminClient
 
+from headrace._data.event_time import wall_clock
 from headrace._data.records import Position
 from headrace._engine.commit import TopicPartition
+from headrace._engine.decoding import row_decoder
+from headrace._engine.inputs import REUSED_BY, read_metadata
 from headrace._engine.task import Task, task_topics
-from headrace._log.kafka.errors import InputGapError, error_of, raise_if_lasting
-from headrace._log.kafka.offsets import CommittedQuery, OffsetQuery
-from headrace._log.kafka.restore import Restoration, Restorer, plan_restoration
+from headrace._log.kafka.errors import InputGapError
+from headrace._log.kafka.global_tables import GlobalTables
+from headrace._log.kafka.offsets import CommittedQuery, OffsetQuery, answer, pause
+from headrace._log.kafka.restore import Restoration, Restorer, ToRows, changelog_rows, plan_restorations
 from headrace._log.kafka.topics import Topics
+from headrace._processors.context import NO_NODES, Context
 from headrace._state.directory import StateDirectory, close_stores
 from headrace._state.store import Store
+from headrace._topology.analysis import source_backed_stores
 from headrace._topology.plan import Plan, SubTopology
 
-T_co = TypeVar("T_co", covariant=True)
-_RETRY_S = 0.1
 _MAX_QUEUED = 20_000
 
 log = logging.getLogger(__name__)
@@ -36,11 +38,7 @@ class TaskServices:
     admin: AdminClient
     consumer: Consumer
     restorer: Restorer
-
-
-class _Query(Protocol[T_co]):
-    def done(self) -> bool: ...
-    def result(self) -> T_co: ...
+    global_tables: GlobalTables
 
 
 class OwnedTask:
@@ -58,7 +56,8 @@ class OwnedTask:
 
     @property
     def restore_remaining(self) -> int:
-        return sum(restoration.remaining for restoration in self._restorations)
+        own = sum(restoration.remaining for restoration in self._restorations)
+        return own + self._services.global_tables.remaining
 
     def advance(self) -> None:
         """Get as far towards running as is possible without waiting."""
@@ -80,6 +79,8 @@ class OwnedTask:
         self._start_up.close()
         for restoration in self._restorations:
             self._services.restorer.remove(restoration)
+        if self.running is not None:
+            self.running.close()
         close_stores(self._stores)
         if self.running is not None:
             self.running = None
@@ -88,29 +89,52 @@ class OwnedTask:
             self._services.consumer.incremental_unassign([KafkaPartition(*place) for place in self.places])
 
     def _start(self) -> Generator[None]:
-        plan, admin = self._services.plan, self._services.admin
+        services = self._services
+        plan, admin = services.plan, services.admin
         yield from self._open_stores()
         # Offsets first: once they are stable, the changelogs' ends cover all the state that goes with them.
-        committed = yield from _answer(
-            lambda: CommittedQuery(admin, plan.settings.application_id, self.places)
-        )
-        changelogs = {(plan.changelog_topic(name), self.partition): s for name, s in self._stores.items()}
-        starts = yield from _answer(lambda: OffsetQuery.starts(admin, [*self.places, *changelogs]))
-        ends = yield from _answer(lambda: OffsetQuery.ends(admin, changelogs, stable=False))
+        committed = yield from answer(CommittedQuery, admin, plan.settings.application_id, self.places)
+        starts = yield from answer(OffsetQuery.starts, admin, self.places)
         positions = {place[0]: _resume_at(place, committed, starts[place]) for place in self.places}
-
-        for place, store in changelogs.items():
-            topic_id = self._services.topics.info[place[0]].id
-            self._restorations.append(plan_restoration(store, place, topic_id, starts[place], ends[place]))
-            self._services.restorer.add(self._restorations[-1])
-        while self.restore_remaining:
+        yield from self._restore(positions, starts)
+        while not services.global_tables.loaded:
             yield
 
-        layout = self._services.topics.layout
-        self.running = Task(plan, layout, self._sub_topology, self.partition, self._stores, positions)
+        global_stores = services.global_tables.stores
+        context = Context(plan, self._sub_topology, self.partition, self._stores, global_stores, wall_clock())
+        self.running = Task(self._sub_topology, services.topics.layout, context, positions)
         assignment = [KafkaPartition(topic, self.partition, at.offset) for topic, at in positions.items()]
-        self._services.consumer.incremental_assign(assignment)
+        services.consumer.incremental_assign(assignment)
         log.info("Task %s is running", self.id)
+
+    def _restore(self, positions: dict[str, Position], starts: dict[TopicPartition, int]) -> Generator[None]:
+        plan, admin, topics = self._services.plan, self._services.admin, self._services.topics
+        # A store whose source was its changelog at the last commit is restored from there in any case.
+        reused = {*topics.layout.reused}.union(
+            *(read_metadata(at).get(REUSED_BY, ()) for at in positions.values())
+        )
+        sources = {name: node for name, node in source_backed_stores(plan).items() if name in reused}
+        changelogs = {
+            name: (plan.changelog_topic(name), self.partition) for name in self._stores.keys() - sources
+        }
+        starts = starts | (yield from answer(OffsetQuery.starts, admin, changelogs.values()))
+        ends = yield from answer(OffsetQuery.ends, admin, changelogs.values())
+
+        to_rows: ToRows
+        for name, store in self._stores.items():
+            if name in changelogs:
+                place, to_rows = changelogs[name], changelog_rows
+            else:
+                place = (sources[name].topics[0], self.partition)
+                ends[place] = positions[place[0]].offset
+                to_rows = row_decoder(sources[name], Context(plan, NO_NODES, 0, {}, {}, wall_clock()))
+            span = {place: (starts[place], ends[place])}
+            self._restorations += plan_restorations(store, topics.info[place[0]].id, span, to_rows)
+            self._services.restorer.add(self._restorations[-1])
+        while any(restoration.remaining for restoration in self._restorations):
+            yield
+        for name in self._stores.keys() & sources.keys() - topics.layout.reused.keys():
+            self._stores[name].move_to_changelog(topics.info[plan.changelog_topic(name)].id)
 
     def _open_stores(self) -> Generator[None]:
         while True:
@@ -119,7 +143,7 @@ class OwnedTask:
                 return
             except BlockingIOError:
                 # Another thread of this instance has not yet noticed that it lost the task.
-                yield from _pause()
+                yield from pause()
 
 
 def _resume_at(place: TopicPartition, committed: dict[str, Position], start: int) -> Position:
@@ -132,21 +156,3 @@ def _resume_at(place: TopicPartition, committed: dict[str, Position], start: int
             f"group's offset to {start}"
         )
     return position
-
-
-def _answer(ask: Callable[[], _Query[T_co]]) -> Generator[None, None, T_co]:
-    while True:
-        query = ask()
-        while not query.done():
-            yield
-        try:
-            return query.result()
-        except KafkaException as exception:
-            raise_if_lasting(error_of(exception), "give a task's offsets")
-        yield from _pause()
-
-
-def _pause() -> Generator[None]:
-    until = time.monotonic() + _RETRY_S
-    while time.monotonic() < until:
-        yield

@@ -1,13 +1,16 @@
-"""Brings stores up to date from their changelogs, a batch at a time."""
+"""Brings stores up to date from their topics, a batch at a time."""
 
 import logging
 import time
 from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException
+from confluent_kafka import Consumer, KafkaError
 from confluent_kafka import TopicPartition as KafkaPartition
 
+from headrace._data.records import RawRecord
 from headrace._engine.commit import TopicPartition
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.errors import raise_if_lasting
@@ -20,7 +23,13 @@ _MAX_FILE_AGE_S = 12 * 3600
 # A commit's marker follows its last row, so files that are this little behind have missed no row.
 _MARKERS = 1
 
+ToRows = Callable[[Sequence[RawRecord]], list[Row]]
+
 log = logging.getLogger(__name__)
+
+
+def changelog_rows(records: Sequence[RawRecord]) -> list[Row]:
+    return [(record.key() or b"", record.value()) for record in records]
 
 
 @dataclass
@@ -29,28 +38,46 @@ class Restoration:
     place: TopicPartition
     position: int
     target: int
+    to_rows: ToRows
 
     @property
     def remaining(self) -> int:
         return max(0, self.target - self.position)
 
 
-def plan_restoration(store: Store, place: TopicPartition, topic_id: str, start: int, end: int) -> Restoration:
-    """Keep the store's files if they are a true prefix of the topic, and else start from nothing."""
+def plan_restorations(
+    store: Store, topic_id: str, spans: Mapping[TopicPartition, tuple[int, int]], to_rows: ToRows
+) -> list[Restoration]:
+    """Keep the store's files if they are a true prefix of each partition's span, and else start afresh."""
     checkpoint = store.disk.checkpoint
-    position = checkpoint.offsets.get(place[1], -1)
-    stale = end - position > _MARKERS and time.time() - checkpoint.written_at > _MAX_FILE_AGE_S
-    if checkpoint.topic_id != topic_id or not start <= position <= end or stale:
+    positions = {place: checkpoint.offsets.get(place[1], start) for place, (start, _) in spans.items()}
+    behind = any(end - positions[place] > _MARKERS for place, (_, end) in spans.items())
+    if (
+        checkpoint.topic_id != topic_id
+        or not all(start <= positions[place] <= end for place, (start, end) in spans.items())
+        or (behind and time.time() - checkpoint.written_at > _MAX_FILE_AGE_S)
+    ):
         store.disk.reset(topic_id)
-        position = start
-    if end - position > _MARKERS:
-        log.info("Restoring %s from %s[%d], offsets %d to %d", store.name, *place, position, end)
-    return Restoration(store, place, position, end)
+        positions = {place: start for place, (start, _) in spans.items()}
+    restorations = [Restoration(store, at, positions[at], end, to_rows) for at, (_, end) in spans.items()]
+    for each in restorations:
+        if each.remaining > _MARKERS:
+            log.info(
+                "Restoring %s from %s[%d], offsets %d to %d",
+                store.name,
+                *each.place,
+                each.position,
+                each.target,
+            )
+    return restorations
 
 
 class Restorer:
-    def __init__(self, settings: ClientSettings) -> None:
-        self._consumer = Consumer(settings.reader() | {"fetch.wait.max.ms": 10})
+    """Stops each restoration at its target, unless it `follows` the topics for ever."""
+
+    def __init__(self, settings: ClientSettings, follows: bool = False) -> None:
+        self._consumer = Consumer(settings.reader() | ({} if follows else {"fetch.wait.max.ms": 10}))
+        self._follows = follows
         self._active: dict[TopicPartition, Restoration] = {}
 
     @property
@@ -58,7 +85,7 @@ class Restorer:
         return bool(self._active)
 
     def add(self, restoration: Restoration) -> None:
-        if restoration.remaining:
+        if restoration.remaining or self._follows:
             self._active[restoration.place] = restoration
             self._consumer.incremental_assign([KafkaPartition(*restoration.place, restoration.position)])
 
@@ -68,27 +95,35 @@ class Restorer:
 
     def step(self, timeout: float) -> int:
         """Returns how many rows were read."""
-        rows: dict[TopicPartition, list[Row]] = defaultdict(list)
+        records: dict[TopicPartition, list[RawRecord]] = defaultdict(list)
         reached: dict[TopicPartition, int] = {}
+        message: Any
         for message in self._consumer.consume(_BATCH, timeout):
-            place = (message.topic() or "", message.partition() or 0)
+            place = (message.topic(), message.partition())
             if (error := message.error()) is None:
-                rows[place].append((message.key() or b"", message.value()))
-                reached[place] = (message.offset() or 0) + 1
+                records[place].append(message)
+                reached[place] = message.offset() + 1
             elif error.code() == KafkaError._PARTITION_EOF:
                 # Behind an open transaction this end is short of the target, and the wait goes on.
-                reached[place] = message.offset() or 0
+                reached[place] = message.offset()
             elif error.code() == KafkaError._AUTO_OFFSET_RESET:
-                raise KafkaException(error)
+                raise RuntimeError(f"{place[0]} was truncated while a store was restored from it")
             else:
-                raise_if_lasting(error, f"read the changelog {place[0]}")
-        for place, offset in reached.items():
-            if restoration := self._active.get(place):
-                restoration.position = max(restoration.position, offset)
-                restoration.store.load(rows[place], {place[1]: restoration.position})
-                if not restoration.remaining:
-                    self.remove(restoration)
-        return sum(map(len, rows.values()))
+                raise_if_lasting(error, f"read {place[0]}")
+        return sum(
+            self._load(self._active[at], records[at], reached[at]) for at in reached.keys() & self._active
+        )
 
     def close(self) -> None:
         self._consumer.close()
+
+    def _load(self, restoration: Restoration, records: list[RawRecord], reached: int) -> int:
+        if reached > restoration.target and not self._follows:
+            # In a source topic, what lies past the target is input that has not been processed.
+            reached = restoration.target
+            records = [record for record in records if record.offset() < reached]
+        restoration.position = max(restoration.position, reached)
+        restoration.store.load(restoration.to_rows(records), {restoration.place[1]: restoration.position})
+        if not restoration.remaining and not self._follows:
+            self.remove(restoration)
+        return len(records)

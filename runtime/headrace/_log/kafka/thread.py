@@ -8,10 +8,12 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
+from headrace._data.event_time import wall_clock
 from headrace._engine.commit import TopicPartition, cache_is_full, commit, trim_caches
 from headrace._engine.task import Task
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.errors import InputGapError, error_of, raise_if_lasting
+from headrace._log.kafka.global_tables import GlobalTables
 from headrace._log.kafka.membership import Membership
 from headrace._log.kafka.monitor import Monitor
 from headrace._log.kafka.owned_task import OwnedTask, TaskServices
@@ -38,7 +40,10 @@ class StreamThread:
     ) -> None:
         self._settings = settings
         self._consumer = Consumer(settings.group_member())
-        self._services = TaskServices(plan, topics, state, admin, self._consumer, Restorer(settings))
+        global_tables = GlobalTables(plan, topics, settings, state, admin)
+        self._services = TaskServices(
+            plan, topics, state, admin, self._consumer, Restorer(settings), global_tables
+        )
         self._purger = Purger(admin, plan)
         self._writer: KafkaWriter | None = None
         self._deferred: BaseException | None = None
@@ -83,6 +88,7 @@ class StreamThread:
     def close(self) -> None:
         self._roll_back()
         self._services.restorer.close()
+        self._services.global_tables.close()
         self._consumer.close()
 
     def _step(self) -> None:
@@ -92,6 +98,7 @@ class StreamThread:
             deferred, self._deferred = self._deferred, None
             raise deferred
         started = time.monotonic()
+        self.totals["restored", ""] += self._services.global_tables.step()
         self._route(messages)
         self._process(len(messages))
         if messages or self._backlog:
@@ -110,10 +117,11 @@ class StreamThread:
         return [task.running for task in self.owned if task.running is not None]
 
     def _stores(self) -> list[Store]:
-        return [store for task in self._running() for store in task.stores.values()]
+        own = [store for task in self._running() for store in task.stores.values()]
+        return [*own, *self._services.global_tables.stores.values()]
 
     def _route(self, messages: list[Any]) -> None:
-        inputs = {(t, task.partition): each for task in self._running() for t, each in task.inputs.items()}
+        readers = {(topic, task.partition): task for task in self._running() for topic in task.inputs}
         batches: dict[TopicPartition, list[Any]] = defaultdict(list)
         ends: dict[TopicPartition, int] = {}
         for message in messages:
@@ -123,19 +131,24 @@ class StreamThread:
                 ends[message.topic(), message.partition()] = message.offset()
             else:
                 _check_consumer_error(error, message)
-        for place in batches.keys() & inputs.keys():
-            inputs[place].add(batches[place])
+        for place in batches.keys() & readers.keys():
+            readers[place].add(place[0], batches[place], wall_clock())
             self.totals["records_in", place[0]] += len(batches[place])
-        for place in ends.keys() & inputs.keys():
+        for place in ends.keys() & readers.keys():
             if place not in batches or ends[place] > batches[place][-1].offset():
-                inputs[place].reach_end(ends[place])
+                readers[place].inputs[place[0]].reach_end(ends[place])
 
     def _process(self, fetched: int) -> None:
-        started, now = time.monotonic(), time.time_ns() // 1_000_000
+        started, now = time.monotonic(), wall_clock()
         self._backlog = False
         for owned in self.owned:
             if (task := owned.running) is not None and self._writer is not None:
                 self._backlog |= task.process(now, self._batch) == self._batch
+                for topic, source in task.inputs.items():
+                    source.confirmed_empty = self.monitor.is_empty_from(
+                        (topic, task.partition), source.offset or 0
+                    )
+                task.tick(now)
                 self._writer.send(task.take_output())
                 owned.limit_queues()
         elapsed = time.monotonic() - started

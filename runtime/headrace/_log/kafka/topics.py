@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions, NewTopic, ResourceType  # type: ignore[attr-defined]
 
 from headrace._errors import MissingTopicsError
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.errors import KafkaUnreachableError, error_of, raise_if_lasting
+from headrace._topology.analysis import reusable_sources
 from headrace._topology.layout import Layout, lay_out
-from headrace._topology.nodes import Repartition, Stateful
+from headrace._topology.nodes import Repartition
 from headrace._topology.plan import Plan
 
 _TIMEOUT_S = 5
@@ -45,13 +46,18 @@ class Topics:
 def prepare_topics(admin: AdminClient, plan: Plan, settings: ClientSettings) -> Topics | None:
     """Return None until the brokers list what has just been created. Every thread may call this at once."""
     configs = {plan.repartition_topic(node): _REPARTITION for node in plan.graph.of_type(Repartition)}
-    configs |= {plan.changelog_topic(node.store): _CHANGELOG for node in plan.graph.of_type(Stateful)}
-    configs |= {topic: {} for topic in (plan.slots_topic, *plan.output_topics) if topic not in plan.sources}
-    info = _describe(admin, [*plan.sources, *configs], settings)
-    if missing := [topic for topic in plan.sources if topic not in info]:
+    configs |= {plan.changelog_topic(store): _CHANGELOG for store in plan.stores}
+    configs |= {topic: {} for topic in (plan.slots_topic, *plan.output_topics) if topic not in plan.readers}
+    info = _describe(admin, [*plan.readers, *configs], settings)
+    if missing := [topic for topic in plan.readers if topic not in info]:
         raise MissingTopicsError(f"waiting for the input topic {', '.join(missing)} to be created")
 
-    layout = lay_out(plan, {topic: each.partitions for topic, each in info.items()})
+    compacted = _compacted(admin, reusable_sources(plan).values())
+    if compacted is None:
+        return None
+    layout = lay_out(plan, {topic: each.partitions for topic, each in info.items()}, compacted)
+    for store in layout.reused:
+        del configs[plan.changelog_topic(store)]
     replicas = settings.app.spec.kafka.replication_factor or max(info[t].replicas for t in plan.sources)
     if new := [
         NewTopic(topic, layout.partitions.get(topic, layout.slots), replicas, config=config)
@@ -89,6 +95,21 @@ def _describe(admin: AdminClient, topics: list[str], settings: ClientSettings) -
                 servers = settings.app.spec.kafka.bootstrap_servers
                 raise KafkaUnreachableError(f"Kafka at {servers} does not answer: {error.str()}") from None
     return info
+
+
+def _compacted(admin: AdminClient, topics: Iterable[str]) -> list[str] | None:
+    """Those that keep each key's last record for ever. None if the brokers should be asked again."""
+    compacted = []
+    resources = [ConfigResource(ResourceType.TOPIC, topic) for topic in topics]
+    answers = admin.describe_configs(resources, request_timeout=_TIMEOUT_S) if resources else {}
+    for resource, future in answers.items():
+        try:
+            if future.result()["cleanup.policy"].value == "compact":
+                compacted.append(resource.name)
+        except KafkaException as exception:
+            if error_of(exception).code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                return None
+    return compacted
 
 
 def _await(futures: dict[str, Future[Any]], verb: str, done_by_another: int) -> None:

@@ -1,0 +1,44 @@
+"""Chooses which of a task's inputs to read next: the one with the smallest timestamp."""
+
+from collections.abc import Iterator, Sequence
+
+from headrace._engine.decoding import Decoded
+from headrace._engine.inputs import Input
+
+MAX_INPUT_WAIT_MS = 5000
+"""How long a task holds back its other inputs for one that has lag but delivers nothing."""
+
+
+class InputMerger:
+    """Of equal timestamps, that of the input given first is taken first."""
+
+    def __init__(self, inputs: Sequence[Input]) -> None:
+        self._inputs = inputs
+        self._waiting_since: dict[str, int] = {}
+
+    def next_run(self, now: int) -> tuple[Input, Iterator[Decoded]] | None:
+        """An input and its records up to another's turn, or None if there are none or it must wait."""
+        heads = [(source.queue[0][2], rank) for rank, source in enumerate(self._inputs) if source.queue]
+        if not heads:
+            return None
+        if len(self._inputs) > 1 and self._must_wait(now):
+            return None
+        heads.sort()
+        source = self._inputs[heads[0][1]]
+        until = heads[1][0] + (heads[0][1] < heads[1][1]) if len(heads) > 1 else float("inf")
+        return source, _take(source, until)
+
+    def _must_wait(self, now: int) -> bool:
+        wait = False
+        for source in self._inputs:
+            if source.queue or source.caught_up:
+                self._waiting_since.pop(source.topic, None)
+            else:
+                wait |= now - self._waiting_since.setdefault(source.topic, now) < MAX_INPUT_WAIT_MS
+        return wait
+
+
+def _take(source: Input, until: float) -> Iterator[Decoded]:
+    queue = source.queue
+    while queue and queue[0][2] < until:
+        yield queue.popleft()

@@ -1,0 +1,94 @@
+"""Passes event time from a task's inputs to its processors, and on through repartition topics."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from headrace._data.envelope import seal_watermark
+from headrace._data.event_time import END_OF_TIME, NO_TIME
+from headrace._engine.clocks import Reading, StreamTime, least_watermark
+from headrace._processors.base import TaskProcessor
+from headrace._processors.context import Context
+from headrace._topology.analysis import carries_watermarks, follows_time, time_ancestors
+from headrace._topology.layout import Layout
+from headrace._topology.nodes import Node, Repartition, Source
+from headrace._topology.plan import SubTopology
+
+
+@dataclass
+class _TimeAt:
+    """The time at one node: that of the inputs above it, held back by results that are still to come."""
+
+    clocks: list[StreamTime]
+    holders: list[TaskProcessor]
+    watermarked: bool
+
+    def read(self) -> Reading:
+        if len(self.clocks) == 1:
+            time, idle = self.clocks[0].read()
+        elif self.watermarked:
+            time, idle = least_watermark(clock.read() for clock in self.clocks)
+        else:
+            time, idle = max((clock.latest for clock in self.clocks), default=NO_TIME), False
+        for holder in self.holders:
+            time = min(time, holder.output_time)
+        return max(time, NO_TIME), idle
+
+
+class Timekeeper:
+    def __init__(
+        self,
+        sub_topology: SubTopology,
+        layout: Layout,
+        context: Context,
+        processors: Mapping[int, TaskProcessor],
+        clocks: Mapping[str, StreamTime],
+    ) -> None:
+        self._context = context
+        self._layout = layout
+        plan = context.plan
+        timed = {node.id: processors[node.id] for node in sub_topology.nodes if follows_time(node)}
+
+        def time_at(node: Node) -> _TimeAt:
+            above = time_ancestors(plan, node)
+            watermarked = node.delay is not None
+            feeds = [feed for feed in above if isinstance(feed, Source | Repartition)]
+            topics = [
+                t for feed in feeds if (feed.delay is not None) == watermarked for t in plan.topics_of(feed)
+            ]
+            holders = [timed[other.id] for other in above if other.id in timed]
+            return _TimeAt([clocks[topic] for topic in topics if topic in clocks], holders, watermarked)
+
+        self._timed = [(time_at(plan.graph[node_id]), processor) for node_id, processor in timed.items()]
+        self._outlets = {
+            plan.repartition_topic(node): time_at(node)
+            for node in sub_topology.nodes
+            if isinstance(node, Repartition) and carries_watermarks(plan, node)
+        }
+        self._sent: dict[str, Reading] = {}
+        self._clocks = list({id(clock): clock for time, _ in self._timed for clock in time.clocks}.values())
+        for time, processor in self._timed:
+            processor.restore_time(time.read()[0])
+        self._set_alarms()
+
+    def advance(self) -> None:
+        # Parents first: a window's final results reach the next step before the time that closed it does.
+        for time, processor in self._timed:
+            if (now := time.read()[0]) > processor.now:
+                processor.advance(now)
+        self._set_alarms()
+
+    def send_watermarks(self) -> None:
+        """Call once all that was held back for the commit has been sent."""
+        for topic, time in self._outlets.items():
+            if (reading := time.read()) != self._sent.get(topic):
+                self._sent[topic] = reading
+                envelope = seal_watermark(self._context.partition, *reading)
+                partitions = range(self._layout.partitions[topic])
+                self._context.outbox += [(topic, None, envelope, None, None, number) for number in partitions]
+
+    def _set_alarms(self) -> None:
+        wake_at = END_OF_TIME
+        for _, processor in self._timed:
+            wake_at = min(wake_at, processor.wake_at)
+        for clock in self._clocks:
+            clock.wake_at = wake_at + clock.delay

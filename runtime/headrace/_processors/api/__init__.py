@@ -1,0 +1,1 @@
+"""Runs the processors of the Processor API."""

@@ -1,0 +1,128 @@
+"""mapGroupsWithState and flatMapGroupsWithState.
+
+A key's row is [state, timeout, timestamp of its last record]. Timeouts are also rows of a timeline.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from headrace._data.copying import deep_copy
+from headrace._data.event_time import END_OF_TIME, NO_TIME, to_timestamp
+from headrace._data.keys import AFTER_ALL_KEYS, decode_key, encode_key
+from headrace._data.records import Headers
+from headrace._processors.base import StatefulProcessor
+from headrace._processors.codegen import evaluate_callable
+from headrace._processors.context import Context, Forward
+from headrace._processors.failures import StepError
+from headrace._spec.durations import parse_duration
+from headrace._topology.nodes import WithGroupState
+
+_STATE = b"K"
+
+
+class _State:
+    """What users know as GroupState."""
+
+    def __init__(self, owner: "GroupStateProcessor", value: Any, timestamp: int, timed_out: bool) -> None:
+        self.value = value
+        self.timeout: int | None = None
+        self.timestamp = timestamp
+        self.has_timed_out = timed_out
+        self.processing_time = owner.context.wall_clock
+        self.watermark = owner.now if owner.node.delay is not None and owner.now > NO_TIME else None
+        self._clock = owner.node.timeout
+
+    @property
+    def exists(self) -> bool:
+        return self.value is not None
+
+    def get(self, default: Any = None) -> Any:
+        return default if self.value is None else deep_copy(self.value)
+
+    def update(self, value: Any) -> None:
+        if value is None:
+            raise ValueError("the state cannot be None: call remove()")
+        self.value = deep_copy(value)
+
+    def remove(self) -> None:
+        self.value = None
+
+    def set_timeout_duration(self, duration: Any) -> None:
+        if self._clock == "none":
+            raise ValueError("to set a timeout, give the step `timeout: processingTime` or `eventTime`")
+        milliseconds = duration if type(duration) is int else parse_duration(duration)
+        if milliseconds <= 0:
+            raise ValueError("a timeout's duration must be more than 0")
+        self.timeout = (self.timestamp if self._clock == "eventTime" else self.processing_time) + milliseconds
+
+    def set_timeout_timestamp(self, timestamp: Any) -> None:
+        if self._clock != "eventTime":
+            raise ValueError("to set a timeout's timestamp, give the step `timeout: eventTime`")
+        # Once the input has ended, a timeout can no longer fire, whatever time it is given.
+        self.timeout = None if self.watermark == END_OF_TIME else to_timestamp(timestamp)
+
+
+class GroupStateProcessor(StatefulProcessor):
+    def __init__(self, node: WithGroupState, context: Context, forward: Forward) -> None:
+        super().__init__(node, context)
+        self.node = node
+        self._forward = forward
+        self._function = evaluate_callable(context, node.step, node.function)
+        self._timeouts = self.timeline(b"T")
+
+    def inputs(self) -> list[Callable[..., None]]:
+        return [self._process]
+
+    def advance(self, now: int) -> None:
+        self.now = now
+        if self.node.timeout == "eventTime":
+            self._time_out(now)
+
+    def tick(self, wall_clock: int) -> None:
+        if self.node.timeout == "processingTime":
+            self._time_out(wall_clock + 1)
+
+    def contents(self, store: str) -> Iterator[tuple[Any, Any]]:
+        rows = self.store.scan(_STATE, _STATE + AFTER_ALL_KEYS)
+        return ((decode_key(key, 1), row[0]) for key, row in rows if row[0] is not None)
+
+    def _process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+        if key is None:
+            self.context.ignore(self.step)
+        elif self.node.timeout == "eventTime" and timestamp < self.now:
+            self.late(key, value, timestamp, headers)
+        else:
+            self._call(key, [value], timestamp, headers)
+
+    def _time_out(self, limit: int) -> None:
+        # Collected first, so that a timeout that the function sets now waits for time to move again.
+        for due, key_bytes, _ in list(self._timeouts.take_before(limit)):
+            value, _, last = self.store.get(_STATE + key_bytes)
+            self.store.put(_STATE + key_bytes, None if value is None else [value, None, last])
+            timestamp = (
+                due
+                if self.node.timeout == "eventTime"
+                else max(last, self.now if self.now < END_OF_TIME else 0)
+            )
+            self.context.guarded_result(self._call, decode_key(key_bytes), [], timestamp, None)
+
+    def _call(self, key: Any, values: list[Any], timestamp: int, headers: Headers) -> None:
+        key_bytes = encode_key(key)
+        value, timeout, _ = self.store.get(_STATE + key_bytes) or (None, None, None)
+        state = _State(self, value, timestamp, timed_out=not values)
+        try:
+            returned = self._function(key, values, state)
+            if self.node.flat and isinstance(returned, dict | str):
+                raise TypeError(f"return a list of results, or yield them, not a {type(returned).__name__}")
+            results = [] if returned is None else list(returned) if self.node.flat else [returned]
+        except Exception as error:
+            raise StepError(self.step) from error
+        if timeout != state.timeout:
+            if timeout is not None:
+                self._timeouts.put(timeout, key_bytes, None)
+            if state.timeout is not None:
+                self._timeouts.put(state.timeout, key_bytes, True)
+        is_empty = state.value is None and state.timeout is None
+        self.put(_STATE + key_bytes, None if is_empty else [state.value, state.timeout, timestamp])
+        for result in results:
+            self._forward(key, result, timestamp, headers)

@@ -1,0 +1,88 @@
+"""Two tables joined on a foreign key, in three parts with a repartition topic between each.
+
+A request is [left key, foreign key, wanted], and an answer is [foreign key, right value]. Requests for
+one right row stay in order, and so do its answers, so the last answer is always the current row.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from headrace._data.keys import AFTER_ALL_KEYS, decode_key, encode_key
+from headrace._data.records import Headers
+from headrace._processors.base import StatefulProcessor
+from headrace._processors.context import Context, Forward, ForwardUpdate
+from headrace._processors.joins.joiner import compile_foreign_key, compile_joiner
+from headrace._processors.table_views import lookup_for
+from headrace._processors.tables import StoredTable
+from headrace._topology.nodes import ForeignKeyJoin, Subscribe, Subscriptions
+
+
+def subscribe(node: Subscribe, context: Context, forward: Forward) -> ForwardUpdate:
+    foreign_key = compile_foreign_key(node, node.foreign_key, context)
+
+    def update(key: Any, new: Any, timestamp: int, headers: Headers, old: Any) -> None:
+        before, after = (foreign_key(key, value, timestamp, headers) for value in (old, new))
+        if before is not None and encode_key(before) != encode_key(after):
+            forward(before, [key, before, False], timestamp, headers)
+        if after is not None:
+            forward(after, [key, after, True], timestamp, headers)
+
+    return update
+
+
+class Subscribers(StatefulProcessor):
+    """A row is [left key, foreign key, timestamp] under the right key and the left key."""
+
+    def __init__(self, node: Subscriptions, context: Context, forward: Forward) -> None:
+        super().__init__(node, context)
+        self._forward = forward
+        self._right = lookup_for(context.plan.graph[node.parents[1]], context)
+
+    def inputs(self) -> list[Callable[..., None]]:
+        return [self._requested, self._right_changed]
+
+    def contents(self, store: str) -> Iterator[tuple[Any, Any]]:
+        return ((row[0], decode_key(row_key)) for row_key, row in self.store.scan(b"", AFTER_ALL_KEYS))
+
+    def _requested(self, key: Any, request: Any, timestamp: int, headers: Headers) -> None:
+        left_key, foreign_key, wanted = request
+        self.put(
+            encode_key(key) + encode_key(left_key), [left_key, foreign_key, timestamp] if wanted else None
+        )
+        if wanted:
+            right, right_timestamp = self._right(key)
+            self._forward(left_key, [foreign_key, right], max(timestamp, right_timestamp), headers)
+
+    def _right_changed(self, key: Any, right: Any, timestamp: int, headers: Headers, _old: Any) -> None:
+        prefix = encode_key(key)
+        for _, (left_key, foreign_key, _) in self.store.scan(prefix, prefix + AFTER_ALL_KEYS):
+            self._forward(left_key, [foreign_key, right], timestamp, headers)
+
+
+class ForeignKeyJoiner(StoredTable):
+    def __init__(self, node: ForeignKeyJoin, context: Context, forward: ForwardUpdate) -> None:
+        super().__init__(node, context, forward)
+        self._joiner = compile_joiner(node, context)
+        self._foreign_key = compile_foreign_key(node, node.foreign_key, context)
+        self._keeps_unmatched = node.type == "left"
+        self._left = lookup_for(context.plan.graph[node.parents[0]], context)
+
+    def inputs(self) -> list[Callable[..., None]]:
+        return [self._left_changed, self._answered]
+
+    def _left_changed(self, key: Any, left: Any, timestamp: int, headers: Headers, _old: Any) -> None:
+        # A row that names no right row asks nothing, so it is settled here.
+        if self._foreign_key(key, left, timestamp, headers) is None:
+            self._update(key, left, None, timestamp, headers)
+
+    def _answered(self, key: Any, answer: Any, timestamp: int, headers: Headers) -> None:
+        asked_for, right = answer
+        left, left_timestamp = self._left(key)
+        # The row may name another by now, whose answer is on its way.
+        if encode_key(self._foreign_key(key, left, left_timestamp, headers)) == encode_key(asked_for):
+            self._update(key, left, right, timestamp, headers)
+
+    def _update(self, key: Any, left: Any, right: Any, timestamp: int, headers: Headers) -> None:
+        has_row = left is not None and (right is not None or self._keeps_unmatched)
+        result = self._joiner(key, left, right, timestamp, headers) if has_row else None
+        self.write(key, result, timestamp, headers, quiet_if_absent=True)

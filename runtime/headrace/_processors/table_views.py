@@ -1,0 +1,87 @@
+"""The steps on a table that keep no state, and looking a row up through them."""
+
+from collections.abc import Callable
+from typing import Any
+
+from headrace._data.keys import encode_key
+from headrace._data.records import Headers
+from headrace._processors.codegen import compile_function
+from headrace._processors.context import Context, Forward, ForwardUpdate
+from headrace._processors.folds import result_function
+from headrace._state.store import Store
+from headrace._topology.analysis import needs_old_values
+from headrace._topology.nodes import Aggregate, Node, Regroup, Stateful, TableTransform
+
+Lookup = Callable[[Any], tuple[Any, int]]
+"""Gives the value and timestamp of a key's row; None and 0 if it has none."""
+
+_NO_ROW = (None, 0)
+
+
+def to_stream(forward: Forward) -> ForwardUpdate:
+    return lambda key, value, timestamp, headers, _old: forward(key, value, timestamp, headers)
+
+
+def table_transform(node: TableTransform, context: Context, forward: ForwardUpdate) -> ForwardUpdate:
+    apply = _row_function(node, context)
+    filters = node.kind == "filter"
+    needs_old = filters or needs_old_values(context.plan, node)
+
+    def update(key: Any, new: Any, timestamp: int, headers: Headers, old: Any) -> None:
+        old = apply(key, old, timestamp, headers) if needs_old else None
+        new = apply(key, new, timestamp, headers)
+        # A row that never passed the filter needs no tombstone.
+        if not (filters and new is None and old is None):
+            forward(key, new, timestamp, headers, old)
+
+    return update
+
+
+def regroup(node: Regroup, context: Context, forward: Forward) -> ForwardUpdate:
+    group_of = compile_function(context, node.step, node.function, node.windowed)
+
+    def update(key: Any, new: Any, timestamp: int, headers: Headers, old: Any) -> None:
+        old_group, new_group = (
+            None if v is None else group_of(key, v, timestamp, headers) for v in (old, new)
+        )
+        # Within one group, both halves travel together, so that no half-done result is seen.
+        if old_group is not None and encode_key(old_group) == encode_key(new_group):
+            return forward(new_group, [new, old], timestamp, headers)
+        if old_group is not None:
+            forward(old_group, [None, old], timestamp, headers)
+        return None if new_group is None else forward(new_group, [new, None], timestamp, headers)
+
+    return update
+
+
+def lookup_for(table: Node, context: Context) -> Lookup:
+    if isinstance(table, Stateful):
+        finish = result_function(table) if isinstance(table, Aggregate) else None
+        return store_lookup(context.stores[table.store], context, finish)
+    assert isinstance(table, TableTransform)
+    below, apply = lookup_for(context.plan.graph[table.parents[0]], context), _row_function(table, context)
+
+    def lookup(key: Any) -> tuple[Any, int]:
+        value, timestamp = below(key)
+        value = apply(key, value, timestamp, None)
+        return _NO_ROW if value is None else (value, timestamp)
+
+    return lookup
+
+
+def store_lookup(store: Store, context: Context, finish: Callable[[Any], Any] | None = None) -> Lookup:
+    def lookup(key: Any) -> tuple[Any, int]:
+        row = None if key is None else store.get(encode_key(key))
+        if row is None:
+            return _NO_ROW
+        return context.copy(row[0] if finish is None else finish(row[0])), row[1]
+
+    return lookup
+
+
+def _row_function(node: TableTransform, context: Context) -> Callable[[Any, Any, int, Headers], Any]:
+    """What a row's value becomes below the step; None if there is no row."""
+    function = compile_function(context, node.step, node.function, node.windowed)
+    if node.kind == "filter":
+        return lambda key, value, *rest: value if value is not None and function(key, value, *rest) else None
+    return lambda key, value, *rest: None if value is None else function(key, value, *rest)

@@ -1,0 +1,1 @@
+"""Aggregation in windows. A window's rows are deleted when it closes."""

@@ -1,0 +1,45 @@
+"""What the kinds of window share: how a window changes, and what happens when it closes."""
+
+from typing import Any
+
+from headrace._data.event_time import END_OF_TIME, NO_TIME
+from headrace._data.records import Headers
+from headrace._data.windowed import Windowed
+from headrace._processors.aggregation import Aggregator
+from headrace._processors.context import Context, ForwardUpdate
+from headrace._topology.nodes import Aggregate
+
+
+class WindowAggregator(Aggregator):
+    def __init__(self, node: Aggregate, context: Context, forward: ForwardUpdate) -> None:
+        super().__init__(node, context, forward)
+        assert node.window is not None
+        self.size = node.window.size
+        self.advance_by = node.window.advance
+        self.grace = node.window.grace
+        self.final_only = node.final_only
+        self.close_time = self._close_time(self.now)
+        """Event time less grace: what a window's end is compared with."""
+
+    def advance(self, now: int) -> None:
+        self.now = now
+        self.close_time = self._close_time(now)
+        self.close_windows()
+
+    def close_windows(self) -> None:
+        raise NotImplementedError
+
+    def changed(
+        self, row_key: bytes, window: Windowed[Any], new: Any, timestamp: int, headers: Headers, old: Any
+    ) -> None:
+        if not self.final_only:
+            self.send(row_key, window, new, timestamp, headers, old)
+
+    def closed(self, window: Windowed[Any], acc: Any, timestamp: int) -> None:
+        if self.final_only and acc is not None:
+            self.context.guarded_result(self.forward, window, acc, timestamp, None, None)
+
+    def _close_time(self, now: int) -> int:
+        if now >= END_OF_TIME or now == NO_TIME:
+            return now
+        return NO_TIME if self.grace is None else now - self.grace

@@ -1,0 +1,203 @@
+"""The test driver."""
+
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from headrace._data import event_time
+from headrace._data.copying import deep_copy
+from headrace._data.event_time import to_timestamp
+from headrace._data.records import headers_as_text
+from headrace._data.windowed import Windowed
+from headrace._log.embedded.runner import EmbeddedRunner
+from headrace._log.embedded.topics import LogRecord
+from headrace._log.embedded.user_records import UserRecords
+from headrace._spec.base import SerdeName
+from headrace._spec.durations import parse_duration
+from headrace._spec.manifest import parse_app, read_manifest, suggestion
+from headrace._state.directory import DEFAULT_MEMORY, StateDirectory
+from headrace._topology.builder import Topology
+from headrace._topology.loading import load_topology
+from headrace._topology.plan import Plan, Settings
+from headrace._topology.windows import Duration
+
+
+@dataclass(frozen=True)
+class OutputRecord:
+    key: Any
+    """A Windowed, if the result is windowed."""
+    value: Any
+    timestamp: int
+    headers: Mapping[str, str | None] = field(default_factory=dict)
+    partition: int = 0
+
+
+class TestDriver:
+    """Runs a Topology, a manifest's file, or a manifest as a mapping. Close it, or use it in `with`.
+
+    Each piped record goes through the whole topology at once, but tables hold back updates and output
+    stays hidden until a commit, as on Kafka. `cache=False` commits after every record. Options that are
+    given replace the manifest's.
+    """
+
+    __test__ = False
+
+    def __init__(
+        self,
+        app: Topology | str | os.PathLike[str] | Mapping[str, Any],
+        *,
+        partitions: int = 1,
+        cache: bool = True,
+        cache_bytes: int = DEFAULT_MEMORY // 2,
+        wall_clock: Any = None,
+        optimize: bool | None = None,
+        on_error: Literal["fail", "skip"] | None = None,
+        dead_letter_topic: str | None = None,
+        key_serde: SerdeName | None = None,
+        value_serde: SerdeName | None = None,
+    ) -> None:
+        if partitions < 1:
+            raise ValueError("partitions must be at least 1")
+        topology, settings = _load(app)
+        given = {
+            "optimize": optimize,
+            "on_error": "skip" if dead_letter_topic else on_error,
+            "dead_letter_topic": dead_letter_topic,
+            "key_serde": key_serde,
+            "value_serde": value_serde,
+        }
+        changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        self._plan = Plan(topology, replace(settings, **changes))
+        self._partitions = partitions
+        self._coder = UserRecords(self._plan)
+        self._output: dict[str, list[OutputRecord]] = {topic: [] for topic in self._plan.output_topics}
+        self._unread: dict[str, int] = defaultdict(int)
+        self._directory = tempfile.TemporaryDirectory(prefix="headrace-")
+        state = StateDirectory(Path(self._directory.name))
+        state.cache_limit = cache_bytes
+        now = event_time.wall_clock() if wall_clock is None else to_timestamp(wall_clock)
+        self._runner = EmbeddedRunner(
+            self._plan, state, self._collect, now, partitions, cache, can_crash=True
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def wall_clock(self) -> int:
+        """It starts at the real time unless given, and moves only when it is advanced."""
+        return self._runner.log.now
+
+    def pipe(
+        self,
+        topic: str,
+        key: Any,
+        value: Any,
+        timestamp: Any = None,
+        *,
+        headers: Mapping[str, str | bytes | None] | None = None,
+        partition: int | None = None,
+    ) -> None:
+        """Write a record in the topic's serdes, or as it is if bytes. The default time is the clock's."""
+        if partition is not None and not 0 <= partition < self._partitions:
+            raise ValueError(f"there is no partition {partition}: the driver has {self._partitions}")
+        timestamp = None if timestamp is None else to_timestamp(timestamp)
+        self._runner.feed([self._coder.encode(topic, key, value, timestamp, headers, partition)])
+
+    def pipe_all(self, topic: str, records: Iterable[tuple[Any, ...]]) -> None:
+        """Pipe each (key, value) or (key, value, timestamp)."""
+        for record in records:
+            self.pipe(topic, *record)
+
+    def commit(self) -> None:
+        self._runner.commit()
+
+    def read(self, topic: str, *, commit: bool = True) -> list[OutputRecord]:
+        """The topic's committed records that have not been read yet."""
+        records = self._written(topic, commit)
+        start, self._unread[topic] = self._unread[topic], len(records)
+        return records[start:]
+
+    def read_table(self, topic: str, *, commit: bool = True) -> dict[Any, Any]:
+        """The last value of each key ever written to the topic, less the keys that were deleted."""
+        rows = {_hashable(record.key): record.value for record in self._written(topic, commit)}
+        return {key: value for key, value in rows.items() if value is not None}
+
+    def store(self, name: str) -> dict[Any, Any]:
+        """A copy of what a store holds in all partitions, committed or not."""
+        _check_name(
+            "store", name, [*self._plan.stores, *(source.store for source in self._plan.global_sources)]
+        )
+        return {_hashable(key): deep_copy(value) for key, value in self._runner.contents(name)}
+
+    def counts(self, kind: Literal["late", "dropped", "duplicates", "errors"]) -> int:
+        """How many records were late, ignored for a null, dropped as duplicates, or failed. Commits."""
+        self.commit()
+        return sum(count for (each, _), count in self._runner.counts.items() if each == kind)
+
+    def advance_wall_clock(self, duration: Duration) -> None:
+        """Fire processing-time timeouts and punctuation, let inputs go idle, and commit."""
+        self._runner.advance_wall_clock(parse_duration(duration))
+
+    def advance_event_time(self, timestamp: Any) -> None:
+        """Move event time as a record with this timestamp in every input partition would, and commit."""
+        self._runner.advance_event_time(to_timestamp(timestamp))
+
+    def close_windows(self) -> None:
+        """End event time, as the end of a file does."""
+        self._runner.close_windows()
+
+    def crash(self, partition: int | None = None, *, lose_state: bool = False) -> None:
+        """Kill the tasks between commits, restore them, and process the uncommitted input again.
+
+        With `lose_state`, the tasks of one partition, or of all, are rebuilt from their changelogs.
+        """
+        everything = range(2**31)
+        self._runner.crash(wiped=(everything if partition is None else [partition]) if lose_state else ())
+
+    def close(self) -> None:
+        self._runner.close()
+        self._directory.cleanup()
+
+    def _written(self, topic: str, commit: bool) -> list[OutputRecord]:
+        _check_name("output topic", topic, list(self._output))
+        if commit:
+            self.commit()
+        return self._output[topic]
+
+    def _collect(self, record: LogRecord) -> None:
+        key, value = self._coder.decode(record)
+        if self._coder.is_windowed(record.topic()) and isinstance(key, dict):
+            key = Windowed(_hashable(key["key"]), key["start"], key["end"])
+        headers = headers_as_text(record.headers())
+        self._output[record.topic()].append(
+            OutputRecord(key, value, record.timestamp()[1], headers, record.partition())
+        )
+
+
+def _load(app: Topology | str | os.PathLike[str] | Mapping[str, Any]) -> tuple[Topology, Settings]:
+    if isinstance(app, Topology):
+        return app, Settings("test")
+    stream_app = parse_app(app) if isinstance(app, Mapping) else read_manifest(Path(app))
+    return load_topology(stream_app.spec), Settings.of(stream_app.application_id, stream_app.spec)
+
+
+def _check_name(kind: str, name: str, known: list[str]) -> None:
+    if name not in known:
+        raise ValueError(f"the topology has no {kind} {name!r}{suggestion(name, tuple(known))}")
+
+
+def _hashable(key: Any) -> Any:
+    """Lists become tuples, and objects tuples of their sorted items."""
+    if isinstance(key, Windowed):
+        return Windowed(_hashable(key.key), key.start, key.end)
+    if isinstance(key, dict):
+        return tuple(sorted((name, _hashable(item)) for name, item in key.items()))
+    return tuple(map(_hashable, key)) if isinstance(key, list | tuple) else key
