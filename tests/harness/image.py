@@ -92,8 +92,8 @@ class _ImageStore:
         )
 
     def export(self, image: Image, archive: Path) -> None:
-        destination = f"oci-archive:{archive}:{image.name}"
-        self.buildah("push", "--disable-compression", self._policy, image.name, destination)
+        destination = f"docker-archive:{archive}:{image.name}"
+        self.buildah("push", self._policy, image.name, destination)
 
     def build(self, image: Image) -> None:
         if image.parent:

@@ -15,9 +15,10 @@ ENDINGS = {"exit": None, "ctrl-c": signal.SIGINT, "sigkill": signal.SIGKILL}
 _OWNER = """
 import concurrent.futures, contextlib, importlib, signal, sys
 signal.signal(signal.SIGINT, signal.default_int_handler)
+server = getattr(importlib.import_module(sys.argv[1]), sys.argv[2])()
 with contextlib.ExitStack() as stack:
     with concurrent.futures.ThreadPoolExecutor() as thread:
-        thread.submit(stack.enter_context, getattr(importlib.import_module(sys.argv[1]), sys.argv[2])()).result()
+        thread.submit(stack.enter_context, server).result()
     print("started", flush=True)
     sys.stdin.read()
 """
