@@ -47,7 +47,7 @@ def _convert(node: Json, definitions: Json) -> Json:
                 schema[keyword] = value
             case _ if keyword not in _DROPPED:
                 raise ValueError(f"a CRD has no equivalent of the JSON Schema keyword {keyword}")
-    if "type" not in schema:
+    if not schema.keys() & {"type", "x-kubernetes-int-or-string"}:
         schema[UNTYPED] = True
     if "default" in schema and "properties" in schema:
         schema["default"] = _without_nested_defaults(schema["default"], schema["properties"])
