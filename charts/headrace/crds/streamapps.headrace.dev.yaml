@@ -339,11 +339,9 @@ spec:
                         size:
                           description: A duration, or a number of records for a count window. A session has none.
                           x-kubernetes-int-or-string: true
-                          x-kubernetes-preserve-unknown-fields: true
                         advance:
                           description: How far apart hopping windows, or overlapping count windows, start.
                           x-kubernetes-int-or-string: true
-                          x-kubernetes-preserve-unknown-fields: true
                         gap:
                           description: The inactivity that ends a session.
                           type: string
@@ -748,6 +746,18 @@ spec:
                 - rule: '!self.matches(''^([0-9]{1,10})(ms|s|m|h|d)$'') || !self.endsWith(''d'') && duration(self)
                     >= duration(''1s'') && duration(self) <= duration(''30m'')'
                   message: must be from 1s to 30m
+              stateCleanupDelay:
+                description: How long a pod keeps the files of a task that has moved away, in case it comes back.
+                type: string
+                default: 10m
+                maxLength: 16
+                pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+              startFrom:
+                description: 'Where a stream starts in a partition that the app has no offset for: earliest, latest,
+                  or an ISO 8601 time. Tables always start at the earliest record.'
+                type: string
+                default: earliest
+                maxLength: 64
               optimize:
                 description: Whether to fuse stateless steps and share internal topics. Final results are the same.
                 type: boolean
@@ -802,7 +812,8 @@ spec:
                 required:
                 - size
               resources:
-                description: The compute resources of each pod's container.
+                description: The compute resources of each pod's container. Caches and queues are sized to fit its
+                  memory.
                 type: object
                 properties:
                   requests:

@@ -92,7 +92,8 @@ def _progress(observed: Observed, plan: Plan, totals: Totals) -> _Verdict:
     if stale := [each for each in instances if each.revision != plan.revision]:
         return _Verdict(False, "RollingOut", f"Not yet on revision {plan.revision}: {_names(stale)}")
     if totals.restoring_tasks:
-        return _Verdict(False, "Restoring", f"{totals.restoring_tasks} tasks are restoring their state")
+        left = f"{totals.restore_remaining} records to go"
+        return _Verdict(False, "Restoring", f"{totals.restoring_tasks} tasks are restoring, with {left}")
     if (ready := sum(each.ready for each in instances)) < size.instances:
         return _Verdict(False, "Starting", f"{ready} of {size.instances} instances are ready")
     if changing := [each for each in instances if not _runs_threads(each, size.threads)]:

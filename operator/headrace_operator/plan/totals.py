@@ -12,6 +12,7 @@ class Totals:
     tasks: int | None
     running_tasks: int
     restoring_tasks: int
+    restore_remaining: int
     lag: int | None
 
     @property
@@ -32,6 +33,7 @@ def add_up(instances: Sequence[Instance]) -> Totals:
         tasks=total,
         running_tasks=running,
         restoring_tasks=len(tasks) - running,
+        restore_remaining=sum(task.restore_remaining for task in tasks),
         # A partial sum would pass for an app that has caught up.
         lag=sum(lags) if total is not None and len(lags) >= total else None,
     )

@@ -108,7 +108,8 @@ def compare(topology: Topology, settings: Settings, sample: FileRun) -> Iterator
         )
     yield f"{'On the sample':<16}{'CPU seconds':>12}{'internal bytes':>18}{'output bytes':>16}"
     for optimize, (seconds, internal, output) in figures.items():
-        yield f"  {'optimised' if optimize else 'unoptimised':<14}{seconds:>12.2f}{internal:>18,}{output:>16,}"
+        label = "optimised" if optimize else "unoptimised"
+        yield f"  {label:<14}{seconds:>12.2f}{internal:>18,}{output:>16,}"
 
 
 def _describe(plan: Plan, node: nodes.Node) -> str:

@@ -49,6 +49,8 @@ def commit(tasks: Sequence[Task], writer: Writer) -> None:
     #    leaves a store behind its changelog, and restore reads the rest.
     for store, changelog in changelogs:
         store.persist({changelog[1]: ends[changelog]} if changelog in ends else {})
+    for task in tasks:
+        task.has_committed_work = task.has_processed
 
 
 def cache_is_full(stores: Sequence[Store], limit: int) -> bool:

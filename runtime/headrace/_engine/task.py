@@ -11,6 +11,7 @@ from headrace._engine.inputs import Input
 from headrace._engine.merging import InputMerger
 from headrace._engine.timekeeper import Timekeeper
 from headrace._engine.wiring import Wiring
+from headrace._engine.witness import Witness
 from headrace._processors.context import Context
 from headrace._processors.failures import StepError
 from headrace._topology.analysis import carries_watermarks, feeds_only_tables
@@ -25,8 +26,15 @@ def task_topics(sub_topology: SubTopology, layout: Layout, partition: int) -> li
 
 class Task:
     def __init__(
-        self, sub_topology: SubTopology, layout: Layout, context: Context, committed: Mapping[str, Position]
+        self,
+        sub_topology: SubTopology,
+        layout: Layout,
+        context: Context,
+        committed: Mapping[str, Position],
+        witness: Witness | None = None,
     ) -> None:
+        self.has_processed = self.has_committed_work = False
+        self._witness = witness
         self.context = context
         self.partition = context.partition
         self.stores = context.stores
@@ -66,7 +74,10 @@ class Task:
         self.context.wall_clock = now
         done = 0
         while done < limit and (run := self._merger.next_run(now)):
-            done += self._process_run(run[0], islice(run[1], limit - done))
+            source, records = run[0], islice(run[1], limit - done)
+            watched = self._witness and self._witness.watching(source.topic, self.partition, records)
+            done += self._process_run(source, watched or records)
+            self.has_processed = True
         return done
 
     def tick(self, now: int) -> None:

@@ -19,15 +19,21 @@ class InstanceOptions:
 
 
 class Command(Enum):
-    STOP = b"stop"
+    STOP = "stop"
     """Commit and exit, keeping the place in the group."""
-    RETIRE = b"retire"
+    RETIRE = "retire"
     """Commit, leave the group and exit."""
+
+
+Order = Command | int
+"""What a supervisor sends. A number is the thread's new memory budget."""
 
 
 class Heartbeat(msgspec.Struct):
     report: ThreadReport
     totals: list[tuple[str, str, float]] = []
     """Counters since the process started: a kind, the step or topic that it is about, and a value."""
-    lags: list[tuple[str, int, int]] = []
-    """Topic, partition and records, where known."""
+    levels: list[tuple[str, str, float]] = []
+    """Gauges, in the same shape."""
+    proven: bool = False
+    """Whether every task has caught up, or has committed some work, since the thread started."""

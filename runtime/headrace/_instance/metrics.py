@@ -1,6 +1,6 @@
 """Prometheus metrics, made from the threads' last heartbeats. A scrape never waits for a thread."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -33,6 +33,7 @@ class InstanceCollector(Collector):
         snapshot = self._snapshot()
         yield from _counters(snapshot)
         yield from _gauges(snapshot)
+        yield from _memory(snapshot)
 
 
 def _counters(snapshot: Snapshot) -> Iterator[Metric]:
@@ -72,7 +73,25 @@ def _gauges(snapshot: Snapshot) -> Iterator[Metric]:
         labels=["topic", "partition"],
     )
     # For a moment after a task moves, two threads' heartbeats may both name its partitions.
-    lags = {(topic, partition): n for beat in snapshot.heartbeats for topic, partition, n in beat.lags}
-    for (topic, partition), records in lags.items():
-        lag.add_metric([topic, str(partition)], records)
+    inputs = {(each.topic, task.id.partition("_")[2]): each for task in tasks for each in task.inputs}
+    for place, each in inputs.items():
+        lag.add_metric(place, each.end - each.offset)
     yield lag
+
+
+def _memory(snapshot: Snapshot) -> Iterator[Metric]:
+    yield GaugeMetricFamily(
+        "headrace_memory_budget_bytes", "What caches and queues may take.", snapshot.memory_budget
+    )
+    family = GaugeMetricFamily(
+        "headrace_memory_bytes",
+        "Estimated for the cache, measured for rocksdb, set aside for queues.",
+        labels=["use"],
+    )
+    sizes: dict[str, float] = defaultdict(float)
+    for kind, use, size in (level for beat in snapshot.heartbeats for level in beat.levels):
+        if kind == "memory":
+            sizes[use] += size
+    for use, size in sizes.items():
+        family.add_metric([use], size)
+    yield family

@@ -12,10 +12,13 @@ from multiprocessing.connection import wait
 from pathlib import Path
 
 from headrace._errors import HeadraceError
+from headrace._instance.memory import is_too_small, memory_limit, thread_budget
 from headrace._instance.messages import Command, Heartbeat, InstanceOptions
 from headrace._instance.thread_handle import ThreadHandle
 from headrace._spec.app import MAX_THREADS
+from headrace._spec.durations import parse_duration
 from headrace._spec.report import InstanceReport
+from headrace._state.cleaner import Cleaner
 
 _TICK_S = 0.1
 
@@ -27,6 +30,7 @@ class Snapshot:
     report: InstanceReport
     heartbeats: list[Heartbeat] = field(default_factory=list)
     restarts: dict[int, int] = field(default_factory=dict)
+    memory_budget: int = 0
     taken_at: float = field(default_factory=time.monotonic)
 
 
@@ -41,6 +45,10 @@ class Supervisor:
         self._threads: dict[int, ThreadHandle] = {}
         self._ending: Command | None = None
         self._fatal: str | None = None
+        self._memory_limit = memory_limit(options.app.spec)
+        self._cleaner = Cleaner(
+            options.state_dir, parse_duration(options.app.spec.state_cleanup_delay) / 1000
+        )
         self.snapshot = Snapshot(InstanceReport(options.name, False, self._wanted, []))
 
     def run(self) -> None:
@@ -58,21 +66,28 @@ class Supervisor:
 
     def _tick(self) -> None:
         self._read_wanted_threads()
+        budget = thread_budget(self._memory_limit, self._wanted)
         if self._ending is None:
             for number in set(range(self._wanted)) - self._threads.keys():
-                self._threads[number] = ThreadHandle(self._options, number)
+                self._threads[number] = ThreadHandle(self._options, number, budget)
+                if number == self._wanted - 1 and is_too_small(self._memory_limit, self._wanted):
+                    log.warning("The memory in spec.resources may be too little for %d threads", self._wanted)
         for number, thread in list(self._threads.items()):
             if number >= self._wanted:
                 thread.tell(Command.RETIRE)
             elif self._ending is not None:
                 thread.tell(self._ending)
+            elif len(self._threads) <= self._wanted:
+                thread.set_budget(budget)
             thread.check()
             if (problem := thread.report.problem) and problem.reason in self._fatal_reasons:
                 self._fatal = problem.message
                 self._end(Command.STOP)
             if thread.finished:
                 del self._threads[number]
-        self._take_snapshot()
+        self._take_snapshot(budget)
+        if self.snapshot.report.ready and self._wanted:
+            self._cleaner.clean()
 
     def _read_wanted_threads(self) -> None:
         # The file may be missing or empty while it is being replaced. The last count then holds.
@@ -83,7 +98,7 @@ class Supervisor:
                     log.info("The instance now runs %d threads", wanted)
                 self._wanted = wanted
 
-    def _take_snapshot(self) -> None:
+    def _take_snapshot(self, budget: int) -> None:
         threads = [thread for _, thread in sorted(self._threads.items())]
         reports = [thread.report for thread in threads]
         working = [r for r in reports[: self._wanted] if r.state == "running" and r.problem is None]
@@ -92,4 +107,5 @@ class Supervisor:
             InstanceReport(self._options.name, ready, self._wanted, reports),
             [thread.heartbeat for thread in threads],
             {thread.number: thread.restarts for thread in threads},
+            budget * self._wanted,
         )

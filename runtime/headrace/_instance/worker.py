@@ -12,12 +12,15 @@ from typing import Literal
 import msgspec
 from confluent_kafka.admin import AdminClient
 
+from headrace._engine.witness import Witness
 from headrace._errors import HeadraceError, MissingTopicsError, TopicMismatchError
 from headrace._instance.logs import configure_logging
-from headrace._instance.messages import Command, Heartbeat, InstanceOptions
-from headrace._instance.thread_report import heartbeat_of
+from headrace._instance.memory import Shares
+from headrace._instance.messages import Command, Heartbeat, InstanceOptions, Order
+from headrace._instance.thread_report import Reporter
 from headrace._log.kafka.clients import ClientSettings
-from headrace._log.kafka.errors import KafkaRefusedError, KafkaUnreachableError
+from headrace._log.kafka.errors import KafkaRefusedError, KafkaUnreachableError, OffsetsLostError
+from headrace._log.kafka.lost_offsets import check_offsets_exist
 from headrace._log.kafka.thread import StreamThread
 from headrace._log.kafka.topics import Topics, prepare_topics
 from headrace._spec.report import Problem, ThreadReport
@@ -26,21 +29,29 @@ from headrace._state.disk import DiskError
 from headrace._topology.loading import load_plan
 from headrace._topology.plan import Plan
 
-_HEARTBEAT_S = 0.25
+_HEARTBEAT_S = 0.2
 _TOPIC_RETRY_S = 1
-_WORTH_WAITING_OUT = (MissingTopicsError, TopicMismatchError, KafkaUnreachableError, KafkaRefusedError)
+_WORTH_WAITING_OUT = (
+    MissingTopicsError,
+    TopicMismatchError,
+    KafkaUnreachableError,
+    KafkaRefusedError,
+    OffsetsLostError,
+)
 
 log = logging.getLogger(__name__)
 
 
-def run_thread(options: InstanceOptions, number: int, pipe: Connection) -> None:
+def run_thread(
+    options: InstanceOptions, number: int, pipe: Connection, budget: int, witness: Witness | None
+) -> None:
     # A terminal or a container runtime may signal the whole group. The supervisor decides what follows.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     configure_logging(options.log_format, number)
-    worker = _Worker(options, number, pipe)
+    worker = _Worker(options, number, pipe, budget)
     try:
-        worker.run()
+        worker.run(witness)
     except HeadraceError as error:
         log.error("%s", error, exc_info=error.__cause__)
         worker.say("failed", Problem(error.reason, str(error)))
@@ -53,66 +64,85 @@ def run_thread(options: InstanceOptions, number: int, pipe: Connection) -> None:
 
 
 class _Worker:
-    def __init__(self, options: InstanceOptions, number: int, pipe: Connection) -> None:
+    def __init__(self, options: InstanceOptions, number: int, pipe: Connection, budget: int) -> None:
         self._options = options
         self._number = number
         self._pipe = pipe
-        self._settings = ClientSettings(options.app, options.name, number)
+        self._budget = budget
         self._command: Command | None = None
 
-    def run(self) -> None:
+    def run(self, witness: Witness | None) -> None:
         plan = load_plan(self._options.app)
-        admin = AdminClient(self._settings.admin())
-        state = StateDirectory(self._options.state_dir)
         # Batches make many short-lived objects and few cycles, so frequent collections are wasted.
         gc.freeze()
         gc.set_threshold(50_000, 20, 100)
-        while topics := self._await_topics(admin, plan):
-            with contextlib.closing(StreamThread(plan, topics, self._settings, state, admin)) as thread:
-                self._loop(thread, topics)
-                thread.stop(leave=self._command is Command.RETIRE or thread.monitor.must_force_rebalance)
+        while self._command is None:
+            shares = Shares.of(self._budget)
+            settings = ClientSettings(self._options.app, self._options.name, self._number, shares.queues)
+            admin = AdminClient(settings.admin())
+            if topics := self._await_topics(admin, plan, settings):
+                state = StateDirectory(self._options.state_dir, shares.stores)
+                with contextlib.closing(
+                    StreamThread(plan, topics, settings, state, admin, witness)
+                ) as thread:
+                    self._loop(thread, Reporter(thread, plan, topics, settings), shares)
+                    thread.stop(leave=self._command is Command.RETIRE or thread.monitor.must_force_rebalance)
 
     def say(self, state: Literal["waiting", "failed"], problem: Problem | None) -> None:
         self._send(Heartbeat(ThreadReport(self._number, state, problem=problem)))
 
-    def _await_topics(self, admin: AdminClient, plan: Plan) -> Topics | None:
+    def _await_topics(self, admin: AdminClient, plan: Plan, settings: ClientSettings) -> Topics | None:
         problem = None
-        while not self._told_to_stop(0):
+        while self._command is None:
             try:
-                if topics := prepare_topics(admin, plan, self._settings):
+                if (topics := prepare_topics(admin, plan, settings)) and check_offsets_exist(
+                    admin, plan, topics, settings
+                ):
                     return topics
-                self._told_to_stop(0.1)
             except _WORTH_WAITING_OUT as error:
                 if problem is None or problem.reason != error.reason:
                     log.warning("%s", error)
                 problem = Problem(error.reason, str(error))
+            else:
+                problem = None
             self.say("waiting", problem)
-            self._told_to_stop(_TOPIC_RETRY_S if problem else 0)
+            self._take_orders(_TOPIC_RETRY_S if problem else 0.1)
             admin.poll(0)
         return None
 
-    def _loop(self, thread: StreamThread, topics: Topics) -> None:
+    def _loop(self, thread: StreamThread, reporter: Reporter, shares: Shares) -> None:
+        """Return when told to stop, or when the thread must be built anew."""
         heartbeat_at = 0.0
-        while thread.monitor.changed_topic is None:
-            if thread.monitor.must_force_rebalance:
-                log.info("Joining the group afresh, so that it shares out the new slots")
-                return
+        while True:
             if time.monotonic() >= heartbeat_at:
-                if self._told_to_stop(0):
-                    return
-                self._send(heartbeat_of(thread, self._number, topics, self._settings))
                 heartbeat_at = time.monotonic() + _HEARTBEAT_S
+                self._take_orders(0)
+                if self._command is not None:
+                    return None
+                if reason := self._reason_to_rebuild(thread, shares):
+                    return log.info("Starting the tasks again, because %s", reason)
+                thread.state.resize(Shares.of(self._budget, shares.queues).stores)
+                self._send(reporter.heartbeat())
             thread.step()
-        log.warning("The topic %s has changed, so the tasks start again", thread.monitor.changed_topic)
 
-    def _told_to_stop(self, timeout: float) -> bool:
-        if self._command is None and self._pipe.poll(timeout):
+    def _reason_to_rebuild(self, thread: StreamThread, shares: Shares) -> str | None:
+        if thread.monitor.changed_topic is not None:
+            return f"the topic {thread.monitor.changed_topic} has changed"
+        if thread.monitor.must_force_rebalance:
+            return "there are new slots to share out"
+        return "its queues no longer fit its memory" if shares.queues > self._budget * 3 // 4 else None
+
+    def _take_orders(self, timeout: float) -> None:
+        while self._command is None and self._pipe.poll(timeout):
             try:
-                self._command = Command(self._pipe.recv_bytes())
+                order: Order = msgspec.msgpack.decode(self._pipe.recv_bytes(), type=Order)
             except (EOFError, OSError):
                 # The supervisor is gone.
-                self._command = Command.STOP
-        return self._command is not None
+                order = Command.STOP
+            if isinstance(order, Command):
+                self._command = order
+            else:
+                self._budget = order
 
     def _send(self, heartbeat: Heartbeat) -> None:
         with contextlib.suppress(OSError):

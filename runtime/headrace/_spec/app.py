@@ -1,8 +1,9 @@
 """The StreamApp resource."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
 from headrace._spec.base import Duration, Model, Name, SerdeName, TopicName, check_name
 from headrace._spec.durations import parse_duration
@@ -59,6 +60,17 @@ ErrorPolicy = Annotated[
 ]
 
 
+def _check_start(start: str) -> str:
+    if start not in ("earliest", "latest"):
+        try:
+            datetime.fromisoformat(start)
+        except ValueError:
+            raise ValueError(
+                f"{start!r} is not earliest, latest, or a time such as 2025-01-31T09:00Z"
+            ) from None
+    return start
+
+
 class StreamAppSpec(Model):
     """What the app does, and how it runs."""
 
@@ -84,6 +96,11 @@ class StreamAppSpec(Model):
     failover_timeout: Duration = "30s"
     """How long a silent thread keeps its tasks before they move to the others, from 1s to 30m.
     The brokers' group.min.session.timeout.ms, 6s by default, is a lower limit too."""
+    state_cleanup_delay: Duration = "10m"
+    """How long a pod keeps the files of a task that has moved away, in case it comes back."""
+    start_from: Annotated[str, AfterValidator(_check_start)] = Field("earliest", max_length=64)
+    """Where a stream starts in a partition that the app has no offset for: earliest, latest, or an
+    ISO 8601 time. Tables always start at the earliest record."""
     optimize: bool = True
     """Whether to fuse stateless steps and share internal topics. Final results are the same."""
     default_serdes: DefaultSerdes = DefaultSerdes()
@@ -94,7 +111,7 @@ class StreamAppSpec(Model):
     storage: Storage | None = None
     """A persistent volume for each pod's state. Without one, a new pod rebuilds its state from Kafka."""
     resources: Resources | None = None
-    """The compute resources of each pod's container."""
+    """The compute resources of each pod's container. Caches and queues are sized to fit its memory."""
     env: list[EnvVar] | None = Field(None, max_length=200)
     """Environment variables of each pod's container."""
     pod_template: PodTemplate | None = None

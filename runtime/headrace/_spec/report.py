@@ -11,6 +11,19 @@ class Problem(msgspec.Struct, frozen=True):
     message: str
 
 
+class InputReport(msgspec.Struct, rename="camel"):
+    """One partition that a task reads. It is left out while its end is unknown."""
+
+    topic: str
+    offset: int
+    """Of the next record to process. Transaction markers take offsets too."""
+    end: int
+    seconds_behind: float
+    """How long the record at `offset` has waited."""
+    internal: bool = False
+    """Whether it is a repartition topic, which the app itself fills."""
+
+
 class TaskReport(msgspec.Struct, rename="camel"):
     id: str
     """<sub-topology>_<partition>"""
@@ -18,6 +31,15 @@ class TaskReport(msgspec.Struct, rename="camel"):
     lag: int | None = None
     """Input records not yet processed, or None while that is unknown."""
     restore_remaining: int = 0
+    inputs: list[InputReport] = []
+    records: int = 0
+    """Processed since this thread opened the task."""
+    busy_seconds: float = 0
+    """Spent on those records, commits apart."""
+    changelog_records: int = 0
+    """At most this many would have to be read to restore the task elsewhere."""
+    waiting: bool = False
+    """Whether a window or a timer may emit with no further input."""
 
 
 class ThreadReport(msgspec.Struct, rename="camel"):
@@ -27,6 +49,13 @@ class ThreadReport(msgspec.Struct, rename="camel"):
     total_tasks: int | None = None
     """How many tasks the whole app has, once its topics are known."""
     problem: Problem | None = None
+    uptime_seconds: float = 0
+    """When this report was made. It, and the totals below, start again with the thread."""
+    busy_seconds: float = 0
+    """Spent processing and committing."""
+    cpu_seconds: float = 0
+    restored_records: int = 0
+    restore_seconds: float = 0
 
 
 class InstanceReport(msgspec.Struct, rename="camel"):

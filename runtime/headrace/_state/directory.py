@@ -15,14 +15,19 @@ class StateDirectory:
     def __init__(self, root: Path, memory: int = DEFAULT_MEMORY) -> None:
         self.root = root
         self.cache_limit = memory // 2
-        self._disk_memory = DiskMemory(memory // 2)
+        self.disk_memory = DiskMemory(memory // 2)
+
+    def resize(self, memory: int) -> None:
+        if self.cache_limit != memory // 2:
+            self.cache_limit = memory // 2
+            self.disk_memory.resize(memory // 2)
 
     def open(self, names: list[str], partition: int | str) -> dict[str, Store]:
         """Open all the stores or none. Raises BlockingIOError while another thread has one open."""
         stores: dict[str, Store] = {}
         try:
             for name in names:
-                stores[name] = Store(name, Disk(self.root / name / str(partition), self._disk_memory))
+                stores[name] = Store(name, Disk(self.root / name / str(partition), self.disk_memory))
         except BaseException:
             close_stores(stores)
             raise

@@ -45,6 +45,14 @@ class DiskMemory:
         self.cache = Cache(size)
         self.buffers = WriteBufferManager.new_write_buffer_manager_with_cache(size // 2, False, self.cache)
 
+    @property
+    def used(self) -> int:
+        return self.cache.get_usage()
+
+    def resize(self, size: int) -> None:
+        self.cache.set_capacity(size)
+        self.buffers.set_buffer_size(size // 2)
+
     def options(self) -> Options:
         table = BlockBasedOptions()
         table.set_block_cache(self.cache)
@@ -58,6 +66,10 @@ class DiskMemory:
         options.set_target_file_size_base(_MAX_FILE_BYTES)
         # Closed windows leave runs of tombstones, and their files should not wait for more writes to go.
         options.add_compact_on_deletion_collector_factory(2000, 1000, 0.3)
+        # A thread may hold hundreds of stores, so each must be cheap while it is small.
+        options.set_arena_block_size(64 << 10)
+        options.set_manifest_preallocation_size(64 << 10)
+        options.set_max_total_wal_size(_MAX_FILE_BYTES)
         options.set_max_open_files(256)
         options.set_keep_log_file_num(2)
         options.set_stats_dump_period_sec(0)
@@ -125,6 +137,12 @@ class Disk:
             shutil.rmtree(self._path)
             self._open()
         self.checkpoint = Checkpoint(topic_id)
+
+    @property
+    def size(self) -> int:
+        """Bytes in table files, and on their way there."""
+        properties = ("rocksdb.total-sst-files-size", "rocksdb.cur-size-all-mem-tables")
+        return sum(self._db.property_int_value(name) or 0 for name in properties)
 
     def close(self) -> None:
         # After a failed write RocksDB repeats the error here, and committed rows are safe in Kafka.

@@ -16,6 +16,8 @@ _UNKNOWN: Any = object()
 _FIRST_PAGE, _LARGEST_PAGE = 8, 512
 # A cached row costs about this much as Python objects: a fixed part, and a multiple of its encoded size.
 _ROW_OVERHEAD, _ROW_EXPANSION = 300, 6
+# A changed row also has its held-back update, and its bytes for the changelog.
+_DIRTY_OVERHEAD = 700
 
 
 def encode_row(value: Any) -> bytes:
@@ -45,12 +47,15 @@ class Store:
         self._dirty_in_order: list[bytes] = []
         self._changes: list[Row] = []
         self._row_size = 32.0
+        self.reads = self.misses = 0
         self.unlogged = False
         """Whether the disk has rows that the changelog lacks, because a source topic used to hold them."""
 
     def get(self, key: bytes) -> Any:
+        self.reads += 1
         value = self._cache.get(key, _UNKNOWN)
         if value is _UNKNOWN:
+            self.misses += 1
             value = stored = self.disk.get(key)
             if stored is not None:
                 self._row_size += (len(stored) - self._row_size) / 64
@@ -128,7 +133,8 @@ class Store:
 
     @property
     def cache_bytes(self) -> int:
-        return int(len(self._cache) * (_ROW_OVERHEAD + _ROW_EXPANSION * self._row_size))
+        row = _ROW_OVERHEAD + _ROW_EXPANSION * self._row_size
+        return int(len(self._cache) * row + len(self._dirty) * (_DIRTY_OVERHEAD + self._row_size))
 
     def shrink(self, fraction: float) -> None:
         """Keep the newest part of the cache. Only between a commit and the next write."""

@@ -84,6 +84,13 @@ def feeds_only_tables(plan: Plan, node: Node) -> bool:
     return not any(isinstance(other, nodes.StreamTableJoin) for other in streams)
 
 
+def is_table_source(plan: Plan, source: nodes.Source) -> bool:
+    return any(
+        isinstance(child, nodes.ToTable) and child.step == source.step
+        for child in plan.graph.children(source)
+    )
+
+
 def time_ancestors(plan: Plan, node: Node) -> list[Node]:
     """The nodes of its own sub-topology whose records reach a node, up to and including its inputs."""
     found: dict[int, Node] = {}

@@ -6,11 +6,11 @@ from typing import Any
 
 from headrace._spec.app import StreamApp
 from headrace._spec.durations import parse_duration
+from headrace._spec.timeouts import transaction_timeout_ms
 
 _MAX_RECORD_BYTES = 16 << 20
-_MIN_TRANSACTION_MS = 10_000
-# Brokers refuse a longer one by default.
-_MAX_TRANSACTION_MS = 900_000
+# librdkafka's own structures for one record, which its limits in bytes leave out.
+_RECORD_OVERHEAD = 400
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,8 @@ class ClientSettings:
     app: StreamApp
     instance: str
     thread: int
-    queue_bytes: int = 64 << 20
+    queue_bytes: int
+    """For all its clients: half for the producer, and the rest for the input and for restoring."""
 
     @property
     def member(self) -> str:
@@ -39,9 +40,7 @@ class ClientSettings:
 
     @property
     def transaction_timeout_ms(self) -> int:
-        """A dead thread's open transaction holds up its tasks' new owners for this long."""
-        wanted = max(self.session_timeout_ms, _MIN_TRANSACTION_MS) + self.commit_interval_ms
-        return min(wanted, _MAX_TRANSACTION_MS)
+        return transaction_timeout_ms(self.app.spec)
 
     def admin(self) -> dict[str, Any]:
         return {
@@ -69,7 +68,10 @@ class ClientSettings:
             "fetch.queue.backoff.ms": 10,
             "fetch.wait.max.ms": 100,
             "fetch.error.backoff.ms": 100,
-            "queued.max.messages.kbytes": max(1024, self.queue_bytes // 4 >> 10),
+            "queued.max.messages.kbytes": self.queue_bytes // 8 >> 10,
+            "queued.min.messages": self.queue_bytes // 8 // _RECORD_OVERHEAD,
+            # A fetch may overshoot those limits, by many times its size if it is compressed.
+            "fetch.max.bytes": 1 << 20,
         }
 
     def group_member(self) -> dict[str, Any]:
@@ -84,19 +86,20 @@ class ClientSettings:
             "max.poll.interval.ms": max(300_000, self.session_timeout_ms),
         }
 
-    def producer(self) -> dict[str, Any]:
+    def producer(self, transactional: bool) -> dict[str, Any]:
         settings = self.admin() | {
             "enable.idempotence": True,
             # Java's partitioner; librdkafka's own disagrees with it.
             "partitioner": "murmur2_random",
             "compression.type": "lz4",
-            "linger.ms": 20,
+            "linger.ms": 10,
             "message.max.bytes": _MAX_RECORD_BYTES,
             "batch.size": 512 << 10,
-            "queue.buffering.max.kbytes": max(_MAX_RECORD_BYTES, self.queue_bytes // 2) >> 10,
+            "queue.buffering.max.kbytes": self.queue_bytes // 4 >> 10,
+            "queue.buffering.max.messages": self.queue_bytes // 4 // _RECORD_OVERHEAD,
             "message.timeout.ms": self.transaction_timeout_ms,
         }
-        if self.exactly_once:
+        if transactional:
             settings["transactional.id"] = f"{self.app.application_id}-{self.member}"
             settings["transaction.timeout.ms"] = self.transaction_timeout_ms
         return settings

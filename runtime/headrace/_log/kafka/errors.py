@@ -1,8 +1,12 @@
 """What a Kafka error means for the thread that meets it."""
 
+import logging
+
 from confluent_kafka import KafkaError, KafkaException
 
 from headrace._errors import HeadraceError
+
+log = logging.getLogger(__name__)
 
 
 class KafkaUnreachableError(HeadraceError):
@@ -15,6 +19,10 @@ class KafkaRefusedError(HeadraceError):
 
 class InputGapError(HeadraceError):
     """Records that were never processed have been deleted from an input topic."""
+
+
+class OffsetsLostError(HeadraceError):
+    """The app has state, but its group has no offsets."""
 
 
 class FencedError(HeadraceError):
@@ -52,3 +60,19 @@ def raise_if_lasting(error: KafkaError, doing: str) -> None:
         raise FencedError("another process runs with this instance's name, and has taken its place")
     if error.code() in _REFUSALS:
         raise KafkaRefusedError(f"Kafka refused to {doing}: {error.str()}")
+
+
+def is_rebalance(error: KafkaError) -> bool:
+    return error.code() in (KafkaError.REBALANCE_IN_PROGRESS, KafkaError.ILLEGAL_GENERATION)
+
+
+def check_consumer_error(error: KafkaError, topic: str | None, partition: int | None) -> None:
+    """Raise, or log an error that librdkafka gets over by itself."""
+    if error.code() == KafkaError._AUTO_OFFSET_RESET:
+        raise InputGapError(
+            f"topic {topic}, partition {partition} no longer has the app's offset: {error.str()}"
+        )
+    raise_if_lasting(error, "let the app read")
+    if error.code() == KafkaError._FATAL:
+        raise RuntimeError(f"the consumer failed: {error.str()}")
+    log.warning("Kafka: %s", error.str())

@@ -12,7 +12,7 @@ from confluent_kafka import Consumer, KafkaException
 from confluent_kafka import TopicPartition as KafkaPartition
 
 from headrace._log.kafka.errors import error_of, raise_if_lasting
-from headrace._log.kafka.writer import commit_offsets
+from headrace._log.kafka.offsets import commit_offsets
 
 _LEAVE_TIMEOUT_S = 5
 

@@ -9,6 +9,7 @@ from confluent_kafka import ConsumerGroupState, KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
 from headrace._engine.commit import TopicPartition
+from headrace._log.kafka.end_history import EndHistory
 from headrace._log.kafka.errors import error_of
 from headrace._log.kafka.offsets import OffsetQuery
 from headrace._log.kafka.topics import Topics, request_descriptions, topic_info
@@ -26,6 +27,7 @@ class Monitor:
         self._group = group
         self._ends: dict[TopicPartition, int] = {}
         self._last_offsets: dict[TopicPartition, int] = {}
+        self._histories: dict[TopicPartition, EndHistory] = {}
         self._ends_queries = [OffsetQuery({})] * 2
         self._descriptions: dict[str, Future[Any]] = {}
         self._group_description: Future[Any] | None = None
@@ -49,6 +51,10 @@ class Monitor:
         """None while it is not known, or no longer."""
         return self._ends.get(place) if time.monotonic() - self._ends_known_at < _TRUSTED_FOR_S else None
 
+    def seconds_behind(self, place: TopicPartition, offset: int) -> float:
+        """For a partition whose end is known."""
+        return self._histories[place].age_of(offset, time.monotonic())
+
     def is_empty_from(self, place: TopicPartition, offset: int) -> bool:
         """Whether the brokers have lately said that nothing lies past here, committed or not."""
         return self.end_of(place) is not None and offset >= self._last_offsets[place]
@@ -60,6 +66,7 @@ class Monitor:
             try:
                 self._ends, self._last_offsets = (query.result() for query in self._ends_queries)
                 self._ends_known_at = self._ends_asked_at
+                self._note_ends()
             except KafkaException:
                 self._ends = {}
             places = list(places)
@@ -75,6 +82,10 @@ class Monitor:
             self._descriptions = request_descriptions(self._admin, self._topics.info)
             if watches_group and self._group_description is None:
                 self._group_description = self._admin.describe_consumer_groups([self._group])[self._group]
+
+    def _note_ends(self) -> None:
+        for place, end in self._ends.items():
+            self._histories.setdefault(place, EndHistory()).note(self._ends_known_at, end)
 
     def _compare_topics(self) -> None:
         descriptions, self._descriptions = self._descriptions, {}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import Future
 from typing import Any, Protocol, TypeVar
 
-from confluent_kafka import ConsumerGroupTopicPartitions, IsolationLevel, KafkaException
+from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, IsolationLevel, KafkaException
 from confluent_kafka import TopicPartition as KafkaPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
@@ -36,6 +36,12 @@ def answer(ask: Callable[..., _Query[T_co]], *arguments: Any) -> Generator[None,
         yield from pause()
 
 
+def commit_offsets(consumer: Consumer, offsets: list[KafkaPartition]) -> None:
+    for result in consumer.commit(offsets=offsets, asynchronous=False):
+        if result.error is not None:
+            raise KafkaException(result.error)
+
+
 def pause() -> Generator[None]:
     until = time.monotonic() + _RETRY_S
     while time.monotonic() < until:
@@ -59,6 +65,11 @@ class OffsetQuery:
         """A stable end stops at the first open transaction."""
         isolation = IsolationLevel.READ_COMMITTED if stable else IsolationLevel.READ_UNCOMMITTED
         return cls._ask(admin, places, OffsetSpec.latest(), isolation)
+
+    @classmethod
+    def at_time(cls, admin: AdminClient, places: Iterable[TopicPartition], timestamp: int) -> "OffsetQuery":
+        """The first records at or after a time; -1 for a partition that has none."""
+        return cls._ask(admin, places, OffsetSpec.for_timestamp(timestamp), IsolationLevel.READ_COMMITTED)
 
     @classmethod
     def _ask(

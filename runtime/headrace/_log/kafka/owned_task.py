@@ -8,12 +8,14 @@ from confluent_kafka import Consumer
 from confluent_kafka import TopicPartition as KafkaPartition
 from confluent_kafka.admin import AdminClient
 
-from headrace._data.event_time import wall_clock
+from headrace._data.event_time import to_timestamp, wall_clock
 from headrace._data.records import Position
 from headrace._engine.commit import TopicPartition
 from headrace._engine.decoding import row_decoder
 from headrace._engine.inputs import REUSED_BY, read_metadata
 from headrace._engine.task import Task, task_topics
+from headrace._engine.witness import Witness
+from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.errors import InputGapError
 from headrace._log.kafka.global_tables import GlobalTables
 from headrace._log.kafka.offsets import CommittedQuery, OffsetQuery, answer, pause
@@ -22,10 +24,11 @@ from headrace._log.kafka.topics import Topics
 from headrace._processors.context import NO_NODES, Context
 from headrace._state.directory import StateDirectory, close_stores
 from headrace._state.store import Store
-from headrace._topology.analysis import source_backed_stores
+from headrace._topology.analysis import is_table_source, source_backed_stores
 from headrace._topology.plan import Plan, SubTopology
 
-_MAX_QUEUED = 20_000
+# A decoded record that waits for its turn takes about this much memory.
+_QUEUED_RECORD_BYTES = 2000
 
 log = logging.getLogger(__name__)
 
@@ -34,11 +37,13 @@ log = logging.getLogger(__name__)
 class TaskServices:
     plan: Plan
     topics: Topics
+    settings: ClientSettings
     state: StateDirectory
     admin: AdminClient
     consumer: Consumer
     restorer: Restorer
     global_tables: GlobalTables
+    witness: Witness | None
 
 
 class OwnedTask:
@@ -47,10 +52,12 @@ class OwnedTask:
         self.partition = partition
         self.places = [(t, partition) for t in task_topics(sub_topology, services.topics.layout, partition)]
         self.running: Task | None = None
+        self.records, self.busy_seconds = 0, 0.0
         self._services = services
         self._sub_topology = sub_topology
         self._stores: dict[str, Store] = {}
         self._restorations: list[Restoration] = []
+        self._changelog_starts: dict[str, int] = {}
         self._paused: set[TopicPartition] = set()
         self._start_up = self._start()
 
@@ -59,19 +66,33 @@ class OwnedTask:
         own = sum(restoration.remaining for restoration in self._restorations)
         return own + self._services.global_tables.remaining
 
+    @property
+    def has_committed_work(self) -> bool:
+        return self.running is not None and self.running.has_committed_work
+
+    @property
+    def changelog_records(self) -> int:
+        return sum(
+            max(0, self._stores[name].disk.checkpoint.offsets.get(self.partition, 0) - start)
+            for name, start in self._changelog_starts.items()
+        )
+
     def advance(self) -> None:
         """Get as far towards running as is possible without waiting."""
         next(self._start_up, None)
 
-    def limit_queues(self) -> None:
+    def limit_queues(self, tasks: int) -> None:
         """Stop fetching an input that has to wait for the task's others."""
         assert self.running is not None
+        if len(self.places) == 1:
+            return
+        most = max(2, self._services.settings.queue_bytes // 4 // _QUEUED_RECORD_BYTES // tasks)
         for place in self.places:
             queued = len(self.running.inputs[place[0]].queue)
-            if queued > _MAX_QUEUED and place not in self._paused:
+            if queued > most and place not in self._paused:
                 self._paused.add(place)
                 self._services.consumer.pause([KafkaPartition(*place)])
-            elif queued < _MAX_QUEUED // 2 and place in self._paused:
+            elif queued < most // 2 and place in self._paused:
                 self._paused.remove(place)
                 self._services.consumer.resume([KafkaPartition(*place)])
 
@@ -95,6 +116,7 @@ class OwnedTask:
         # Offsets first: once they are stable, the changelogs' ends cover all the state that goes with them.
         committed = yield from answer(CommittedQuery, admin, plan.settings.application_id, self.places)
         starts = yield from answer(OffsetQuery.starts, admin, self.places)
+        committed = (yield from self._first_positions(committed)) | committed
         positions = {place[0]: _resume_at(place, committed, starts[place]) for place in self.places}
         yield from self._restore(positions, starts)
         while not services.global_tables.loaded:
@@ -102,10 +124,27 @@ class OwnedTask:
 
         global_stores = services.global_tables.stores
         context = Context(plan, self._sub_topology, self.partition, self._stores, global_stores, wall_clock())
-        self.running = Task(self._sub_topology, services.topics.layout, context, positions)
+        self.running = Task(self._sub_topology, services.topics.layout, context, positions, services.witness)
         assignment = [KafkaPartition(topic, self.partition, at.offset) for topic, at in positions.items()]
         services.consumer.incremental_assign(assignment)
         log.info("Task %s is running", self.id)
+
+    def _first_positions(self, committed: dict[str, Position]) -> Generator[None, None, dict[str, Position]]:
+        """Where startFrom puts the streams that have no offset yet."""
+        plan, admin, start = (
+            self._services.plan,
+            self._services.admin,
+            self._services.settings.app.spec.start_from,
+        )
+        streams = {topic for topic, node in plan.sources.items() if not is_table_source(plan, node)}
+        places = [place for place in self.places if place[0] in streams - committed.keys()]
+        if start == "earliest" or not places:
+            return {}
+        offsets = yield from answer(OffsetQuery.ends, admin, places, True)
+        if start != "latest":
+            found = yield from answer(OffsetQuery.at_time, admin, places, to_timestamp(start))
+            offsets |= {place: offset for place, offset in found.items() if offset >= 0}
+        return {place[0]: Position(offset) for place, offset in offsets.items()}
 
     def _restore(self, positions: dict[str, Position], starts: dict[TopicPartition, int]) -> Generator[None]:
         plan, admin, topics = self._services.plan, self._services.admin, self._services.topics
@@ -128,6 +167,7 @@ class OwnedTask:
                 place = (sources[name].topics[0], self.partition)
                 ends[place] = positions[place[0]].offset
                 to_rows = row_decoder(sources[name], Context(plan, NO_NODES, 0, {}, {}, wall_clock()))
+            self._changelog_starts[name] = starts[place]
             span = {place: (starts[place], ends[place])}
             self._restorations += plan_restorations(store, topics.info[place[0]].id, span, to_rows)
             self._services.restorer.add(self._restorations[-1])

@@ -1,28 +1,28 @@
 """The main loop of one thread: fetch, process, send, and commit when it is due."""
 
 import logging
+import math
+import threading
 import time
 from collections import Counter, defaultdict
-from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
-from headrace._data.event_time import wall_clock
-from headrace._engine.commit import TopicPartition, cache_is_full, commit, trim_caches
-from headrace._engine.task import Task
+from headrace._engine.commit import cache_is_full, commit, trim_caches
+from headrace._engine.witness import Witness
 from headrace._log.kafka.clients import ClientSettings
-from headrace._log.kafka.errors import InputGapError, error_of, raise_if_lasting
+from headrace._log.kafka.errors import error_of, raise_if_lasting
 from headrace._log.kafka.global_tables import GlobalTables
 from headrace._log.kafka.membership import Membership
 from headrace._log.kafka.monitor import Monitor
-from headrace._log.kafka.owned_task import OwnedTask, TaskServices
+from headrace._log.kafka.owned_task import TaskServices
 from headrace._log.kafka.purge import Purger
 from headrace._log.kafka.restore import Restorer
+from headrace._log.kafka.task_set import TaskSet
 from headrace._log.kafka.topics import Topics
 from headrace._log.kafka.writer import KafkaWriter
 from headrace._state.directory import StateDirectory
-from headrace._state.store import Store
 from headrace._topology.plan import Plan
 
 # consume() waits all of its timeout unless the batch fills, so this is the floor of latency.
@@ -30,19 +30,31 @@ _POLL_S = 0.02
 # Batches shrink until one takes about this long, so that slow steps do not delay commits and rebalances.
 _BATCH_S = 0.1
 _MAX_BATCH = 5000
+_CLOSE_TIMEOUT_S = 2
 
 log = logging.getLogger(__name__)
 
 
 class StreamThread:
     def __init__(
-        self, plan: Plan, topics: Topics, settings: ClientSettings, state: StateDirectory, admin: AdminClient
+        self,
+        plan: Plan,
+        topics: Topics,
+        settings: ClientSettings,
+        state: StateDirectory,
+        admin: AdminClient,
+        witness: Witness | None,
     ) -> None:
+        self.totals: Counter[tuple[str, str]] = Counter()
+        self.seconds: dict[str, float] = defaultdict(float)
+        self.failed_commits: list[str] = []
+        """Why each commit since the last good one failed."""
+        self.state = state
         self._settings = settings
         self._consumer = Consumer(settings.group_member())
         global_tables = GlobalTables(plan, topics, settings, state, admin)
         self._services = TaskServices(
-            plan, topics, state, admin, self._consumer, Restorer(settings), global_tables
+            plan, topics, settings, state, admin, self._consumer, Restorer(settings), global_tables, witness
         )
         self._purger = Purger(admin, plan)
         self._writer: KafkaWriter | None = None
@@ -50,30 +62,30 @@ class StreamThread:
         self._batch = 10
         self._backlog = False
         self._commit_at = 0.0
-        self.tasks: dict[int, list[OwnedTask]] = {}
-        """By slot."""
-        self.totals: Counter[tuple[str, str]] = Counter()
-        self.seconds: dict[str, float] = defaultdict(float)
+        self.tasks = TaskSet(self._services, self.totals)
         self.monitor = Monitor(admin, topics, plan.settings.application_id)
         self.membership = Membership(self._consumer, plan.slots_topic, self._release)
 
     @property
-    def owned(self) -> list[OwnedTask]:
-        return [task for tasks in self.tasks.values() for task in tasks]
-
-    @property
     def active(self) -> bool:
         """Whether it is in the group, and has opened a task for all that it was given."""
-        return self.membership.joined and self.tasks.keys() == self.membership.slots
+        return (
+            self.membership.joined and self._writer is not None and self.tasks.slots == self.membership.slots
+        )
 
     def step(self) -> None:
         try:
             self._step()
         except KafkaException as exception:
+            had_work = bool(self.tasks.running())
             self._roll_back()
-            raise_if_lasting(error_of(exception), "take the app's records")
+            error = error_of(exception)
+            raise_if_lasting(error, "take the app's records")
             self.totals["aborts", ""] += 1
-            log.warning("Going back to the last commit: %s", error_of(exception).str())
+            self.failed_commits += [error.str()] * had_work
+            log.warning("Going back to the last commit: %s", error.str())
+        places = (place for task in self.tasks for place in task.places)
+        self.monitor.poll(places, watches_group=0 in self.membership.slots)
 
     def stop(self, leave: bool) -> None:
         """Commit. Unless told to leave, keep the place in the group for a restart."""
@@ -89,7 +101,10 @@ class StreamThread:
         self._roll_back()
         self._services.restorer.close()
         self._services.global_tables.close()
-        self._consumer.close()
+        # During a rebalance, close() waits for every other member, the dead ones too.
+        closing = threading.Thread(target=self._consumer.close, daemon=True)
+        closing.start()
+        closing.join(_CLOSE_TIMEOUT_S)
 
     def _step(self) -> None:
         restorer = self._services.restorer
@@ -97,96 +112,58 @@ class StreamThread:
         if self._deferred is not None:
             deferred, self._deferred = self._deferred, None
             raise deferred
-        started = time.monotonic()
         self.totals["restored", ""] += self._services.global_tables.step()
-        self._route(messages)
-        self._process(len(messages))
+        started = time.monotonic()
+        self.tasks.route(messages)
+        if self._writer is None:
+            return self._take_over()
+        self._backlog = self.tasks.process(self._batch, self._writer, self.monitor)
+        self._writer.end_batch()
         if messages or self._backlog:
-            self.seconds["process"] += time.monotonic() - started
+            self._size_next_batch(len(messages), time.monotonic() - started)
         # Only after routing, or records fetched before a revocation could reach the slot's next tasks.
-        self._open_tasks()
+        self.tasks.open(self.membership.slots)
         if restorer.busy:
-            self.totals["restored", ""] += restorer.step(0 if messages else _POLL_S)
-        if started >= self._commit_at or cache_is_full(self._stores(), self._services.state.cache_limit):
+            started = time.monotonic()
+            if restored := restorer.step(0 if messages else _POLL_S):
+                self.totals["restored", ""] += restored
+                self.seconds["restore"] += time.monotonic() - started
+        if time.monotonic() >= self._commit_at or cache_is_full(self.tasks.stores(), self.state.cache_limit):
             self._commit()
-        self.monitor.poll(
-            (place for task in self.owned for place in task.places), watches_group=0 in self.tasks
-        )
+        return None
 
-    def _running(self) -> list[Task]:
-        return [task.running for task in self.owned if task.running is not None]
-
-    def _stores(self) -> list[Store]:
-        own = [store for task in self._running() for store in task.stores.values()]
-        return [*own, *self._services.global_tables.stores.values()]
-
-    def _route(self, messages: list[Any]) -> None:
-        readers = {(topic, task.partition): task for task in self._running() for topic in task.inputs}
-        batches: dict[TopicPartition, list[Any]] = defaultdict(list)
-        ends: dict[TopicPartition, int] = {}
-        for message in messages:
-            if (error := message.error()) is None:
-                batches[message.topic(), message.partition()].append(message)
-            elif error.code() == KafkaError._PARTITION_EOF:
-                ends[message.topic(), message.partition()] = message.offset()
-            else:
-                _check_consumer_error(error, message)
-        for place in batches.keys() & readers.keys():
-            readers[place].add(place[0], batches[place], wall_clock())
-            self.totals["records_in", place[0]] += len(batches[place])
-        for place in ends.keys() & readers.keys():
-            if place not in batches or ends[place] > batches[place][-1].offset():
-                readers[place].inputs[place[0]].reach_end(ends[place])
-
-    def _process(self, fetched: int) -> None:
-        started, now = time.monotonic(), wall_clock()
-        self._backlog = False
-        for owned in self.owned:
-            if (task := owned.running) is not None and self._writer is not None:
-                self._backlog |= task.process(now, self._batch) == self._batch
-                for topic, source in task.inputs.items():
-                    source.confirmed_empty = self.monitor.is_empty_from(
-                        (topic, task.partition), source.offset or 0
-                    )
-                task.tick(now)
-                self._writer.send(task.take_output())
-                owned.limit_queues()
-        elapsed = time.monotonic() - started
+    def _size_next_batch(self, fetched: int, elapsed: float) -> None:
+        self.seconds["process"] += elapsed
         if elapsed > 2 * _BATCH_S:
             self._batch = max(1, int(self._batch * _BATCH_S / elapsed))
         elif elapsed < _BATCH_S / 2 and fetched == self._batch:
             self._batch = min(_MAX_BATCH, self._batch * 2)
 
-    def _open_tasks(self) -> None:
-        services = self._services
-        if self._writer is None:
-            # Taking over fences whoever has our id. A zombie must not do that to its successor.
-            if not self.membership.joined or not self.membership.confirmed():
-                return
-            writer = KafkaWriter(self._settings, self._consumer, services.topics, self.totals)
-            self._writer = writer
-            writer.take_over()
-        widths = list(zip(services.plan.sub_topologies, services.topics.layout.widths, strict=True))
-        for slot in self.membership.slots - self.tasks.keys():
-            self.tasks[slot] = [OwnedTask(services, part, slot) for part, width in widths if slot < width]
-        for task in self.owned:
-            task.advance()
+    def _take_over(self) -> None:
+        # This fences whoever has our id, which a zombie must not do to its successor.
+        if self.membership.joined and self.membership.confirmed():
+            has_stores = bool(self._services.plan.stores)
+            topics = self._services.topics
+            self._writer = KafkaWriter(self._settings, self._consumer, topics, has_stores, self.totals)
+            self._writer.take_over()
 
     def _commit(self) -> None:
         started = time.monotonic()
         self._commit_at = started + self._settings.commit_interval_ms / 1000
-        if self._writer is None or not (tasks := self._running()):
+        if self._writer is None or not (tasks := self.tasks.running()):
             return
+        commits = self.totals["commits", ""]
         commit(tasks, self._writer)
-        trim_caches(self._stores(), self._services.state.cache_limit)
-        self._purger.purge(tasks)
-        self._collect_counts()
-        self.seconds["commit"] += time.monotonic() - started
-
-    def _collect_counts(self) -> None:
-        for task in self._running():
-            self.totals.update(task.context.counts)
-            task.context.counts.clear()
+        trim_caches(self.tasks.stores(), self.state.cache_limit)
+        self._purger.purge(self._writer.committed_offsets())
+        self.tasks.collect_counts()
+        if self.totals["commits", ""] > commits:
+            elapsed = time.monotonic() - started
+            self.seconds["commit"] += elapsed
+            # A histogram's bucket: the next power of two.
+            self.totals["commits_within", str(2.0 ** math.ceil(math.log2(elapsed)))] += 1
+            if any(task.has_processed for task in tasks):
+                self.failed_commits.clear()
 
     def _release(self, slots: set[int], still_owner: bool) -> None:
         # An exception must not leave a rebalance callback, so it waits until consume() has returned.
@@ -194,9 +171,9 @@ class StreamThread:
             if not still_owner:
                 raise KafkaException(KafkaError(KafkaError._ASSIGNMENT_LOST, "the group gave our tasks away"))
             self._commit()
-            self._close_tasks(slots)
+            self.tasks.close(slots)
         except BaseException as error:
-            self._deferred = error
+            self._deferred = self._deferred or error
             self._roll_back()
 
     def _roll_back(self) -> None:
@@ -204,22 +181,4 @@ class StreamThread:
         if self._writer is not None:
             self._writer.discard()
             self._writer = None
-        self._collect_counts()
-        self._close_tasks(set(self.tasks))
-
-    def _close_tasks(self, slots: set[int]) -> None:
-        for slot in slots:
-            for task in self.tasks.pop(slot, ()):
-                task.close()
-
-
-def _check_consumer_error(error: KafkaError, message: Any) -> None:
-    if error.code() == KafkaError._AUTO_OFFSET_RESET:
-        raise InputGapError(
-            f"topic {message.topic()}, partition {message.partition()} no longer has the offset that "
-            f"the app reached: {error.str()}"
-        )
-    raise_if_lasting(error, "let the app read")
-    if error.code() == KafkaError._FATAL:
-        raise RuntimeError(f"the consumer failed: {error.str()}")
-    log.warning("Kafka: %s", error.str())
+        self.tasks.close(self.tasks.slots)

@@ -1,0 +1,49 @@
+"""Divides an instance's memory among its threads, and a thread's among its caches and queues."""
+
+import re
+from dataclasses import dataclass
+
+from headrace._spec.app import StreamAppSpec
+
+MIB = 1 << 20
+# Python, librdkafka and RocksDB with nothing in them, with room for a batch and for user code.
+_SUPERVISOR, _THREAD = 64 * MIB, 112 * MIB
+_WITHOUT_A_LIMIT, _LEAST = 192 * MIB, 24 * MIB
+_MOST_FOR_QUEUES = 64 * MIB
+# Python's objects can only be estimated, and freed memory is not always given back.
+_USABLE = 0.7
+_SUFFIXES = {"n": 1e-9, "u": 1e-6, "m": 1e-3, "K": 1e3}
+_SUFFIXES |= {letter: 1000.0**power for power, letter in enumerate("kMGTPE", 1)}
+_SUFFIXES |= {f"{letter}i": 1024.0**power for power, letter in enumerate("KMGTPE", 1)}
+
+
+def memory_limit(spec: StreamAppSpec) -> int | None:
+    """The container's limit, or with none its request."""
+    given = spec.resources and {**(spec.resources.requests or {}), **(spec.resources.limits or {})}
+    if not given or "memory" not in given:
+        return None
+    number, suffix = re.findall(r"(.*?)([a-zA-Z]*)$", str(given["memory"]))[0]
+    return int(float(number) * _SUFFIXES.get(suffix, 1))
+
+
+def thread_budget(limit: int | None, threads: int) -> int:
+    """The bytes that one thread may fill with decoded rows, RocksDB's blocks and Kafka's queues."""
+    if limit is None:
+        return _WITHOUT_A_LIMIT
+    return max(_LEAST, int(((limit - _SUPERVISOR) / max(threads, 1) - _THREAD) * _USABLE))
+
+
+def is_too_small(limit: int | None, threads: int) -> bool:
+    return limit is not None and limit < _SUPERVISOR + threads * (_THREAD + _LEAST)
+
+
+@dataclass(frozen=True)
+class Shares:
+    queues: int
+    stores: int
+
+    @classmethod
+    def of(cls, budget: int, queues: int | None = None) -> "Shares":
+        """Clients cannot be resized, so a running thread keeps its `queues`, and its stores give way."""
+        queues = min(_MOST_FOR_QUEUES, budget // 3) if queues is None else queues
+        return cls(queues, budget - queues)

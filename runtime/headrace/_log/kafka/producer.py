@@ -1,0 +1,135 @@
+"""One librdkafka producer, and the deadline of the commit that its records belong to."""
+
+import contextlib
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Message, Producer, murmur2
+from confluent_kafka import TopicPartition as KafkaPartition
+
+from headrace._data.records import Outgoing
+from headrace._engine.commit import TopicPartition
+from headrace._errors import RecordFailedError
+from headrace._log.kafka.clients import ClientSettings
+from headrace._log.kafka.errors import error_of
+from headrace._log.kafka.topics import Topics
+
+_CONNECT_TIMEOUT_S = 5
+_ABORT_TIMEOUT_S = 2
+_BY_KEY = -1
+
+
+class RecordProducer:
+    def __init__(self, settings: ClientSettings, topics: Topics, transactional: bool) -> None:
+        self.transactional = transactional
+        self.ends: dict[TopicPartition, int] = {}
+        """The offset after each record whose delivery was tracked."""
+        self._topics = topics
+        self._queue_bytes = settings.queue_bytes // 4
+        self._timeout_s = settings.transaction_timeout_ms / 1000
+        self._failure: KafkaError | None = None
+        self._began_at: float | None = None
+        # A transaction reports a lost record itself. Without one, every delivery must be checked.
+        reports = {} if transactional else {"on_delivery": partial(self._delivered, None)}
+        self._client = Producer(settings.producer(transactional) | reports)
+
+    @property
+    def has_work(self) -> bool:
+        return self._began_at is not None
+
+    def take_over(self) -> None:
+        """Fence the previous producer with this id, and settle its open transaction."""
+        # Asking for metadata connects at once; left alone, the producer waits half a second.
+        self._client.list_topics(next(iter(self._topics.info)), timeout=_CONNECT_TIMEOUT_S)
+        if self.transactional:
+            self._client.init_transactions(_CONNECT_TIMEOUT_S)
+
+    def send(self, records: Sequence[Outgoing]) -> None:
+        self._begin()
+        produce: Callable[..., None] = self._client.produce
+        for topic, key, value, timestamp, headers, route in records:
+            if route is None:
+                route = _BY_KEY
+            elif not isinstance(route, int):
+                route = murmur2(route, self._topics.info[topic].partitions)
+            # To librdkafka, 0 means now. The nearest that it can write to a real 0 is 1.
+            stamp = 0 if timestamp is None else timestamp or 1
+            try:
+                produce(topic, value, key, route, None, None, stamp, headers)
+            except BufferError:
+                self._produce_when_there_is_room(topic, value, key, route, None, None, stamp, headers)
+
+    def send_tracked(self, place: TopicPartition, key: bytes, value: bytes | None) -> None:
+        self._begin()
+        self._produce_when_there_is_room(place[0], value, key, place[1], partial(self._delivered, place))
+
+    def drain(self, to: int) -> None:
+        """Wait until at most this many records are on their way."""
+        self._client.poll(0)
+        while len(self._client) > to:
+            self._client.poll(min(0.002, self._time_left()))
+
+    def flush(self) -> None:
+        while self.has_work and self._client.flush(self._time_left()):
+            pass
+        if self._failure is not None:
+            raise KafkaException(self._failure)
+        if not self.transactional:
+            self._began_at = None
+
+    def commit(self, offsets: list[KafkaPartition], membership: Any) -> None:
+        self._begin()
+        self.flush()
+        self._retrying(partial(self._client.send_offsets_to_transaction, offsets, membership))
+        self._retrying(self._client.commit_transaction)
+        self._began_at = None
+
+    def discard(self) -> None:
+        """Give up what is not committed. It is never used again: its successor settles what this cannot."""
+        with contextlib.suppress(KafkaException):
+            self._client.purge(blocking=False)
+            if self.transactional and self.has_work:
+                self._client.abort_transaction(_ABORT_TIMEOUT_S)
+        with contextlib.suppress(KafkaException):
+            self._client.poll(0)
+        # Its callbacks refer back to this object, and its threads must not wait for a collection.
+        del self._client
+
+    def _begin(self) -> None:
+        if self._began_at is None:
+            if self.transactional:
+                self._client.begin_transaction()
+            self._began_at = time.monotonic()
+
+    def _time_left(self) -> float:
+        left = (self._began_at or time.monotonic()) + self._timeout_s - time.monotonic()
+        if left <= 0:
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"no commit within {self._timeout_s:g} s"))
+        return left
+
+    def _retrying(self, call: Callable[[float], None]) -> None:
+        while True:
+            try:
+                return call(self._time_left())
+            except KafkaException as exception:
+                if not error_of(exception).retriable():
+                    raise
+
+    def _produce_when_there_is_room(self, *arguments: Any) -> None:
+        while True:
+            try:
+                return self._client.produce(*arguments)
+            except BufferError:
+                if len(arguments[1] or b"") > self._queue_bytes:
+                    raise RecordFailedError(
+                        f"a record for {arguments[0]} is too large for the thread's memory"
+                    ) from None
+                self._client.poll(min(0.01, self._time_left()))
+
+    def _delivered(self, place: TopicPartition | None, error: KafkaError | None, message: Message) -> None:
+        if error is not None:
+            self._failure = self._failure or error
+        elif place is not None and (offset := message.offset()) is not None:
+            self.ends[place] = offset + 1

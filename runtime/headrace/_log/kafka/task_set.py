@@ -1,0 +1,109 @@
+"""The tasks that a thread holds: opens and closes them, and gives them their records."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from confluent_kafka import KafkaError
+
+from headrace._data.event_time import wall_clock
+from headrace._engine.commit import TopicPartition, Writer
+from headrace._engine.task import Task
+from headrace._log.kafka.errors import check_consumer_error
+from headrace._log.kafka.monitor import Monitor
+from headrace._log.kafka.owned_task import OwnedTask, TaskServices
+from headrace._state.store import Store
+
+# Opening many stores takes seconds, and running tasks should not wait for all of them.
+_OPENING_S = 0.1
+
+
+class TaskSet:
+    def __init__(self, services: TaskServices, totals: Counter[tuple[str, str]]) -> None:
+        self._services = services
+        self._totals = totals
+        self._by_slot: dict[int, list[OwnedTask]] = {}
+
+    def __iter__(self) -> Iterator[OwnedTask]:
+        return (task for tasks in self._by_slot.values() for task in tasks)
+
+    @property
+    def slots(self) -> set[int]:
+        return set(self._by_slot)
+
+    def running(self) -> list[Task]:
+        return [task.running for task in self if task.running is not None]
+
+    def stores(self) -> list[Store]:
+        own = [store for task in self.running() for store in task.stores.values()]
+        return [*own, *self._services.global_tables.stores.values()]
+
+    def open(self, slots: set[int]) -> None:
+        """Start the tasks of new slots, and move along those that are not running yet."""
+        services = self._services
+        for slot in sorted(slots - self._by_slot.keys()):
+            widths = zip(services.plan.sub_topologies, services.topics.layout.widths, strict=True)
+            self._by_slot[slot] = [OwnedTask(services, part, slot) for part, width in widths if slot < width]
+        deadline = time.monotonic() + _OPENING_S
+        for task in self:
+            if task.running is None and time.monotonic() < deadline:
+                task.advance()
+
+    def close(self, slots: Iterable[int]) -> None:
+        self.collect_counts()
+        for slot in slots:
+            for task in self._by_slot.pop(slot, ()):
+                task.close()
+
+    def route(self, messages: list[Any]) -> None:
+        """Records of a task that has gone since they were fetched are dropped."""
+        readers = {place: owned for owned in self if owned.running for place in owned.places}
+        batches: dict[TopicPartition, list[Any]] = defaultdict(list)
+        ends: dict[TopicPartition, int] = {}
+        for message in messages:
+            if (error := message.error()) is None:
+                batches[message.topic(), message.partition()].append(message)
+            elif error.code() == KafkaError._PARTITION_EOF:
+                ends[message.topic(), message.partition()] = message.offset()
+            else:
+                check_consumer_error(error, message.topic(), message.partition())
+        for place in (batches.keys() | ends.keys()) & readers.keys():
+            owned, topic, batch, started = readers[place], place[0], batches[place], time.monotonic()
+            assert owned.running is not None
+            if batch:
+                owned.running.add(topic, batch, wall_clock())
+                owned.busy_seconds += time.monotonic() - started
+                self._totals["records_in", topic] += len(batch)
+                self._totals["bytes_in", ""] += sum(map(len, batch))
+            if place in ends and (not batch or ends[place] > batch[-1].offset()):
+                owned.running.inputs[topic].reach_end(ends[place])
+
+    def process(self, limit: int, writer: Writer, monitor: Monitor) -> bool:
+        """Give each task a turn of up to `limit` records. Returns whether any has more waiting."""
+        now, backlog = wall_clock(), False
+        for owned in self:
+            if (task := owned.running) is not None:
+                started = time.monotonic()
+                done = task.process(now, limit)
+                backlog |= done == limit
+                for topic, source in task.inputs.items():
+                    source.confirmed_empty = monitor.is_empty_from(
+                        (topic, task.partition), source.offset or 0
+                    )
+                task.tick(now)
+                writer.send(task.take_output())
+                if done:
+                    owned.records += done
+                    owned.busy_seconds += time.monotonic() - started
+                owned.limit_queues(len(self._by_slot))
+        return backlog
+
+    def collect_counts(self) -> None:
+        for task in self.running():
+            self._totals.update(task.context.counts)
+            task.context.counts.clear()
+            for name, store in task.stores.items():
+                self._totals["cache_hits", name] += store.reads - store.misses
+                self._totals["cache_misses", name] += store.misses
+                store.reads = store.misses = 0
