@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test test-unit test-kafka test-cluster cluster-demo lint generate
+.PHONY: demo test test-unit test-kafka test-cluster cluster-demo chaos lint generate
 
 demo: .venv/runtime-installed
 	@$(BIN)/headrace run examples/wordcount/streamapp.yaml \
@@ -18,6 +18,10 @@ test-unit test-kafka test-cluster: test-%: .venv/dev-installed
 # KEEP=1 leaves the cluster up until Ctrl-C.
 cluster-demo: .venv/dev-installed
 	@$(BIN)/python -m tests.cluster.demo $(if $(KEEP),--keep)
+
+# Writes build/chaos.json. Options go in CHAOS_ARGS, such as "--seed 7 --faults 500".
+chaos: .venv/dev-installed
+	$(BIN)/python -m tests.chaos.run $(CHAOS_ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -74,7 +74,7 @@ class KafkaCluster:
             )
             cleanup.callback(self._stop)
             with self._network():
-                addresses = _free_addresses(self._host, 2 * self.brokers)
+                addresses = free_addresses(self._host, 2 * self.brokers)
             self._broker_addresses = addresses[: self.brokers]
             self._controller_addresses = addresses[self.brokers :]
             self.bootstrap_servers = ",".join(self._broker_addresses)
@@ -173,6 +173,22 @@ class KafkaCluster:
         """SIGKILL a broker. Its data stays for `start_broker`."""
         self._servers.pop(broker).kill()
 
+    def limit_writes(self, client_id: str, bytes_per_second: int) -> None:
+        """Set a quota, as an operator of a shared cluster would."""
+        client = ("--entity-type", "clients", "--entity-name", client_id)
+        quota = ("--alter", "--add-config", f"producer_byte_rate={bytes_per_second}")
+        run(
+            *self._java,
+            "kafka.admin.ConfigCommand",
+            "--bootstrap-server",
+            self.bootstrap_servers,
+            *client,
+            *quota,
+        )
+
+    def broker_pid(self, broker: int) -> int:
+        return self._servers[broker].pid
+
     def start_broker(self, broker: int) -> None:
         if broker in self._servers:
             raise ValueError(f"Broker {broker} is already running")
@@ -222,6 +238,7 @@ class KafkaCluster:
             "broker.heartbeat.interval.ms": 500,
             # Tests write old event times, which retention by age would delete.
             "log.retention.ms": -1,
+            "log.cleaner.backoff.ms": 1000,
             "log.cleaner.dedupe.buffer.size": 8 << 20,
             **self._overrides,
         }
@@ -272,7 +289,7 @@ def _setting(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _free_addresses(host: str, count: int) -> list[str]:
+def free_addresses(host: str, count: int) -> list[str]:
     addresses = []
     # Not the shared generator: two test runs may have seeded it alike.
     for port in random.SystemRandom().sample(_PORTS, 100 * count):

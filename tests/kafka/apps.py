@@ -65,9 +65,28 @@ class App:
         except AssertionError:
             assert self.table(name) == expected
 
-    def start(self, name="pod-0", threads=1, state=None, env=None):
-        self.instances.append(Instance(self, name, threads, state or name, env))
+    def start(self, name="pod-0", threads=1, state=None, env=None, wrapper=()):
+        self.instances.append(Instance(self, name, threads, state or name, env, wrapper))
         return self.instances[-1]
+
+    def assignment(self):
+        """The slots of each member of the group, by its instance's name and thread's number."""
+        members = self.kafka.admin.describe_consumer_groups([self.id])[self.id].result().members
+        return {m.group_instance_id: {at.partition for at in m.assignment.topic_partitions} for m in members}
+
+    def wait_until_settled(self, instances, tasks, timeout=60):
+        """Every thread has work, and between them they run each task once."""
+
+        def settled():
+            statuses = [instance.status() for instance in instances]
+            threads = [thread for status in statuses for thread in status["threads"]]
+            running = [task["id"] for thread in threads for task in thread["tasks"]]
+            ready = all(
+                status["ready"] and len(status["threads"]) == status["wantedThreads"] for status in statuses
+            )
+            return ready and all(t["tasks"] for t in threads) and len(running) == len(set(running)) == tasks
+
+        wait_for("the group to settle", settled, timeout)
 
     def close(self):
         for instance in self.instances:
@@ -76,7 +95,7 @@ class App:
 
 
 class Instance:
-    def __init__(self, app, name, threads, state, env):
+    def __init__(self, app, name, threads, state, env, wrapper):
         self.name = name
         self.state_dir = app.directory / f"state-{state}"
         stem = app.directory / f"{app.id}-{name}-{len(app.instances)}"
@@ -92,7 +111,7 @@ class Instance:
             "http-port": self.port,
         }
         command = [HEADRACE, "run", app.path, *(f"--{option}={value}" for option, value in options.items())]
-        self.server = Server(command, stem.with_suffix(".log"), env)
+        self.server = Server([*wrapper, *command], stem.with_suffix(".log"), env)
 
     def set_threads(self, count):
         self._threads_file.write_text(str(count))
@@ -123,6 +142,10 @@ class Instance:
 
     def thread_pid(self, number=0):
         return int(re.findall(rf"Thread {number} started as process (\d+)", self.log())[-1])
+
+    def pids(self):
+        """The supervisor's process, and those of its threads."""
+        return [self.server.pid, *(self.thread_pid(thread["number"]) for thread in self.status()["threads"])]
 
     def wait_until(self, description, condition, timeout=60):
         def holds():

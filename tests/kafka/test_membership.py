@@ -1,0 +1,132 @@
+import itertools
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+from tests.kafka.counting import COUNT_STEPS, Counting
+
+
+def test_a_restart_within_the_failover_timeout_causes_no_rebalance(app):
+    counting = Counting(app, 4)
+    stays, restarts = app.start("pod-0"), app.start("pod-1")
+    app.wait_until_settled([stays, restarts], tasks=4)
+    before = app.assignment(), stays.metric("headrace_rebalances_total")
+    for end in (lambda instance: instance.stop(), lambda instance: instance.kill()):
+        counting.feed()
+        end(restarts)
+        restarts = app.start("pod-1")
+        counting.check()
+        app.wait_until_settled([stays, restarts], tasks=4)
+    assert (app.assignment(), stays.metric("headrace_rebalances_total")) == before
+
+
+def test_r5_only_a_dead_pods_tasks_move_and_they_come_back_with_no_stale_rows(app):
+    counting = Counting(app, 6, failoverTimeout="2s")
+    instances = [app.start(f"pod-{number}") for number in range(3)]
+    app.wait_until_settled(instances, tasks=6)
+    counting.feed(keys=60)
+    counting.check()
+    before = [instance.running_tasks() for instance in instances[:2]]
+
+    instances.pop().kill()
+    counting.feed(keys=60)
+    counting.check()
+    app.wait_until_settled(instances, tasks=6)
+    assert all(tasks < instance.running_tasks() for tasks, instance in zip(before, instances, strict=True))
+
+    # The survivors give those tasks back, and later take them again, after others have changed them.
+    instances.append(app.start("pod-2"))
+    app.wait_until_settled(instances, tasks=6)
+    counting.feed(keys=60)
+    counting.check()
+    instances.pop().stop(signal.SIGINT)
+    counting.feed(keys=60)
+    counting.check()
+
+
+def test_a_task_that_moves_within_a_pod_keeps_its_files(app):
+    counting = Counting(app, 4)
+    instance = app.start()
+    counting.feed()
+    counting.check()
+    instance.set_threads(2)
+    instance.wait_until("a second thread", lambda: len(instance.status()["threads"]) == 2)
+    app.wait_until_settled([instance], tasks=4)
+    counting.feed()
+    counting.check()
+    assert instance.metric("headrace_records_restored_total") == 0
+
+
+def test_the_files_of_tasks_that_have_left_are_deleted_after_the_delay(app):
+    Counting(app, 4, stateCleanupDelay="1s")
+    first = app.start("pod-0").wait_until_ready()
+
+    def partitions_on_disk():
+        return {f"0_{path.name}" for path in first.state_dir.glob("*/counts/*") if path.is_dir()}
+
+    assert len(partitions_on_disk()) == 4
+    app.wait_until_settled([first, app.start("pod-1")], tasks=4)
+    first.wait_until("only its own tasks' files", lambda: partitions_on_disk() == first.running_tasks())
+
+
+SLOW_TO_CLOSE = """
+import time, headrace
+class Slow(headrace.Processor):
+    def process(self, record):
+        self.context.forward(record.key, record.value)
+    def close(self):
+        time.sleep(0.15)
+"""
+
+
+def test_r8_closing_64_stateful_tasks_outlasts_the_session_and_nobody_is_evicted(app):
+    steps = COUNT_STEPS.replace("- to:", "- process: {processor: Slow}\n    - to:")
+    counting = Counting(app, 64, steps, code=SLOW_TO_CLOSE, failoverTimeout="3s")
+    counting.feed(keys=500)
+    first = app.start("pod-0")
+    counting.check()
+    instances = [first, app.start("pod-1")]
+    app.wait_until_settled(instances, tasks=64)
+    counting.feed(keys=500)
+    counting.check()
+    assert [len(instance.running_tasks()) for instance in instances] == [32, 32]
+    assert not any("gave our tasks away" in instance.log() for instance in instances)
+    assert sum(instance.metric("headrace_thread_restarts_total") for instance in instances) == 0
+
+
+def test_r9_commits_every_100ms_while_members_come_and_go(app):
+    steps = COUNT_STEPS.replace("groupBy: key", "groupBy: key + ''")
+    counting = Counting(app, 4, steps, commitInterval="100ms")
+    instances = [app.start(f"pod-{number}") for number in range(2)]
+    done = Event()
+
+    def feed_until_done():
+        while not done.is_set():
+            counting.feed(times=5)
+
+    with ThreadPoolExecutor() as pool:
+        feeding = pool.submit(feed_until_done)
+        try:
+            for instance, threads in zip(itertools.cycle(instances), [2, 2, 1, 0, 2, 1]):
+                instance.set_threads(threads)
+                instance.wait_until(
+                    "the new count", lambda i=instance, n=threads: i.status()["wantedThreads"] == n
+                )
+                app.wait_until_settled(instances, tasks=8)
+        finally:
+            done.set()
+    feeding.result()
+    counting.check()
+
+
+def test_r11_of_two_processes_with_one_name_the_older_exits_and_does_not_fight_back(app):
+    counting = Counting(app, 2)
+    older = app.start("pod-0").wait_until_ready()
+    counting.feed()
+    newer = app.start("pod-0", state="elsewhere").wait_until_ready()
+    counting.feed()
+    newer.wait_until("the older to exit", lambda: not older.server.running)
+    counting.feed()
+    counting.check()
+    assert "error: another process runs with this instance's name" in older.log()
+    assert newer.metric("headrace_aborts_total") == newer.metric("headrace_thread_restarts_total") == 0

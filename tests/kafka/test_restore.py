@@ -1,0 +1,211 @@
+import shutil
+
+import pytest
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
+
+from headrace._data.keys import encode_key
+from headrace._state.store import encode_row
+from tests.harness.waiting import wait_for
+from tests.kafka.counting import Counting, transactional_producer
+
+SLOW_RESTORE = """
+import os, time
+from headrace._log.kafka import restore
+
+restore._BATCH = 100
+step = restore.Restorer.step
+
+def stalling_step(self, timeout):
+    if os.path.exists(os.environ.get("STALL", "")) and getattr(self, "restored", 0):
+        time.sleep(timeout)
+        return 0
+    self.restored = step(self, timeout)
+    return self.restored
+
+restore.Restorer.step = stalling_step
+"""
+
+
+def counted_once(app, **spec):
+    counting = Counting(app, 1, **spec)
+    counting.feed()
+    instance = app.start()
+    counting.check()
+    instance.stop()
+    shutil.rmtree(instance.state_dir)
+    return counting
+
+
+def write_row(app, producer, key, count):
+    producer.produce(app.topic("counts-changelog"), encode_row([count, 1]), encode_key(key), partition=0)
+    producer.flush()
+
+
+def configure(app, name, **settings):
+    entries = [
+        ConfigEntry(key.replace("_", "."), value, incremental_operation=AlterConfigOpType.SET)
+        for key, value in settings.items()
+    ]
+    resource = ConfigResource("topic", app.topic(name), incremental_configs=entries)
+    app.kafka.admin.incremental_alter_configs([resource])[resource].result()
+
+
+def delete_records(app, name):
+    end = TopicPartition(app.topic(name), 0, app.kafka.end_offsets(app.topic(name))[0])
+    (deletion,) = app.kafka.admin.delete_records([end]).values()
+    deletion.result()
+    return end.offset
+
+
+def test_r1_a_changelog_that_ends_in_an_aborted_batch_and_its_marker(app):
+    counting = counted_once(app)
+    producer = transactional_producer(app.kafka, f"{app.id}-other")
+    write_row(app, producer, "key-0", 99)
+    producer.abort_transaction(30)
+    app.start()
+    counting.feed()
+    counting.check()
+
+
+def test_r1_a_changelog_with_compacted_gaps(app):
+    counting = Counting(app, 1)
+    instance = app.start().wait_until_ready()
+    configure(app, "counts-changelog", segment_ms="100", min_cleanable_dirty_ratio="0")
+
+    def compacted():
+        counting.feed()
+        counting.check()
+        return app.read("counts-changelog")[0].offset() > 0
+
+    wait_for("compaction", compacted)
+    instance.stop()
+    app.start(state="empty")
+    counting.feed()
+    counting.check()
+
+
+def test_r1_a_changelog_that_is_empty_and_starts_above_0(app):
+    counted_once(app)
+    configure(app, "counts-changelog", cleanup_policy="delete")
+    wait_for("the records to be deleted", lambda: delete_records(app, "counts-changelog"))
+    app.start()
+    app.produce("input", [(b"key-0", b"1")])
+    wait_for("output", lambda: len(app.read()) == 21)
+    assert app.read()[-1].value() == b"1"
+
+
+def test_r2_restore_waits_for_an_open_transaction_and_sees_what_committed_behind_it(app):
+    counted_once(app)
+    still_open, later = (transactional_producer(app.kafka, f"{app.id}-{name}") for name in ("open", "later"))
+    write_row(app, still_open, "key-0", 500)
+    write_row(app, later, "key-0", 41)
+    later.commit_transaction(30)
+    app.produce("input", [(b"key-0", b"1")])
+
+    instance = app.start()
+    instance.wait_until(
+        "a read up to the transaction", lambda: instance.metric("headrace_records_restored_total")
+    )
+    assert [(task["state"], task["restoreRemaining"]) for task in instance.tasks()] == [("restoring", 3)]
+    still_open.abort_transaction(30)
+    wait_for("the count to go on from 41", lambda: app.table()["key-0"] == 42)
+
+
+def test_r4_a_task_that_is_revoked_half_restored_comes_back_whole_while_others_run(app, tmp_path):
+    counting = Counting(app, 2, code=SLOW_RESTORE)
+    counting.feed(keys=2000)
+    first = app.start("pod-0")
+    counting.check()
+
+    stall = tmp_path / "stall"
+    stall.touch()
+    second = app.start("pod-1", env={"STALL": str(stall)})
+    second.wait_until("half a restore", lambda: second.metric("headrace_records_restored_total"))
+    assert 0 < second.metric("headrace_restore_remaining_records") < 1100
+    second.wait_until("progress in the log", lambda: "Records left to restore" in second.log())
+    second.set_threads(0)
+    app.wait_until_settled([first], tasks=2)
+    counting.feed(keys=2000)
+    counting.check()
+
+    second.set_threads(1)
+    app.wait_until_settled([first], tasks=1)
+    stall.unlink()
+    app.wait_until_settled([first, second], tasks=2)
+    counting.feed(keys=2000)
+    counting.check()
+
+
+def test_a_threads_other_tasks_keep_processing_while_one_restores(app):
+    counting = Counting(app, 2)
+    counting.feed()
+    first = app.start()
+    counting.check()
+    first.stop()
+    blocker = transactional_producer(app.kafka, f"{app.id}-blocker")
+    write_row(app, blocker, "key-0", 500)
+
+    instance = app.start()
+    counting.feed()
+    wait_for("output of the task that runs", lambda: 2 in app.table().values())
+    assert {task["id"]: task["state"] for task in instance.tasks()} == {"0_0": "restoring", "0_1": "running"}
+    blocker.abort_transaction(30)
+    counting.check()
+
+
+def test_r6_an_app_that_starts_from_latest_still_restores_from_the_start(app):
+    counting = counted_once(app, failoverTimeout="1s")
+    wait_for(
+        "the group to be deleted",
+        lambda: app.kafka.admin.delete_consumer_groups([app.id])[app.id].result() or True,
+    )
+    app.produce("input", [(b"key-0", b"1")] * 5)
+
+    refused = app.start()
+    assert "holds state, but the group" in refused.wait_for_problem("OffsetsLost")
+    refused.stop()
+
+    app.path.write_text(
+        app.path.read_text().replace('"failoverTimeout"', '"startFrom": "latest", "failoverTimeout"')
+    )
+    app.start().wait_until_ready()
+    counting.feed()
+    counting.check()
+
+
+def test_an_app_can_start_from_a_time(app):
+    app.define("[stream: {topic: $input}, to: {topic: $output}]", startFrom="1970-01-01T00:00:02Z")
+    app.create_topics(input=1, output=1)
+    app.produce("input", [(b"k", b"%d" % second, second * 1000) for second in (1, 2, 3)])
+    app.start()
+    app.wait_for_table({"k": 3})
+    assert [message.value() for message in app.read()] == [b"2", b"3"]
+
+
+def test_r7_input_that_was_deleted_unread_is_named_and_never_skipped(app):
+    counting = counted_once(app)
+    counting.feed()
+    delete_records(app, "input")
+    message = app.start().wait_for_problem("InputGap")
+    assert f"offsets 20 to 39 of topic {app.topic('input')}, partition 0" in message
+
+
+@pytest.mark.parametrize("damaged", ["*.sst", "*.log"])
+def test_corrupt_files_are_rebuilt(app, damaged):
+    counting = Counting(app, 1)
+    # The second start turns the first one's write-ahead log into a table file.
+    for _ in range(2):
+        counting.feed(keys=3000)
+        instance = app.start()
+        counting.check()
+        instance.stop() if damaged == "*.sst" else instance.kill()
+    (file, *_) = sorted(instance.state_dir.rglob(damaged), key=lambda file: -file.stat().st_size)
+    with file.open("r+b") as content:
+        content.seek(100)
+        content.write(b"garbage" * 100)
+
+    instance = app.start()
+    counting.feed(keys=3000)
+    counting.check()
+    instance.wait_until("rows from the changelog", lambda: instance.metric("headrace_records_restored_total"))
