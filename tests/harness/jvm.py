@@ -31,6 +31,11 @@ def java() -> Path:
     return java_home() / "bin/java"
 
 
+def compile_java(sources: Path, classpath: str | Path, classes: Path) -> None:
+    flags = [*(f"-J{flag}" for flag in QUICK_START_FLAGS), "-proc:none", "-cp", classpath, "-d", classes]
+    run(java_home() / "bin/javac", *flags, *sources.glob("*.java"))
+
+
 def maven_classpath(name: str, coordinates: Sequence[str]) -> str:
     """Return a class path of `group:artifact:version` coordinates and their run-time dependencies."""
 

@@ -7,14 +7,13 @@ from typing import TypeVar
 T = TypeVar("T")
 
 _FIRST_PAUSE = 0.02
-_LONGEST_PAUSE = 0.5
 
 
 class GiveUp(Exception):
     """Raised by a condition that can no longer come true, to end the wait at once."""
 
 
-def wait_for(description: str, condition: Callable[[], T | None], timeout: float = 60) -> T:
+def wait_for(description: str, condition: Callable[[], T | None], timeout: float = 60, longest_pause: float = 0.5) -> T:
     """Return the first truthy result of `condition`. An exception from it means "not yet"."""
     deadline = time.monotonic() + timeout
     pause = _FIRST_PAUSE
@@ -32,4 +31,4 @@ def wait_for(description: str, condition: Callable[[], T | None], timeout: float
         if time.monotonic() >= deadline:
             raise AssertionError(f"Timed out after {timeout:g}s waiting for {description}; {last}") from error
         time.sleep(pause)
-        pause = min(pause * 1.5, _LONGEST_PAUSE)
+        pause = min(pause * 1.5, longest_pause)
