@@ -47,7 +47,7 @@ class Deduplicator(StatefulProcessor):
             return self.late(key, value, timestamp, headers)
         identity = encode_key(identity)
         kept = self.store.get(_SEEN + identity)
-        if kept is not None and (self._within is None or abs(timestamp - kept) <= self._within):
+        if kept is not None and self._repeats(kept, timestamp):
             self.context.counts["duplicates", self.step] += 1
             return None
         if kept is None or timestamp > kept:
@@ -57,3 +57,9 @@ class Deduplicator(StatefulProcessor):
                     self._expiries.put(kept, identity, None)
                 self._expiries.put(timestamp, identity, True)
         return self._forward(key, value, timestamp, headers)
+
+    def _repeats(self, kept: int, timestamp: int) -> bool:
+        if self._lifetime is None or abs(timestamp - kept) <= self._lifetime:
+            return True
+        # Spark forgets a record as soon as the watermark reaches the end of its delay.
+        return self._within is None and kept + self._lifetime > self.now

@@ -42,17 +42,18 @@ class SessionWindows(WindowAggregator):
         for old_start, old_end in touched:
             row_key = self._sessions.row_key(old_end, encode_number(old_start) + key_bytes)
             (old,) = self.store.get(row_key)
-            if old is not None:
-                acc = self.fold.merge(acc, key, self.context.copy(old), timestamp, headers)
+            acc = self.fold.merge(acc, key, self.context.copy(old), timestamp, headers)
             if start == end:
                 replaced = old
             else:
                 self.put(row_key, None)
-                self.changed(row_key, Windowed(key, old_start, old_end), None, timestamp, headers, old)
+                self.changed(row_key, Windowed(key, old_start, old_end), None, old_end, headers, old)
         acc = self.fold.add(acc, key, value, timestamp, headers)
-        self.put(_INDEX + key_bytes, [*spans[:first], [start, end], *spans[last:]])
+        # A null accumulator deletes the session, so it cannot bridge two later records.
+        span = [] if acc is None else [[start, end]]
+        self.put(_INDEX + key_bytes, [*spans[:first], *span, *spans[last:]] or None)
         suffix = encode_number(start) + key_bytes
-        self._sessions.put(end, suffix, [acc])
+        self._sessions.put(end, suffix, None if acc is None else [acc])
         row_key = self._sessions.row_key(end, suffix)
         return self.changed(row_key, Windowed(key, start, end), acc, end, headers, replaced)
 
