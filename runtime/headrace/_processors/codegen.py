@@ -100,6 +100,7 @@ def evaluate_callable(context: Context, step: str, function: Function) -> Callab
     return found  # type: ignore[no-any-return]
 
 
+@functools.lru_cache(maxsize=2048)
 def _needs_own_scope(expression: Expression) -> bool:
     return any(isinstance(node, _NEEDS_OWN_SCOPE) for node in ast.walk(expression.tree))
 

@@ -1,6 +1,7 @@
 """In an expression, an attribute of record data that is not called is a field."""
 
 import ast
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -20,6 +21,19 @@ def read_field(data: Any, name: str) -> Any:
 
 def with_field_access(expression: Expression, bind: Callable[[Any], str]) -> str:
     """Rewrite an expression's source. `bind` gives a name by which the result can reach an object."""
+    return _rewrite(expression, tuple(map(bind, _objects_for(expression))))
+
+
+# Both are cached, since every task compiles the same expressions each time that it opens.
+@functools.lru_cache(maxsize=2048)
+def _objects_for(expression: Expression) -> tuple[Any, ...]:
+    fields = {node.attr for node in ast.walk(expression.tree) if isinstance(node, ast.Attribute)}
+    return (type, dict, read_field, *sorted(fields))
+
+
+@functools.lru_cache(maxsize=2048)
+def _rewrite(expression: Expression, names: tuple[str, ...]) -> str:
+    bind = dict(zip(_objects_for(expression), names, strict=True)).__getitem__
     tree = expression.tree
     local = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and type(node.ctx) is ast.Store}
     local |= {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
