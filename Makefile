@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test test-unit test-kafka test-cluster cluster-demo chaos lint generate
+.PHONY: demo test test-unit test-properties test-parity test-kafka test-cluster cluster-demo chaos lint generate
 
 demo: .venv/runtime-installed
 	@$(BIN)/headrace run examples/wordcount/streamapp.yaml \
@@ -12,7 +12,7 @@ demo: .venv/runtime-installed
 test: .venv/dev-installed
 	$(BIN)/pytest $(PYTEST_ARGS)
 
-test-unit test-kafka test-cluster: test-%: .venv/dev-installed
+test-unit test-properties test-parity test-kafka test-cluster: test-%: .venv/dev-installed
 	$(BIN)/pytest tests/$* $(PYTEST_ARGS)
 
 # KEEP=1 leaves the cluster up until Ctrl-C.

@@ -5,6 +5,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -14,6 +15,7 @@ from headrace._data.event_time import to_timestamp
 from headrace._data.records import headers_as_text
 from headrace._data.windowed import Windowed
 from headrace._log.embedded.runner import EmbeddedRunner
+from headrace._log.embedded.shuffled import ShuffledRunner
 from headrace._log.embedded.topics import LogRecord
 from headrace._log.embedded.user_records import UserRecords
 from headrace._spec.base import SerdeName
@@ -42,6 +44,9 @@ class TestDriver:
     Each piped record goes through the whole topology at once, but tables hold back updates and output
     stays hidden until a commit, as on Kafka. `cache=False` commits after every record. Options that are
     given replace the manifest's.
+
+    With a seed in `shuffle`, tasks lag, take batches and commit at random, as they may on Kafka. Only a
+    commit that the test asks for, or a read, waits for all that was piped.
     """
 
     __test__ = False
@@ -53,6 +58,7 @@ class TestDriver:
         partitions: int = 1,
         cache: bool = True,
         cache_bytes: int = DEFAULT_MEMORY // 2,
+        shuffle: int | None = None,
         wall_clock: Any = None,
         optimize: bool | None = None,
         on_error: Literal["fail", "skip"] | None = None,
@@ -80,9 +86,8 @@ class TestDriver:
         state = StateDirectory(Path(self._directory.name))
         state.cache_limit = cache_bytes
         now = event_time.wall_clock() if wall_clock is None else to_timestamp(wall_clock)
-        self._runner = EmbeddedRunner(
-            self._plan, state, self._collect, now, partitions, cache, can_crash=True
-        )
+        runner = EmbeddedRunner if shuffle is None else partial(ShuffledRunner, shuffle)
+        self._runner = runner(self._plan, state, self._collect, now, partitions, cache, can_crash=True)
 
     def __enter__(self) -> Self:
         return self

@@ -71,20 +71,10 @@ class EmbeddedRunner:
 
     def commit(self) -> None:
         """Commit until what the commits themselves wrote has been processed too."""
-        while True:
-            commit(self._tasks, self.log)
-            self._collect_sent()
-            trim_caches(self._stores, self._state.cache_limit)
-            for record in self._uncommitted_output:
-                self._output(record)
-            self._uncommitted_input.clear()
-            self._uncommitted_output.clear()
-            for task in self._tasks:
-                self.counts.update(task.context.counts)
-                task.context.counts.clear()
-            if not self._waiting:
-                return
+        self._commit_once()
+        while self._waiting:
             self._drain()
+            self._commit_once()
 
     def advance_wall_clock(self, milliseconds: int) -> None:
         self.log.now += milliseconds
@@ -158,6 +148,18 @@ class EmbeddedRunner:
             self._collect_sent()
             self._drain()
         self.commit()
+
+    def _commit_once(self) -> None:
+        commit(self._tasks, self.log)
+        self._collect_sent()
+        trim_caches(self._stores, self._state.cache_limit)
+        for record in self._uncommitted_output:
+            self._output(record)
+        self._uncommitted_input.clear()
+        self._uncommitted_output.clear()
+        for task in self._tasks:
+            self.counts.update(task.context.counts)
+            task.context.counts.clear()
 
     def _commit_is_due(self) -> bool:
         fed = len(self._uncommitted_input)

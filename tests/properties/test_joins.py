@@ -1,0 +1,142 @@
+"""Joins give the batch answer, whichever side is ahead."""
+
+from collections import Counter
+
+import pytest
+from hypothesis import strategies as st
+
+from tests.properties import models
+from tests.properties.inputs import BOTH, records
+from tests.properties.runs import for_any_run, plain_key, stamped_output, unordered
+from tests.properties.steps import (
+    GROUPINGS,
+    OUT,
+    fold,
+    join,
+    source_table,
+    stream,
+)
+
+REKEY = {"selectKey": "value.group"}
+
+
+def stream_join(kind, before, after, rekeyed, watermark):
+    right = [stream("right", watermark) | {"name": "source"}, REKEY | {"name": "right"}]
+    step = join(kind, store="joined", before=f"{before}ms", after=f"{after}ms")
+    right = right if "right" in rekeyed else [stream("right", watermark)]
+    return [*right, stream("left", watermark), *[REKEY] * ("left" in rekeyed), step]
+
+
+def stream_pairs(records, kind, before, after, rekeyed):
+    left, right = (models.side(records, topic, topic in rekeyed) for topic in BOTH)
+    return models.joined_streams(left, right, kind, before, after)
+
+
+spans = st.sampled_from([(5, 5), (11, 2), (0, 10), (0, 0)])
+rekeyings = st.sampled_from([(), ("left",), ("right",), BOTH])
+
+
+@pytest.mark.parametrize("watermark", [True, False])
+@pytest.mark.parametrize("kind", ["inner", "left", "outer"])
+@for_any_run(records(BOTH), span=spans, rekeyed=rekeyings)
+def test_two_streams(kind, watermark, records, run, span, rekeyed):
+    with run.driver([*stream_join(kind, *span, rekeyed, watermark), OUT]) as driver:
+        run.pipe(driver, records)
+        if watermark:
+            driver.advance_event_time(records[-1].timestamp + 100)
+            assert driver.store("joined") == {}
+        else:
+            driver.close_windows()
+
+        assert stamped_output(driver) == models.as_written(stream_pairs(records, kind, *span, rekeyed))
+        assert driver.counts("late") == 0
+
+
+@for_any_run(records(BOTH), span=spans, rekeyed=rekeyings)
+def test_an_outer_join_feeds_a_window_with_nothing_late(records, run, span, rekeyed):
+    window = [{"groupBy": "'all'"}, {"window": {"type": "tumbling", "size": "10ms"}}]
+    steps = [*stream_join("outer", *span, rekeyed, True), *window, fold("count", outputMode="append"), OUT]
+    times = [time for *_, time in models.as_written(stream_pairs(records, "outer", *span, rekeyed))]
+    expected = Counter(("all", time // 10 * 10, time // 10 * 10 + 10) for time in times)
+    with run.driver(steps) as driver:
+        run.pipe(driver, records)
+        driver.advance_event_time(records[-1].timestamp + 100)
+
+        assert unordered((plain_key(row.key), row.value) for row in driver.read("out")) == unordered(
+            expected.items()
+        )
+
+
+@pytest.mark.parametrize("kind", ["inner", "left"])
+@for_any_run(records(BOTH, order="strict"), filtered=st.booleans())
+def test_a_stream_meets_the_row_of_its_own_time(kind, records, run, filtered):
+    view = {"name": "right", "filter": "value.amount != 1" if filtered else "True"}
+    pairs = []
+    for record in models.side(records, "left"):
+        row = models.rows(records[: record.value["id"]], "right").get(record.key)
+        pairs.append((record, None if row and filtered and row.value["amount"] == 1 else row))
+    with run.driver([source_table("right") | {"name": "all"}, view, stream(), join(kind), OUT]) as driver:
+        run.pipe(driver, records)
+
+        assert stamped_output(driver) == models.as_written(
+            pair for pair in pairs if pair[1] or kind == "left"
+        )
+
+
+@pytest.mark.parametrize("verb", ["table", "globalTable"])
+@for_any_run(records(BOTH), kind=st.sampled_from(["inner", "left"]))
+def test_a_stream_looks_up_a_field_in_a_table_that_is_loaded(verb, records, run, kind):
+    steps = [REKEY, join(kind)] if verb == "table" else [join(kind, foreignKey="value.group")]
+    rows = models.rows(records, "right")
+    pairs = [(record, rows.get(record.key)) for record in models.side(records, "left", rekeyed=True)]
+    with run.driver([source_table("right", verb), stream(), *steps, OUT]) as driver:
+        run.pipe(driver, [record for record in records if record.topic == "right"])
+        driver.commit()
+        run.pipe(driver, [record for record in records if record.topic == "left"])
+
+        expected = [models.pair(*pair) for pair in pairs if pair[1] or kind == "left"]
+        assert unordered(result.value for result in driver.read("out")) == unordered(expected)
+
+
+def check_table_join(step, rows, records, run, sources=None):
+    """The join's rows, and a regrouping that goes wrong if an update carries the wrong old value."""
+    regrouped = [{"from": "joined", "groupBy": "str(value[1])"}, fold("count"), {"to": {"topic": "counts"}}]
+    sources = sources or [source_table("right"), source_table()]
+    with run.driver([*sources, step | {"name": "joined"}, OUT, *regrouped]) as driver:
+        run.pipe(driver, records)
+
+        assert driver.read_table("out") == driver.store("joined") == models.as_table(rows)
+        counts = {key: count for key, count in driver.read_table("counts").items() if count}
+        assert counts == Counter(str(right) for _, right in models.as_table(rows).values())
+
+
+@pytest.mark.parametrize("kind", ["inner", "left", "outer"])
+@for_any_run(records(BOTH, order="late"))
+def test_two_tables(kind, records, run):
+    rows = models.joined_rows(models.rows(records), models.rows(records, "right"), kind)
+    check_table_join(join(kind, store="joined"), rows, records, run)
+
+
+@for_any_run(records(BOTH, order="late"), kind=st.sampled_from(["inner", "left", "outer"]))
+def test_a_table_and_an_aggregate_behind_a_repartition(records, run, kind):
+    newest = {
+        key: members[-1] for key, members in models.groups(models.side(records, "right"), "group").items()
+    }
+    right = [
+        stream("right") | {"name": "source"},
+        GROUPINGS["group"],
+        fold("reduce", "new") | {"name": "right"},
+    ]
+    rows = models.joined_rows(models.rows(records), newest, kind)
+    check_table_join(join(kind, store="joined"), rows, records, run, [*right, source_table()])
+
+
+@pytest.mark.parametrize("right", ["right", "left"], ids=["another table", "itself"])
+@pytest.mark.parametrize("kind", ["inner", "left"])
+@for_any_run(records(BOTH, order="late"))
+def test_a_foreign_key(kind, right, records, run):
+    left, others = models.rows(records), models.rows(records, right)
+    named = {key: others[row.value["group"]] for key, row in left.items() if row.value["group"] in others}
+    step = join(kind, store="joined", foreignKey="value.group", **{"with": right})
+    sources = [source_table("right"), {"to": {"topic": "copy"}}, source_table()]
+    check_table_join(step, models.joined_rows(left, named, kind), records, run, sources)
