@@ -46,6 +46,16 @@ class TaskProcessor:
         """No result that it is still holding back will be stamped earlier."""
         return END_OF_TIME
 
+    @property
+    def waits_for_wall_clock(self) -> bool:
+        """Whether a timeout or a punctuation is set by the wall clock."""
+        return False
+
+    @property
+    def waits_for_event_time(self) -> bool:
+        """Whether event time moving on would make it emit, with no further record."""
+        return False
+
     def tick(self, wall_clock: int) -> None:
         """Called between batches, and when there are none."""
 

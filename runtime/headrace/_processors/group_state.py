@@ -82,6 +82,14 @@ class GroupStateProcessor(StatefulProcessor):
         if self.node.timeout == "processingTime":
             self._time_out(wall_clock + 1)
 
+    @property
+    def waits_for_wall_clock(self) -> bool:
+        return self.node.timeout == "processingTime" and any(self._timeouts.rows())
+
+    @property
+    def waits_for_event_time(self) -> bool:
+        return self.node.timeout == "eventTime" and any(self._timeouts.rows())
+
     def contents(self, store: str) -> Iterator[tuple[Any, Any]]:
         rows = self.store.scan(_STATE, _STATE + AFTER_ALL_KEYS)
         return ((decode_key(key, 1), row[0]) for key, row in rows if row[0] is not None)

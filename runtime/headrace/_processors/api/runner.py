@@ -77,6 +77,14 @@ class ProcessorRunner(TaskProcessor):
     def tick(self, wall_clock: int) -> None:
         self._punctuate(wall_clock, by_wall_clock=True)
 
+    @property
+    def waits_for_wall_clock(self) -> bool:
+        return any(each.by_wall_clock and not each.cancelled for each in self.schedules)
+
+    @property
+    def waits_for_event_time(self) -> bool:
+        return any(not each.by_wall_clock and not each.cancelled for each in self.schedules)
+
     def close(self) -> None:
         try:
             if self._processor is not None:

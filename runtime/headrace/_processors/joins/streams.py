@@ -73,6 +73,12 @@ class StreamJoiner(StatefulProcessor):
             return NO_TIME
         return self.now - max(self._left.ahead, self._right.ahead) - self._grace
 
+    @property
+    def waits_for_event_time(self) -> bool:
+        return self._grace is not None and any(
+            any(side.unmatched.rows()) for side in (self._left, self._right)
+        )
+
     def contents(self, store: str) -> Iterator[tuple[Any, Any]]:
         for name, side in (("left", self._left), ("right", self._right)):
             for row_key, values in self.store.scan(side.prefix, side.prefix + AFTER_ALL_KEYS):

@@ -56,6 +56,10 @@ class HoppingWindows(WindowAggregator):
         # An update carries its window's timestamp, so any open window may still give an early one.
         return min(self.now, self._first_open_start)
 
+    @property
+    def waits_for_event_time(self) -> bool:
+        return self.final_only and any(self._windows.rows())
+
     def accumulators(self) -> Iterator[tuple[Any, Any]]:
         return ((self._window(start, key), row[0]) for start, key, row in self._windows.rows())
 

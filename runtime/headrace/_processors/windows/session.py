@@ -67,6 +67,10 @@ class SessionWindows(WindowAggregator):
     def output_time(self) -> int:
         return self.close_time - self._gap
 
+    @property
+    def waits_for_event_time(self) -> bool:
+        return self.final_only and any(self._sessions.rows())
+
     def accumulators(self) -> Iterator[tuple[Any, Any]]:
         return ((_window(end, suffix), row[0]) for end, suffix, row in self._sessions.rows())
 

@@ -63,6 +63,10 @@ class SlidingWindows(WindowAggregator):
         """The start of the earliest window that is still open."""
         return self.close_time - self.size
 
+    @property
+    def waits_for_event_time(self) -> bool:
+        return self.final_only and any(self._windows.rows())
+
     def accumulators(self) -> Iterator[tuple[Any, Any]]:
         return ((self._window(start, key), row[0]) for start, key, row in self._windows.rows())
 
