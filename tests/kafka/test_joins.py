@@ -1,0 +1,91 @@
+"""What only a broker can show of joins and tables. Their results are in test_every_verb.py."""
+
+import shutil
+
+from tests.kafka.json_records import eventually, pairs, send
+
+LOOKUP = """
+    - name: prices
+      table: {topic: $prices, store: prices}
+    - stream: {topic: $sales}
+    - join: {with: prices, type: left, value: "[right]"}
+    - to: {topic: $output}
+"""
+
+
+def test_a_global_table_is_whole_before_the_first_record_and_then_followed(app):
+    app.define("""
+        - name: prices
+          globalTable: {topic: $prices, store: prices}
+        - stream: {topic: $sales}
+        - join: {with: prices, type: left, foreignKey: value, value: "[right]"}
+        - to: {topic: $output}
+    """).create_topics(prices=3, sales=2, output=1)
+    # The sales are older than every row, and name the rows that are loaded last.
+    last = range(49_980, 50_000)
+    send(app, "sales", [(f"sale{number}", number, 1) for number in last])
+    send(app, "prices", [(str(number), number * 2) for number in range(50_000)])
+    instance = app.start(threads=2)
+    app.wait_for_table({f"sale{number}": [number * 2] for number in last})
+
+    send(app, "prices", [("1", "changed"), ("2", None)])
+
+    def sees_the_changes():
+        send(app, "sales", [("first", 1), ("second", 2)])
+        return {"first": ["changed"], "second": [None]}.items() <= app.table().items()
+
+    instance.wait_until("the changed rows", sees_the_changes)
+
+
+def test_unequal_partition_counts_are_refused_with_a_fix_that_works(app):
+    app.define(LOOKUP).create_topics(sales=2, prices=3, output=1)
+    send(app, "prices", [(f"item{number}", number, 10) for number in range(20)])
+    send(app, "sales", [(f"item{number}", "sold", 20) for number in range(20)])
+    refused = app.start()
+
+    message = refused.wait_for_problem("TopicMismatch")
+    assert f"{app.topic('sales')} has 2" in message
+    assert f"{app.topic('prices')} has 3" in message
+    assert "put `repartition: {partitions: " in message
+    assert app.read() == []
+
+    refused.stop()
+    app.define(LOOKUP.replace("- join:", "- repartition: {partitions: 3}\n    - join:")).start()
+    app.wait_for_table({f"item{number}": [number] for number in range(20)})
+
+
+def test_a_compacted_source_is_the_changelog_until_the_optimiser_is_switched_off(app):
+    app.define(LOOKUP).create_topics(sales=2, output=1)
+    app.kafka.create_topic(app.topic("prices"), 2, cleanup_policy="compact")
+    prices = {f"item{number}": number for number in range(1, 50)}
+    send(app, "prices", [("item0", 0, 10), *((*row, 10) for row in prices.items()), ("item0", None, 11)])
+
+    def check_every_price(instance, timestamp):
+        before = len(app.read())
+        send(app, "sales", [(f"item{number}", "sold", timestamp) for number in range(50)])
+        expected = [(f"item{number}", [prices.get(f"item{number}")]) for number in range(50)]
+        eventually(lambda: sorted(pairs(app, "output")[before:]), sorted(expected))
+        restored = instance.metric("headrace_records_restored_total")
+        instance.stop()
+        return restored
+
+    check_every_price(first := app.start(), 20)
+    assert app.topic("prices-changelog") not in app.kafka.admin.list_topics(timeout=30).topics
+
+    # A row that came while the app was down is for later sales, so a restore must stop short of it.
+    shutil.rmtree(first.state_dir)
+    send(app, "prices", [("item1", 100, 40)])
+    sales = [(f"item{number}", "sold", 30) for number in range(50)]
+    send(app, "sales", sales)
+    second = app.start()
+    eventually(lambda: [value for key, value in pairs(app, "output") if key == "item1"], [[1], [1]])
+    eventually(lambda: len(app.read()), 100)
+    prices["item1"] = 100
+    assert check_every_price(second, 50) == 51
+
+    third = app.define(LOOKUP, optimize=False).start()
+    eventually(lambda: len({message.key() for message in app.read("prices-changelog")}), len(prices))
+    third.stop()
+
+    shutil.rmtree(first.state_dir)
+    assert check_every_price(app.start(), 60) == len(app.read("prices-changelog"))
