@@ -67,15 +67,16 @@ def test_one_record_of_each_identity_is_kept_whatever_its_partition(records, run
         assert driver.counts("duplicates") == len(given) - len(kept)
 
 
+@pytest.mark.parametrize("within", [0, 2, 10])
 @for_any_run(records())
-def test_duplicates_are_dropped_within_their_span_and_then_forgotten(records, run):
+def test_duplicates_are_dropped_within_their_span_and_then_forgotten(within, records, run):
     # A key's records share a partition, so they keep their order.
     records = [record for record in records if record.key is not None]
     kept = []
     for record in records:
-        if all(each.key != record.key or abs(each.timestamp - record.timestamp) > 10 for each in kept):
+        if all(each.key != record.key or abs(each.timestamp - record.timestamp) > within for each in kept):
             kept.append(record)
-    step = {"dropDuplicates": {"store": "seen", "within": "10ms"}}
+    step = {"dropDuplicates": {"store": "seen", "within": f"{within}ms"}}
     with run.driver([stream(watermark=True), step, OUT]) as driver:
         run.pipe(driver, records)
         driver.advance_event_time(2**41)

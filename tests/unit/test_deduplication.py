@@ -29,3 +29,9 @@ def test_a_watermark_bounds_the_state_and_turns_late_records_away():
         driver.pipe_all("in", [("k", "x", 100), ("k", "x", 95), ("k", "y", 200), ("k", "x", 100)])
         assert rows(driver.read("out")) == [("k", "x"), ("k", "y")]
         assert (rows(driver.read("late")), driver.store("s")) == ([("k", "x")], {"y": 200})
+
+
+def test_a_duplicate_is_found_behind_a_newer_record_of_its_identity():
+    with driver_for(deduplicating("watermark: {delay: 1m}", "within: 2ms")) as driver:
+        driver.pipe_all("in", [("k", "x", time) for time in (100, 110, 100, 105, 104)])
+        assert [record.timestamp for record in driver.read("out")] == [100, 110, 105]

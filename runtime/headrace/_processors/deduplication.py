@@ -1,5 +1,6 @@
-"""dropDuplicates. A row is the timestamp of the record that was kept, under its identity."""
+"""dropDuplicates. A row is the sorted timestamps of the records that were kept, under their identity."""
 
+import bisect
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -36,26 +37,29 @@ class Deduplicator(StatefulProcessor):
     def advance(self, now: int) -> None:
         self.now = now
         for _, identity, _ in self._expiries.take_before(now - (self._lifetime or 0)):
-            self.store.put(_SEEN + identity, None)
+            self.store.put(_SEEN + identity, self.store.get(_SEEN + identity)[1:] or None)
 
     def contents(self, store: str) -> Iterator[tuple[Any, Any]]:
-        return ((decode_key(key, 1)[0], kept) for key, kept in self.store.scan(_SEEN, _SEEN + AFTER_ALL_KEYS))
+        rows = self.store.scan(_SEEN, _SEEN + AFTER_ALL_KEYS)
+        return ((decode_key(key, 1)[0], kept[-1]) for key, kept in rows)
 
     def _process(self, identity: Any, record: Any, timestamp: int, headers: Headers) -> None:
         key, value = record
         if self._watermarked and timestamp < self.now:
             return self.late(key, value, timestamp, headers)
         identity = encode_key(identity)
-        kept = self.store.get(_SEEN + identity)
-        if kept is not None and self._repeats(kept, timestamp):
+        kept = self.store.get(_SEEN + identity) or []
+        place = bisect.bisect_left(kept, timestamp)
+        if any(self._repeats(neighbour, timestamp) for neighbour in kept[max(0, place - 1) : place + 1]):
             self.context.counts["duplicates", self.step] += 1
             return None
-        if kept is None or timestamp > kept:
-            self.put(_SEEN + identity, timestamp)
-            if self._lifetime is not None:
-                if kept is not None:
-                    self._expiries.put(kept, identity, None)
-                self._expiries.put(timestamp, identity, True)
+        kept = [*kept[:place], timestamp, *kept[place:]]
+        if self._lifetime is not None:
+            self._expiries.put(timestamp, identity, True)
+            # While old records are replayed, time stands still and expires nothing.
+            if place and kept[place - 1] < self.now - self._lifetime:
+                self._expiries.put(kept.pop(place - 1), identity, None)
+        self.put(_SEEN + identity, kept)
         return self._forward(key, value, timestamp, headers)
 
     def _repeats(self, kept: int, timestamp: int) -> bool:
