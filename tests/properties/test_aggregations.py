@@ -89,6 +89,15 @@ def test_a_regrouped_table(name, records, run, filtered, mode):
         assert occupied(driver.read_table("out"), name) == models.folded(models.groups(rows, "group"), name)
 
 
+@for_any_run(records(order="late"))
+def test_a_table_filtered_by_its_rows_timestamps(records, run):
+    with run.driver([source_table(), {"filter": "timestamp % 2 == 0"}, OUT]) as driver:
+        run.pipe(driver, records)
+
+        even = {key: row.value for key, row in models.rows(records).items() if row.timestamp % 2 == 0}
+        assert driver.read_table("out") == even
+
+
 @pytest.mark.parametrize("by", GROUPINGS)
 @for_any_run(records())
 def test_a_histogram_of_counts(by, records, run):

@@ -80,6 +80,18 @@ def test_a_step_below_an_aggregation_takes_back_the_record_that_caused_the_updat
         check_failures(driver, policy, [each for each in records if fails(each) and each.key is not None])
 
 
+@for_any_run(records(), policy=policies)
+def test_a_result_that_the_sink_cannot_write_takes_back_its_record(records, run, policy):
+    step = {"aggregate": {"store": "folded", "init": 0, "add": "'text' if value.amount == 2 else value.id"}}
+    sink = {"to": {"topic": "out", "value": "long"}}
+    newest = {key: members[-1].value["id"] for key, members in models.groups(good(records), "key").items()}
+    with run.driver([stream(), GROUPINGS["key"], step, sink], **policy) as driver:
+        run.pipe(driver, records)
+
+        assert driver.read_table("out") == driver.store("folded") == newest
+        check_failures(driver, policy, [each for each in records if fails(each) and each.key is not None])
+
+
 @pytest.mark.parametrize("kind", WINDOWS)
 @for_any_run(records(), policy=policies, mode=st.sampled_from(["update", "append"]))
 def test_windows(kind, records, run, policy, mode):

@@ -140,3 +140,24 @@ def test_a_foreign_key(kind, right, records, run):
     step = join(kind, store="joined", foreignKey="value.group", **{"with": right})
     sources = [source_table("right"), {"to": {"topic": "copy"}}, source_table()]
     check_table_join(step, models.joined_rows(left, named, kind), records, run, sources)
+
+
+@pytest.mark.parametrize("foreign_key", [False, True])
+@for_any_run(records(BOTH), kind=st.sampled_from(["inner", "left"]), eager=st.sampled_from([*BOTH, None]))
+def test_filtered_tables_of_which_one_may_hold_back_no_update(foreign_key, records, run, kind, eager):
+    sources = []
+    for topic in ("right", "left"):
+        sources += [
+            source_table(topic) | {"name": f"all-{topic}"},
+            {"name": topic, "filter": "value.amount != 1"},
+        ]
+        if topic == eager:
+            sources += [{"toStream": {}}, {"filter": "True"}, {"to": {"topic": "updates"}}]
+    left, right = (
+        {k: row for k, row in models.rows(records, topic).items() if row.value["amount"] != 1}
+        for topic in BOTH
+    )
+    if foreign_key:
+        right = {key: right[row.value["group"]] for key, row in left.items() if row.value["group"] in right}
+    step = join(kind, store="joined", **({"foreignKey": "value.group"} if foreign_key else {}))
+    check_table_join(step | {"from": "left"}, models.joined_rows(left, right, kind), records, run, sources)

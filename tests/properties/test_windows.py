@@ -1,5 +1,7 @@
 """Windows give the batch answer, and in append mode give it once, as soon as the watermark allows."""
 
+from collections import Counter
+
 import pytest
 from hypothesis import strategies as st
 
@@ -35,6 +37,18 @@ def test_updates_under_a_watermark(kind, records, run, name, by):
 
         assert table(driver.read_table("out")) == models.folded_windows(records, WINDOWS[kind], by, name)
         assert driver.counts("late") == 0
+
+
+@pytest.mark.parametrize("kind", WINDOWS)
+@for_any_run(records(), watermark=st.booleans())
+def test_regrouped_windows_take_back_each_result_that_is_replaced(kind, records, run, watermark):
+    regroup = [{"groupBy": "str(value)"}, fold("count", "histogram"), OUT]
+    counts = models.folded_windows(records, WINDOWS[kind], "group", "count").values()
+    steps = [stream(watermark=watermark), WITH_VALUES, *windowed(WINDOWS[kind], "group", "count"), *regroup]
+    with run.driver(steps) as driver:
+        run.pipe(driver, records)
+
+        assert +Counter(driver.read_table("out")) == Counter(map(str, counts))
 
 
 def check_final_results(window, by, records, run, name):

@@ -11,6 +11,7 @@ from headrace._processors.folds import result_function
 from headrace._state.store import Store
 from headrace._topology.analysis import needs_old_values
 from headrace._topology.nodes import Aggregate, Node, Regroup, Stateful, TableTransform
+from headrace._topology.old_values import is_looked_up, view_reads_metadata
 
 Lookup = Callable[[Any], tuple[Any, int]]
 """Gives the value and timestamp of a key's row; None and 0 if it has none."""
@@ -24,7 +25,9 @@ def to_stream(forward: Forward) -> ForwardUpdate:
 
 def table_transform(node: TableTransform, context: Context, forward: ForwardUpdate) -> ForwardUpdate:
     apply = _row_function(node, context)
-    filters = node.kind == "filter"
+    graph = context.plan.graph
+    unsure = view_reads_metadata(graph, node) or (context.cached and is_looked_up(graph, node))
+    filters = node.kind == "filter" and not unsure
     needs_old = filters or needs_old_values(context.plan, node)
 
     def update(key: Any, new: Any, timestamp: int, headers: Headers, old: Any) -> None:

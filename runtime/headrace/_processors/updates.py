@@ -7,6 +7,7 @@ from headrace._data.records import Headers, RawRecord
 from headrace._processors.context import Context, ForwardUpdate
 from headrace._topology.analysis import may_coalesce
 from headrace._topology.nodes import Stateful
+from headrace._topology.old_values import is_looked_up
 
 _Pending = tuple[Any, Any, int, Headers, Any, RawRecord | None]
 
@@ -18,6 +19,7 @@ class Updates:
         self._context = context
         self._forward = context.isolated(forward)
         self._pending: dict[bytes, _Pending] = {}
+        self._looked_up = is_looked_up(context.plan.graph, node)
         coalesces = context.cached and may_coalesce(context.plan, node)
         self.send: Callable[[bytes, Any, Any, int, Headers, Any], None]
         self.send = self._hold if coalesces else self._send_now
@@ -27,6 +29,11 @@ class Updates:
 
     def _hold(self, row: bytes, key: Any, new: Any, timestamp: int, headers: Headers, old: Any) -> None:
         context = self._context
+        if context.journal is not None:
+            # Only sinks are below. At the commit it would be too late to skip what they cannot write.
+            written = len(context.outbox)
+            self._forward(key, new, timestamp, headers, old)
+            del context.outbox[written:]
         # Taken out and put back, so that updates leave in the order of their last change.
         earlier = self._pending.pop(row, None)
         if context.journal is not None:
@@ -42,6 +49,6 @@ class Updates:
     def flush(self) -> None:
         context, pending, self._pending = self._context, self._pending, {}
         for key, new, timestamp, headers, old, context.record in pending.values():
-            # A row that came and went within the commit was never seen downstream.
-            if new is not None or old is not None:
+            # A row that came and went within the commit was never seen downstream, except by a lookup.
+            if new is not None or old is not None or self._looked_up:
                 context.guarded(self._forward, key, new, timestamp, headers, old)

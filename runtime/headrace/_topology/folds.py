@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from headrace._topology.functions import Function
+from headrace._topology.functions import METADATA_HINT, Function, reads_metadata
 
 FieldKind = Literal["count", "sum", "min", "max", "avg", "first", "last"]
 _RETRACTABLE = ("count", "sum", "avg")
@@ -71,6 +71,11 @@ class Fold:
                 raise ValueError(
                     f"the field {name} is a {field.kind}, which cannot take a table's old value back out; "
                     f"use {', '.join(_RETRACTABLE)}, or put toStream before groupBy"
+                )
+            if retracts and field.function is not None and reads_metadata(field.function):
+                raise ValueError(
+                    f"the field {name} reads the timestamp or the headers, which a table's old value "
+                    f"no longer has; {METADATA_HINT}"
                 )
         if retracts and self.add is not None and self.subtract is None:
             raise ValueError("it aggregates a table, so it needs subtract to take out a row's old value")

@@ -49,6 +49,12 @@ class PythonFunction:
 
 Function = Expression | PythonFunction
 
+METADATA_HINT = "read the topic as a stream, put it into the value, and then use toTable"
+
+
+def reads_metadata(function: Function) -> bool:
+    return any(map(function.reads, ("timestamp", "headers", "context")))
+
 
 def as_function(given: object, signatures: Signatures) -> Function:
     """Match a callable to the signature with as many parameters. Raises ValueError if none has."""

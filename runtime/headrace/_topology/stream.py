@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, Generic, Literal, TypeVar, overload
 
 from headrace._data.windowed import Windowed
 from headrace._spec.base import SerdeName, check_name
@@ -20,6 +20,7 @@ K = TypeVar("K")
 V = TypeVar("V")
 K2 = TypeVar("K2")
 V2 = TypeVar("V2")
+R = TypeVar("R")
 
 
 class Stream(Generic[K, V]):
@@ -126,10 +127,55 @@ class Stream(Generic[K, V]):
         with self._tip.draft.step("group_by_key"):
             return grouped.GroupedStream(self._tip.unwindowed())
 
+    @overload
+    def join(
+        self,
+        other: Stream[Any, V2] | table.Table[Any, V2] | table.GlobalTable[Any, V2],
+        value: Callable[[V, V2], R],
+        *,
+        type: Literal["inner"] = "inner",
+        store: str | None = None,
+        before: Duration | None = None,
+        after: Duration | None = None,
+        grace: Duration | None = None,
+        late_topic: str | None = None,
+        foreign_key: Callable[[V], Any] | None = None,
+    ) -> Stream[K, R]: ...
+
+    @overload
+    def join(
+        self,
+        other: Stream[Any, V2] | table.Table[Any, V2] | table.GlobalTable[Any, V2],
+        value: Callable[[V, V2 | None], R],
+        *,
+        type: Literal["left"],
+        store: str | None = None,
+        before: Duration | None = None,
+        after: Duration | None = None,
+        grace: Duration | None = None,
+        late_topic: str | None = None,
+        foreign_key: Callable[[V], Any] | None = None,
+    ) -> Stream[K, R]: ...
+
+    @overload
+    def join(
+        self,
+        other: Stream[Any, V2] | table.Table[Any, V2] | table.GlobalTable[Any, V2],
+        value: Callable[[V | None, V2 | None], R],
+        *,
+        type: JoinType,
+        store: str | None = None,
+        before: Duration | None = None,
+        after: Duration | None = None,
+        grace: Duration | None = None,
+        late_topic: str | None = None,
+        foreign_key: Callable[[V], Any] | None = None,
+    ) -> Stream[K, R]: ...
+
     def join(
         self,
         other: Stream[Any, Any] | table.Table[Any, Any] | table.GlobalTable[Any, Any],
-        value: Callable[[Any, Any], V2],
+        value: Callable[[Any, Any], R],
         *,
         type: JoinType = "inner",
         store: str | None = None,
@@ -138,7 +184,7 @@ class Stream(Generic[K, V]):
         grace: Duration | None = None,
         late_topic: str | None = None,
         foreign_key: Callable[[V], Any] | None = None,
-    ) -> Stream[K, V2]:
+    ) -> Stream[K, R]:
         """Make value(left, right) of each match; a side with no match is None.
 
         Another stream needs `store`, and matches from `before` earlier to `after` later, both ends

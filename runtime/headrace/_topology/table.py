@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar, overload
 
 from headrace._spec.base import SerdeName
 from headrace._spec.stateful_options import JoinType
 from headrace._topology import grouped, joins, stream
 from headrace._topology.draft import Tip, is_the_key
-from headrace._topology.functions import KEY_AND_VALUE, VALUE, WithContext, as_function, select_fields
+from headrace._topology.functions import (
+    KEY_AND_VALUE,
+    METADATA_HINT,
+    VALUE,
+    WithContext,
+    as_function,
+    reads_metadata,
+    select_fields,
+)
 from headrace._topology.nodes import Regroup, TableTransform, ToStream
+from headrace._topology.old_values import view_reads_metadata
 
 K = TypeVar("K")
 V = TypeVar("V")
 K2 = TypeVar("K2")
 V2 = TypeVar("V2")
+R = TypeVar("R")
 
 
 class Table(Generic[K, V]):
@@ -37,22 +47,60 @@ class Table(Generic[K, V]):
         with self._tip.draft.step("select"):
             return self._transform("map_values", select_fields(fields))
 
-    def group_by(self, function: Callable[[K, V], K2] | WithContext[K, V, K2]) -> grouped.Grouped[K2, V]:
+    def group_by(self, function: Callable[[K, V], K2]) -> grouped.Grouped[K2, V]:
         """Group the rows by a new key. When a row changes, its old value is taken out of its old group."""
         with self._tip.draft.step("group_by"):
             node = Regroup(function=as_function(function, KEY_AND_VALUE))
+            if reads_metadata(node.function) or view_reads_metadata(self._tip.draft.nodes, self._tip.node):
+                raise ValueError(
+                    "it or a step of its table reads the timestamp or the headers, so a row's old value "
+                    f"could not be taken back out; {METADATA_HINT}"
+                )
             tip = self._tip.then(node, rekeyed=not is_the_key(function), windowed=False)
             return grouped.Grouped(tip, retracts=True)
+
+    @overload
+    def join(
+        self,
+        other: Table[Any, V2],
+        value: Callable[[V, V2], R],
+        *,
+        type: Literal["inner"] = "inner",
+        store: str,
+        foreign_key: Callable[[V], Any] | None = None,
+    ) -> Table[K, R]: ...
+
+    @overload
+    def join(
+        self,
+        other: Table[Any, V2],
+        value: Callable[[V, V2 | None], R],
+        *,
+        type: Literal["left"],
+        store: str,
+        foreign_key: Callable[[V], Any] | None = None,
+    ) -> Table[K, R]: ...
+
+    @overload
+    def join(
+        self,
+        other: Table[Any, V2],
+        value: Callable[[V | None, V2 | None], R],
+        *,
+        type: JoinType,
+        store: str,
+        foreign_key: Callable[[V], Any] | None = None,
+    ) -> Table[K, R]: ...
 
     def join(
         self,
         other: Table[Any, Any],
-        value: Callable[[Any, Any], V2],
+        value: Callable[[Any, Any], R],
         *,
         store: str,
         type: JoinType = "inner",
         foreign_key: Callable[[V], Any] | None = None,
-    ) -> Table[K, V2]:
+    ) -> Table[K, R]:
         """Keep value(left, right) for rows of equal key, or for the right row that `foreign_key` names."""
         with self._tip.draft.step("join"):
             if not isinstance(other, Table):
