@@ -40,7 +40,8 @@ def eventually(read, expected, timeout=60):
     """Wait for `read()` to give what is expected, or fail showing how it differs."""
     with contextlib.suppress(AssertionError):
         return wait_for("the expected records", lambda: read() == expected, timeout)
-    assert read() == expected
+    found = read()
+    assert found == expected, f"Expected {expected!r:.2000}\nand found {found!r:.2000}"
     return None
 
 
