@@ -795,6 +795,16 @@ spec:
                 default: fail
                 x-kubernetes-preserve-unknown-fields: true
                 pattern: ^(fail|skip)$
+              discardStores:
+                description: Stores and repartition topics that an edit may remove from the topology, though what
+                  they hold is then never read again. Their topics are not deleted.
+                type: array
+                default: []
+                items:
+                  type: string
+                  maxLength: 249
+                  pattern: ^[a-zA-Z0-9._-]+$
+                maxItems: 500
               storage:
                 description: A persistent volume for each pod's state. Without one, a new pod rebuilds its state
                   from Kafka.

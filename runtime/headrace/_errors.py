@@ -30,6 +30,10 @@ class TopicMismatchError(HeadraceError):
     """A topic exists, but not in the shape that the topology needs."""
 
 
+class IncompatibleChangeError(HeadraceError):
+    """The topology has changed in a way that would misread or strand stored state."""
+
+
 class RecordFailedError(HeadraceError):
     """A record could not be decoded, processed or written."""
 

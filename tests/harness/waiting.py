@@ -13,7 +13,9 @@ class GiveUp(Exception):
     """Raised by a condition that can no longer come true, to end the wait at once."""
 
 
-def wait_for(description: str, condition: Callable[[], T | None], timeout: float = 60, longest_pause: float = 0.5) -> T:
+def wait_for(
+    description: str, condition: Callable[[], T | None], timeout: float = 60, longest_pause: float = 0.5
+) -> T:
     """Return the first truthy result of `condition`. An exception from it means "not yet"."""
     deadline = time.monotonic() + timeout
     pause = _FIRST_PAUSE

@@ -13,13 +13,14 @@ import msgspec
 from confluent_kafka.admin import AdminClient
 
 from headrace._engine.witness import Witness
-from headrace._errors import HeadraceError, MissingTopicsError, TopicMismatchError
+from headrace._errors import HeadraceError, IncompatibleChangeError, MissingTopicsError, TopicMismatchError
 from headrace._instance.logs import configure_logging
 from headrace._instance.memory import Shares
 from headrace._instance.messages import Command, Heartbeat, InstanceOptions, Order
 from headrace._instance.thread_report import Reporter
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.errors import KafkaRefusedError, KafkaUnreachableError, OffsetsLostError
+from headrace._log.kafka.lineage_log import LineageLog
 from headrace._log.kafka.lost_offsets import check_offsets_exist
 from headrace._log.kafka.thread import StreamThread
 from headrace._log.kafka.topics import Topics, prepare_topics
@@ -34,6 +35,7 @@ _TOPIC_RETRY_S = 1
 _WORTH_WAITING_OUT = (
     MissingTopicsError,
     TopicMismatchError,
+    IncompatibleChangeError,
     KafkaUnreachableError,
     KafkaRefusedError,
     OffsetsLostError,
@@ -92,11 +94,14 @@ class _Worker:
         self._send(Heartbeat(ThreadReport(self._number, state, problem=problem)))
 
     def _await_topics(self, admin: AdminClient, plan: Plan, settings: ClientSettings) -> Topics | None:
-        problem = None
+        problem, lineage = None, LineageLog(admin, plan, settings)
         while self._command is None:
             try:
-                if (topics := prepare_topics(admin, plan, settings)) and check_offsets_exist(
-                    admin, plan, topics, settings
+                if (
+                    lineage.allows()
+                    and (topics := prepare_topics(admin, plan, settings))
+                    and check_offsets_exist(admin, plan, topics, settings)
+                    and lineage.claim(topics)
                 ):
                     return topics
             except _WORTH_WAITING_OUT as error:

@@ -108,6 +108,9 @@ class StreamAppSpec(Model):
     on_error: ErrorPolicy = "fail"
     """What happens to a record that cannot be decoded or makes user code raise: fail, skip, or
     {deadLetterTopic: NAME}."""
+    discard_stores: list[TopicName] = Field([], max_length=MAX_STEPS)
+    """Stores and repartition topics that an edit may remove from the topology, though what they hold
+    is then never read again. Their topics are not deleted."""
     storage: Storage | None = None
     """A persistent volume for each pod's state. Without one, a new pod rebuilds its state from Kafka."""
     resources: Resources | None = None

@@ -49,7 +49,7 @@ def lay_out(plan: Plan, existing: Mapping[str, int], compacted: Collection[str] 
         partitions |= {
             plan.changelog_topic(store): count for store in keyed.store_names if store not in reused
         }
-    _check_existing(partitions, existing)
+    _check_existing(plan, partitions, existing)
     return Layout(partitions, [_width(part, partitions) for part in plan.sub_topologies], reused)
 
 
@@ -99,14 +99,22 @@ def _common_count(
     return partitions[first]
 
 
-def _check_existing(partitions: Mapping[str, int], existing: Mapping[str, int]) -> None:
-    for topic, count in partitions.items():
-        if existing.get(topic, count) != count:
+def _check_existing(plan: Plan, partitions: Mapping[str, int], existing: Mapping[str, int]) -> None:
+    changed = [topic for topic, count in partitions.items() if existing.get(topic, count) != count]
+    for store in plan.stores:
+        if (topic := plan.changelog_topic(store)) in changed:
             raise TopicMismatchError(
-                f"{topic} has {existing[topic]} partitions, and the topology now needs {count}: its "
-                "records would be looked for in the wrong ones. Go back to the old count with a "
-                "`repartition` step, or choose a new store name or applicationId to start afresh"
+                f"the store {store!r} is kept in {existing[topic]} partitions ({topic}), and its input now "
+                f"has {partitions[topic]}: keys would be looked for in the wrong ones. Put `repartition: "
+                f"{{partitions: {existing[topic]}}}` before its step to keep the state, or give the store a "
+                f"new name and add {store!r} to spec.discardStores to start it afresh"
             )
+    if changed:
+        topic = changed[0]
+        raise TopicMismatchError(
+            f"{topic} has {existing[topic]} partitions, and the topology now asks for {partitions[topic]}. "
+            "Go back to the old count, or give the repartition step a new name"
+        )
 
 
 def _width(sub_topology: SubTopology, partitions: Mapping[str, int]) -> int:

@@ -20,14 +20,9 @@ _TIMEOUT_S = 5
 _SEGMENT_BYTES = str(64 << 20)
 _LARGE_RECORDS = {"max.message.bytes": str(16 << 20)}
 _CHANGELOG = {"cleanup.policy": "compact", "segment.bytes": _SEGMENT_BYTES, **_LARGE_RECORDS}
+_NEVER_EXPIRES = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 # Records are purged once they are processed, and never by age.
-_REPARTITION = {
-    "cleanup.policy": "delete",
-    "retention.ms": "-1",
-    "retention.bytes": "-1",
-    "segment.bytes": _SEGMENT_BYTES,
-    **_LARGE_RECORDS,
-}
+_REPARTITION = {**_NEVER_EXPIRES, "segment.bytes": _SEGMENT_BYTES, **_LARGE_RECORDS}
 
 
 @dataclass(frozen=True)
@@ -47,8 +42,10 @@ def prepare_topics(admin: AdminClient, plan: Plan, settings: ClientSettings) -> 
     """Return None until the brokers list what has just been created. Every thread may call this at once."""
     configs = {plan.repartition_topic(node): _REPARTITION for node in plan.graph.of_type(Repartition)}
     configs |= {plan.changelog_topic(store): _CHANGELOG for store in plan.stores}
-    configs |= {topic: {} for topic in (plan.slots_topic, *plan.output_topics) if topic not in plan.readers}
-    info = _describe(admin, [*plan.readers, *configs], settings)
+    # It holds the app's lineage.
+    configs[plan.slots_topic] = _NEVER_EXPIRES
+    configs |= {topic: {} for topic in plan.output_topics if topic not in plan.readers}
+    info = describe_topics(admin, [*plan.readers, *configs], settings)
     if missing := [topic for topic in plan.readers if topic not in info]:
         raise MissingTopicsError(f"waiting for the input topic {', '.join(missing)} to be created")
 
@@ -84,9 +81,10 @@ def topic_info(description: Any) -> TopicInfo:
     return TopicInfo(str(description.topic_id), len(partitions), len(partitions[0].replicas))
 
 
-def _describe(admin: AdminClient, topics: list[str], settings: ClientSettings) -> dict[str, TopicInfo]:
+def describe_topics(admin: AdminClient, topics: list[str], settings: ClientSettings) -> dict[str, TopicInfo]:
+    """Of those that exist."""
     info = {}
-    for topic, future in request_descriptions(admin, topics).items():
+    for topic, future in (request_descriptions(admin, topics) if topics else {}).items():
         try:
             info[topic] = topic_info(future.result())
         except KafkaException as exception:

@@ -1,0 +1,118 @@
+"""Keeps an app's lineage in partition 0 of its slots topic, and refuses a topology that breaks it.
+
+The log's order settles races. A thread appends its entry, reads the log again, and starts only if the
+entry holds up where it landed. A topology that is already the last one writes nothing.
+"""
+
+import contextlib
+import logging
+import time
+
+import msgspec
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka import TopicPartition as KafkaPartition
+from confluent_kafka.admin import AdminClient
+
+from headrace._errors import IncompatibleChangeError
+from headrace._log.kafka.clients import ClientSettings
+from headrace._log.kafka.errors import error_of, raise_if_lasting
+from headrace._log.kafka.offsets import OffsetQuery
+from headrace._log.kafka.topics import Topics, describe_topics
+from headrace._topology.compatibility import Signature, in_brief, signatures
+from headrace._topology.lineage import Entry, Home, Lineage
+from headrace._topology.nodes import Repartition
+from headrace._topology.plan import Plan
+
+_TIMEOUT_S = 5
+
+log = logging.getLogger(__name__)
+
+
+class LineageLog:
+    """Its methods raise IncompatibleChangeError, or return False if the brokers should be asked again."""
+
+    def __init__(self, admin: AdminClient, plan: Plan, settings: ClientSettings) -> None:
+        self._admin = admin
+        self._plan = plan
+        self._settings = settings
+        self._topic = plan.slots_topic
+        self._signatures = signatures(plan)
+        self._read_span: tuple[str, int, int] | None = None
+        self._entries: list[Entry] = []
+
+    def allows(self) -> bool:
+        """Asked before any topic is made, so that a refused topology leaves none behind."""
+        return self._judge(self._entry([None] * len(self._signatures))) is not None
+
+    def claim(self, topics: Topics) -> bool:
+        entry = self._entry([self._home(signature, topics) for signature in self._signatures])
+        if (lineage := self._judge(entry)) is None or lineage.ends_with(entry):
+            return lineage is not None
+        if lineage.left_behind(entry):
+            log.warning("This topology has run before. Stores that a later one added are left as they are")
+        # An old pod's entry may land just behind ours. Both may run, so ours need not be the last.
+        return self._append(entry) and (lineage := self._judge(entry)) is not None and lineage.holds(entry)
+
+    def _entry(self, homes: list[Home | None]) -> Entry:
+        return Entry.of(self._signatures, homes, self._settings.app.spec.discard_stores)
+
+    def _home(self, signature: Signature, topics: Topics) -> Home | None:
+        if signature.kind == "repartition":
+            topic = self._plan.repartition_topic(Repartition(name=signature.name))
+        elif signature.name in self._plan.stores:
+            topic = topics.layout.reused.get(signature.name) or self._plan.changelog_topic(signature.name)
+        else:
+            return None
+        return Home(topic, topics.info[topic].id, topics.info[topic].partitions)
+
+    def _judge(self, entry: Entry) -> Lineage | None:
+        try:
+            entries = self._read()
+        except KafkaException as exception:
+            raise_if_lasting(error_of(exception), f"let the app read {self._topic}")
+            return None
+        named = {home.topic for each in (*entries, entry) for home in each.homes if home}
+        existing = describe_topics(self._admin, sorted(named), self._settings)
+        ids = {info.id for info in existing.values()}
+        if any(home and home.topic_id not in ids for home in entry.homes):
+            return None
+        lineage = Lineage(entries, ids)
+        if refusals := lineage.refusals(entry):
+            raise IncompatibleChangeError(in_brief(refusals))
+        return lineage
+
+    def _read(self) -> list[Entry]:
+        if not (info := describe_topics(self._admin, [self._topic], self._settings).get(self._topic)):
+            return []
+        place = (self._topic, 0)
+        queries = [ask(self._admin, [place]) for ask in (OffsetQuery.starts, OffsetQuery.ends)]
+        start, end = (query.result()[place] for query in queries)
+        if (info.id, start, end) != self._read_span:
+            self._entries = self._fetch(start, end) if start < end else []
+            self._read_span = (info.id, start, end)
+        return self._entries
+
+    def _fetch(self, start: int, end: int) -> list[Entry]:
+        entries, deadline = [], time.monotonic() + _TIMEOUT_S
+        with contextlib.closing(Consumer(self._settings.reader())) as consumer:
+            consumer.assign([KafkaPartition(self._topic, 0, start)])
+            while start < end:
+                if (message := consumer.poll(max(0, deadline - time.monotonic()))) is None:
+                    raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+                if (error := message.error()) is not None:
+                    raise KafkaException(error)
+                entries.append(Entry.decode(message.value() or b"", self._topic))
+                start = (message.offset() or 0) + 1
+        return entries
+
+    def _append(self, entry: Entry) -> bool:
+        outcomes: list[KafkaError | None] = []
+        settings = self._settings.producer(transactional=False) | {"linger.ms": 0}
+        # A repeated entry is harmless, and idempotence costs half a second to set up.
+        producer = Producer(settings | {"enable.idempotence": False, "acks": "all"})
+        value = msgspec.json.encode(entry)
+        producer.produce(self._topic, value, partition=0, on_delivery=lambda error, _: outcomes.append(error))
+        producer.flush(_TIMEOUT_S)
+        for error in filter(None, outcomes):
+            raise_if_lasting(error, f"let the app write to {self._topic}")
+        return outcomes == [None]
