@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from headrace._instance.totals import Rows
 from headrace._spec.app import StreamApp
 from headrace._spec.report import ThreadReport
 
@@ -31,9 +32,9 @@ Order = Command | int
 
 class Heartbeat(msgspec.Struct):
     report: ThreadReport
-    totals: list[tuple[str, str, float]] = []
-    """Counters since the process started: a kind, the step or topic that it is about, and a value."""
-    levels: list[tuple[str, str, float]] = []
-    """Gauges, in the same shape."""
+    totals: Rows = []
+    """Counters since the process started."""
+    levels: Rows = []
+    """Gauges."""
     proven: bool = False
     """Whether every task has caught up, or has committed some work, since the thread started."""

@@ -1,97 +1,151 @@
-"""Prometheus metrics, made from the threads' last heartbeats. A scrape never waits for a thread."""
+"""Prometheus metrics, made from the threads' last heartbeats. A scrape never waits for a thread.
 
+Counters are the whole instance's, so they carry on when a thread is replaced or retired. Label values come
+from the topology and from partition numbers, never from records.
+"""
+
+import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, get_args, get_type_hints
 
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 
 from headrace._instance.supervisor import Snapshot
+from headrace._instance.totals import added
+from headrace._spec.report import TaskReport, ThreadReport
 
-# By the kind that threads count: the metric's name, its label beside `thread`, and its help.
+# By the kind that threads count: the metric's name, its label, and its help.
 _COUNTERS = {
     "records_in": ("records_consumed", "topic", "Records fetched from input and repartition topics."),
     "records_out": ("records_produced", "topic", "Records sent to output and internal topics."),
+    "bytes_in": ("consumed_bytes", None, "Bytes in the values of fetched records."),
+    "bytes_out": ("produced_bytes", None, "Bytes in the values of sent records, before compression."),
     "errors": ("record_errors", "step", "Records that could not be decoded or made a step fail."),
+    "dead_letters": ("dead_letters", None, "Failed records sent to the dead-letter topic."),
     "dropped": ("records_dropped", "step", "Records that a step ignored for a null key or value."),
     "late": ("late_records", "step", "Records that came after their windows had closed."),
     "duplicates": ("duplicate_records", "step", "Records that dropDuplicates dropped."),
+    "cache_hits": ("cache_hits", "store", "Reads of a store that its cache answered."),
+    "cache_misses": ("cache_misses", "store", "Reads of a store that went to RocksDB."),
     "restored": ("records_restored", None, "Changelog records read to restore stores."),
+    "restore_seconds": ("restore_seconds", None, "Time spent restoring stores."),
+    "busy_seconds": ("busy_seconds", "thread", "Time that a thread spent processing and committing."),
     "commits": ("commits", None, "Commits that succeeded."),
     "aborts": ("aborts", None, "Times that a thread went back to its last commit."),
     "rebalances": ("rebalances", None, "Assignments received from the consumer group."),
-    "process_seconds": ("process_seconds", None, "Time spent decoding, processing and sending records."),
-    "commit_seconds": ("commit_seconds", None, "Time spent committing."),
+    "restarts": ("thread_restarts", None, "Threads replaced after they failed or hung."),
 }
+# Threads count each commit under the next power of two.
+_COMMIT_BOUNDS_S = [2.0**power for power in range(-8, 6)]
+
+_ByKind = dict[str, dict[str, float]]
 
 
 class InstanceCollector(Collector):
     def __init__(self, snapshot: Callable[[], Snapshot]) -> None:
         self._snapshot = snapshot
+        self._started_at = time.time()
 
     def collect(self) -> Iterator[Metric]:
         snapshot = self._snapshot()
         yield from _counters(snapshot)
-        yield from _gauges(snapshot)
-        yield from _memory(snapshot)
+        yield from _health(snapshot)
+        yield from _lag(snapshot)
+        yield from _levels(snapshot)
+        yield _gauge("start_time_seconds", "When the instance started, in Unix time.", self._started_at)
 
 
 def _counters(snapshot: Snapshot) -> Iterator[Metric]:
+    totals: _ByKind = defaultdict(dict)
+    for kind, subject, value in added(*snapshot.totals):
+        totals[kind][subject] = value
+    if snapshot.has_dead_letter_topic:
+        totals["dead_letters"][""] = sum(totals["errors"].values())
     for kind, (name, label, description) in _COUNTERS.items():
-        family = CounterMetricFamily(
-            f"headrace_{name}", description, labels=["thread", *filter(None, [label])]
-        )
-        for heartbeat in snapshot.heartbeats:
-            values = {subject: value for each, subject, value in heartbeat.totals if each == kind}
-            for subject, value in (values if label else {"": values.get("", 0)}).items():
-                family.add_metric([str(heartbeat.report.number), subject], value)
+        family = CounterMetricFamily(f"headrace_{name}", description, labels=[label] if label else [])
+        for subject, value in (totals[kind] if label else {"": totals[kind].get("", 0)}).items():
+            family.add_metric([subject], value)
         yield family
-    restarts = CounterMetricFamily("headrace_thread_restarts", "Threads replaced.", labels=["thread"])
-    for number, count in snapshot.restarts.items():
-        restarts.add_metric([str(number)], count)
-    yield restarts
+    commits = {float(bound): count for bound, count in totals["commits_within"].items()}
+    buckets = [
+        (floatToGoString(most), sum(count for bound, count in commits.items() if bound <= most))  # type: ignore[no-untyped-call]
+        for most in (*_COMMIT_BOUNDS_S, float("inf"))
+    ]
+    yield HistogramMetricFamily(
+        "headrace_commit_duration_seconds",
+        "How long commits took, from flushing caches to writing RocksDB.",
+        buckets,
+        totals["commit_seconds"].get("", 0),
+    )
 
 
-def _gauges(snapshot: Snapshot) -> Iterator[Metric]:
+def _health(snapshot: Snapshot) -> Iterator[Metric]:
     report = snapshot.report
     tasks = [task for thread in report.threads for task in thread.tasks]
-    yield GaugeMetricFamily("headrace_ready", "1 if every wanted thread is running.", int(report.ready))
-    yield GaugeMetricFamily("headrace_wanted_threads", "Threads that should run.", report.wanted_threads)
-    yield GaugeMetricFamily(
-        "headrace_restore_remaining_records",
+    problems = Counter(thread.problem.reason for thread in report.threads if thread.problem)
+    yield _gauge("ready", "1 if every wanted thread is running.", int(report.ready))
+    yield _gauge("wanted_threads", "Threads that should run.", report.wanted_threads)
+    yield _gauge("threads", "Threads, by state.", _by_state(ThreadReport, report.threads), "state")
+    yield _gauge("tasks", "Tasks, by state.", _by_state(TaskReport, tasks), "state")
+    yield _gauge("thread_problems", "Threads that report a problem, by its reason.", problems, "reason")
+    yield _gauge(
+        "restore_remaining_records",
         "Changelog records still to be read before tasks can run.",
         sum(task.restore_remaining for task in tasks),
     )
-    for name, states in (("threads", [t.state for t in report.threads]), ("tasks", [t.state for t in tasks])):
-        family = GaugeMetricFamily(f"headrace_{name}", f"The instance's {name}, by state.", labels=["state"])
-        for state, count in ({"restoring": 0, "running": 0} | Counter(states)).items():
-            family.add_metric([state], count)
-        yield family
-    lag = GaugeMetricFamily(
-        "headrace_lag_records",
-        "Records not yet processed. Absent while unknown.",
-        labels=["topic", "partition"],
+
+
+def _by_state(kind: type, reports: list[Any]) -> dict[str, int]:
+    states = get_args(get_type_hints(kind)["state"])
+    return {state: sum(report.state == state for report in reports) for state in states}
+
+
+def _lag(snapshot: Snapshot) -> Iterator[Metric]:
+    labels = ["topic", "partition"]
+    records = GaugeMetricFamily(
+        "headrace_lag_records", "Records not yet processed. Absent while unknown.", labels=labels
     )
+    seconds = GaugeMetricFamily(
+        "headrace_lag_seconds", "How long the next record has waited. Absent while unknown.", labels=labels
+    )
+    tasks = [task for thread in snapshot.report.threads for task in thread.tasks]
     # For a moment after a task moves, two threads' heartbeats may both name its partitions.
     inputs = {(each.topic, task.id.partition("_")[2]): each for task in tasks for each in task.inputs}
     for place, each in inputs.items():
-        lag.add_metric(place, each.end - each.offset)
-    yield lag
+        records.add_metric(place, each.end - each.offset)
+        seconds.add_metric(place, each.seconds_behind)
+    yield from (records, seconds)
 
 
-def _memory(snapshot: Snapshot) -> Iterator[Metric]:
-    yield GaugeMetricFamily(
-        "headrace_memory_budget_bytes", "What caches and queues may take.", snapshot.memory_budget
+def _levels(snapshot: Snapshot) -> Iterator[Metric]:
+    levels: _ByKind = defaultdict(dict)
+    for kind, subject, value in (level for beat in snapshot.heartbeats for level in beat.levels):
+        so_far = levels[kind].get(subject)
+        combine = max if kind == "event_time_delay" else sum
+        levels[kind][subject] = value if so_far is None else combine((so_far, value))
+    yield _gauge("store_size_bytes", "What a store's rows take in RocksDB.", levels["store_size"], "store")
+    yield _gauge(
+        "event_time_delay_seconds",
+        "How far event time is behind the clock, in the topic's slowest partition.",
+        levels["event_time_delay"],
+        "topic",
     )
-    family = GaugeMetricFamily(
-        "headrace_memory_bytes",
+    yield _gauge("memory_budget_bytes", "What caches and queues may take.", snapshot.memory_budget)
+    yield _gauge(
+        "memory_bytes",
         "Estimated for the cache, measured for rocksdb, set aside for queues.",
-        labels=["use"],
+        levels["memory"],
+        "use",
     )
-    sizes: dict[str, float] = defaultdict(float)
-    for kind, use, size in (level for beat in snapshot.heartbeats for level in beat.levels):
-        if kind == "memory":
-            sizes[use] += size
-    for use, size in sizes.items():
-        family.add_metric([use], size)
-    yield family
+
+
+def _gauge(name: str, description: str, values: float | Mapping[str, float], label: str = "") -> Metric:
+    if not isinstance(values, Mapping):
+        return GaugeMetricFamily(f"headrace_{name}", description, values)
+    family = GaugeMetricFamily(f"headrace_{name}", description, labels=[label])
+    for subject, value in values.items():
+        family.add_metric([subject], value)
+    return family

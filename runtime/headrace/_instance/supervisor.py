@@ -15,7 +15,8 @@ from headrace._errors import HeadraceError
 from headrace._instance.memory import is_too_small, memory_limit, thread_budget
 from headrace._instance.messages import Command, Heartbeat, InstanceOptions
 from headrace._instance.thread_handle import ThreadHandle
-from headrace._spec.app import MAX_THREADS
+from headrace._instance.totals import Rows, added
+from headrace._spec.app import MAX_THREADS, DeadLetter
 from headrace._spec.durations import parse_duration
 from headrace._spec.report import InstanceReport
 from headrace._state.cleaner import Cleaner
@@ -29,8 +30,10 @@ log = logging.getLogger(__name__)
 class Snapshot:
     report: InstanceReport
     heartbeats: list[Heartbeat] = field(default_factory=list)
-    restarts: dict[int, int] = field(default_factory=dict)
+    totals: list[Rows] = field(default_factory=list)
+    """To be added up: those of every process that the instance has had."""
     memory_budget: int = 0
+    has_dead_letter_topic: bool = False
     taken_at: float = field(default_factory=time.monotonic)
 
 
@@ -43,6 +46,7 @@ class Supervisor:
         self._fatal_reasons = fatal_reasons
         self._wanted = options.app.spec.parallelism.threads
         self._threads: dict[int, ThreadHandle] = {}
+        self._retired_totals: Rows = []
         self._ending: Command | None = None
         self._fatal: str | None = None
         self._memory_limit = memory_limit(options.app.spec)
@@ -84,7 +88,7 @@ class Supervisor:
                 self._fatal = problem.message
                 self._end(Command.STOP)
             if thread.finished:
-                del self._threads[number]
+                self._retired_totals = added(self._retired_totals, *self._threads.pop(number).totals)
         self._take_snapshot(budget)
         if self.snapshot.report.ready and self._wanted:
             self._cleaner.clean()
@@ -106,6 +110,7 @@ class Supervisor:
         self.snapshot = Snapshot(
             InstanceReport(self._options.name, ready, self._wanted, reports),
             [thread.heartbeat for thread in threads],
-            {thread.number: thread.restarts for thread in threads},
+            [self._retired_totals, *(rows for thread in threads for rows in thread.totals)],
             budget * self._wanted,
+            isinstance(self._options.app.spec.on_error, DeadLetter),
         )

@@ -12,6 +12,7 @@ import msgspec
 
 from headrace._engine.witness import Witness
 from headrace._instance.messages import Command, Heartbeat, InstanceOptions, Order
+from headrace._instance.totals import Rows, added
 from headrace._spec.report import Problem, ThreadReport
 from headrace._spec.timeouts import hang_timeout_ms
 
@@ -37,6 +38,8 @@ class ThreadHandle:
         self.command: Command | None = None
         self.pipe: Connection | None = None
         self.heartbeat = Heartbeat(ThreadReport(number, "starting"))
+        self._past_totals: Rows = []
+        """Of the processes that have ended."""
         self._options = options
         self._budget = budget
         self._process: BaseProcess | None = None
@@ -55,6 +58,10 @@ class ThreadHandle:
         if self.command is not None:
             return msgspec.structs.replace(report, state="stopping")
         return msgspec.structs.replace(report, problem=report.problem or self._failure)
+
+    @property
+    def totals(self) -> list[Rows]:
+        return [self._past_totals, self.heartbeat.totals, [("restarts", "", self.restarts)]]
 
     def tell(self, command: Command) -> None:
         if self.command is None:
@@ -124,6 +131,7 @@ class ThreadHandle:
         self._close_pipe()
         if self.command is not None:
             return
+        self._past_totals = added(self._past_totals, self.heartbeat.totals)
         last, record = self.heartbeat.report, self._witness and self._witness.testimony()
         suspected = Problem(reason, f"{what} while it processed {record}" if record else what)
         self._failure = last.problem if last.state == "failed" and last.problem else suspected

@@ -18,6 +18,7 @@ from headrace._instance.logs import configure_logging
 from headrace._instance.memory import Shares
 from headrace._instance.messages import Command, Heartbeat, InstanceOptions, Order
 from headrace._instance.thread_report import Reporter
+from headrace._instance.totals import Rows, added, zeros
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.errors import KafkaRefusedError, KafkaUnreachableError, OffsetsLostError
 from headrace._log.kafka.lineage_log import LineageLog
@@ -72,9 +73,13 @@ class _Worker:
         self._pipe = pipe
         self._budget = budget
         self._command: Command | None = None
+        self._totals: Rows = []
+        self._earlier_totals: Rows = []
+        """Of the StreamThreads that this process has closed."""
 
     def run(self, witness: Witness | None) -> None:
         plan = load_plan(self._options.app)
+        self._totals = zeros(plan)
         # Batches make many short-lived objects and few cycles, so frequent collections are wasted.
         gc.freeze()
         gc.set_threshold(50_000, 20, 100)
@@ -87,11 +92,29 @@ class _Worker:
                 with contextlib.closing(
                     StreamThread(plan, topics, settings, state, admin, witness)
                 ) as thread:
-                    self._loop(thread, Reporter(thread, plan, topics, settings), shares)
-                    thread.stop(leave=self._command is Command.RETIRE or thread.monitor.must_force_rebalance)
+                    self._run_tasks(thread, Reporter(thread, plan, topics, settings), shares)
+        self.say("stopping", None)
 
-    def say(self, state: Literal["waiting", "failed"], problem: Problem | None) -> None:
-        self._send(Heartbeat(ThreadReport(self._number, state, problem=problem)))
+    def say(self, state: Literal["waiting", "stopping", "failed"], problem: Problem | None) -> None:
+        self._send(Heartbeat(ThreadReport(self._number, state, problem=problem), self._totals))
+
+    def _run_tasks(self, thread: StreamThread, reporter: Reporter, shares: Shares) -> None:
+        self._earlier_totals = self._totals
+        try:
+            self._loop(thread, reporter, shares)
+            thread.stop(leave=self._command is Command.RETIRE or thread.monitor.must_force_rebalance)
+        except HeadraceError:
+            # The record that stops a thread must show in the errors of its step.
+            thread.tasks.collect_counts()
+            self._take_stock(reporter)
+            raise
+        self._take_stock(reporter)
+
+    def _take_stock(self, reporter: Reporter) -> Heartbeat:
+        heartbeat = reporter.heartbeat()
+        busy = ("busy_seconds", str(self._number), heartbeat.report.busy_seconds)
+        heartbeat.totals = self._totals = added(self._earlier_totals, heartbeat.totals, [busy])
+        return heartbeat
 
     def _await_topics(self, admin: AdminClient, plan: Plan, settings: ClientSettings) -> Topics | None:
         problem, lineage = None, LineageLog(admin, plan, settings)
@@ -127,7 +150,7 @@ class _Worker:
                 if reason := self._reason_to_rebuild(thread, shares):
                     return log.info("Starting the tasks again, because %s", reason)
                 thread.state.resize(Shares.of(self._budget, shares.queues).stores)
-                self._send(reporter.heartbeat())
+                self._send(self._take_stock(reporter))
             thread.step()
 
     def _reason_to_rebuild(self, thread: StreamThread, shares: Shares) -> str | None:

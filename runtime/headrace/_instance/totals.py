@@ -1,0 +1,38 @@
+"""Counters as threads send them, and the ones that a topology has from its start."""
+
+from collections.abc import Iterable, Iterator
+
+from headrace._topology import nodes
+from headrace._topology.plan import Plan
+
+Rows = list[tuple[str, str, float]]
+"""Each a kind, the step, store or topic that it is about, and a value."""
+
+
+def added(*parts: Iterable[tuple[str, str, float]]) -> Rows:
+    sums: dict[tuple[str, str], float] = {}
+    for part in parts:
+        for kind, subject, value in part:
+            sums[kind, subject] = sums.get((kind, subject), 0) + value
+    return [(*name, value) for name, value in sums.items()]
+
+
+def zeros(plan: Plan) -> Rows:
+    """Prometheus sees no increase in a series whose first value is already above 0."""
+    return [(kind, subject, 0) for kind, subject in dict.fromkeys(_subjects(plan))]
+
+
+def _subjects(plan: Plan) -> Iterator[tuple[str, str]]:
+    repartitions = [plan.repartition_topic(node) for node in plan.graph.of_type(nodes.Repartition)]
+    yield from (("records_in", topic) for topic in (*plan.sources, *repartitions))
+    yield from (("records_out", topic) for topic in (*plan.output_topics, *repartitions))
+    yield from ((kind, store) for store in plan.stores for kind in ("cache_hits", "cache_misses"))
+    for node in plan.graph:
+        steps = node.transforms if isinstance(node, nodes.Fused) else (node,)
+        yield from (("errors", each.step) for each in steps)
+        if isinstance(node, nodes.Stateful | nodes.Repartition | nodes.Join):
+            yield "dropped", node.step
+        if isinstance(node, nodes.Stateful):
+            yield "late", node.step
+        if isinstance(node, nodes.Deduplicate):
+            yield "duplicates", node.step
