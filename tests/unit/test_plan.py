@@ -79,6 +79,12 @@ def test_unequal_topics_under_one_store_are_refused_with_the_fix():
         lay_out(plan, {"narrow": 2, "wide": 3})
 
 
+def test_the_fix_for_an_unequal_stream_and_table_is_to_repartition_the_stream():
+    plan = plan_of("[{name: t, table: {topic: rows, store: s}}, stream: {topic: events}, join: {with: t}]")
+    with pytest.raises(TopicMismatchError, match=r"partitions: 3}` after the step that reads events"):
+        lay_out(plan, {"events": 2, "rows": 3})
+
+
 def test_a_function_of_the_wrong_shape_is_refused_when_the_topology_is_built():
     with pytest.raises(headrace.InvalidTopologyError, match=r"step 2 \(filter\): the function must take"):
         headrace.Topology().stream("in").filter(lambda a, b, c: True)

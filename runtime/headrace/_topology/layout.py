@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from headrace._errors import TopicMismatchError
-from headrace._topology.analysis import reusable_sources
+from headrace._topology.analysis import feeds_only_tables, reusable_sources
 from headrace._topology.nodes import Node, Repartition, Source, StreamTableJoin
 from headrace._topology.plan import Plan, SubTopology
 
@@ -87,6 +87,8 @@ def _copartitioned_topics(plan: Plan) -> list[list[str]]:
 def _common_count(
     plan: Plan, node: Node, feeds: list[Source | Repartition], partitions: Mapping[str, int]
 ) -> int:
+    # Tables first, so that the advice falls on a stream, which one step repartitions.
+    feeds = sorted(feeds, key=lambda feed: not feeds_only_tables(plan, feed))
     first, *others = (topic for feed in feeds for topic in plan.topics_of(feed))
     for other in others:
         if partitions[other] != partitions[first]:
