@@ -141,3 +141,17 @@ def test_a_window_whose_result_fails_is_dead_lettered_and_the_others_are_written
         driver.pipe_all("in", [("a", 1, 1), ("b", 1, 1), ("b", 1, 2), ("c", 1, 10)])
         assert rows(driver.read("out")) == [("b", 0, 10, 6)]
         assert rows(driver.read("dead")) == [(b'{"key":"a","start":0,"end":10}', b"1")]
+
+
+def test_a_late_record_still_starts_the_sliding_window_just_after_it():
+    topology = """
+        - stream: {topic: in}
+        - groupBy: key
+        - window: {type: sliding, size: 10ms, grace: 0ms}
+        - count: {store: s}
+        - to: {topic: out}
+    """
+    with driver_for(topology) as driver:
+        driver.pipe_all("in", [("k", 1, 25), ("other", 1, 30), ("k", 1, 18), ("k", 1, 19)])
+        assert rows(driver.read("out")) == [("k", 15, 25, 1), ("other", 20, 30, 1), ("k", 20, 30, 1)]
+        assert driver.counts("late") == 2
