@@ -28,7 +28,7 @@ def around(owner, method, name):
     def wrapped(self, *arguments):
         global wrote_rows
         wrote_rows |= method == "send_changes" and bool(arguments[1])
-        step = arguments[0].func.__name__ if name is None else name
+        step = name or getattr(arguments[0], "func", arguments[0]).__name__
         reach(f"before {step}")
         result = original(self, *arguments)
         reach(f"after {step}")

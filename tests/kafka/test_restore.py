@@ -200,10 +200,10 @@ def test_corrupt_files_are_rebuilt(app, damaged):
         instance = app.start()
         counting.check()
         instance.stop() if damaged == "*.sst" else instance.kill()
-    (file, *_) = sorted(instance.state_dir.rglob(damaged), key=lambda file: -file.stat().st_size)
-    with file.open("r+b") as content:
-        content.seek(100)
-        content.write(b"garbage" * 100)
+    for file in instance.state_dir.rglob(damaged):
+        with file.open("r+b") as content:
+            content.seek(100)
+            content.write(b"garbage" * 100)
 
     instance = app.start()
     counting.feed(keys=3000)

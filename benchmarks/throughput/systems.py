@@ -1,0 +1,97 @@
+"""Starts each system on a job, with the same guarantee, commit interval, compression and threads."""
+
+import contextlib
+import functools
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from benchmarks.throughput.topics import Job, preloaded
+from tests.harness.cache import cached
+from tests.harness.jvm import compile_java, java, maven_classpath
+from tests.harness.kafka import KAFKA_VERSION
+from tests.harness.processes import Server, run
+from tests.harness.waiting import wait_for
+from tests.samples import HEADRACE, manifest
+
+QUIX_VERSION = "3.28.1"
+_APPS = Path(__file__).with_name("apps")
+_JVM_FLAGS = ("-Xmx1g", "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
+
+
+@contextlib.contextmanager
+def running(system: str, job: Job, directory: Path, commit_ms: int = 1000) -> Iterator[Server]:
+    """Headrace's variants are headrace-python and headrace-2-threads."""
+    directory.mkdir()
+    environment = _names(job) | {
+        "WORKLOAD": job.workload.name,
+        "BROKERS": job.kafka.bootstrap_servers,
+        "COMMIT_MS": str(commit_ms),
+        "STATE": str(directory / "state"),
+        "WARM": str(directory / "warm"),
+    }
+    warm_up = None
+    if system == "kafka-streams":
+        workload = job.workload.warm_up()
+        warm_up = Job(job.kafka, workload, preloaded(job.kafka, workload))
+        environment |= {f"WARM_UP_{name}": value for name, value in _names(warm_up).items()}
+        command = [java(), *_JVM_FLAGS, "-cp", _kafka_streams_classpath(), "KafkaStreamsApp"]
+    elif system == "quix":
+        command = [_quix_python(), "-I", _APPS / "quix_app.py"]
+    elif system == "bare":
+        command = [sys.executable, _APPS / "bare.py"]
+    else:
+        app = directory / "app.json"
+        app.write_text(_headrace_manifest(system, job, commit_ms))
+        command = [HEADRACE, "run", app, "--state-dir", environment["STATE"], "--instance-name", "bench"]
+    server = Server(command, directory / "log", environment, cwd=_APPS)
+    try:
+        if warm_up is not None:
+            wait_for("the warm-up", lambda: server.ensure_running() or warm_up.is_done(), timeout=600)
+            Path(environment["WARM"]).touch()
+        yield server
+    finally:
+        server.kill()
+        if warm_up is not None:
+            warm_up.delete()
+
+
+def _names(job: Job) -> dict[str, str]:
+    return {"APP": job.id, **{role.upper(): topic for role, topic in job.topics().items()}}
+
+
+def _headrace_manifest(system: str, job: Job, commit_ms: int) -> str:
+    spec = {
+        "kafka": {"bootstrapServers": job.kafka.bootstrap_servers},
+        "applicationId": job.id,
+        "failoverTimeout": "10s",
+        "commitInterval": f"{commit_ms}ms",
+        "parallelism": {"threads": 2 if system == "headrace-2-threads" else 1},
+    }
+    if system == "headrace-python":
+        return json.dumps(manifest(entrypoint=f"python_builder:{job.workload.name}", **spec))
+    steps = (_APPS / "topologies.yaml").read_text()
+    for role, topic in job.topics().items():
+        steps = steps.replace(f"${role}", topic)
+    return json.dumps(manifest(yaml.safe_load(steps)[job.workload.name], **spec))
+
+
+@functools.cache
+def _kafka_streams_classpath() -> str:
+    artifacts = (f"org.apache.kafka:kafka-streams:{KAFKA_VERSION}", "org.slf4j:slf4j-simple:1.7.36")
+    jars = maven_classpath("kafka-streams", artifacts)
+    source = (_APPS / "KafkaStreamsApp.java").read_text()
+    return (
+        f"{cached('benchmark-classes', [source, jars], functools.partial(compile_java, _APPS, jars))}:{jars}"
+    )
+
+
+def _quix_python() -> Path:
+    def install(directory: Path) -> None:
+        run(sys.executable, "-m", "venv", directory)
+        run(directory / "bin/pip", "install", "--quiet", f"quixstreams=={QUIX_VERSION}")
+
+    return cached("quix", [QUIX_VERSION, sys.version], install) / "bin/python"

@@ -1,0 +1,27 @@
+"""The CPU time and memory of all the processes of a server, from Linux's /proc."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from tests.harness.processes import Server
+
+
+def cpu_seconds(server: Server) -> float:
+    return sum(int(stat[11]) + int(stat[12]) for _, stat in _processes(server)) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_rss_mb(server: Server) -> list[float]:
+    """Of each process. Pages that several share are counted in each."""
+    statuses = ((process / "status").read_text() for process, _ in _processes(server))
+    return [int(kib) * 1024 / 1e6 for status in statuses for kib in re.findall(r"VmHWM:\s*(\d+)", status)]
+
+
+def _processes(server: Server) -> Iterator[tuple[Path, list[str]]]:
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            stat = (process / "stat").read_text().rpartition(")")[2].split()
+            if int(stat[2]) == server.pid:
+                yield process, stat
