@@ -175,16 +175,8 @@ class KafkaCluster:
 
     def limit_writes(self, client_id: str, bytes_per_second: int) -> None:
         """Set a quota, as an operator of a shared cluster would."""
-        client = ("--entity-type", "clients", "--entity-name", client_id)
-        quota = ("--alter", "--add-config", f"producer_byte_rate={bytes_per_second}")
-        run(
-            *self._java,
-            "kafka.admin.ConfigCommand",
-            "--bootstrap-server",
-            self.bootstrap_servers,
-            *client,
-            *quota,
-        )
+        program = Path(__file__).with_name("Quota.java")
+        run(*self._java, program, self.bootstrap_servers, client_id, str(bytes_per_second))
 
     def broker_pid(self, broker: int) -> int:
         return self._servers[broker].pid

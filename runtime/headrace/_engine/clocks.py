@@ -34,8 +34,8 @@ class StreamTime:
     def read(self) -> Reading:
         return self.latest, False
 
-    def tick(self, wall_clock: int, quiet: bool) -> bool:
-        """Note whether the partition is known to have nothing to read. Returns whether time moved."""
+    def tick(self, wall_clock: int, empty_at: int | None) -> bool:
+        """Note when the partition was last known to have nothing to read. Returns whether time moved."""
         return False
 
     def save(self) -> dict[str, Any]:
@@ -61,13 +61,13 @@ class SourceWatermark(StreamTime):
         time = NO_TIME if self.latest == NO_TIME else self.latest - self.delay + self._idle_for
         return time, self._idle_for > 0
 
-    def tick(self, wall_clock: int, quiet: bool) -> bool:
+    def tick(self, wall_clock: int, empty_at: int | None) -> bool:
         if self._idle_after is None:
             return False
         before = self._idle_for
-        if not quiet or self._quiet_since is None:
+        if empty_at is None or self._quiet_since is None:
             self._quiet_since = wall_clock
-        silence = wall_clock - self._quiet_since
+        silence = 0 if empty_at is None else min(empty_at, wall_clock) - self._quiet_since
         self._idle_for = silence if silence >= self._idle_after else 0
         return self._idle_for != before
 

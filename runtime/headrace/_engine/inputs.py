@@ -38,8 +38,8 @@ class Input:
         self.queue: deque[Decoded] = deque()
         self.caught_up = False
         """Whether the log had nothing more than what has been fetched, when it last said."""
-        self.confirmed_empty = False
-        """Whether the log has just confirmed that. Only then can the input be idle."""
+        self.empty_at: int | None = None
+        """The wall clock when the log last confirmed that. The input is idle only up to then."""
         self.reused_by: list[str] = []
         self._decode = decode
         self._fetched_to: int | None = None

@@ -65,7 +65,7 @@ class Task:
         self.context.wall_clock = now
         source = self.inputs[topic]
         source.add(records)
-        if source.clock.tick(now, quiet=False):
+        if source.clock.tick(now, empty_at=None):
             # Tasks below must hear that this input is no longer idle before they get its records.
             self.flush()
 
@@ -83,13 +83,22 @@ class Task:
     def tick(self, now: int) -> None:
         """Let the wall clock act: on idle inputs, timeouts and punctuation."""
         self.context.wall_clock = now
-        moved = [
-            each.clock.tick(now, each.confirmed_empty and not each.queue) for each in self.inputs.values()
-        ]
+        moved = [each.clock.tick(now, None if each.queue else each.empty_at) for each in self.inputs.values()]
         if any(moved):
             self._time.advance()
         for processor in self.processors.values():
             processor.tick(now)
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether it may emit with no further input."""
+        drifts = any(
+            source.watermark and source.watermark.idle_after for source in self.context.plan.sources.values()
+        )
+        return any(
+            each.waits_for_wall_clock or (drifts and each.waits_for_event_time)
+            for each in self.processors.values()
+        )
 
     def pass_time(self, timestamp: int) -> None:
         """Move event time as a record with this timestamp on every input would."""

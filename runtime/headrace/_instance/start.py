@@ -1,6 +1,7 @@
 """Starts an instance, and runs it until it is told to stop."""
 
 import hashlib
+import os
 import socket
 from pathlib import Path
 
@@ -35,6 +36,8 @@ def run_instance(
         raise HeadraceError(f"cannot write to {state_dir}: {error.strerror}") from None
     # With a port, someone can ask what is wrong, and staying up says more than a crash loop would.
     fatal_reasons = {"Fenced"} if http_address else {"Fenced", "InvalidTopology", "RecordFailed"}
+    # glibc would give each of a process's many native threads a heap of its own, and keep what they free.
+    os.environ.setdefault("MALLOC_ARENA_MAX", "2")
     supervisor = Supervisor(InstanceOptions(app, name, directory, log_format), threads_file, fatal_reasons)
     if http_address:
         serve(*http_address, lambda: supervisor.snapshot)

@@ -74,6 +74,7 @@ class Reporter:
             owned.records,
             owned.busy_seconds,
             owned.changelog_records,
+            task.is_waiting,
         )
 
     def _levels(self) -> Iterator[tuple[str, str, float]]:

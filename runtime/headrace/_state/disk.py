@@ -17,6 +17,7 @@ from headrace._state.locks import DirectoryLock
 FORMAT = 1
 _CHECKPOINT_KEY = b"\xffcheckpoint"
 _MAX_FILE_BYTES = 16 << 20
+_DELETES_WORTH_A_FLUSH = 1000
 
 Row = tuple[bytes, bytes | None]
 """A key and a value as the disk and the changelog hold them. None deletes."""
@@ -84,6 +85,7 @@ class Disk:
     def __init__(self, path: Path, memory: DiskMemory) -> None:
         self._path = path
         self._memory = memory
+        self._deletes = 0
         self._lock = DirectoryLock(path)
         try:
             self._open_or_rebuild()
@@ -120,12 +122,14 @@ class Disk:
         for key, value in rows:
             if value is None:
                 batch.delete(key)
+                self._deletes += 1
             else:
                 batch.put(key, value)
         checkpoint = Checkpoint(self.checkpoint.topic_id, self.checkpoint.offsets | offsets, time.time())
         batch.put(_CHECKPOINT_KEY, msgspec.msgpack.encode(checkpoint))
         try:
             self._db.write(batch)
+            self._free_deleted_rows()
         except Exception as error:
             self._fail(error)
         self.checkpoint = checkpoint
@@ -149,6 +153,14 @@ class Disk:
         with contextlib.suppress(Exception):
             self._db.close()
         self._lock.release()
+
+    def _free_deleted_rows(self) -> None:
+        # A tombstone frees nothing while it is in the write buffer, which small writes take long to fill.
+        if self._deletes < _DELETES_WORTH_A_FLUSH:
+            return
+        if self._deletes * 3 >= (self._db.property_int_value("rocksdb.estimate-num-keys") or 0):
+            self._db.flush(False)
+            self._deletes = 0
 
     def _open_or_rebuild(self) -> None:
         try:

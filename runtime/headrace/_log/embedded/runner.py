@@ -131,7 +131,7 @@ class EmbeddedRunner:
         )
         task = Task(sub_topology, self._layout, context, committed)
         for source in task.inputs.values():
-            source.caught_up = source.confirmed_empty = True
+            source.caught_up, source.empty_at = True, END_OF_TIME
         task.tick(self.log.now)
         return task
 

@@ -11,6 +11,25 @@ from headrace._spec.timeouts import transaction_timeout_ms
 _MAX_RECORD_BYTES = 16 << 20
 # librdkafka's own structures for one record, which its limits in bytes leave out.
 _RECORD_OVERHEAD = 400
+_REPEAT_LOG_S = 10
+
+
+class _WithoutRepeats(logging.Filter):
+    """While a broker is away, librdkafka reports each of many attempts a second."""
+
+    def __init__(self) -> None:
+        self._logged_at: dict[str, float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        kind = record.getMessage().partition(" ")[0]
+        if record.created - self._logged_at.get(kind, 0) < _REPEAT_LOG_S:
+            return False
+        self._logged_at[kind] = record.created
+        return True
+
+
+_LIBRDKAFKA_LOG = logging.getLogger("librdkafka")
+_LIBRDKAFKA_LOG.addFilter(_WithoutRepeats())
 
 
 @dataclass(frozen=True)
@@ -46,7 +65,7 @@ class ClientSettings:
         return {
             "bootstrap.servers": self.app.spec.kafka.bootstrap_servers,
             "client.id": f"{self.app.application_id}-{self.member}",
-            "logger": logging.getLogger("librdkafka"),
+            "logger": _LIBRDKAFKA_LOG,
             "log_level": 4,
             "reconnect.backoff.max.ms": 1000,
             "socket.nagle.disable": True,
@@ -71,7 +90,9 @@ class ClientSettings:
             "queued.max.messages.kbytes": self.queue_bytes // 8 >> 10,
             "queued.min.messages": self.queue_bytes // 8 // _RECORD_OVERHEAD,
             # A fetch may overshoot those limits, by many times its size if it is compressed.
-            "fetch.max.bytes": 1 << 20,
+            "fetch.max.bytes": self.queue_bytes // 128,
+            # librdkafka wants this no larger. It limits only what a client writes.
+            "message.max.bytes": self.queue_bytes // 128,
         }
 
     def group_member(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any
 from confluent_kafka import ConsumerGroupState, KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
+from headrace._data.event_time import wall_clock
 from headrace._engine.commit import TopicPartition
 from headrace._log.kafka.end_history import EndHistory
 from headrace._log.kafka.errors import error_of
@@ -32,8 +33,10 @@ class Monitor:
         self._descriptions: dict[str, Future[Any]] = {}
         self._group_description: Future[Any] | None = None
         self._ends_asked_at = self._ends_known_at = 0.0
+        self._asked_wall_clock = self._ends_wall_clock = 0
         self._checked_at = self._answered_at = time.monotonic()
         self._checks_with_free_slots = 0
+        self._all_slots_held = False
         self.changed_topic: str | None = None
         """A topic that was deleted, replaced or given more partitions since the thread started."""
 
@@ -55,9 +58,11 @@ class Monitor:
         """For a partition whose end is known."""
         return self._histories[place].age_of(offset, time.monotonic())
 
-    def is_empty_from(self, place: TopicPartition, offset: int) -> bool:
-        """Whether the brokers have lately said that nothing lies past here, committed or not."""
-        return self.end_of(place) is not None and offset >= self._last_offsets[place]
+    def empty_at(self, place: TopicPartition, offset: int) -> int | None:
+        """The wall clock when the brokers last said that nothing lies past here, committed or not."""
+        if self.end_of(place) is None or offset < self._last_offsets[place]:
+            return None
+        return self._ends_wall_clock
 
     def poll(self, places: Iterable[TopicPartition], watches_group: bool) -> None:
         now = time.monotonic()
@@ -65,13 +70,13 @@ class Monitor:
         if now - self._ends_asked_at >= _ENDS_EVERY_S and all(query.done() for query in self._ends_queries):
             try:
                 self._ends, self._last_offsets = (query.result() for query in self._ends_queries)
-                self._ends_known_at = self._ends_asked_at
+                self._ends_known_at, self._ends_wall_clock = self._ends_asked_at, self._asked_wall_clock
                 self._note_ends()
             except KafkaException:
                 self._ends = {}
             places = list(places)
             self._ends_queries = [OffsetQuery.ends(self._admin, places, stable) for stable in (True, False)]
-            self._ends_asked_at = now
+            self._ends_asked_at, self._asked_wall_clock = now, wall_clock()
         if self._descriptions and all(future.done() for future in self._descriptions.values()):
             self._compare_topics()
         if self._group_description and self._group_description.done():
@@ -80,7 +85,7 @@ class Monitor:
         if not self._descriptions and now - self._checked_at >= _CHECK_EVERY_S:
             self._checked_at = now
             self._descriptions = request_descriptions(self._admin, self._topics.info)
-            if watches_group and self._group_description is None:
+            if watches_group and not self._all_slots_held and self._group_description is None:
                 self._group_description = self._admin.describe_consumer_groups([self._group])[self._group]
 
     def _note_ends(self) -> None:
@@ -104,5 +109,7 @@ class Monitor:
         free = False
         if group is not None and group.state == ConsumerGroupState.STABLE:
             held = {at.partition for member in group.members for at in member.assignment.topic_partitions}
-            free = not held.issuperset(range(self._topics.layout.slots))
+            # Once they are, they stay so: more slots would start this thread anew.
+            self._all_slots_held = held.issuperset(range(self._topics.layout.slots))
+            free = not self._all_slots_held
         self._checks_with_free_slots = self._checks_with_free_slots + 1 if free else 0

@@ -5,11 +5,10 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import Future
 from typing import Any, Protocol, TypeVar
 
-from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, IsolationLevel, KafkaException
+from confluent_kafka import Consumer, IsolationLevel, KafkaException
 from confluent_kafka import TopicPartition as KafkaPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
-from headrace._data.records import Position
 from headrace._engine.commit import TopicPartition
 from headrace._log.kafka.errors import error_of, raise_if_lasting
 
@@ -86,26 +85,3 @@ class OffsetQuery:
     def result(self) -> dict[TopicPartition, int]:
         """Raises KafkaException if any partition gave no answer."""
         return {(at.topic, at.partition): future.result().offset for at, future in self._futures.items()}
-
-
-class CommittedQuery:
-    """The group's committed positions, once no open transaction can still change them."""
-
-    def __init__(self, admin: AdminClient, group: str, places: Iterable[TopicPartition]) -> None:
-        request = ConsumerGroupTopicPartitions(group, [KafkaPartition(*place) for place in places])
-        futures = admin.list_consumer_group_offsets(
-            [request], require_stable=True, request_timeout=_TIMEOUT_S
-        )
-        self._future = futures[group]
-
-    def done(self) -> bool:
-        return self._future.done()
-
-    def result(self) -> dict[str, Position]:
-        positions = {}
-        for answer in self._future.result().topic_partitions:
-            if answer.error is not None:
-                raise KafkaException(answer.error)
-            if answer.offset >= 0:
-                positions[answer.topic] = Position(answer.offset, answer.metadata or "")
-        return positions

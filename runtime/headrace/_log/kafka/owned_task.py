@@ -16,9 +16,10 @@ from headrace._engine.inputs import REUSED_BY, read_metadata
 from headrace._engine.task import Task, task_topics
 from headrace._engine.witness import Witness
 from headrace._log.kafka.clients import ClientSettings
+from headrace._log.kafka.committed import CommittedOffsets
 from headrace._log.kafka.errors import InputGapError
 from headrace._log.kafka.global_tables import GlobalTables
-from headrace._log.kafka.offsets import CommittedQuery, OffsetQuery, answer, pause
+from headrace._log.kafka.offsets import OffsetQuery, answer, pause
 from headrace._log.kafka.restore import Restoration, Restorer, ToRows, changelog_rows, plan_restorations
 from headrace._log.kafka.topics import Topics
 from headrace._processors.context import NO_NODES, Context
@@ -41,6 +42,7 @@ class TaskServices:
     state: StateDirectory
     admin: AdminClient
     consumer: Consumer
+    committed: CommittedOffsets
     restorer: Restorer
     global_tables: GlobalTables
     witness: Witness | None
@@ -114,7 +116,8 @@ class OwnedTask:
         plan, admin = services.plan, services.admin
         yield from self._open_stores()
         # Offsets first: once they are stable, the changelogs' ends cover all the state that goes with them.
-        committed = yield from answer(CommittedQuery, admin, plan.settings.application_id, self.places)
+        found = yield from answer(services.committed.ask, self.places)
+        committed = {topic: position for (topic, _), position in found.items()}
         starts = yield from answer(OffsetQuery.starts, admin, self.places)
         committed = (yield from self._first_positions(committed)) | committed
         positions = {place[0]: _resume_at(place, committed, starts[place]) for place in self.places}

@@ -17,7 +17,7 @@ from headrace._log.kafka.errors import raise_if_lasting
 from headrace._state.disk import Row
 from headrace._state.store import Store
 
-_BATCH = 10_000
+_BATCH = 2000
 # Compaction drops a tombstone after a day by default. Files older than that could keep a deleted row.
 _MAX_FILE_AGE_S = 12 * 3600
 # A commit's marker follows its last row, so files that are this little behind have missed no row.

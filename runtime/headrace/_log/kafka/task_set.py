@@ -88,9 +88,7 @@ class TaskSet:
                 done = task.process(now, limit)
                 backlog |= done == limit
                 for topic, source in task.inputs.items():
-                    source.confirmed_empty = monitor.is_empty_from(
-                        (topic, task.partition), source.offset or 0
-                    )
+                    source.empty_at = monitor.empty_at((topic, task.partition), source.offset or 0)
                 task.tick(now)
                 writer.send(task.take_output())
                 if done:

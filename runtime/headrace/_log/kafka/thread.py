@@ -12,6 +12,7 @@ from confluent_kafka.admin import AdminClient
 from headrace._engine.commit import cache_is_full, commit, trim_caches
 from headrace._engine.witness import Witness
 from headrace._log.kafka.clients import ClientSettings
+from headrace._log.kafka.committed import CommittedOffsets
 from headrace._log.kafka.errors import error_of, raise_if_lasting
 from headrace._log.kafka.global_tables import GlobalTables
 from headrace._log.kafka.membership import Membership
@@ -54,7 +55,16 @@ class StreamThread:
         self._consumer = Consumer(settings.group_member())
         global_tables = GlobalTables(plan, topics, settings, state, admin)
         self._services = TaskServices(
-            plan, topics, settings, state, admin, self._consumer, Restorer(settings), global_tables, witness
+            plan,
+            topics,
+            settings,
+            state,
+            admin,
+            self._consumer,
+            CommittedOffsets(settings),
+            Restorer(settings),
+            global_tables,
+            witness,
         )
         self._purger = Purger(admin, plan)
         self._writer: KafkaWriter | None = None
@@ -99,6 +109,7 @@ class StreamThread:
 
     def close(self) -> None:
         self._roll_back()
+        self._services.committed.close()
         self._services.restorer.close()
         self._services.global_tables.close()
         # During a rebalance, close() waits for every other member, the dead ones too.

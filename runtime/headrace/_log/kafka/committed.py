@@ -1,0 +1,40 @@
+"""Reads the group's committed offsets.
+
+With a consumer of its own, since librdkafka's admin client crashes the process when the coordinator has
+moved. That call blocks, so it runs on another thread.
+"""
+
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from confluent_kafka import Consumer, KafkaException
+from confluent_kafka import TopicPartition as KafkaPartition
+
+from headrace._data.records import Position
+from headrace._engine.commit import TopicPartition
+from headrace._log.kafka.clients import ClientSettings
+
+_TIMEOUT_S = 2
+
+
+class CommittedOffsets:
+    def __init__(self, settings: ClientSettings) -> None:
+        self._consumer = Consumer(settings.reader() | {"log_level": 0})
+        self._background = ThreadPoolExecutor(1)
+
+    def ask(self, places: Iterable[TopicPartition]) -> Future[dict[TopicPartition, Position]]:
+        """Those that have an offset, once no open transaction can still change it."""
+        return self._background.submit(self._read, [KafkaPartition(*place) for place in places])
+
+    def close(self) -> None:
+        self._background.shutdown(cancel_futures=True)
+        self._consumer.close()
+
+    def _read(self, places: list[KafkaPartition]) -> dict[TopicPartition, Position]:
+        positions = {}
+        for answer in self._consumer.committed(places, _TIMEOUT_S):
+            if answer.error is not None:
+                raise KafkaException(answer.error)
+            if answer.offset >= 0:
+                positions[answer.topic, answer.partition] = Position(answer.offset, answer.metadata or "")
+        return positions
