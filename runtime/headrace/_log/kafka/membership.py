@@ -1,6 +1,6 @@
 """A thread's place in the consumer group, and the slots that it holds.
 
-The group shares out the partitions of one empty topic. Whoever holds its partition N runs partition N
+The group shares out the partitions of the slots topic. Whoever holds its partition N runs partition N
 of every sub-topology, which keeps joined partitions together where librdkafka's assignor would not.
 The callbacks run inside `consume`.
 """
@@ -46,7 +46,7 @@ class Membership:
             self._consumer.consume(1000, 0.02)
 
     def _assigned(self, consumer: Consumer, partitions: list[KafkaPartition]) -> None:
-        # The slots topic is never read, so it is never assigned.
+        # The slots topic has no input, so it is never assigned.
         consumer.incremental_assign([])
         self.slots |= {each.partition for each in partitions}
         self.joined = True
