@@ -49,6 +49,7 @@ class _Fleet:
         delay = await self._reconcilers[key].reconcile()
         if delay is None:
             del self._reconcilers[key]
+            metrics.forget_app(key)
         return delay
 
 

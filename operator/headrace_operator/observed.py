@@ -1,7 +1,8 @@
 """Everything that planning knows about one app, as plain data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 
 from headrace._spec.app import StreamApp
 from headrace._spec.report import InstanceReport, Problem
@@ -104,9 +105,12 @@ class Observed:
     def generation(self) -> int:
         return int(self.resource["metadata"]["generation"])
 
-    @property
+    @cached_property
     def status(self) -> Status:
         return Status.model_validate(self.resource.get("status", {}))
+
+    def with_status(self, status: Status) -> "Observed":
+        return replace(self, resource={**self.resource, "status": status.as_json()})
 
     @property
     def replicas(self) -> int:

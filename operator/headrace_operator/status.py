@@ -1,11 +1,12 @@
 """The status of a StreamApp, as the CRD declares it."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
 from headrace._spec.base import Model
+from headrace_operator.size import Size
 
 Int64 = Annotated[int, Field(json_schema_extra={"format": "int64"})]
 
@@ -18,7 +19,8 @@ class _StatusModel(Model):
 class Condition(_StatusModel):
     type: str = Field(max_length=316)
     """Accepted: the spec is valid and applied. Available: every task is running. Ready: both, and every
-    instance is ready, on the current revision, with the wanted threads."""
+    instance is ready, on the current revision, with the wanted threads. With autoscale also
+    ScalingActive: the load is being measured, and ScalingLimited: the app cannot grow as it needs to."""
     status: Literal["True", "False", "Unknown"]
     """Whether the condition holds."""
     reason: str
@@ -36,6 +38,36 @@ class Summary(_StatusModel):
     """Ready instances out of those wanted, such as 2/2."""
     tasks: str | None = None
     """Running tasks out of all, such as 8/8."""
+
+
+class Ceiling(_StatusModel):
+    instances: int | None = None
+    """The most pods. Absent where only the pods' CPU was the limit."""
+    threads: int
+    """The most threads in each pod."""
+    until: datetime
+    """When growth may be tried again."""
+
+
+class Decision(_StatusModel):
+    instances: int
+    """How many pods the app should have."""
+    threads: int
+    """How many threads each pod should run."""
+    reason: str
+    """The kind of decision, as one CamelCase word."""
+    message: str
+    """The decision, with the numbers behind it."""
+    time: datetime
+    """When it was made."""
+    ceiling: Ceiling | None = None
+    """Set after growth that did not help was undone."""
+    input_position: Int64 | None = None
+    """The sum of the inputs' end offsets when the app fell asleep, which tells whether more has come."""
+
+    @property
+    def size(self) -> Size:
+        return Size(self.instances, self.threads)
 
 
 class Status(_StatusModel):
@@ -65,8 +97,15 @@ class Status(_StatusModel):
     """How many tasks are processing records."""
     lag: Int64 | None = None
     """How many records wait in input and repartition topics. Absent while any task's lag is unknown."""
+    seconds_behind: Int64 | None = None
+    """How long the oldest of those records has waited."""
+    autoscale: Decision | None = None
+    """The autoscaler's latest decision, or with adviceOnly its advice."""
     summary: Summary | None = None
     """The fractions that kubectl get shows."""
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
     def condition(self, condition_type: str) -> Condition | None:
         return next((each for each in self.conditions or () if each.type == condition_type), None)

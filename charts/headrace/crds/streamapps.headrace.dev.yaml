@@ -41,6 +41,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Seconds-Behind
+      type: integer
+      jsonPath: .status.secondsBehind
+      priority: 1
     - name: Revision
       type: string
       jsonPath: .status.revision
@@ -701,7 +705,7 @@ spec:
                 maxLength: 100
                 pattern: ^[a-zA-Z0-9._-]+$
               parallelism:
-                description: How many pods and threads run the app.
+                description: How many pods and threads run the app. With autoscale, how many it starts with.
                 type: object
                 properties:
                   instances:
@@ -718,6 +722,112 @@ spec:
                     maximum: 64
                     minimum: 1
                 default: {}
+              autoscale:
+                description: Lets the operator size the app to its load. The size is kept in the status, never in
+                  the spec.
+                type: object
+                properties:
+                  instances:
+                    description: How many pods the app may have.
+                    type: object
+                    properties:
+                      min:
+                        description: The fewest pods. With 0, an idle app sleeps.
+                        type: integer
+                        default: 1
+                        maximum: 1000
+                        minimum: 0
+                      max:
+                        description: The most pods.
+                        type: integer
+                        default: 8
+                        maximum: 1000
+                        minimum: 1
+                    x-kubernetes-validations:
+                    - rule: self.min <= self.max
+                      message: min must not be above max
+                    default: {}
+                  threads:
+                    description: How many threads each pod may run. Threads are added before pods are.
+                    type: object
+                    properties:
+                      min:
+                        description: The fewest threads in each pod.
+                        type: integer
+                        default: 1
+                        maximum: 64
+                        minimum: 1
+                      max:
+                        description: The most threads in each pod.
+                        type: integer
+                        default: 4
+                        maximum: 64
+                        minimum: 1
+                    x-kubernetes-validations:
+                    - rule: self.min <= self.max
+                      message: min must not be above max
+                    default: {}
+                  targetLag:
+                    description: How long a record may wait to be processed.
+                    type: string
+                    default: 30s
+                    maxLength: 16
+                    pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                    x-kubernetes-validations:
+                    - rule: '!self.matches(''^([0-9]{1,10})(ms|s|m|h|d)$'') || !self.endsWith(''d'') && duration(self)
+                        >= duration(''1s'') && duration(self) <= duration(''12h'')'
+                      message: must be from 1s to 12h
+                  targetUtilization:
+                    description: The percentage of their time that threads should be busy after a change of size.
+                    type: integer
+                    default: 75
+                    maximum: 90
+                    minimum: 10
+                  catchUpTime:
+                    description: How soon a backlog should be gone. The default is four times targetLag.
+                    type: string
+                    maxLength: 16
+                    pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                    x-kubernetes-validations:
+                    - rule: '!self.matches(''^([0-9]{1,10})(ms|s|m|h|d)$'') || !self.endsWith(''d'') && duration(self)
+                        >= duration(''1s'') && duration(self) <= duration(''12h'')'
+                      message: must be from 1s to 12h
+                  scaleDownDelay:
+                    description: How long a smaller size must have been enough before the app shrinks to it.
+                    type: string
+                    default: 10m
+                    maxLength: 16
+                    pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                    x-kubernetes-validations:
+                    - rule: '!self.matches(''^([0-9]{1,10})(ms|s|m|h|d)$'') || !self.endsWith(''d'') && duration(self)
+                        >= duration(''1s'') && duration(self) <= duration(''12h'')'
+                      message: must be from 1s to 12h
+                  sleepAfter:
+                    description: With instances.min 0, how long the app must have had no input before its last pod
+                      stops.
+                    type: string
+                    default: 10m
+                    maxLength: 16
+                    pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                    x-kubernetes-validations:
+                    - rule: '!self.matches(''^([0-9]{1,10})(ms|s|m|h|d)$'') || !self.endsWith(''d'') && duration(self)
+                        >= duration(''1s'') && duration(self) <= duration(''12h'')'
+                      message: must be from 1s to 12h
+                  wakeInterval:
+                    description: How long a sleeping app waits before it starts a pod to look for new input.
+                    type: string
+                    default: 5m
+                    maxLength: 16
+                    pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                    x-kubernetes-validations:
+                    - rule: '!self.matches(''^([0-9]{1,10})(ms|s|m|h|d)$'') || !self.endsWith(''d'') && duration(self)
+                        >= duration(''1s'') && duration(self) <= duration(''12h'')'
+                      message: must be from 1s to 12h
+                  adviceOnly:
+                    description: Leaves the size to parallelism, and only says in the status and in Events what
+                      it should be.
+                    type: boolean
+                    default: false
               processingGuarantee:
                 description: Whether a failure may repeat output. Neither guarantee loses a record.
                 type: string
@@ -917,7 +1027,9 @@ spec:
                   properties:
                     type:
                       description: 'Accepted: the spec is valid and applied. Available: every task is running. Ready:
-                        both, and every instance is ready, on the current revision, with the wanted threads.'
+                        both, and every instance is ready, on the current revision, with the wanted threads. With
+                        autoscale also ScalingActive: the load is being measured, and ScalingLimited: the app cannot
+                        grow as it needs to.'
                       type: string
                       maxLength: 316
                     status:
@@ -985,6 +1097,58 @@ spec:
                   is unknown.
                 type: integer
                 format: int64
+              secondsBehind:
+                description: How long the oldest of those records has waited.
+                type: integer
+                format: int64
+              autoscale:
+                description: The autoscaler's latest decision, or with adviceOnly its advice.
+                type: object
+                properties:
+                  instances:
+                    description: How many pods the app should have.
+                    type: integer
+                  threads:
+                    description: How many threads each pod should run.
+                    type: integer
+                  reason:
+                    description: The kind of decision, as one CamelCase word.
+                    type: string
+                  message:
+                    description: The decision, with the numbers behind it.
+                    type: string
+                  time:
+                    description: When it was made.
+                    type: string
+                    format: date-time
+                  ceiling:
+                    description: Set after growth that did not help was undone.
+                    type: object
+                    properties:
+                      instances:
+                        description: The most pods. Absent where only the pods' CPU was the limit.
+                        type: integer
+                      threads:
+                        description: The most threads in each pod.
+                        type: integer
+                      until:
+                        description: When growth may be tried again.
+                        type: string
+                        format: date-time
+                    required:
+                    - threads
+                    - until
+                  inputPosition:
+                    description: The sum of the inputs' end offsets when the app fell asleep, which tells whether
+                      more has come.
+                    type: integer
+                    format: int64
+                required:
+                - instances
+                - threads
+                - reason
+                - message
+                - time
               summary:
                 description: The fractions that kubectl get shows.
                 type: object

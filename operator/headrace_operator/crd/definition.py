@@ -21,6 +21,7 @@ _COLUMNS = [
     {"name": "Lag", "type": "integer", "jsonPath": ".status.lag"},
     {"name": "Status", "type": "string", "jsonPath": f"{_READY}.reason"},
     {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+    {"name": "Seconds-Behind", "type": "integer", "jsonPath": ".status.secondsBehind", "priority": 1},
     {"name": "Revision", "type": "string", "jsonPath": ".status.revision", "priority": 1},
     {"name": "Message", "type": "string", "jsonPath": f"{_READY}.message", "priority": 1},
 ]

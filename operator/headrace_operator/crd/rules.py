@@ -1,5 +1,6 @@
 """What the API server checks beyond types and bounds, keyed by the model's classes and fields."""
 
+from headrace._spec.autoscale import LONGEST_TIME, SHORTEST_TIME, TIME_FIELDS
 from headrace._spec.durations import DURATION_PATTERN
 from headrace_operator.kinds import Json
 
@@ -23,13 +24,15 @@ def _fixed(field: str, message: str) -> Json:
 
 
 def _duration_between(low: str, high: str) -> Json:
-    # The pattern reports a malformed duration. CEL has no days, and neither range holds a whole one.
+    # The pattern reports a malformed duration. CEL has no days, and no range holds a whole one.
     in_range = f"duration(self) >= duration('{low}') && duration(self) <= duration('{high}')"
     return {
         "rule": f"!self.matches('{DURATION_PATTERN}') || !self.endsWith('d') && {in_range}",
         "message": f"must be from {low} to {high}",
     }
 
+
+_ORDERED = _rules({"rule": "self.min <= self.max", "message": "min must not be above max"})
 
 NAME_RULES = _rules(
     {
@@ -61,6 +64,9 @@ SPEC_ADDITIONS = {
     ),
     "StreamAppSpec.commitInterval": _rules(_duration_between("1ms", "5m")),
     "StreamAppSpec.failoverTimeout": _rules(_duration_between("1s", "30m")),
+    **{f"Autoscale.{field}": _rules(_duration_between(SHORTEST_TIME, LONGEST_TIME)) for field in TIME_FIELDS},
+    "InstanceBounds": _ORDERED,
+    "ThreadBounds": _ORDERED,
     # A pattern binds only text, so the mapping form passes.
     "StreamAppSpec.onError": {"pattern": "^(fail|skip)$"},
     "Step": _rules(

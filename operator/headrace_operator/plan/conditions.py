@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from headrace._spec.app import StreamApp
 from headrace._spec.report import Problem
+from headrace_operator.autoscale.review import Review
 from headrace_operator.kinds import APP_LABEL
 from headrace_operator.observed import Instance, Observed
 from headrace_operator.plan.actions import Event
@@ -16,7 +17,7 @@ from headrace_operator.status import Condition, Status, Summary
 IN_PROGRESS = frozenset(
     {"Starting", "RollingOut", "ScalingIn", "ChangingThreads", "Restoring", "Rebalancing"}
 )
-AT_REST = frozenset({"Running", "Suspended", "ScaledToZero"})
+AT_REST = frozenset({"Running", "Suspended", "ScaledToZero", "Sleeping"})
 _MAX_MESSAGE_LENGTH = 1000
 
 
@@ -26,13 +27,14 @@ class _Verdict(NamedTuple):
     message: str
 
 
-def status_for(observed: Observed, plan: Plan, now: datetime) -> Status:
+def status_for(observed: Observed, plan: Plan, review: Review, now: datetime) -> Status:
     totals = add_up(observed.instances)
     previous = observed.status
     verdicts = {
         "Accepted": _failed(plan.refusal) or _Verdict(True, "Applied", "The spec is valid and applied"),
         "Available": _available(totals),
         "Ready": _failed(plan.refusal or find_fault(observed, now)) or _progress(observed, plan, totals),
+        **(_scaling(review) if review.decision else {}),
     }
     ready = sum(each.ready and each.draining_since is None for each in observed.instances)
     app = observed.app
@@ -52,6 +54,8 @@ def status_for(observed: Observed, plan: Plan, now: datetime) -> Status:
         tasks=totals.tasks,
         running_tasks=totals.running_tasks,
         lag=totals.lag,
+        seconds_behind=totals.seconds_behind,
+        autoscale=review.decision,
         summary=Summary(
             instances=f"{ready}/{plan.size.instances}",
             tasks=None if totals.tasks is None else f"{totals.running_tasks}/{totals.tasks}",
@@ -67,6 +71,25 @@ def event_for(previous: Status, status: Status) -> Event | None:
     if before and (before.reason, before.observed_generation) == (after.reason, after.observed_generation):
         return None
     return Event(after.reason, after.message, warning=after.reason not in AT_REST)
+
+
+def limit_event_for(previous: Status, status: Status) -> Event | None:
+    before, after = previous.condition("ScalingLimited"), status.condition("ScalingLimited")
+    if after is None or after.status == "False" or (before and before.reason == after.reason):
+        return None
+    return Event(after.reason, after.message, warning=True)
+
+
+def _scaling(review: Review) -> dict[str, _Verdict]:
+    limit = review.limit
+    return {
+        "ScalingActive": _failed(review.hold) or _Verdict(True, "Measuring", "The load is being measured"),
+        "ScalingLimited": (
+            _Verdict(True, limit.reason, limit.message)
+            if limit
+            else _Verdict(False, "NotLimited", "Nothing keeps the app from the size that it needs")
+        ),
+    }
 
 
 def _failed(problem: Problem | None) -> _Verdict | None:
@@ -88,6 +111,8 @@ def _progress(observed: Observed, plan: Plan, totals: Totals) -> _Verdict:
     if size.instances == 0:
         if observed.resource["spec"].get("suspend"):
             return _Verdict(False, "Suspended", "Every pod has stopped, as spec.suspend asks")
+        if (decision := observed.status.autoscale) and decision.instances == 0:
+            return _Verdict(True, "Sleeping", decision.message)
         return _Verdict(False, "ScaledToZero", "No instance is wanted")
     if stale := [each for each in instances if each.revision != plan.revision]:
         return _Verdict(False, "RollingOut", f"Not yet on revision {plan.revision}: {_names(stale)}")

@@ -12,7 +12,8 @@ from headrace_operator.plan.drift import converge, name_conflict
 from headrace_operator.plan.pod_spec import AppDefaults
 from headrace_operator.plan.revision import revision_for
 from headrace_operator.plan.rollout import delete_unused_config_maps, replace_stale_pods
-from headrace_operator.plan.scaling import Size, applied_size, replicas_for, set_threads, wanted_size
+from headrace_operator.plan.scaling import applied_size, replicas_for, set_threads, wanted_size
+from headrace_operator.size import Size
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def plan(observed: Observed, defaults: AppDefaults, now: datetime) -> Plan:
         if conflict := name_conflict(live, observed.resource):
             return Plan([], Size(0, 0), None, conflict)
 
-    size = wanted_size(app.spec)
+    size = wanted_size(app.spec, observed.status.autoscale)
     replicas = replicas_for(observed, size, now)
     resize = converge(STATEFUL_SET, children.stateful_set(replicas, size.threads), observed.stateful_set)
     if resize and resize[-1].event is None and replicas != observed.replicas:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from headrace._spec.app import StreamApp
 from headrace_operator.plan.pod_spec import AppDefaults, pod_spec
 
-_CHANGES_WITHOUT_RESTART = {"parallelism", "suspend"}
+_CHANGES_WITHOUT_RESTART = {"autoscale", "parallelism", "suspend"}
 # Pods read the manifest as YAML, which refuses or folds these unless they are escaped.
 _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from headrace_operator.kinds import CONFIG_MAP, POD
 from headrace_operator.observed import Instance, Observed, revision_of
 from headrace_operator.plan.actions import Action, Delete, Event
-from headrace_operator.plan.scaling import Size
+from headrace_operator.size import Size
 
 # A revision that fails on its first records is ready for a moment before it does.
 MIN_READY = timedelta(seconds=5)

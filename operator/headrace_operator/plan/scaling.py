@@ -4,25 +4,23 @@ A pod that is merely stopped keeps its place in the group, and its tasks would w
 So a surplus pod is first drained: told to run no threads, which makes it commit and leave the group.
 """
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from headrace._spec.app import StreamAppSpec
 from headrace_operator.kinds import DRAINING_SINCE_ANNOTATION, POD, THREADS_ANNOTATION
 from headrace_operator.observed import Instance, Observed, annotations_of
 from headrace_operator.plan.actions import Action, Event, Patch
+from headrace_operator.size import Size
+from headrace_operator.status import Decision
 
 DRAIN_TIMEOUT = timedelta(seconds=60)
 
 
-@dataclass(frozen=True)
-class Size:
-    instances: int
-    threads: int
-
-
-def wanted_size(spec: StreamAppSpec) -> Size:
-    return Size(0 if spec.suspend else spec.parallelism.instances, spec.parallelism.threads)
+def wanted_size(spec: StreamAppSpec, decision: Decision | None) -> Size:
+    size = Size(spec.parallelism.instances, spec.parallelism.threads)
+    if decision and spec.autoscale and not spec.autoscale.advice_only:
+        size = decision.size
+    return Size(0, size.threads) if spec.suspend else size
 
 
 def applied_size(observed: Observed) -> Size:
@@ -60,6 +58,8 @@ def set_threads(observed: Observed, size: Size, now: datetime) -> list[Action]:
         draining = instance.draining_since is not None
         if instance.terminating or (instance.threads_annotation, draining) == (threads, surplus):
             continue
+        if not surplus and not draining and _is_needed_meanwhile(instance, observed, size):
+            continue
         annotations = {
             THREADS_ANNOTATION: threads,
             DRAINING_SINCE_ANNOTATION: now.isoformat() if surplus else None,
@@ -71,3 +71,12 @@ def set_threads(observed: Observed, size: Size, now: datetime) -> list[Action]:
             event = Event("ThreadsChanged", f"Changed the threads of pod {instance.name} {change}")
         actions.append(Patch(POD, instance.name, {"uid": instance.uid, "annotations": annotations}, event))
     return actions
+
+
+def _is_needed_meanwhile(instance: Instance, observed: Observed, size: Size) -> bool:
+    """When the autoscaler spreads threads over more pods, old pods keep theirs until the new ones run."""
+    decision, threads = observed.status.autoscale, instance.threads_annotation or ""
+    if decision is None or (decision.reason, decision.size) != ("ScaledUp", size):
+        return False
+    started = sum(each.pod["status"].get("phase") == "Running" for each in observed.instances)
+    return started < size.instances and threads.isdecimal() and int(threads) > size.threads

@@ -14,6 +14,7 @@ class Totals:
     restoring_tasks: int
     restore_remaining: int
     lag: int | None
+    seconds_behind: int | None
 
     @property
     def all_running(self) -> bool:
@@ -28,12 +29,15 @@ def add_up(instances: Sequence[Instance]) -> Totals:
     total = max((thread.total_tasks for thread in threads if thread.total_tasks is not None), default=None)
     lags = [task.lag for task in tasks if task.lag is not None]
     running = sum(task.state == "running" for task in tasks)
+    behind = max((source.seconds_behind for task in tasks for source in task.inputs), default=0)
+    # A partial sum would pass for an app that has caught up.
+    known = total is not None and len(lags) >= total
     return Totals(
         threads=len(working),
         tasks=total,
         running_tasks=running,
         restoring_tasks=len(tasks) - running,
         restore_remaining=sum(task.restore_remaining for task in tasks),
-        # A partial sum would pass for an app that has caught up.
-        lag=sum(lags) if total is not None and len(lags) >= total else None,
+        lag=sum(lags) if known else None,
+        seconds_behind=round(behind) if known else None,
     )

@@ -1,9 +1,9 @@
 """Divides an instance's memory among its threads, and a thread's among its caches and queues."""
 
-import re
 from dataclasses import dataclass
 
 from headrace._spec.app import StreamAppSpec
+from headrace._spec.workload import parse_quantity
 
 MIB = 1 << 20
 # Python, librdkafka and RocksDB with nothing in them, with room for a batch and for user code.
@@ -12,9 +12,6 @@ _WITHOUT_A_LIMIT, _LEAST = 192 * MIB, 24 * MIB
 _MOST_FOR_QUEUES = 64 * MIB
 # Python's objects can only be estimated, and freed memory is not always given back.
 _USABLE = 0.7
-_SUFFIXES = {"n": 1e-9, "u": 1e-6, "m": 1e-3, "K": 1e3}
-_SUFFIXES |= {letter: 1000.0**power for power, letter in enumerate("kMGTPE", 1)}
-_SUFFIXES |= {f"{letter}i": 1024.0**power for power, letter in enumerate("KMGTPE", 1)}
 
 
 def memory_limit(spec: StreamAppSpec) -> int | None:
@@ -22,8 +19,7 @@ def memory_limit(spec: StreamAppSpec) -> int | None:
     given = spec.resources and {**(spec.resources.requests or {}), **(spec.resources.limits or {})}
     if not given or "memory" not in given:
         return None
-    number, suffix = re.findall(r"(.*?)([a-zA-Z]*)$", str(given["memory"]))[0]
-    return int(float(number) * _SUFFIXES.get(suffix, 1))
+    return int(parse_quantity(given["memory"]))
 
 
 def thread_budget(limit: int | None, threads: int) -> int:

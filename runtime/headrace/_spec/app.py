@@ -5,16 +5,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
+from headrace._spec.autoscale import Autoscale
 from headrace._spec.base import Duration, Model, Name, SerdeName, TopicName, check_name
-from headrace._spec.durations import parse_duration
+from headrace._spec.durations import check_duration_between
 from headrace._spec.steps import Step
-from headrace._spec.workload import EnvVar, PodTemplate, Resources, Storage
+from headrace._spec.workload import MAX_INSTANCES, EnvVar, PodTemplate, Resources, Storage
+from headrace._spec.workload import MAX_THREADS as MAX_THREADS
 
 GROUP = "headrace.dev"
 VERSION = "v1alpha1"
 KIND = "StreamApp"
 MAX_STEPS = 500
-MAX_THREADS = 64
 ENTRYPOINT_PATTERN = r"^[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_]*$"
 
 
@@ -26,7 +27,7 @@ class Kafka(Model):
 
 
 class Parallelism(Model):
-    instances: int = Field(1, ge=0, le=1000)
+    instances: int = Field(1, ge=0, le=MAX_INSTANCES)
     """How many pods run the app. kubectl scale sets this."""
     threads: int = Field(1, ge=1, le=MAX_THREADS)
     """How many threads each pod runs. A thread is a process, and can use one core. Changing this
@@ -88,7 +89,9 @@ class StreamAppSpec(Model):
     """The consumer group's id and the prefix of internal topics. The default is <namespace>.<name>.
     It cannot change."""
     parallelism: Parallelism = Parallelism()
-    """How many pods and threads run the app."""
+    """How many pods and threads run the app. With autoscale, how many it starts with."""
+    autoscale: Autoscale | None = None
+    """Lets the operator size the app to its load. The size is kept in the status, never in the spec."""
     processing_guarantee: Literal["exactly_once_v2", "at_least_once"] = "exactly_once_v2"
     """Whether a failure may repeat output. Neither guarantee loses a record."""
     commit_interval: Duration = "1s"
@@ -128,12 +131,8 @@ class StreamAppSpec(Model):
             raise ValueError("give either topology or entrypoint")
         if self.code is not None and self.topology is None:
             raise ValueError("code serves the expressions of a topology, and cannot go with entrypoint")
-        for field, value, low, high in (
-            ("commitInterval", self.commit_interval, "1ms", "5m"),
-            ("failoverTimeout", self.failover_timeout, "1s", "30m"),
-        ):
-            if not parse_duration(low) <= parse_duration(value) <= parse_duration(high):
-                raise ValueError(f"{field} must be from {low} to {high}, not {value}")
+        check_duration_between("commitInterval", self.commit_interval, "1ms", "5m")
+        check_duration_between("failoverTimeout", self.failover_timeout, "1s", "30m")
         return self
 
 

@@ -20,6 +20,11 @@ def parse_duration(duration: object) -> int:
     return int(match[1]) * _MILLISECONDS[match[2]]
 
 
+def check_duration_between(field: str, duration: str, low: str, high: str) -> None:
+    if not parse_duration(low) <= parse_duration(duration) <= parse_duration(high):
+        raise ValueError(f"{field} must be from {low} to {high}, not {duration}")
+
+
 def format_duration(milliseconds: int) -> str:
     """Write a duration in the largest unit that divides it."""
     unit, size = next(item for item in _MILLISECONDS.items() if milliseconds % item[1] == 0)

@@ -1,11 +1,14 @@
 """The fields of a StreamApp that shape its pods."""
 
+import re
 from typing import Annotated, Any
 
 from pydantic import Field, WithJsonSchema
 
 from headrace._spec.base import Model
 
+MAX_INSTANCES = 1000
+MAX_THREADS = 64
 QUANTITY_PATTERN = r"^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
 
 # YAML reads `cpu: 0.5` as a float, which int-or-string would refuse. The pattern binds only text.
@@ -16,6 +19,14 @@ Quantity = Annotated[
 KubernetesObject = Annotated[
     dict[str, Any], WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})
 ]
+_SUFFIXES = {"n": 1e-9, "u": 1e-6, "m": 1e-3, "K": 1e3}
+_SUFFIXES |= {letter: 1000.0**power for power, letter in enumerate("kMGTPE", 1)}
+_SUFFIXES |= {f"{letter}i": 1024.0**power for power, letter in enumerate("KMGTPE", 1)}
+
+
+def parse_quantity(quantity: str | float) -> float:
+    number, suffix = re.findall(r"(.*?)([a-zA-Z]*)$", str(quantity))[0]
+    return float(number) * _SUFFIXES.get(suffix, 1)
 
 
 class Storage(Model):

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from headrace._spec.report import Problem
+from headrace_operator.autoscale.review import Review
 from headrace_operator.plan.conditions import event_for, status_for
 from tests.unit.operator.builders import NOW, edited, planned, pod, revision, running_app, with_pods
 
@@ -14,7 +15,7 @@ MISSING = Problem("MissingTopics", "waiting for the topic in")
 
 
 def status(observed, now=NOW):
-    return status_for(observed, planned(observed), now)
+    return status_for(observed, planned(observed), Review(), now)
 
 
 def second_pod(**traits):

@@ -1,0 +1,147 @@
+"""Turns the running totals in threads' reports into a Load."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from headrace._spec.report import InputReport, TaskReport, ThreadReport
+from headrace_operator.autoscale.load import Load, SlotLoad
+
+Reading = Mapping[tuple[str, int], ThreadReport]
+"""By pod and thread number. Every task is running, and knows its lag."""
+
+_READINGS_PER_WINDOW = 4
+_ASSUMED_RESTORE_RATE = 50_000
+# A shorter restore mostly measures the wait for its first fetch.
+_RESTORE_WORTH_TIMING = 20_000
+
+
+class _Flow(NamedTuple):
+    """One input of one task. Rates are a second."""
+
+    holder: int
+    stage: str
+    partition: int
+    input: InputReport
+    arriving: float
+    processed: float
+    cost: float | None
+    """Thread-seconds a record, if the task processed any."""
+
+
+class Meter:
+    def __init__(self) -> None:
+        self._readings: deque[tuple[float, Reading]] = deque()
+        self._stage_costs: dict[str, float] = {}
+        self._restore_rate: float = _ASSUMED_RESTORE_RATE
+
+    def reset(self) -> None:
+        self._readings.clear()
+
+    def measure(self, reading: Reading, now: float, window: float) -> Load | None:
+        """None until the same threads have run the same tasks for a whole window."""
+        readings = self._readings
+        if readings and (now < readings[-1][0] or not _continues(readings[-1][1], reading)):
+            self.reset()
+        if not readings or now - readings[-1][0] >= window / _READINGS_PER_WINDOW:
+            readings.append((now, reading))
+        while len(readings) > 1 and now - readings[1][0] >= window:
+            readings.popleft()
+        taken_at, first = readings[0]
+        pairs = [(first[key], thread) for key, thread in reading.items()]
+        if now - taken_at < window or any(new.uptime_seconds <= old.uptime_seconds for old, new in pairs):
+            return None
+        return self._load(pairs)
+
+    def _load(self, pairs: list[tuple[ThreadReport, ThreadReport]]) -> Load | None:
+        flows = [flow for holder, pair in enumerate(pairs) for flow in _flows(holder, *pair)]
+        if not flows:
+            return None
+        external = [flow for flow in flows if not flow.input.internal]
+        rates: dict[str, float] = defaultdict(float)
+        work: dict[str, float] = defaultdict(float)
+        for flow in flows:
+            rates[flow.stage] += flow.processed
+            work[flow.stage] += flow.processed * (flow.cost or 0)
+        self._stage_costs |= {stage: work[stage] / rate for stage, rate in rates.items() if rate}
+        threads = [new for _, new in pairs]
+        restored, seconds = sum(t.restored_records for t in threads), sum(t.restore_seconds for t in threads)
+        if restored >= _RESTORE_WORTH_TIMING and seconds > 0:
+            self._restore_rate = restored / seconds
+        return Load(
+            threads=self._slots(flows, external, threads),
+            arriving=sum(flow.arriving for flow in external),
+            processed=sum(flow.processed for flow in external),
+            waiting_records=sum(flow.input.end - flow.input.offset for flow in flows),
+            input_position=sum(flow.input.end for flow in external),
+            has_timers=any(task.waiting for thread in threads for task in thread.tasks),
+            busy=sum((new.busy_seconds - old.busy_seconds) / _elapsed(old, new) for old, new in pairs),
+            cpu=sum((new.cpu_seconds - old.cpu_seconds) / _elapsed(old, new) for old, new in pairs),
+            stage_rates=rates,
+            stage_costs=dict(self._stage_costs),
+            restore_rate=self._restore_rate,
+        )
+
+    def _slots(
+        self, flows: list[_Flow], external: list[_Flow], threads: list[ThreadReport]
+    ) -> list[list[SlotLoad]]:
+        # A repartition topic fills only as fast as the user's topics are read. So it is charged with
+        # its share of what arrives and waits in those, however little of that has reached it yet.
+        processed = sum(flow.processed for flow in external)
+        pace = sum(flow.arriving for flow in external) / processed if processed else 1
+        to_come = sum(f.input.end - f.input.offset for f in external) / processed if processed else 0
+        held: list[dict[int, SlotLoad]] = [{} for _ in threads]
+        heaviest: dict[int, float] = {}
+        for holder, stage, partition, source, arriving, _, own_cost in flows:
+            cost = self._stage_costs.get(stage, 0) if own_cost is None else own_cost
+            demand = cost * arriving * (pace if source.internal else 1)
+            slot = held[holder].setdefault(partition, SlotLoad(partition))
+            slot.demand += demand
+            slot.backlog += cost * (source.end - source.offset + source.internal * arriving * to_come)
+            slot.seconds_behind = max(slot.seconds_behind, source.seconds_behind)
+            if demand >= heaviest.get(partition, 0):
+                heaviest[partition], slot.topic = demand, source.topic
+        for slots, thread in zip(held, threads, strict=True):
+            for task in thread.tasks:
+                if task.changelog_records and task.inputs:
+                    slots[_place(task)[1]].changelog_records += task.changelog_records
+        return [list(slots.values()) for slots in held]
+
+
+def _elapsed(old: ThreadReport, new: ThreadReport) -> float:
+    """By the thread's own clock, which a slow answer to the operator does not disturb."""
+    return new.uptime_seconds - old.uptime_seconds
+
+
+def _place(task: TaskReport) -> tuple[str, int]:
+    stage, _, partition = task.id.partition("_")
+    return stage, int(partition)
+
+
+def _continues(before: Reading, after: Reading) -> bool:
+    if before.keys() != after.keys():
+        return False
+    for key, new in after.items():
+        old = before[key]
+        if _elapsed(old, new) < 0 or len(old.tasks) != len(new.tasks):
+            return False
+        for was, task in zip(old.tasks, new.tasks, strict=True):
+            if was.id != task.id or was.records > task.records or len(was.inputs) != len(task.inputs):
+                return False
+    return True
+
+
+def _flows(holder: int, old: ThreadReport, new: ThreadReport) -> Iterator[_Flow]:
+    elapsed = _elapsed(old, new)
+    tasks = list(zip(old.tasks, new.tasks, strict=True))
+    in_tasks = sum(task.busy_seconds - was.busy_seconds for was, task in tasks)
+    with_commits = (new.busy_seconds - old.busy_seconds) / in_tasks if in_tasks > 0 else 1
+    for was, task in tasks:
+        inputs = list(zip(was.inputs, task.inputs, strict=True))
+        done = [max(0, last.offset - first.offset) for first, last in inputs]
+        busy = (task.busy_seconds - was.busy_seconds) * with_commits
+        cost = busy / sum(done) if any(done) else None
+        stage, partition = _place(task)
+        for (first, last), count in zip(inputs, done, strict=True):
+            arriving = max(0, last.end - first.end) / elapsed
+            yield _Flow(holder, stage, partition, last, arriving, count / elapsed, cost)

@@ -1,0 +1,162 @@
+"""Decides an app's size.
+
+A decision is returned whole, to be kept in the status. What this class remembers besides only delays
+the next one, so an operator that restarts waits longer, and never acts differently.
+"""
+
+import math
+from datetime import UTC, datetime, timedelta
+
+from headrace._spec.report import Problem
+from headrace_operator.autoscale import sentences, sizing
+from headrace_operator.autoscale.load import Load
+from headrace_operator.autoscale.patience import Peak, Streak
+from headrace_operator.autoscale.policy import Policy
+from headrace_operator.autoscale.trial import Baseline
+from headrace_operator.size import Size
+from headrace_operator.status import Ceiling, Decision
+
+_CEILING_LASTS = timedelta(minutes=15)
+# In windows.
+_CROWDED_FOR, _NO_GAIN_FOR, _TRIAL_LASTS = 30, 3, 15
+# A smaller saving is not worth a rebalance.
+_SHRINK_TO_AT_MOST = 0.8
+_DELAY_PER_RESTORE_SECOND = 20
+
+
+def decide(size: Size, reason: str, message: str, now: float, **kept: Ceiling | int | None) -> Decision:
+    fields = {"instances": size.instances, "threads": size.threads, "reason": reason, "message": message}
+    return Decision.model_validate({**fields, "time": datetime.fromtimestamp(int(now), UTC), **kept})
+
+
+class Scaler:
+    def __init__(self) -> None:
+        self.limit: Problem | None = None
+        """What keeps the app from the size that its load asks for."""
+        self._before_growth: Baseline | None = None
+        self._before_undoing: Baseline | None = None
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._behind, self._crowded, self._hot = Streak(), Streak(), Streak()
+        self._on_trial, self._no_gain, self._ceiling_moved = Streak(), Streak(), Streak()
+        self._peak = Peak()
+
+    def interrupt(self) -> None:
+        """Call it while there is no load to judge."""
+        peak = self._peak
+        self._start_afresh()
+        self._peak = peak
+
+    def step(self, policy: Policy, last: Decision, load: Load, now: float) -> Decision:
+        """Returns `last` itself if it stands."""
+        decision = self._lift_ceiling(policy, last, load, now) or self._resize(policy, last, load, now)
+        if decision is None:
+            return last
+        self._start_afresh()
+        return decision
+
+    def _resize(self, policy: Policy, last: Decision, load: Load, now: float) -> Decision | None:
+        # A pod that cannot be scheduled must not keep the app from shrinking, but says nothing of growth.
+        complete = policy.advice_only or len(load.threads) == last.size.total
+        if complete and (baseline := self._before_growth):
+            no_gain = baseline.shows_no_gain(load)
+            if self._no_gain.lasted(no_gain, now, _NO_GAIN_FOR * policy.window):
+                return self._undo(policy, last, baseline, load, now)
+            if no_gain:
+                return None
+            if self._on_trial.lasted(True, now, _TRIAL_LASTS * policy.window):
+                self._before_growth = None
+
+        needed = sizing.threads_needed(load, policy)
+        even = sizing.even_threads(load, needed)
+        # After a whole window, the rates are those of the new load alone, and one step is enough.
+        behind = self._behind.lasted(sizing.is_falling_behind(load, policy), now, policy.window)
+        crowded = self._crowded.lasted(sizing.is_crowded(load), now, _CROWDED_FOR * policy.window)
+        self._note_limit(policy, last, load, behind and complete, now)
+        if complete and (behind or crowded) and even > last.size.total:
+            size = sizing.shape(even, Size(last.instances, policy.least.threads), _most(policy, last, load))
+            if _busiest(load, size) < _busiest(load, last.size):
+                self.limit = None
+                self._before_growth = None if policy.advice_only else Baseline.of(last.size, load)
+                why = sentences.growth(load, policy, needed, even)
+                message = f"{sentences.change(policy, 'Grew', last.size, size)}: {why}"
+                return decide(size, "ScaledUp", message, now, ceiling=last.ceiling)
+        return self._shrink(policy, last, load, even, now)
+
+    def _shrink(self, policy: Policy, last: Decision, load: Load, even: int, now: float) -> Decision | None:
+        wanted = last.size.total if sizing.is_catching_up(load, policy) else even
+        restore = sizing.restore_seconds(load, min(even, len(load.threads)))
+        delay = max(policy.scale_down_delay, _DELAY_PER_RESTORE_SECOND * restore)
+        if (peak := self._peak.over(delay, wanted, now)) is None:
+            return None
+        size = sizing.shape(peak, policy.least, Size(last.instances, _most(policy, last, load).threads))
+        if size.total > _SHRINK_TO_AT_MOST * last.size.total:
+            return None
+        self._before_growth = None
+        why = sentences.surplus(load, peak, delay)
+        message = f"{sentences.change(policy, 'Shrank', last.size, size)}: {why}"
+        return decide(size, "ScaledDown", message, now, ceiling=last.ceiling)
+
+    def _undo(self, policy: Policy, last: Decision, before: Baseline, load: Load, now: float) -> Decision:
+        worth = before.worth(load)
+        useful = max(before.size.total, math.ceil(0.9 * worth))
+        size = sizing.shape(useful, policy.least, last.size)
+        # Where only threads were added to pods that had been computing, other pods may find more CPU.
+        out_of_cpu = before.cpu_bound and last.instances == before.size.instances < policy.most.instances
+        if out_of_cpu:
+            size = sizing.shape(useful, Size(last.instances, policy.least.threads), last.size)
+        elif useful == before.size.total:
+            size = policy.bounded(before.size)
+        until = datetime.fromtimestamp(int(now), UTC) + _CEILING_LASTS
+        ceiling = Ceiling(instances=None if out_of_cpu else size.instances, threads=size.threads, until=until)
+        self._before_growth = None
+        self._before_undoing = None if out_of_cpu else Baseline.of(last.size, load)
+        cause = "The pods' CPU is used up" if out_of_cpu else "Something that they share is the limit"
+        message = (
+            f"Went back from {last.size} to {size}: {load.busy:.1f} busy threads did the work of "
+            f"{worth:.1f}, {load.processed:,.0f} records/s. {cause}"
+        )
+        return decide(size, "GrowthUndone", message, now, ceiling=ceiling)
+
+    def _lift_ceiling(self, policy: Policy, last: Decision, load: Load, now: float) -> Decision | None:
+        if last.ceiling is None:
+            return None
+        # Less throughput means that the threads had been of use, and more that the limit has gone.
+        before = self._before_undoing
+        moved = bool(before and sizing.is_crowded(load) and before.throughput_differs(load))
+        if self._ceiling_moved.lasted(moved, now, _NO_GAIN_FOR * policy.window):
+            why = f"throughput has changed to {load.processed:,.0f} records/s"
+        elif now >= last.ceiling.until.timestamp():
+            why = (
+                f"{sentences.duration(_CEILING_LASTS.total_seconds())} have passed since growth did not help"
+            )
+        else:
+            return None
+        self._before_undoing = None
+        return decide(last.size, "CeilingLifted", f"The app may grow beyond {last.size} again: {why}", now)
+
+    def _note_limit(self, policy: Policy, last: Decision, load: Load, behind: bool, now: float) -> None:
+        most = _most(policy, last, load)
+        if self._hot.lasted(bool(load.hot), now, 2 * policy.window):
+            self.limit = sentences.hot_partition(load)
+        elif behind and last.ceiling and last.ceiling.instances:
+            until = f"{last.ceiling.until:%H:%M} UTC"
+            self.limit = Problem("GrowthDidNotHelp", f"The app stays within {most} until {until}")
+        elif behind and _busiest(load, most) >= _busiest(load, last.size):
+            self.limit = sentences.at_maximum(load, last.size)
+        elif not load.hot and not sizing.is_falling_behind(load, policy):
+            self.limit = None
+
+
+def _most(policy: Policy, last: Decision, load: Load) -> Size:
+    instances = policy.most.instances
+    threads = min(policy.most.threads, max(last.threads, sizing.most_threads_for_cpu(load, policy)))
+    if ceiling := last.ceiling:
+        instances, threads = min(instances, ceiling.instances or instances), min(threads, ceiling.threads)
+    return policy.bounded(Size(instances, threads))
+
+
+def _busiest(load: Load, size: Size) -> int:
+    """How many slots the threads with most of them would hold."""
+    return math.ceil(len(load.slots) / size.total)
