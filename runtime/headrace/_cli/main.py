@@ -142,6 +142,25 @@ def explain(
 
 
 @app.command()
+def reset(
+    manifest: Manifest,
+    to: Annotated[
+        str | None,
+        typer.Option(help="Start streams at earliest, latest or an ISO 8601 time, not at startFrom."),
+    ] = None,
+    delete_topics: Annotated[
+        bool, typer.Option("--delete-topics", help="Delete the internal topics and the group for good.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the plan.")] = False,
+) -> None:
+    """Clear a stopped app's state, and rewind its input."""
+    from headrace._cli.reset import reset_app
+
+    reset_app(_read_app(manifest), to, delete_topics, yes, dry_run)
+
+
+@app.command()
 def operator(
     app_image: Annotated[str, typer.Option(help="The image of apps that name none.")],
     namespaces: Annotated[

@@ -1,6 +1,6 @@
 """The StreamApp resource."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
@@ -61,14 +61,16 @@ ErrorPolicy = Annotated[
 ]
 
 
-def _check_start(start: str) -> str:
+def check_start(start: str) -> str:
     if start not in ("earliest", "latest"):
         try:
-            datetime.fromisoformat(start)
+            time = datetime.fromisoformat(start)
         except ValueError:
             raise ValueError(
                 f"{start!r} is not earliest, latest, or a time such as 2025-01-31T09:00Z"
             ) from None
+        if time.replace(tzinfo=time.tzinfo or UTC).timestamp() < 0:
+            raise ValueError(f"{start!r} is before 1970: write earliest")
     return start
 
 
@@ -101,7 +103,7 @@ class StreamAppSpec(Model):
     The brokers' group.min.session.timeout.ms, 6s by default, is a lower limit too."""
     state_cleanup_delay: Duration = "10m"
     """How long a pod keeps the files of a task that has moved away, in case it comes back."""
-    start_from: Annotated[str, AfterValidator(_check_start)] = Field("earliest", max_length=64)
+    start_from: Annotated[str, AfterValidator(check_start)] = Field("earliest", max_length=64)
     """Where a stream starts in a partition that the app has no offset for: earliest, latest, or an
     ISO 8601 time. Tables always start at the earliest record."""
     optimize: bool = True

@@ -54,7 +54,8 @@ class GlobalTables:
             ends = yield from answer(OffsetQuery.ends, admin, places)
             spans = {place: (starts[place], ends[place]) for place in places}
             to_rows = row_decoder(source, self._decoding)
-            for restoration in plan_restorations(self.stores[source.store], info.id, spans, to_rows):
+            origin = topics.origin(source.topics[0])
+            for restoration in plan_restorations(self.stores[source.store], origin, spans, to_rows):
                 self._restorations.append(restoration)
                 self._restorer.add(restoration)
         while self.remaining:

@@ -67,7 +67,7 @@ class LineageLog:
 
     def _judge(self, entry: Entry) -> Lineage | None:
         try:
-            entries = self._read()
+            entries = self.entries()
         except KafkaException as exception:
             raise_if_lasting(error_of(exception), f"let the app read {self._topic}")
             return None
@@ -81,7 +81,8 @@ class LineageLog:
             raise IncompatibleChangeError(in_brief(refusals))
         return lineage
 
-    def _read(self) -> list[Entry]:
+    def entries(self) -> list[Entry]:
+        """All of them, the refused ones too. Raises KafkaException."""
         if not (info := describe_topics(self._admin, [self._topic], self._settings).get(self._topic)):
             return []
         place = (self._topic, 0)

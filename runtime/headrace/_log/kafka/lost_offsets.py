@@ -37,7 +37,7 @@ def check_offsets_exist(admin: AdminClient, plan: Plan, topics: Topics, settings
     raise OffsetsLostError(
         f"{written[0]} holds state, but the group {group} has no offsets, so the input would be counted "
         "again. Brokers drop the offsets of a group that was stopped for too long. Set the group's offsets, "
-        "or startFrom; or delete the app's internal topics to start afresh"
+        "or startFrom; or run `headrace reset` to start afresh"
     )
 
 

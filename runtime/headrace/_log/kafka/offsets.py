@@ -5,10 +5,11 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import Future
 from typing import Any, Protocol, TypeVar
 
-from confluent_kafka import Consumer, IsolationLevel, KafkaException
+from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException
 from confluent_kafka import TopicPartition as KafkaPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
+from headrace._data.event_time import to_timestamp
 from headrace._engine.commit import TopicPartition
 from headrace._log.kafka.errors import error_of, raise_if_lasting
 
@@ -33,6 +34,32 @@ def answer(ask: Callable[..., _Query[T_co]], *arguments: Any) -> Generator[None,
         except KafkaException as exception:
             raise_if_lasting(error_of(exception), "give a task's offsets")
         yield from pause()
+
+
+def wait_out(question: Generator[None, None, T_co], timeout: float) -> T_co:
+    """For a caller that has nothing else to do meanwhile."""
+    deadline = time.monotonic() + timeout
+    try:
+        while time.monotonic() < deadline:
+            next(question)
+            time.sleep(0.005)
+    except StopIteration as answered:
+        result: T_co = answered.value
+        return result
+    raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+
+
+def starting_offsets(
+    admin: AdminClient, places: list[TopicPartition], start: str
+) -> Generator[None, None, dict[TopicPartition, int]]:
+    """Where latest, or a time, falls in each partition. Empty for earliest."""
+    if start == "earliest":
+        return {}
+    offsets = yield from answer(OffsetQuery.ends, admin, places, True)
+    if start != "latest":
+        found = yield from answer(OffsetQuery.at_time, admin, places, to_timestamp(start))
+        offsets |= {place: offset for place, offset in found.items() if offset >= 0}
+    return offsets
 
 
 def commit_offsets(consumer: Consumer, offsets: list[KafkaPartition]) -> None:

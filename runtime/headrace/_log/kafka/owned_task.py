@@ -8,7 +8,7 @@ from confluent_kafka import Consumer
 from confluent_kafka import TopicPartition as KafkaPartition
 from confluent_kafka.admin import AdminClient
 
-from headrace._data.event_time import to_timestamp, wall_clock
+from headrace._data.event_time import wall_clock
 from headrace._data.records import Position
 from headrace._engine.commit import TopicPartition
 from headrace._engine.decoding import row_decoder
@@ -19,7 +19,7 @@ from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.committed import CommittedOffsets
 from headrace._log.kafka.errors import InputGapError
 from headrace._log.kafka.global_tables import GlobalTables
-from headrace._log.kafka.offsets import OffsetQuery, answer, pause
+from headrace._log.kafka.offsets import OffsetQuery, answer, pause, starting_offsets
 from headrace._log.kafka.restore import Restoration, Restorer, ToRows, changelog_rows, plan_restorations
 from headrace._log.kafka.topics import Topics
 from headrace._processors.context import NO_NODES, Context
@@ -141,12 +141,7 @@ class OwnedTask:
         )
         streams = {topic for topic, node in plan.sources.items() if not is_table_source(plan, node)}
         places = [place for place in self.places if place[0] in streams - committed.keys()]
-        if start == "earliest" or not places:
-            return {}
-        offsets = yield from answer(OffsetQuery.ends, admin, places, True)
-        if start != "latest":
-            found = yield from answer(OffsetQuery.at_time, admin, places, to_timestamp(start))
-            offsets |= {place: offset for place, offset in found.items() if offset >= 0}
+        offsets = yield from starting_offsets(admin, places, start)
         return {place[0]: Position(offset) for place, offset in offsets.items()}
 
     def _restore(self, positions: dict[str, Position], starts: dict[TopicPartition, int]) -> Generator[None]:
@@ -172,12 +167,12 @@ class OwnedTask:
                 to_rows = row_decoder(sources[name], Context(plan, NO_NODES, 0, {}, {}, wall_clock()))
             self._changelog_starts[name] = starts[place]
             span = {place: (starts[place], ends[place])}
-            self._restorations += plan_restorations(store, topics.info[place[0]].id, span, to_rows)
+            self._restorations += plan_restorations(store, topics.origin(place[0]), span, to_rows)
             self._services.restorer.add(self._restorations[-1])
         while any(restoration.remaining for restoration in self._restorations):
             yield
         for name in self._stores.keys() & sources.keys() - topics.layout.reused.keys():
-            self._stores[name].move_to_changelog(topics.info[plan.changelog_topic(name)].id)
+            self._stores[name].move_to_changelog(topics.origin(plan.changelog_topic(name)))
 
     def _open_stores(self) -> Generator[None]:
         while True:

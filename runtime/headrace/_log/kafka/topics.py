@@ -36,6 +36,11 @@ class TopicInfo:
 class Topics:
     layout: Layout
     info: dict[str, TopicInfo]
+    slots_id: str
+
+    def origin(self, topic: str) -> str:
+        """What a store's files note as their source. After a reset it differs, for a user's topic too."""
+        return f"{self.info[topic].id} {self.slots_id}"
 
 
 def prepare_topics(admin: AdminClient, plan: Plan, settings: ClientSettings) -> Topics | None:
@@ -69,7 +74,7 @@ def prepare_topics(admin: AdminClient, plan: Plan, settings: ClientSettings) -> 
         widened = admin.create_partitions([NewPartitions(plan.slots_topic, layout.slots)])
         _await(widened, "widen", KafkaError.INVALID_PARTITIONS)
         return None
-    return Topics(layout, info)
+    return Topics(layout, info, info[plan.slots_topic].id)
 
 
 def request_descriptions(admin: AdminClient, topics: Iterable[str]) -> dict[str, Future[Any]]:

@@ -1,0 +1,43 @@
+"""Shows what a reset would do, asks, and does it."""
+
+from itertools import groupby
+
+import typer
+
+from headrace._errors import HeadraceError
+from headrace._log.kafka.reset import Move, Reset
+from headrace._spec.app import StreamApp, check_start
+from headrace._topology.check import check_app
+from headrace._topology.loading import load_plan
+
+
+def reset_app(app: StreamApp, to: str | None, for_good: bool, confirmed: bool, dry_run: bool) -> None:
+    if for_good and to is not None:
+        raise typer.BadParameter("--delete-topics leaves no offsets, so it cannot go with --to")
+    try:
+        start = None if for_good else check_start(to or app.spec.start_from)
+    except ValueError as error:
+        raise HeadraceError(f"--to: {error}") from None
+    reset = Reset(app, check_app(app) or load_plan(app))
+    plan = reset.plan(start)
+
+    print(
+        f"To {'remove' if for_good else 'reset'} {app.application_id} on {app.spec.kafka.bootstrap_servers}:"
+    )
+    print(f"  delete the offsets of the group {app.application_id}")
+    for topic in plan.topics:
+        print(f"  delete the topic {topic}")
+    for topic, moves in groupby(plan.moves, lambda move: move.place[0]):
+        print(f"  start {topic} from", *map(_describe, moves), sep="\n")
+    print("Input and output topics keep their records. State is lost.")
+    if dry_run:
+        return
+    if not confirmed:
+        typer.confirm("Go ahead?", abort=True)
+    reset.apply(plan)
+    print("Done." if for_good else "Done. Each instance drops its old files when it next runs.")
+
+
+def _describe(move: Move) -> str:
+    now = "none" if move.committed is None else move.committed
+    return f"    partition {move.place[1]}: offset {move.target} (now {now}, end {move.end})"
