@@ -744,7 +744,7 @@ spec:
                         maximum: 1000
                         minimum: 1
                     x-kubernetes-validations:
-                    - rule: self.min <= self.max
+                    - rule: '!has(self.min) || self.min <= self.max'
                       message: min must not be above max
                     default: {}
                   threads:
@@ -764,7 +764,7 @@ spec:
                         maximum: 64
                         minimum: 1
                     x-kubernetes-validations:
-                    - rule: self.min <= self.max
+                    - rule: '!has(self.min) || self.min <= self.max'
                       message: min must not be above max
                     default: {}
                   targetLag:

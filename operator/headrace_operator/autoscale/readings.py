@@ -27,7 +27,11 @@ def take_reading(observed: Observed, size: Size) -> Reading | Problem:
     tasks = [task for thread in reading.values() for task in thread.tasks]
     if any(thread.problem for thread in reading.values()):
         return Problem("NoData", "The size holds while a thread reports a fault")
-    settled = all(report.ready and len(report.threads) == size.threads for report in reports.values())
+    # Old pods keep more threads for as long as a new pod cannot start.
+    settled = all(
+        report.ready and len(report.threads) == report.wanted_threads >= size.threads
+        for report in reports.values()
+    )
     if reports and not (settled and totals.all_running and len(tasks) == totals.tasks):
         return Problem("Rebalancing", "The size holds until every task runs, and every thread has joined")
     if totals.lag is None or not all(_TASK_ID.fullmatch(task.id) for task in tasks):

@@ -32,7 +32,8 @@ def _duration_between(low: str, high: str) -> Json:
     }
 
 
-_ORDERED = _rules({"rule": "self.min <= self.max", "message": "min must not be above max"})
+# The API server also checks the default, {}, before it fills in the defaults of the fields.
+_ORDERED = _rules({"rule": "!has(self.min) || self.min <= self.max", "message": "min must not be above max"})
 
 NAME_RULES = _rules(
     {
