@@ -111,7 +111,10 @@ class KafkaCluster:
             isolation_level=IsolationLevel[isolation.upper()],
             request_timeout=_CLIENT_TIMEOUT,
         )
-        return {where.partition: end.result().offset for where, end in ends.items()}
+        offsets = {where.partition: end.result().offset for where, end in ends.items()}
+        if min(offsets.values()) < 0:
+            raise KafkaException(KafkaError(KafkaError._TRANSPORT, f"a leader of {topic} did not answer"))
+        return offsets
 
     def produce(self, topic: str, records: Iterable[Record]) -> None:
         """Write `(key, value)` or `(key, value, timestamp)` records, partitioned as Java clients do."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import Future
 from typing import Any, Protocol, TypeVar
 
-from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException
+from confluent_kafka import OFFSET_INVALID, Consumer, IsolationLevel, KafkaError, KafkaException
 from confluent_kafka import TopicPartition as KafkaPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
@@ -111,4 +111,8 @@ class OffsetQuery:
 
     def result(self) -> dict[TopicPartition, int]:
         """Raises KafkaException if any partition gave no answer."""
-        return {(at.topic, at.partition): future.result().offset for at, future in self._futures.items()}
+        offsets = {(at.topic, at.partition): future.result().offset for at, future in self._futures.items()}
+        # When its request to one leader fails, librdkafka gives this offset and no error.
+        if OFFSET_INVALID in offsets.values():
+            raise KafkaException(KafkaError(KafkaError._TRANSPORT, "a partition's leader did not answer"))
+        return offsets
