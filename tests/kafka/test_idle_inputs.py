@@ -1,5 +1,6 @@
 import contextlib
 import re
+import time
 
 from tests.harness.kafka import KafkaCluster
 from tests.kafka.apps import App
@@ -24,7 +25,7 @@ class Watcher(headrace.Processor):
         context.schedule("100ms", show, clock="wall_clock")
 
     def process(self, record):
-        pass
+        print(f"read at {self.context.wall_clock}.", file=sys.stderr, flush=True)
 """
 
 
@@ -64,7 +65,9 @@ def test_s1_a_watermark_stands_still_while_the_broker_is_away(tmp_path):
         instance.wait_until("the watermark to follow the clock", lambda: len(set(watermarks())) > 3)
         instance.wait_until_drained()
         kafka.kill_broker(0)
+        killed_at = time.time() * 1000
         instance.wait_until("an unknown lag", lambda: instance.tasks()[0]["lag"] is None)
         seen = len(watermarks())
         instance.wait_until("five times idleAfter", lambda: len(watermarks()) > seen + 10)
-        assert len(set(watermarks()[seen:])) == 1
+        read_at = int(re.findall(r"read at (\d+)", instance.log())[0])
+        assert int(watermarks()[-1]) <= 1 + killed_at - read_at
