@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test test-unit test-properties test-parity test-kafka test-cluster cluster-demo chaos lint generate
+.PHONY: demo test test-unit test-properties test-parity test-kafka test-cluster cluster-demo chaos bench lint generate
 
 demo: .venv/runtime-installed
 	@$(BIN)/headrace run examples/wordcount/streamapp.yaml \
@@ -22,6 +22,10 @@ cluster-demo: .venv/dev-installed
 # Writes build/chaos.json. Options go in CHAOS_ARGS, such as "--seed 7 --faults 500".
 chaos: .venv/dev-installed
 	$(BIN)/python -m tests.chaos.run $(CHAOS_ARGS)
+
+# Writes build/bench.json. Options go in BENCH_ARGS, such as "map window --runs 1".
+bench: .venv/dev-installed
+	$(BIN)/python -m benchmarks.throughput.run $(BENCH_ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from benchmarks.throughput.measurements import Figures, idle_memory, latency, throughput
+from benchmarks.throughput.report import chart, table
 from benchmarks.throughput.workloads import WORKLOADS, Workload
 from tests.harness.kafka import KafkaCluster
 from tests.samples import ROOT
@@ -90,6 +91,8 @@ def main() -> int:
                 (rows if row["workload"] == name and row["system"] in SYSTEMS else details).append(row)
             for file, content in (("bench.json", rows), ("bench-details.json", details)):
                 (ROOT / "build" / file).write_text(json.dumps(content, indent=2) + "\n")
+    (ROOT / "build/bench.svg").write_text(chart(rows))
+    print(table(rows))
     return 0 if all(row.get("verified", True) for row in rows + details) else 1
 
 

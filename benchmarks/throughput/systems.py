@@ -68,6 +68,7 @@ def _headrace_manifest(system: str, job: Job, commit_ms: int) -> str:
         "kafka": {"bootstrapServers": job.kafka.bootstrap_servers},
         "applicationId": job.id,
         "failoverTimeout": "10s",
+        "resources": {"limits": {"memory": "1Gi"}},
         "commitInterval": f"{commit_ms}ms",
         "parallelism": {"threads": 2 if system == "headrace-2-threads" else 1},
     }

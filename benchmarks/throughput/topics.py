@@ -73,9 +73,9 @@ class Job:
 
     def is_done(self) -> bool:
         # The inputs first: only once they are done do the repartition topics stop growing.
-        return self._has_consumed(self.inputs.values(), 0) and self._has_consumed(
-            self.own_topics("repartition"), 1
-        )
+        if not self._has_consumed(self.inputs.values(), 0):
+            return False
+        return self._has_consumed({*self.own_topics("repartition")} - {*self.own_topics("changelog")}, 1)
 
     def rewind_one_record(self) -> bool:
         """Raises KafkaException while the group has members."""
