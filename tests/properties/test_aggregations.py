@@ -132,3 +132,24 @@ def test_python_functions_that_change_their_arguments_in_place(records, run):
 def occupied(results, fold_name):
     """A group that all rows have left keeps an empty result, if a commit ever saw it."""
     return {key: result for key, result in results.items() if result != models.FOLDS[fold_name]([])}
+
+
+@for_any_run(records(order="late"))
+def test_fields_that_are_combined_before_the_repartition(records, run):
+    kinds = {"sum": sum, "min": min, "max": max}
+    fields = {kind: f"{kind}(value.amount or 0)" for kind in kinds}
+    steps = [
+        stream(),
+        {"groupBy": "key and key.upper()"},
+        {"aggregate": {"store": "s", "fields": fields}},
+        OUT,
+    ]
+    with run.driver(steps) as driver:
+        run.pipe(driver, records)
+
+        assert driver.read_table("out") == {
+            key.upper(): {
+                kind: of(each.value["amount"] or 0 for each in members) for kind, of in kinds.items()
+            }
+            for key, members in models.groups(records, "key").items()
+        }

@@ -11,7 +11,7 @@ from headrace._cli.file_runs import FileRun
 from headrace._instance.logs import printable
 from headrace._spec.app import StreamApp
 from headrace._topology import nodes
-from headrace._topology.analysis import reusable_sources
+from headrace._topology.analysis import combinable_aggregate, reusable_sources
 from headrace._topology.builder import Topology
 from headrace._topology.from_steps import topology_from_steps
 from headrace._topology.loading import load_topology
@@ -115,6 +115,8 @@ def compare(topology: Topology, settings: Settings, sample: FileRun) -> Iterator
 def _describe(plan: Plan, node: nodes.Node) -> str:
     if isinstance(node, nodes.Fused):
         return " + ".join(dict.fromkeys(transform.step for transform in node.transforms))
+    if isinstance(node, nodes.Repartition) and combinable_aggregate(plan, node):
+        return f"{node.step}: combines, and writes {_written_topic(plan, node)}"
     if isinstance(node, nodes.Sink | nodes.Repartition):
         return f"{node.step}: writes {_written_topic(plan, node)}"
     detail = f"store {', '.join(node.store_names)}" if node.store_names else _PARTS.get(type(node))

@@ -4,10 +4,12 @@ A value must come back exactly as it went in, or results would depend on what th
 The extension codes are a stored format: see docs/formats.md.
 """
 
+import contextlib
 import datetime as dt
 from collections import Counter, deque
 from collections.abc import Callable
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 from uuid import UUID
 
@@ -63,6 +65,14 @@ def pack(data: Any) -> bytes:
     except OverflowError:
         # Integers past 64 bits are rare, so only a failure makes us look at each one.
         return _encode(_tag(data, _SCALARS_BUT_INT))
+
+
+def pack_all(items: list[Any]) -> list[bytes]:
+    """The same as `pack` for each. Most rows are lists of scalars, which can be checked all at once."""
+    if {list}.issuperset(map(type, items)) and SCALARS.issuperset(map(type, chain.from_iterable(items))):
+        with contextlib.suppress(OverflowError):
+            return [*map(_encode, items)]
+    return [*map(pack, items)]
 
 
 def _untag(code: int, payload: memoryview) -> Any:

@@ -1,9 +1,9 @@
 """How keys and values are stored in users' topics. Null never reaches a serde."""
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 
@@ -39,6 +39,12 @@ def _string(to_json: Callable[[Any], bytes]) -> Serde:
 def _big_endian(name: str, layout: str, accepts: type) -> Serde:
     number = struct.Struct(layout)
     return Serde(name, number.pack, lambda data: number.unpack(data)[0], accepts)
+
+
+def json_fields_decoder(fields: Iterable[str]) -> Callable[[bytes], Any]:
+    """Decodes only these fields of a JSON object, and refuses any other kind of value."""
+    shape = TypedDict("shape", dict.fromkeys(fields, Any), total=False)  # type: ignore[misc]
+    return msgspec.json.Decoder(shape | None).decode
 
 
 def _serdes(to_json: Callable[[Any], bytes]) -> dict[str, Serde]:

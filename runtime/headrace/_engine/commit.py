@@ -53,8 +53,8 @@ def commit(tasks: Sequence[Task], writer: Writer) -> None:
         task.has_committed_work = task.has_processed
 
 
-def cache_is_full(stores: Sequence[Store], limit: int) -> bool:
-    return sum(store.cache_bytes for store in stores) > limit
+def cache_is_full(tasks: Sequence[Task], stores: Sequence[Store], limit: int) -> bool:
+    return sum(task.held_bytes for task in tasks) + sum(store.cache_bytes for store in stores) > limit
 
 
 def trim_caches(stores: Sequence[Store], limit: int) -> None:

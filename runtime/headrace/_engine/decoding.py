@@ -1,13 +1,14 @@
 """Turns a batch of raw records into keys, values and timestamps, once."""
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any
 
 from headrace._data.envelope import NOT_A_RECORD, open_envelope
 from headrace._data.event_time import to_timestamp
 from headrace._data.keys import encode_key
 from headrace._data.records import RawRecord
-from headrace._data.serdes import KEY_SERDES, VALUE_SERDES
+from headrace._data.serdes import KEY_SERDES, VALUE_SERDES, json_fields_decoder
 from headrace._processors.codegen import RECORD, FunctionWriter
 from headrace._processors.context import Context
 from headrace._processors.failures import StepError
@@ -15,6 +16,7 @@ from headrace._spec.durations import format_duration
 from headrace._state.disk import Row
 from headrace._state.store import encode_row
 from headrace._topology.nodes import Reader, Repartition, Source
+from headrace._topology.read_fields import fields_read
 from headrace._topology.windows import optional_duration
 
 # Key, value, timestamp and the raw record. A watermark, or the StepError of a record that cannot be
@@ -59,6 +61,8 @@ def _source_decoder(node: Reader, context: Context) -> Decoder:
         f"cannot read the value as {node.value_serde}",
     )
     event_time = _event_time(node, context)
+    fields = fields_read(context.plan, node) if node.value_serde == "json" else None
+    decode_fields = decode_value if fields is None else json_fields_decoder(fields)
 
     def decode(records: Sequence[RawRecord]) -> list[Decoded]:
         decoded: list[Decoded] = []
@@ -85,7 +89,32 @@ def _source_decoder(node: Reader, context: Context) -> Decoder:
                 decoded.append((key, value, timestamp, record))
         return decoded
 
-    return decode
+    def decode_sound(records: Sequence[RawRecord]) -> list[Decoded]:
+        """Faster, for a batch in which nothing fails."""
+        try:
+            decoded = [
+                (
+                    None if (key := record.key()) is None else decode_key(key),
+                    None if (value := record.value()) is None else decode_fields(value),
+                    record.timestamp()[1],
+                    record,
+                )
+                for record in records
+            ]
+            if event_time is not None:
+                now = context.wall_clock
+                return [
+                    (key, value, event_time(key, value, time, record.headers(), now), record)
+                    for key, value, time, record in decoded
+                    for context.record in [record]
+                ]
+            if min(map(itemgetter(2), decoded), default=0) >= 0:
+                return decoded
+        except Exception:
+            pass
+        return decode(records)
+
+    return decode_sound
 
 
 def _event_time(node: Reader, context: Context) -> Callable[..., int] | None:

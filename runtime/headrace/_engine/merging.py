@@ -1,6 +1,7 @@
 """Chooses which of a task's inputs to read next: the one with the smallest timestamp."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from headrace._engine.decoding import Decoded
 from headrace._engine.inputs import Input
@@ -16,7 +17,7 @@ class InputMerger:
         self._inputs = inputs
         self._waiting_since: dict[str, int] = {}
 
-    def next_run(self, now: int) -> tuple[Input, Iterator[Decoded]] | None:
+    def next_run(self, now: int, limit: int) -> tuple[Input, Iterator[Decoded]] | None:
         """An input and its records up to another's turn, or None if there are none or it must wait."""
         heads = [(source.queue[0][2], rank) for rank, source in enumerate(self._inputs) if source.queue]
         if not heads:
@@ -25,8 +26,9 @@ class InputMerger:
             return None
         heads.sort()
         source = self._inputs[heads[0][1]]
-        until = heads[1][0] + (heads[0][1] < heads[1][1]) if len(heads) > 1 else float("inf")
-        return source, _take(source, until)
+        if len(heads) == 1:
+            return source, islice(iter(source.queue.popleft, None), min(limit, len(source.queue)))
+        return source, islice(_take(source, heads[1][0] + (heads[0][1] < heads[1][1])), limit)
 
     def _must_wait(self, now: int) -> bool:
         wait = False
@@ -38,7 +40,7 @@ class InputMerger:
         return wait
 
 
-def _take(source: Input, until: float) -> Iterator[Decoded]:
+def _take(source: Input, until: int) -> Iterator[Decoded]:
     queue = source.queue
     while queue and queue[0][2] < until:
         yield queue.popleft()

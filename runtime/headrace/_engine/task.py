@@ -1,9 +1,8 @@
 """One partition of one sub-topology. A task shares nothing with other tasks but global tables."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
 
-from headrace._data.envelope import NOT_A_RECORD
+from headrace._data.envelope import NOT_A_RECORD, Combined
 from headrace._data.records import Outgoing, Position, RawRecord
 from headrace._engine.clocks import SourceWatermark, StreamTime, UpstreamWatermarks
 from headrace._engine.decoding import Decoded, decoder_for
@@ -12,6 +11,8 @@ from headrace._engine.merging import InputMerger
 from headrace._engine.timekeeper import Timekeeper
 from headrace._engine.wiring import Wiring
 from headrace._engine.witness import Witness
+from headrace._errors import StateUnreadableError
+from headrace._processors.aggregation import StreamAggregator
 from headrace._processors.context import Context
 from headrace._processors.failures import StepError
 from headrace._topology.analysis import carries_watermarks, feeds_only_tables
@@ -73,8 +74,8 @@ class Task:
         """Process up to `limit` waiting records, the smallest timestamp first. Returns how many."""
         self.context.wall_clock = now
         done = 0
-        while done < limit and (run := self._merger.next_run(now)):
-            source, records = run[0], islice(run[1], limit - done)
+        while done < limit and (run := self._merger.next_run(now, limit - done)):
+            source, records = run
             watched = self._witness and self._witness.watching(source.topic, self.partition, records)
             done += self._process_run(source, watched or records)
             self.has_processed = True
@@ -99,6 +100,11 @@ class Task:
             each.waits_for_wall_clock or (drifts and each.waits_for_event_time)
             for each in self.processors.values()
         )
+
+    @property
+    def held_bytes(self) -> int:
+        """What waits for the commit outside its stores."""
+        return sum(processor.held_bytes for processor in self.processors.values())
 
     def pass_time(self, timestamp: int) -> None:
         """Move event time as a record with this timestamp on every input would."""
@@ -140,7 +146,7 @@ class Task:
                 outputs = len(outbox)
             try:
                 if timestamp == NOT_A_RECORD:
-                    self._hear(clock, value)
+                    self._hear(clock, value, record)
                     continue
                 forward(key, value, timestamp, record.headers())
             except StepError as error:
@@ -152,13 +158,26 @@ class Task:
                     self._time.advance()
         return count
 
-    def _hear(self, clock: StreamTime, news: StepError | tuple[int, int, bool]) -> None:
+    def _hear(
+        self, clock: StreamTime, news: StepError | Combined | tuple[int, int, bool], record: RawRecord
+    ) -> None:
         if isinstance(news, StepError):
             raise news
+        if isinstance(news, Combined):
+            self._aggregator_of(news.store).merge(news.key, news.acc, news.timestamp, record.headers())
+            clock.latest = max(clock.latest, news.timestamp)
         # An earlier revision of the topology may have written watermarks that this one does not use.
-        if isinstance(clock, UpstreamWatermarks):
+        elif isinstance(clock, UpstreamWatermarks):
             clock.hear(*news)
             self._time.advance()
+
+    def _aggregator_of(self, store: str) -> StreamAggregator:
+        node = self.context.plan.stores.get(store)
+        if isinstance(aggregator := node and self.processors.get(node.id), StreamAggregator):
+            return aggregator
+        raise StateUnreadableError(
+            f"a repartition topic holds partial results for the store {store}, which it no longer feeds"
+        )
 
 
 def _clock(node: Source | Repartition, plan: Plan, layout: Layout) -> StreamTime:

@@ -9,6 +9,7 @@ from headrace._processors.aggregation import StreamAggregator, TableAggregator
 from headrace._processors.api.runner import ProcessorRunner
 from headrace._processors.api.stores import UserStore
 from headrace._processors.base import TaskProcessor
+from headrace._processors.combiner import Combiner
 from headrace._processors.context import Context
 from headrace._processors.group_state import GroupStateProcessor
 from headrace._processors.joins import foreign_key, lookups
@@ -19,6 +20,7 @@ from headrace._processors.windows.hopping import HoppingWindows
 from headrace._processors.windows.session import SessionWindows
 from headrace._processors.windows.sliding import SlidingWindows
 from headrace._topology import nodes
+from headrace._topology.analysis import combinable_aggregate
 from headrace._topology.plan import SubTopology
 
 Receiver = Callable[..., None]
@@ -39,10 +41,15 @@ def _aggregator(node: nodes.Aggregate, context: Context, forward: Receiver) -> B
     return (TableAggregator if node.retracts else StreamAggregator)(node, context, forward)
 
 
+def _repartition(node: nodes.Repartition, context: Context) -> Built:
+    aggregate = combinable_aggregate(context.plan, node) if context.cached else None
+    return Combiner(node, aggregate, context) if aggregate else sinks.repartition_sink(node, context)
+
+
 # Each takes the node, the task's context, and the call that reaches the node's children.
 _BUILDERS: dict[type[nodes.Node], Callable[[Any, Context, Any], Built]] = {
     nodes.Sink: lambda node, context, _: sinks.topic_sink(node, context),
-    nodes.Repartition: lambda node, context, _: sinks.repartition_sink(node, context),
+    nodes.Repartition: lambda node, context, _: _repartition(node, context),
     nodes.Transform: lambda node, context, forward: stateless.chain([node], context, forward),
     nodes.Fused: lambda node, context, forward: stateless.chain(node.transforms, context, forward),
     nodes.Merge: lambda node, _, forward: [forward] * len(node.parents),

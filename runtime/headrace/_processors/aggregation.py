@@ -7,7 +7,8 @@ from headrace._data.keys import encode_key
 from headrace._data.records import Headers
 from headrace._processors.base import StatefulProcessor
 from headrace._processors.context import Context, ForwardUpdate
-from headrace._processors.folds import compile_fold, result_function
+from headrace._processors.folds import Step, compile_fold, result_function
+from headrace._processors.held_rows import HeldRows, Locate
 from headrace._processors.updates import Updates
 from headrace._topology.nodes import Aggregate
 
@@ -20,8 +21,16 @@ class Aggregator(StatefulProcessor):
         self.fold = compile_fold(node, context)
         self._finish = result_function(node)
         self.forward = forward if self._finish is None else self._finishing(forward)
-        self.updates = Updates(node, context, self.forward)
-        self.send = self.updates.send
+        self.updates = updates = Updates(node, context, self.forward)
+        self.send = updates.send
+        self._may_hold_rows = updates.may_change_in_place or (node.final_only and context.journal is None)
+
+    def hold_rows(self, locate: Locate, sends: bool = True) -> HeldRows | None:
+        """Take the short cut, if nothing can tell. `send` must not be used then."""
+        if not self._may_hold_rows:
+            return None
+        self.updates = HeldRows(self.context, self.store, locate, self.forward if sends else None)
+        return self.updates
 
     def inputs(self) -> list[Callable[..., None]]:
         return [self.process]
@@ -45,12 +54,30 @@ class Aggregator(StatefulProcessor):
 
 
 class StreamAggregator(Aggregator):
+    def __init__(self, node: Aggregate, context: Context, forward: ForwardUpdate) -> None:
+        super().__init__(node, context, forward)
+        self._held = self.hold_rows(self._locate)
+
     def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         if key is None or value is None:
             return self.context.ignore(self.step)
+        return self._fold_in(self.fold.add, key, value, timestamp, headers)
+
+    def merge(self, key: Any, acc: Any, timestamp: int, headers: Headers) -> None:
+        """Take in what a Combiner made of several records."""
+        self._fold_in(self.fold.merge, key, acc, timestamp, headers)
+
+    def _locate(self, key: Any, _start: None) -> tuple[bytes, Any, Any]:
+        row_key = encode_key(key)
+        return row_key, key, self.store.get(row_key)
+
+    def _fold_in(self, step: Step, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+        if self._held is not None:
+            identity = key if type(key) is str else encode_key(key)
+            return self._held.fold_in(step, identity, None, key, value, timestamp, headers)
         row_key = encode_key(key)
         old, latest = self.store.get(row_key) or (None, timestamp)
-        new = self.fold.add(old, key, value, timestamp, headers)
+        new = step(old, key, value, timestamp, headers)
         if timestamp > latest:
             latest = timestamp
         self.put(row_key, None if new is None else [new, latest])

@@ -9,6 +9,7 @@ from headrace._data.keys import AFTER_ALL_KEYS, decode_key
 from headrace._data.records import Headers
 from headrace._processors.context import Context
 from headrace._processors.failures import StepError
+from headrace._processors.held_rows import HeldRows
 from headrace._processors.sinks import MAX_VALUE_BYTES, too_large, topic_sink
 from headrace._processors.updates import Updates
 from headrace._state.store import Store, encode_row
@@ -56,6 +57,11 @@ class TaskProcessor:
         """Whether event time moving on would make it emit, with no further record."""
         return False
 
+    @property
+    def held_bytes(self) -> int:
+        """The memory of what it holds back for the commit, outside any store."""
+        return 0
+
     def tick(self, wall_clock: int) -> None:
         """Called between batches, and when there are none."""
 
@@ -73,7 +79,7 @@ class TaskProcessor:
 class StatefulProcessor(TaskProcessor):
     """Has one store. Unless a subclass says otherwise, a row is [value, timestamp] under its key."""
 
-    updates: Updates | None = None
+    updates: Updates | HeldRows | None = None
 
     def __init__(self, node: Stateful, context: Context) -> None:
         self.context = context

@@ -1,9 +1,10 @@
 """Encodes the records that leave a task."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from headrace._data.envelope import seal_envelope
+from headrace._data.envelope import seal_combined, seal_envelope
 from headrace._data.records import Headers
 from headrace._data.serdes import KEY_SERDES, VALUE_SERDES
 from headrace._processors.context import Context, Forward
@@ -19,11 +20,14 @@ def topic_sink(node: Sink, context: Context) -> Forward:
     topic, step, windowed, send = node.topic, node.step, node.windowed, context.outbox.append
     key_serde, value_serde = KEY_SERDES[node.key_serde or ""], VALUE_SERDES[node.value_serde or ""]
     encode_key, encode_value, encode_json = key_serde.encode, value_serde.encode, VALUE_SERDES["json"].encode
+    keys_are_text = key_serde is KEY_SERDES["string"]
 
     def write(key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         route = None
         try:
-            if windowed:
+            if keys_are_text and type(key) is str:
+                key = key.encode()
+            elif windowed:
                 route, key = encode_key(key.key), encode_json(key)
             elif key is not None:
                 key = encode_key(key)
@@ -41,7 +45,9 @@ def topic_sink(node: Sink, context: Context) -> Forward:
     return write
 
 
-def repartition_sink(node: Repartition, context: Context) -> Forward:
+def repartition_sink(node: Repartition, context: Context, combined_for: str | None = None) -> Forward:
+    """With `combined_for`, values are accumulators of that store."""
+    seal = seal_envelope if combined_for is None else partial(seal_combined, combined_for)
     topic, step, send = context.plan.repartition_topic(node), node.step, context.outbox.append
     windowed, keeps_null_keys = node.windowed, node.keeps_null_keys
     encode_key, decode_key = _key_coding(node, context)
@@ -53,7 +59,7 @@ def repartition_sink(node: Repartition, context: Context) -> Forward:
             key_bytes = None if key is None else encode_key(key.key if windowed else key)
             if decode_key is not None and key_bytes is not None and not windowed:
                 key = decode_key(key_bytes)
-            envelope = seal_envelope(key, value, timestamp)
+            envelope = seal(key, value, timestamp)
         except Exception as error:
             raise StepError(step, "cannot repartition the record") from error
         if len(envelope) > MAX_VALUE_BYTES:

@@ -21,6 +21,7 @@ class Updates:
         self._pending: dict[bytes, _Pending] = {}
         self._looked_up = is_looked_up(context.plan.graph, node)
         coalesces = context.cached and may_coalesce(context.plan, node)
+        self.may_change_in_place = coalesces and context.journal is None and not self._looked_up
         self.send: Callable[[bytes, Any, Any, int, Headers, Any], None]
         self.send = self._hold if coalesces else self._send_now
 

@@ -2,7 +2,7 @@
 
 import bisect
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 from headrace._data import codec
@@ -51,12 +51,12 @@ class Store:
         self.unlogged = False
         """Whether the disk has rows that the changelog lacks, because a source topic used to hold them."""
 
-    def get(self, key: bytes) -> Any:
+    def get(self, key: bytes, may_be_on_disk: bool = True) -> Any:
         self.reads += 1
         value = self._cache.get(key, _UNKNOWN)
         if value is _UNKNOWN:
-            self.misses += 1
-            value = stored = self.disk.get(key)
+            self.misses += may_be_on_disk
+            value = stored = self.disk.get(key) if may_be_on_disk else None
             if stored is not None:
                 self._row_size += (len(stored) - self._row_size) / 64
                 value = decode_row(stored)
@@ -69,6 +69,13 @@ class Store:
         if key not in self._dirty:
             self._dirty[key] = self._cache.get(key, _UNKNOWN) is None
         self._cache[key] = value
+
+    def delete_range(self, low: bytes, high: bytes) -> None:
+        """Like a scan that puts None, without decoding what it deletes."""
+        keys = self._dirty_page(low, high, len(self._dirty), reverse=False)
+        keys += (key for page in self.stored_rows(low, high) for key, _ in page)
+        for key in keys:
+            self.put(key, None)
 
     def scan(self, low: bytes, high: bytes, reverse: bool = False) -> Iterator[tuple[bytes, Any]]:
         """Rows from `low` up to but not including `high`. The caller may write while it reads."""
@@ -91,13 +98,13 @@ class Store:
     def changes(self) -> list[Row]:
         """What was written since the last commit, less rows that came and went in that time."""
         cache = self._cache
-        self._changes = [
-            (key, None if (value := cache[key]) is None else encode_row(value))
-            for key, was_absent in self._dirty.items()
-            if not (was_absent and cache[key] is None)
-        ]
-        if sizes := [len(value) for _, value in self._changes if value]:
-            self._row_size = sum(sizes) / len(sizes)
+        # RocksDB takes sorted rows faster.
+        written = sorted([key for key in self._dirty if cache[key] is not None])
+        encoded = [*map(_FORMAT_BYTE.__add__, codec.pack_all([*map(cache.__getitem__, written)]))]
+        deleted = sorted([key for key, absent in self._dirty.items() if not absent and cache[key] is None])
+        self._changes = [*zip(deleted, repeat(None)), *zip(written, encoded, strict=True)]
+        if encoded:
+            self._row_size = sum(map(len, encoded)) / len(encoded)
         return self._changes
 
     def move_to_changelog(self, topic_id: str) -> None:
@@ -105,10 +112,9 @@ class Store:
         self.unlogged = True
         self.disk.checkpoint = Checkpoint(topic_id, written_at=self.disk.checkpoint.written_at)
 
-    def stored_rows(self) -> Iterator[list[Row]]:
-        """All that the disk holds, a page at a time."""
-        low = b""
-        while rows := self.disk.page(low, AFTER_ALL_KEYS, _LARGEST_PAGE):
+    def stored_rows(self, low: bytes = b"", high: bytes = AFTER_ALL_KEYS) -> Iterator[list[Row]]:
+        """What the disk holds, a page at a time."""
+        while rows := self.disk.page(low, high, _LARGEST_PAGE):
             yield rows
             low = rows[-1][0] + b"\x00"
 

@@ -7,6 +7,7 @@ from headrace._topology.plan import Plan
 _KEEP_EVERY_KEY = ("map_values", "peek", "print")
 _END_A_STREAM = (nodes.ToTable, nodes.Aggregate, nodes.Repartition)
 _READ_OLD_VALUES = (nodes.Regroup, nodes.Subscribe)
+_COMBINABLE_FIELDS = ("count", "sum", "min", "max")
 
 
 def may_coalesce(plan: Plan, table: Node) -> bool:
@@ -27,6 +28,24 @@ def may_coalesce(plan: Plan, table: Node) -> bool:
         return False
     streams = [node for node in below if isinstance(node, nodes.ToStream) and not node.rebuilt]
     return all(_only_shows_rows(node) for stream in streams for node in graph.descendants(stream))
+
+
+def combinable_aggregate(plan: Plan, repartition: nodes.Repartition) -> nodes.Aggregate | None:
+    """The aggregation below a repartition, if the tasks above can do part of it with the same result."""
+    children = plan.graph.children(repartition)
+    if not (plan.settings.optimize and plan.settings.on_error == "fail" and repartition.shareable):
+        return None
+    match children:
+        case [nodes.Aggregate(window=None, retracts=False, fold=fold) as aggregate]:
+            in_any_order = fold.kind in ("count", "fields") and all(
+                field.kind in _COMBINABLE_FIELDS for _, field in fold.fields
+            )
+            # Below the topic a key has been through its serde, and a record has another offset.
+            reads_place = any(f.reads("key") or f.reads("context") for f in fold.functions())
+            looked_up = any(isinstance(node, nodes.StreamTableJoin) for node in _views(plan, aggregate))
+            if in_any_order and not reads_place and not looked_up and may_coalesce(plan, aggregate):
+                return aggregate
+    return None
 
 
 def needs_old_values(plan: Plan, table: Node) -> bool:

@@ -15,6 +15,7 @@ from headrace._engine.decoding import row_decoder
 from headrace._engine.task import Task, task_topics
 from headrace._log.embedded.topics import EmbeddedLog, LogRecord
 from headrace._processors.base import table_contents
+from headrace._processors.combiner import Combiner
 from headrace._processors.context import NO_NODES, Context
 from headrace._state.directory import StateDirectory, close_stores
 from headrace._topology.analysis import follows_time
@@ -102,6 +103,7 @@ class EmbeddedRunner:
             self._process(record)
 
     def contents(self, store: str) -> Iterator[tuple[Any, Any]]:
+        self._deliver_combined()
         if store in self._global_stores:
             yield from table_contents(self._global_stores[store])
         for task in self._tasks:
@@ -144,10 +146,20 @@ class EmbeddedRunner:
     def _on_each_task(self, action: Callable[[Task], object]) -> None:
         for task in self._tasks:
             action(task)
-            self.log.send(task.take_output())
-            self._collect_sent()
-            self._drain()
+            self._pass_on(task)
         self.commit()
+
+    def _deliver_combined(self) -> None:
+        for task in self._tasks:
+            for processor in task.processors.values():
+                if isinstance(processor, Combiner):
+                    processor.flush()
+            self._pass_on(task)
+
+    def _pass_on(self, task: Task) -> None:
+        self.log.send(task.take_output())
+        self._collect_sent()
+        self._drain()
 
     def _commit_once(self) -> None:
         commit(self._tasks, self.log)
@@ -165,7 +177,9 @@ class EmbeddedRunner:
         fed = len(self._uncommitted_input)
         if not self._cached or fed + len(self._uncommitted_output) >= _RECORDS_PER_COMMIT:
             return True
-        return fed % _RECORDS_PER_CACHE_CHECK == 0 and cache_is_full(self._stores, self._state.cache_limit)
+        return fed % _RECORDS_PER_CACHE_CHECK == 0 and cache_is_full(
+            self._tasks, self._stores, self._state.cache_limit
+        )
 
     def _load_global_tables(self, record: LogRecord) -> None:
         for source, to_rows in self._global_feeds:

@@ -2,16 +2,15 @@
 
 import logging
 import time
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from confluent_kafka import Consumer, KafkaError
 from confluent_kafka import TopicPartition as KafkaPartition
 
 from headrace._data.records import RawRecord
 from headrace._engine.commit import TopicPartition
+from headrace._log.kafka.batches import Batches
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.errors import raise_if_lasting
 from headrace._state.disk import Row
@@ -95,21 +94,14 @@ class Restorer:
 
     def step(self, timeout: float) -> int:
         """Returns how many rows were read."""
-        records: dict[TopicPartition, list[RawRecord]] = defaultdict(list)
-        reached: dict[TopicPartition, int] = {}
-        message: Any
-        for message in self._consumer.consume(_BATCH, timeout):
-            place = (message.topic(), message.partition())
-            if (error := message.error()) is None:
-                records[place].append(message)
-                reached[place] = message.offset() + 1
-            elif error.code() == KafkaError._PARTITION_EOF:
-                # Behind an open transaction this end is short of the target, and the wait goes on.
-                reached[place] = message.offset()
-            elif error.code() == KafkaError._AUTO_OFFSET_RESET:
-                raise RuntimeError(f"{place[0]} was truncated while a store was restored from it")
-            else:
-                raise_if_lasting(error, f"read {place[0]}")
+        batches = Batches(self._consumer.consume(_BATCH, timeout))
+        for error, (topic, _) in batches.errors:
+            if error.code() == KafkaError._AUTO_OFFSET_RESET:
+                raise RuntimeError(f"{topic} was truncated while a store was restored from it")
+            raise_if_lasting(error, f"read {topic}")
+        records = batches.records
+        # Behind an open transaction an end is short of the target, and the wait goes on.
+        reached = {place: batch[-1].offset() + 1 for place, batch in records.items()} | batches.ends
         return sum(
             self._load(self._active[at], records[at], reached[at]) for at in reached.keys() & self._active
         )

@@ -1,15 +1,14 @@
 """The tasks that a thread holds: opens and closes them, and gives them their records."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from confluent_kafka import KafkaError
-
 from headrace._data.event_time import wall_clock
-from headrace._engine.commit import TopicPartition, Writer
+from headrace._engine.commit import Writer
 from headrace._engine.task import Task
+from headrace._log.kafka.batches import Batches
 from headrace._log.kafka.errors import check_consumer_error
 from headrace._log.kafka.monitor import Monitor
 from headrace._log.kafka.owned_task import OwnedTask, TaskServices
@@ -59,25 +58,19 @@ class TaskSet:
     def route(self, messages: list[Any]) -> None:
         """Records of a task that has gone since they were fetched are dropped."""
         readers = {place: owned for owned in self if owned.running for place in owned.places}
-        batches: dict[TopicPartition, list[Any]] = defaultdict(list)
-        ends: dict[TopicPartition, int] = {}
-        for message in messages:
-            if (error := message.error()) is None:
-                batches[message.topic(), message.partition()].append(message)
-            elif error.code() == KafkaError._PARTITION_EOF:
-                ends[message.topic(), message.partition()] = message.offset()
-            else:
-                check_consumer_error(error, message.topic(), message.partition())
-        for place in (batches.keys() | ends.keys()) & readers.keys():
-            owned, topic, batch, started = readers[place], place[0], batches[place], time.monotonic()
+        batches = Batches(messages)
+        for error, place in batches.errors:
+            check_consumer_error(error, *place)
+        for place in (batches.records.keys() | batches.ends.keys()) & readers.keys():
+            owned, topic, batch, started = readers[place], place[0], batches.records[place], time.monotonic()
             assert owned.running is not None
             if batch:
                 owned.running.add(topic, batch, wall_clock())
                 owned.busy_seconds += time.monotonic() - started
                 self._totals["records_in", topic] += len(batch)
                 self._totals["bytes_in", ""] += sum(map(len, batch))
-            if place in ends and (not batch or ends[place] > batch[-1].offset()):
-                owned.running.inputs[topic].reach_end(ends[place])
+            if place in batches.ends:
+                owned.running.inputs[topic].reach_end(batches.ends[place])
 
     def process(self, limit: int, writer: Writer, monitor: Monitor) -> bool:
         """Give each task a turn of up to `limit` records. Returns whether any has more waiting."""

@@ -139,7 +139,8 @@ class StreamThread:
             if restored := restorer.step(0 if messages else _POLL_S):
                 self.totals["restored", ""] += restored
                 self.seconds["restore"] += time.monotonic() - started
-        if time.monotonic() >= self._commit_at or cache_is_full(self.tasks.stores(), self.state.cache_limit):
+        is_full = cache_is_full(self.tasks.running(), self.tasks.stores(), self.state.cache_limit)
+        if is_full or time.monotonic() >= self._commit_at:
             self._commit()
         return None
 

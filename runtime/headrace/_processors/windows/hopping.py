@@ -18,34 +18,54 @@ class HoppingWindows(WindowAggregator):
     def __init__(self, node: Aggregate, context: Context, forward: ForwardUpdate) -> None:
         super().__init__(node, context, forward)
         self._windows = self.timeline(b"W")
+        self._held = self.hold_rows(self._locate, sends=not self.final_only)
+        self._newest_start = self._windows.latest()
+        self._unwritten_from = self._newest_start + 1
+        """A window that starts here or later has no row from before this commit."""
 
     def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         if key is None:
             return self.context.ignore(self.step, holds_time=True)
         size, advance_by = self.size, self.advance_by
         # The first window that holds the record and has not closed.
-        start = max(timestamp, self.close_time) - size + advance_by
+        start = (timestamp if timestamp > self.close_time else self.close_time) - size + advance_by
         start = start - start % advance_by if start > 0 else 0
         if start > timestamp:
             return self.late(key, value, timestamp, headers)
-        self._windows.note(start)
-        key_bytes = encode_key(key)
         while start <= timestamp:
-            row_key = self._windows.row_key(start, key_bytes)
-            old, latest = self.store.get(row_key) or (None, timestamp)
-            new = self.fold.add(old, key, value, timestamp, headers)
-            if timestamp > latest:
-                latest = timestamp
-            self.put(row_key, None if new is None else [new, latest])
-            if not self.final_only:
-                self.send(row_key, Windowed(key, start, start + size), new, latest, headers, old)
+            if self._held is None:
+                self._fold_in(start, key, value, timestamp, headers)
+            else:
+                identity = (key if type(key) is str else encode_key(key), start)
+                self._held.fold_in(self.fold.add, identity, start, key, value, timestamp, headers)
             start += advance_by
         return None
 
+    def flush(self) -> None:
+        super().flush()
+        self._unwritten_from = self._newest_start + 1
+
+    def _locate(self, key: Any, start: int) -> tuple[bytes, Windowed[Any], Any]:
+        self._windows.note(start)
+        if start > self._newest_start:
+            self._newest_start = start
+        row_key = self._windows.row_key(start, encode_key(key))
+        row = self.store.get(row_key, may_be_on_disk=start < self._unwritten_from)
+        return row_key, Windowed(key, start, start + self.size), row
+
+    def _fold_in(self, start: int, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+        row_key, window, row = self._locate(key, start)
+        old, latest = row or (None, timestamp)
+        new, latest = self.fold.add(old, key, value, timestamp, headers), max(timestamp, latest)
+        self.put(row_key, None if new is None else [new, latest])
+        self.changed(row_key, window, new, latest, headers, old)
+
     def close_windows(self) -> None:
+        if not self.final_only:
+            return self._windows.drop_before(self._first_open_start)
         for start, key_bytes, (acc, latest) in self._windows.take_before(self._first_open_start):
-            if self.final_only:
-                self.closed(self._window(start, key_bytes), acc, latest)
+            self.closed(self._window(start, key_bytes), acc, latest)
+        return None
 
     @property
     def wake_at(self) -> int:

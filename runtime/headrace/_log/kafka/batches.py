@@ -1,0 +1,29 @@
+"""Sorts what a consumer returns by partition."""
+
+from collections import defaultdict
+from itertools import groupby
+from typing import Any
+
+from confluent_kafka import KafkaError, Message
+
+from headrace._engine.commit import TopicPartition
+
+
+class Batches:
+    def __init__(self, messages: list[Any]) -> None:
+        self.records: dict[TopicPartition, list[Any]] = defaultdict(list)
+        self.ends: dict[TopicPartition, int] = {}
+        """Where a partition had nothing more, if that is past its records."""
+        self.errors: list[tuple[KafkaError, TopicPartition]] = []
+        # Records come in long runs of one partition, and groupby finds those with no Python code for each.
+        for error, alike in groupby(messages, Message.error):
+            for topic, of_topic in groupby(alike, Message.topic):
+                for partition, run in groupby(of_topic, Message.partition):
+                    place: Any = (topic, partition)
+                    if error is None:
+                        self.records[place] += run
+                        self.ends.pop(place, None)
+                    elif error.code() == KafkaError._PARTITION_EOF:
+                        self.ends[place] = [*run][-1].offset() or 0
+                    else:
+                        self.errors.append((error, place))

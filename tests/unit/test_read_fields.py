@@ -1,0 +1,39 @@
+"""Only the JSON fields that expressions read are decoded."""
+
+import pytest
+
+from headrace._topology.read_fields import fields_read
+from tests.unit.embedded import driver_for, rows
+
+OUT = "to: {topic: out}"
+SUM = "aggregate: {store: s, init: 0, add: acc + value.amount}"
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        (f"filter: value.a.b > 1, mapValues: \"value['c']\", filter: value.d, {OUT}", {"a", "c"}),
+        (f"groupBy: key, {SUM}, {OUT}", {"amount"}),
+        ("groupBy: key, count: {store: s}", set()),
+        (f"filter: value.a, {OUT}", None),
+        (f"mapValues: value.get('a'), {OUT}", None),
+        (f"mapValues: len(value) + value.a, {OUT}", None),
+        (f"mapValues: 'value[key]', {OUT}", None),
+        (f"mapValues: \"eval('value')\", {OUT}", None),
+        (f"print: {{}}, mapValues: value.a, {OUT}", None),
+        (f"groupBy: value.user, {SUM}", None),
+        ("groupBy: key, reduce: {store: s, add: value.a}", None),
+        (f"groupBy: key, window: {{type: sliding, size: 1s, grace: 0s}}, {SUM}", None),
+        (f"groupBy: key, window: {{type: tumbling, size: 1s, grace: 0s, lateTopic: late}}, {SUM}", None),
+    ],
+)
+def test_the_fields_that_a_topology_can_see(steps, expected):
+    with driver_for(f"[stream: {{topic: in}}, {steps}]") as driver:
+        assert fields_read(driver._plan, driver._plan.sources["in"]) == expected
+
+
+def test_values_that_are_not_objects_and_the_timestamps_field_are_still_read():
+    steps = f"[stream: {{topic: in, timestamp: value.at or 9}}, mapValues: '[value.a, timestamp]', {OUT}]"
+    with driver_for(steps) as driver:
+        driver.pipe_all("in", [("k", {"a": 1, "b": 2, "at": 5}, 1), ("k", [1], 1), ("k", b"null", 1)])
+        assert rows(driver.read("out")) == [("k", [1, 5]), ("k", [None, 9]), ("k", [None, 1])]
