@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from headrace._engine.witness import Witness
+from headrace._instance.last_stack import StackPipe, dump_stacks_to, kill_with_a_dump
 from headrace._instance.messages import Command, Heartbeat, InstanceOptions, Order
 from headrace._instance.totals import Rows, added
 from headrace._spec.report import Problem, ThreadReport
@@ -24,7 +25,8 @@ _START_TIMEOUT_S = 600
 log = logging.getLogger(__name__)
 
 
-def _thread_main(*arguments: Any) -> None:
+def _thread_main(stacks: Connection, *arguments: Any) -> None:
+    dump_stacks_to(stacks)
     # Imported here, so that the supervisor itself loads neither librdkafka nor RocksDB.
     from headrace._instance.worker import run_thread
 
@@ -32,6 +34,8 @@ def _thread_main(*arguments: Any) -> None:
 
 
 class ThreadHandle:
+    _stacks: StackPipe
+
     def __init__(self, options: InstanceOptions, number: int, budget: int) -> None:
         self.number = number
         self.restarts = 0
@@ -85,7 +89,7 @@ class ThreadHandle:
             self._ended("ThreadCrashed", f"the thread ended with exit code {self._process.exitcode}")
         elif time.monotonic() > self._deadline:
             log.error("Thread %d has been silent for too long, and is killed", self.number)
-            self._process.kill()
+            kill_with_a_dump(self._process)
             self._ended("ThreadHung", "the thread stopped making progress")
 
     def _send(self, order: Order) -> None:
@@ -99,7 +103,8 @@ class ThreadHandle:
         self.pipe, far_end = spawn.Pipe()
         # Noting each record costs a little, so only a replacement does it.
         self._witness = Witness() if self.restarts else None
-        arguments = (self._options, self.number, far_end, self._budget, self._witness)
+        self._stacks = StackPipe()
+        arguments = (self._stacks.far_end, self._options, self.number, far_end, self._budget, self._witness)
         self._process = spawn.Process(target=_thread_main, args=arguments)
         self._process.start()
         far_end.close()
@@ -129,6 +134,8 @@ class ThreadHandle:
         self._process.join()
         self._process = None
         self._close_pipe()
+        if stack := self._stacks.finish():
+            log.error("Thread %d ended here", self.number, exc_info=stack)
         if self.command is not None:
             return
         self._past_totals = added(self._past_totals, self.heartbeat.totals)
