@@ -36,6 +36,24 @@ podSecurityContext:
   runAsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
 
+# See docs/monitoring.md. The labels are those by which your Prometheus and Grafana select objects.
+monitoring:
+  # This and alerts need the Prometheus Operator's CRDs.
+  podMonitor:
+    enabled: false
+    interval: 15s
+    labels: {}
+  alerts:
+    enabled: false
+    # Names of alerts to leave out, such as HeadraceDeadLetters.
+    disabled: []
+    labels: {}
+  # A ConfigMap, which Grafana's sidecar loads.
+  dashboards:
+    enabled: true
+    labels: {grafana_dashboard: "1"}
+    annotations: {}
+
 podLabels: {}
 podAnnotations: {}
 nodeSelector: {}

@@ -48,6 +48,18 @@ def helm_program() -> Path:
     return conda_environment("helm", ["kubernetes-helm 4.*"]) / "bin/helm"
 
 
+def prometheus_program() -> Path:
+    return conda_environment("prometheus", ["prometheus >=2.34"]) / "bin/prometheus"
+
+
+def promtool_program() -> Path:
+    # conda-forge's package has only the server.
+    packages = ["prometheus"]
+    return (
+        cached("promtool", packages, lambda root: unpack_debian_packages(packages, root)) / "usr/bin/promtool"
+    )
+
+
 def buildah_program() -> Path:
     # Debian's build re-executes itself without LD_LIBRARY_PATH, so it cannot run unpacked.
     return conda_environment("buildah", ["buildah 1.*"]) / "bin/buildah"

@@ -161,6 +161,27 @@ def reset(
 
 
 @app.command()
+def top(
+    targets: Annotated[
+        list[str], typer.Argument(metavar="NAME | URL...", help="A StreamApp's name, or its instances' URLs.")
+    ],
+    namespace: Annotated[
+        str | None, typer.Option("--namespace", "-n", help="The StreamApp's. The default is kubectl's.")
+    ] = None,
+    context: Annotated[str | None, typer.Option(help="The kubectl context to use.")] = None,
+    interval: Annotated[float, typer.Option(min=0.1, max=3600, help="Seconds between readings.")] = 2,
+    count: Annotated[
+        int | None,
+        typer.Option(min=1, help="Stop after this many. The default is never on a terminal, and else 1."),
+    ] = None,
+) -> None:
+    """Watch an app's rates, lag and threads, live."""
+    from headrace._cli.top.watch import watch
+
+    watch(targets, namespace, context, interval, count)
+
+
+@app.command()
 def operator(
     app_image: Annotated[str, typer.Option(help="The image of apps that name none.")],
     namespaces: Annotated[

@@ -1,0 +1,90 @@
+# A Prometheus rule file. It needs the labels that the PodMonitors give: job, namespace, pod and app.
+groups:
+  - name: headrace
+    rules:
+      - alert: HeadraceAppStalled
+        expr: |
+          sum by (namespace, app, pod) (headrace_lag_records) > 0
+            and sum by (namespace, app, pod) (rate(headrace_commits_total[5m])) == 0
+          or
+          sum by (namespace, app, pod) (headrace_restore_remaining_records) > 0
+            and sum by (namespace, app, pod) (rate(headrace_records_restored_total[5m])) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.pod }} has records waiting, and makes no progress"
+          description: Read the pod's log for failed commits, and look for a step that blocks or a transaction that stays open.
+
+      - alert: HeadraceAppFailing
+        expr: sum by (namespace, app, reason) (headrace_thread_problems) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.app }} reports {{ $labels.reason }}"
+          description: "`kubectl describe -n {{ $labels.namespace }} streamapp {{ $labels.app }}` gives the cause and the way forward."
+
+      - alert: HeadraceLagAboveTarget
+        # An app with no targetLag is held to 5 minutes.
+        expr: |
+          max by (namespace, app) (headrace_lag_seconds) > (
+            max by (namespace, app) (headrace_operator_target_lag_seconds)
+            or max by (namespace, app) (0 * headrace_operator_wanted_instances + 300)
+          )
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.app }} is {{ $value | humanizeDuration }} behind"
+          description: Raise parallelism or the bounds of autoscale. If there is already a thread for each partition, add partitions.
+
+      - alert: HeadraceCrashLoop
+        # A container that restarts keeps its address, but a pod that is replaced gets a new one.
+        expr: |
+          sum by (namespace, app, pod) (increase(headrace_thread_restarts_total[10m])) >= 3
+          or
+          max by (namespace, app, pod) (changes(headrace_start_time_seconds[10m])) >= 3
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.pod }} or its threads keep restarting"
+          description: Read the pod's log, with --previous too. For a bad record fix the step or set onError; for OOMKilled raise the memory.
+
+      - alert: HeadraceHotPartition
+        expr: max by (namespace, app) (headrace_operator_hot_partitions) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.app }} has a partition that one thread cannot keep up with"
+          description: More threads will not help. Find the partition with `headrace top`, and spread its keys or aggregate in two stages.
+
+      - alert: HeadraceDeadLetters
+        # The second part is for those that a pod wrote before it was first scraped.
+        expr: |
+          sum by (namespace, app) (
+            increase(headrace_dead_letters_total[10m]) > 0
+            or (headrace_dead_letters_total > 0 unless last_over_time(headrace_dead_letters_total[1h] offset 10m))
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.app }} has sent records to its dead-letter topic"
+          description: Read the records' headrace.step and headrace.cause headers, fix the step or the producer, and send them again.
+
+      - alert: HeadraceInstancesMissing
+        # A long restore keeps a pod unready, and is no fault while it moves.
+        expr: |
+          max by (namespace, app) (headrace_operator_wanted_instances - headrace_operator_ready_instances) > 0
+          unless (
+            sum by (namespace, app) (rate(headrace_records_restored_total[5m])) > 0
+            and sum by (namespace, app) (headrace_restore_remaining_records) > 0
+          )
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.app }} has fewer ready instances than it wants"
+          description: "`kubectl describe -n {{ $labels.namespace }} streamapp {{ $labels.app }}` says why a pod cannot start."
+
+      - alert: HeadraceOperatorDown
+        expr: absent(up{job="headrace-operator"} == 1)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The Headrace operator does not answer
+          description: Apps keep running, but are neither scaled nor updated. Look at the operator's pod and its log.

@@ -1,0 +1,140 @@
+# An outline for templates/_dashboard.tpl. A query's key is its legend, and $APP selects the chosen app.
+uid: headrace-app
+title: Headrace app
+variables:
+  - {name: namespace, query: "label_values(headrace_operator_wanted_instances, namespace)"}
+  - {name: app, query: 'label_values(headrace_operator_wanted_instances{namespace="$namespace"}, app)'}
+rows:
+  - type: stat
+    panels:
+      - title: Behind
+        description: How long the oldest unprocessed record has waited.
+        unit: s
+        queries: {behind: "max(headrace_lag_seconds{$APP})"}
+      - title: Lag
+        queries: {records: "sum(max by (topic, partition) (headrace_lag_records{$APP}))"}
+      - title: Records in
+        unit: cps
+        queries: {in: "sum(rate(headrace_records_consumed_total{$APP}[$__rate_interval]))"}
+      - title: Ready instances
+        queries: {ready: "sum(headrace_ready{$APP})"}
+      - title: Threads with a problem
+        description: kubectl describe streamapp gives the message.
+        warnFrom: 1
+        queries: {problems: "sum(headrace_thread_problems{$APP} or 0 * headrace_ready{$APP})"}
+      - title: Hot partitions
+        description: Partitions that bring more work than one thread can do.
+        warnFrom: 1
+        queries: {hot: "max(headrace_operator_hot_partitions{$APP})"}
+
+  - title: Lag
+    panels:
+      - title: Seconds behind
+        description: How long the oldest unprocessed record has waited, against autoscale.targetLag.
+        unit: s
+        queries:
+          "{{topic}}": max by (topic) (headrace_lag_seconds{$APP})
+          target: max(headrace_operator_target_lag_seconds{$APP})
+      - title: Lag of the ten slowest partitions
+        queries:
+          "{{topic}} {{partition}}": topk(10, max by (topic, partition) (headrace_lag_records{$APP}))
+      - title: Event-time delay
+        description: How far event time is behind the clock. Windows close this much later.
+        unit: s
+        queries:
+          "{{topic}}": max by (topic) (headrace_event_time_delay_seconds{$APP})
+
+  - title: Throughput
+    panels:
+      - title: Records in
+        unit: cps
+        queries:
+          "{{topic}}": sum by (topic) (rate(headrace_records_consumed_total{$APP}[$__rate_interval]))
+      - title: Records out
+        unit: cps
+        queries:
+          "{{topic}}": sum by (topic) (rate(headrace_records_produced_total{$APP}[$__rate_interval]))
+      - title: Bytes
+        description: Of values, before compression.
+        unit: binBps
+        queries:
+          in: sum(rate(headrace_consumed_bytes_total{$APP}[$__rate_interval]))
+          out: sum(rate(headrace_produced_bytes_total{$APP}[$__rate_interval]))
+
+  - title: Size
+    panels:
+      - title: Instances
+        queries:
+          wanted: max(headrace_operator_wanted_instances{$APP})
+          ready: max(headrace_operator_ready_instances{$APP})
+      - title: Threads
+        queries:
+          wanted: max(headrace_operator_wanted_threads{$APP})
+          running: max(headrace_operator_running_threads{$APP})
+      - title: Busy
+        description: The share of its time that a thread processes and commits. One far above the mean means skew.
+        unit: percentunit
+        queries:
+          mean: >-
+            sum(rate(headrace_busy_seconds_total{$APP}[$__rate_interval]))
+            / (sum(headrace_threads{$APP, state=~"running|restoring"}) > 0)
+          busiest thread: max(rate(headrace_busy_seconds_total{$APP}[$__rate_interval]))
+
+  - title: Commits and recovery
+    panels:
+      - title: Commit time
+        unit: s
+        queries:
+          median: >-
+            histogram_quantile(0.5,
+            sum by (le) (rate(headrace_commit_duration_seconds_bucket{$APP}[$__rate_interval])))
+          99th percentile: >-
+            histogram_quantile(0.99,
+            sum by (le) (rate(headrace_commit_duration_seconds_bucket{$APP}[$__rate_interval])))
+      - title: Interruptions
+        unit: cpm
+        queries:
+          aborts: 60 * sum(rate(headrace_aborts_total{$APP}[$__rate_interval]))
+          rebalances: 60 * sum(rate(headrace_rebalances_total{$APP}[$__rate_interval]))
+          thread restarts: 60 * sum(rate(headrace_thread_restarts_total{$APP}[$__rate_interval]))
+      - title: Restore
+        queries:
+          "records left, {{pod}}": sum by (pod) (headrace_restore_remaining_records{$APP})
+          records a second: sum(rate(headrace_records_restored_total{$APP}[$__rate_interval]))
+
+  - title: State
+    panels:
+      - title: Store size
+        unit: bytes
+        queries:
+          "{{store}}": sum by (store) (headrace_store_size_bytes{$APP})
+      - title: Cache hits
+        description: The share of reads that did not go to RocksDB. The first read of a new key always does.
+        unit: percentunit
+        queries:
+          "{{store}}": >-
+            sum by (store) (rate(headrace_cache_hits_total{$APP}[$__rate_interval]))
+            / (sum by (store) (rate(headrace_cache_hits_total{$APP}[$__rate_interval])
+            + rate(headrace_cache_misses_total{$APP}[$__rate_interval])) > 0)
+      - title: Memory of caches and queues
+        unit: bytes
+        queries:
+          "{{use}}": sum by (use) (headrace_memory_bytes{$APP})
+          budget: sum(headrace_memory_budget_bytes{$APP})
+
+  - title: Records left out
+    panels:
+      - title: Errors
+        unit: cps
+        queries:
+          "{{step}}": sum by (step) (rate(headrace_record_errors_total{$APP}[$__rate_interval])) > 0
+          dead letters: sum(rate(headrace_dead_letters_total{$APP}[$__rate_interval]))
+      - title: Late records
+        unit: cps
+        queries:
+          "{{step}}": sum by (step) (rate(headrace_late_records_total{$APP}[$__rate_interval]))
+      - title: Null and duplicate records
+        unit: cps
+        queries:
+          "null, {{step}}": sum by (step) (rate(headrace_records_dropped_total{$APP}[$__rate_interval]))
+          "duplicate, {{step}}": sum by (step) (rate(headrace_duplicate_records_total{$APP}[$__rate_interval]))

@@ -1,0 +1,1 @@
+"""`headrace top`: an app's metrics, live in a terminal."""

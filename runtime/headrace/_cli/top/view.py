@@ -1,0 +1,159 @@
+"""One screen: the app's trends and problems, then its instances, topics, stores and steps."""
+
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping
+from typing import TypeVar
+
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.table import Column, Table
+from rich.text import Text
+
+from headrace._cli.top.readings import Figures, Reading
+from headrace._cli.top.units import duration, number, share, size, sparkline
+from headrace._instance.logs import printable
+
+Measure = tuple[Callable[[Figures], float | None], Callable[[float], str]]
+"""How to find a figure, and how to write it."""
+
+_Names = TypeVar("_Names", bound=tuple[str, ...])
+
+_HISTORY = 300
+_LABEL_WIDTH, _VALUE_WIDTH = 16, 10
+_TWO_TRENDS_FROM = 78
+
+
+def _rate(name: str, unit: Callable[[float], str] = number) -> Measure:
+    return lambda figures: figures.rate(f"{name}_total"), unit
+
+
+def _total(name: str, unit: Callable[[float], str] = number) -> Measure:
+    return lambda figures: figures.total(name), unit
+
+
+_IN, _OUT = _rate("records_consumed"), _rate("records_produced")
+_LAG: Measure = (Figures.lag, number)
+_BEHIND: Measure = (Figures.seconds_behind, duration)
+_BUSY: Measure = (Figures.busy, share)
+_DELAY: Measure = (lambda figures: figures.highest("event_time_delay_seconds"), duration)
+_TRENDS: dict[str, Measure] = {
+    "records in/s": _IN,
+    "records out/s": _OUT,
+    "bytes in/s": _rate("consumed_bytes", size),
+    "bytes out/s": _rate("produced_bytes", size),
+    "lag": _LAG,
+    "behind": _BEHIND,
+    "busy": _BUSY,
+    "commit time": (Figures.commit_seconds, duration),
+    "event-time delay": _DELAY,
+    "left to restore": _total("restore_remaining_records"),
+    "errors/s": _rate("record_errors"),
+    "late records/s": _rate("late_records"),
+}
+_OF_INSTANCES = {
+    "THREADS": _total("threads"),
+    "TASKS": _total("tasks"),
+    "IN/s": _IN,
+    "LAG": _LAG,
+    "BUSY": _BUSY,
+    "ABORTS": _total("aborts_total"),
+    "REBAL": _total("rebalances_total"),
+    "RESTARTS": _total("thread_restarts_total"),
+}
+_OF_TOPICS: dict[str, Measure] = {
+    "IN/s": _IN,
+    "OUT/s": _OUT,
+    "LAG": _LAG,
+    "BEHIND": _BEHIND,
+    "SLOWEST": (Figures.slowest_partition, "#{:.0f}".format),
+}
+_OF_STORES = {"SIZE": _total("store_size_bytes", size), "CACHE HITS": (Figures.cache_hit_share, share)}
+_STEP_COUNTERS = {
+    "ERRORS": "record_errors_total",
+    "LATE": "late_records_total",
+    "DROPPED": "records_dropped_total",
+    "DUPLICATES": "duplicate_records_total",
+}
+# The first that any thread is in stands for the instance.
+_STATES = ("failed", "waiting", "starting", "joining", "restoring", "stopping", "running")
+
+
+class View:
+    def __init__(self, title: str, sparklines: bool) -> None:
+        self._title = title
+        self._sparklines = sparklines
+        self._readings: list[Reading] = []
+        self._history: dict[str, deque[float | None]] = defaultdict(lambda: deque(maxlen=_HISTORY))
+        self._trouble: str | None = None
+
+    def update(self, readings: list[Reading], trouble: str | None) -> None:
+        self._readings, self._trouble = readings, trouble
+        for name, (find, _) in _TRENDS.items():
+            self._history[name].append(find(Figures(readings)))
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        app = Figures(self._readings)
+        ready = f"{app.total('ready') or 0:.0f} of {len(self._readings)} instances ready"
+        yield Text.assemble((self._title, "bold"), f"  {ready}  {time.strftime('%H:%M:%S')}")
+        problems = [f"{each.instance}: {problem}" for each in self._readings for problem in each.problems]
+        for problem in filter(None, [self._trouble, *problems]):
+            yield Text(printable(problem), "red")
+        for table in (self._trends(app, options), *self._tables(app)):
+            if table.row_count:
+                yield from (Text(), table)
+
+    def _trends(self, app: Figures, options: ConsoleOptions) -> Table:
+        abreast = 2 if self._sparklines and options.max_width >= _TWO_TRENDS_FROM else 1
+        room = max(1, options.max_width // abreast - _LABEL_WIDTH - _VALUE_WIDTH - 3)
+        table = Table.grid(padding=(0, 1))
+        for _ in range(abreast):
+            table.add_column(width=_LABEL_WIDTH, no_wrap=True)
+            table.add_column(width=_VALUE_WIDTH, no_wrap=True, justify="right", style="bold")
+            table.add_column(width=room if self._sparklines else None, no_wrap=True, style="cyan")
+        cells = []
+        for name, measure in _TRENDS.items():
+            recent = list(self._history[name])[-room:] if self._sparklines else []
+            cells += [name, _show(measure, app), sparkline(recent, options.ascii_only)]
+        for start in range(0, len(cells), 3 * abreast):
+            table.add_row(*cells[start : start + 3 * abreast])
+        return table
+
+    def _tables(self, app: Figures) -> Iterator[Table]:
+        instances = {(each.instance, _state(each)): Figures([each]) for each in self._readings}
+        yield _table(("INSTANCE", "STATE"), instances, _OF_INSTANCES)
+        topics = app.subjects("topic", "records_consumed_total", "records_produced_total")
+        yield _table(("TOPIC",), {(topic,): app.where(topic=topic) for topic in topics}, _OF_TOPICS)
+        stores = app.subjects("store", "store_size_bytes")
+        yield _table(("STORE",), {(store,): app.where(store=store) for store in stores}, _OF_STORES)
+        counters = _STEP_COUNTERS.values()
+        steps = {(step,): app.where(step=step) for step in app.subjects("step", *counters)}
+        eventful = {step: figures for step, figures in steps.items() if any(map(figures.total, counters))}
+        yield _table(("STEP",), eventful, {title: _total(name) for title, name in _STEP_COUNTERS.items()})
+
+
+def _state(reading: Reading) -> str:
+    if not reading.values:
+        return "unknown"
+    return next((state for state in _STATES if Figures([reading], state=state).total("threads")), "idle")
+
+
+def _table(titles: _Names, rows: Mapping[_Names, Figures], measures: Mapping[str, Measure]) -> Table:
+    table = Table(
+        # Only names give way when the terminal is narrow.
+        Column(titles[0], overflow="ellipsis"),
+        *(Column(title, no_wrap=True) for title in titles[1:]),
+        *(Column(title, justify="right", no_wrap=True) for title in measures),
+        box=None,
+        pad_edge=False,
+        collapse_padding=True,
+        padding=(0, 0, 0, 2),
+    )
+    for names, figures in rows.items():
+        cells = [*map(printable, names), *(_show(measure, figures) for measure in measures.values())]
+        table.add_row(*(Text(cell, no_wrap=True) for cell in cells))
+    return table
+
+
+def _show(measure: Measure, figures: Figures) -> str:
+    find, unit = measure
+    return "-" if (value := find(figures)) is None else unit(value)
