@@ -1,0 +1,134 @@
+"""The chart's dashboards and alerts, on a real Prometheus that scrapes real pods and the operator."""
+
+import contextlib
+import itertools
+import json
+import os
+import re
+import time
+
+import pytest
+
+from tests.cluster.apps import App
+from tests.cluster.installation import NAMESPACE
+from tests.cluster.prometheus import Prometheus
+from tests.harness.processes import run
+from tests.harness.waiting import wait_for
+from tests.monitoring import EVERY_METRIC_STEPS, assert_documented, eventful_records, promtool
+from tests.samples import HEADRACE, manifest
+
+
+class Watched(App):
+    def __init__(self, cluster, namespace, broker, prometheus):
+        super().__init__(cluster, namespace, "watched")
+        self.prometheus = prometheus
+        self.started_at = time.time()
+        self._broker = broker
+        self._first_ids = itertools.count(step=100)
+
+    def feed(self):
+        self._broker.produce(
+            "watched-input", eventful_records(next(self._first_ids), int(time.time() * 1000))
+        )
+
+    def headrace(self, *arguments):
+        env = {"PATH": f"{self.cluster.kubectl_script.parent}:{os.environ['PATH']}"}
+        with self.cluster.network():
+            return run(HEADRACE, *arguments, f"--namespace={self.namespace}", env=env).stdout
+
+
+@pytest.fixture(scope="module")
+def app(cluster, namespace, broker, tmp_path_factory):
+    """It has had a problem, and then records of every kind that is counted."""
+    with contextlib.closing(Prometheus(cluster, tmp_path_factory.mktemp("prometheus"))) as prometheus:
+        app = Watched(cluster, namespace, broker, prometheus)
+        try:
+            app.apply(
+                kafka={"bootstrapServers": broker.bootstrap_servers},
+                topology=manifest(EVERY_METRIC_STEPS.replace("$", "watched-"))["spec"]["topology"],
+                onError={"deadLetterTopic": "watched-dead"},
+                parallelism={"instances": 2},
+                autoscale={"adviceOnly": True},
+            )
+            problems = 'headrace_thread_problems{app="watched", reason="MissingTopics"}'
+            wait_for("the problem to be scraped", lambda: prometheus.now(problems), timeout=90)
+            for topic in ("output", "dead", "input"):
+                broker.create_topic(f"watched-{topic}", 2)
+            app.wait_until_ready()
+            yield app
+        finally:
+            app.delete()
+
+
+def test_every_query_of_every_panel_has_data(cluster, app):
+    dashboards = cluster.get("configmap/headrace-dashboards", f"--namespace={NAMESPACE}")["data"]
+    dashboards = [json.loads(text) for text in dashboards.values()]
+    variables = {"$namespace": app.namespace, "$app": app.name, "$__rate_interval": "10s"}
+
+    def filled(query):
+        return re.sub(r"\$\w+", lambda name: variables[name[0]], query)
+
+    def has_data(target):
+        query, legend = filled(target["expr"]), set(re.findall(r"\{\{(\w+)\}\}", target["legendFormat"]))
+        if target["instant"]:
+            return len(app.prometheus.now(query)) == 1
+        series = app.prometheus.labels_since(query, app.started_at, time.time())
+        return series and all(legend <= labels.keys() for labels in series)
+
+    empty = {
+        f"{dashboard['title']}: {panel['title']}: {target['legendFormat']}": target
+        for dashboard in dashboards
+        for panel in dashboard["panels"]
+        for target in panel.get("targets", ())
+    }
+    assert len(empty) > 50
+
+    def all_have_data():
+        app.feed()
+        for name in [name for name, target in empty.items() if has_data(target)]:
+            del empty[name]
+        assert not empty, f"no data: {list(empty)}"
+        return True
+
+    wait_for("data in every panel", all_have_data)
+    for variable in (each for dashboard in dashboards for each in dashboard["templating"]["list"][1:]):
+        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", filled(variable["query"])).groups()
+        assert variables[f"${variable['name']}"] in [
+            labels[label] for labels, _ in app.prometheus.now(series)
+        ]
+
+
+def test_every_alert_reads_series_that_exist_and_only_the_right_one_fires(app):
+    prometheus = app.prometheus
+    app.feed()
+
+    def firing():
+        alerts = prometheus.get("alerts")["alerts"]
+        return [
+            each for each in alerts if each["state"] == "firing" and each["labels"].get("app") == app.name
+        ]
+
+    (alert,) = wait_for("an alert", firing)
+    assert alert["annotations"]["summary"] == "apps/watched has sent records to its dead-letter topic"
+    (group,) = prometheus.get("rules")["groups"]
+    assert [rule["health"] for rule in group["rules"]] == ["ok"] * len(prometheus.rules)
+    # A misspelt name would keep an alert quiet for ever.
+    for name in {name for rule in prometheus.rules for name in re.findall(r"headrace_\w+", rule["expr"])}:
+        series = f'{name}{{namespace="{app.namespace}", app="{app.name}"}}'
+        assert prometheus.labels_since(series, app.started_at, time.time()), name
+    assert prometheus.now('up{job="headrace-operator"} == 1')
+
+
+def test_metrics_follow_the_naming_rules_and_the_operators_are_documented(cluster, operator, app):
+    (pod,) = operator.pods()
+    of_operator = cluster.http_get(f"http://{pod['status']['podIP']}:8080/metrics")
+    assert_documented(of_operator, of_operator=True)
+    for exposition in (of_operator, app.http_get(0, "/metrics")):
+        promtool("check", "metrics", input=exposition)
+
+
+def test_top_finds_the_pods_of_an_app_by_its_name(app):
+    screen = app.headrace("top", app.name, "--interval=0.2")
+    print(screen)
+    assert screen.startswith("apps/watched  2 of 2 instances ready")
+    assert re.findall(r"^(watched-\d) +running", screen, re.MULTILINE) == ["watched-0", "watched-1"]
