@@ -16,14 +16,21 @@ class Batches:
         """Where a partition had nothing more, if that is past its records."""
         self.errors: list[tuple[KafkaError, TopicPartition]] = []
         # Records come in long runs of one partition, and groupby finds those with no Python code for each.
-        for error, alike in groupby(messages, Message.error):
-            for topic, of_topic in groupby(alike, Message.topic):
-                for partition, run in groupby(of_topic, Message.partition):
-                    place: Any = (topic, partition)
-                    if error is None:
-                        self.records[place] += run
-                        self.ends.pop(place, None)
-                    elif error.code() == KafkaError._PARTITION_EOF:
-                        self.ends[place] = [*run][-1].offset() or 0
-                    else:
-                        self.errors.append((error, place))
+        for topic, of_topic in groupby(messages, Message.topic):
+            for partition, run in groupby(of_topic, Message.partition):
+                place: Any = (topic, partition)
+                self._add(place, [*run])
+
+    def _add(self, place: TopicPartition, run: list[Any]) -> None:
+        if not any(map(Message.error, run)):
+            self.records[place] += run
+            self.ends.pop(place, None)
+            return
+        for message in run:
+            if (error := message.error()) is None:
+                self.records[place].append(message)
+                self.ends.pop(place, None)
+            elif error.code() == KafkaError._PARTITION_EOF:
+                self.ends[place] = message.offset()
+            else:
+                self.errors.append((error, place))
