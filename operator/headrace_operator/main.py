@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import warnings
+from contextlib import aclosing
 
 import aiohttp
 from kubernetes.aio.client import ApiClient, Configuration
@@ -11,6 +12,7 @@ from kubernetes.aio.config import ConfigException, load_config
 from headrace._errors import HeadraceError
 from headrace_operator import metrics
 from headrace_operator.api import Api
+from headrace_operator.checker import Checker
 from headrace_operator.endpoints import serve
 from headrace_operator.kinds import AppKey, Kind
 from headrace_operator.observer import Observer
@@ -31,6 +33,7 @@ class _Fleet:
 
     def __init__(self, api: Api, session: aiohttp.ClientSession, defaults: AppDefaults) -> None:
         self.queue = WorkQueue()
+        self.checker = Checker()
         self._api = api
         self._session = session
         self._defaults = defaults
@@ -44,7 +47,7 @@ class _Fleet:
 
     async def reconcile(self, key: AppKey) -> float | None:
         if key not in self._reconcilers:
-            observer = Observer(key, self._api, Reports(self._session))
+            observer = Observer(key, self._api, Reports(self._session), self.checker)
             self._reconcilers[key] = Reconciler(self._api, observer, self._defaults)
         delay = await self._reconcilers[key].reconcile()
         if delay is None:
@@ -70,7 +73,7 @@ async def _operate(namespaces: list[str], defaults: AppDefaults, http_port: int)
         fleet = _Fleet(api, pods, defaults)
         metrics.QUEUE_DEPTH.set_function(lambda: len(fleet.queue))
         audit = WatchAudit(fleet.changed)
-        async with serve(http_port, audit), asyncio.TaskGroup() as group:
+        async with serve(http_port, audit), aclosing(fleet.checker), asyncio.TaskGroup() as group:
             tasks = [group.create_task(fleet.queue.work(fleet.reconcile)) for _ in range(_WORKERS)]
             tasks.append(group.create_task(audit.run(api, namespaces)))
             await watch(configuration, namespaces, audit)

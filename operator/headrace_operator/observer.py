@@ -7,12 +7,10 @@ a cache that has not filled yet or that lacks the operator's own writes, and an 
 import re
 from dataclasses import replace
 
-from headrace._errors import InvalidSpecError
 from headrace._spec.app import StreamApp
-from headrace._spec.manifest import parse_app
 from headrace._spec.report import Problem
-from headrace._topology.check import check_app
 from headrace_operator.api import Api
+from headrace_operator.checker import Checker
 from headrace_operator.kinds import (
     APP_LABEL,
     CONFIG_MAP,
@@ -34,10 +32,11 @@ from headrace_operator.reports import Reports
 class Observer:
     """One worker at a time calls observe. Watches may call invalidate while it does."""
 
-    def __init__(self, key: AppKey, api: Api, reports: Reports) -> None:
+    def __init__(self, key: AppKey, api: Api, reports: Reports, checker: Checker) -> None:
         self._key = key
         self._api = api
         self._reports = reports
+        self._checker = checker
         self._objects: dict[Kind, list[Json]] = {}
         self._fresh: set[Kind] = set()
         self._checked: tuple[tuple[str, int], StreamApp | Problem] | None = None
@@ -52,7 +51,7 @@ class Observer:
             return None
         observed = Observed(
             resource=resource,
-            app=self._check(resource),
+            app=await self._check(resource),
             stateful_set=await self._one(STATEFUL_SET),
             service=await self._one(SERVICE),
             disruption_budget=await self._one(DISRUPTION_BUDGET),
@@ -61,10 +60,10 @@ class Observer:
         )
         return replace(observed, pod_refusal=await self._pod_refusal(observed))
 
-    def _check(self, resource: Json) -> StreamApp | Problem:
+    async def _check(self, resource: Json) -> StreamApp | Problem:
         version = (resource["metadata"]["uid"], resource["metadata"]["generation"])
         if self._checked is None or self._checked[0] != version:
-            self._checked = (version, checked_app(resource))
+            self._checked = (version, await self._checker.check(resource))
         return self._checked[1]
 
     async def _one(self, kind: Kind) -> Json | None:
@@ -112,12 +111,3 @@ class Observer:
         failures = [(event.get("lastTimestamp") or "", str(event["message"])) for event in events]
         failed_at, message = max(failures, default=("", None))
         return message if failed_at >= applied_at else None
-
-
-def checked_app(resource: Json) -> StreamApp | Problem:
-    try:
-        app = parse_app({field: resource[field] for field in ("apiVersion", "kind", "metadata", "spec")})
-        check_app(app)
-    except InvalidSpecError as error:
-        return Problem(error.reason, str(error))
-    return app

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from headrace._spec.report import InstanceReport, TaskReport, ThreadReport
+from headrace_operator.check_process import checked_app
 from headrace_operator.kinds import (
     DRAINING_SINCE_ANNOTATION,
     FIELD_MANAGER,
@@ -14,7 +15,6 @@ from headrace_operator.kinds import (
     THREADS_ANNOTATION,
 )
 from headrace_operator.observed import Instance, Observed
-from headrace_operator.observer import checked_app
 from headrace_operator.plan.actions import Apply, Delete, Patch
 from headrace_operator.plan.planner import plan
 from headrace_operator.plan.pod_spec import AppDefaults
