@@ -1,5 +1,19 @@
 """The errors that Headrace reports to its users."""
 
+from typing import NamedTuple
+
+FieldPath = tuple[str | int, ...]
+
+
+class Fault(NamedTuple):
+    """One thing that is wrong with a StreamApp."""
+
+    message: str
+    path: FieldPath = ()
+    """The field at fault, if the message does not start with a step."""
+    culprit: str | None = None
+    """The value at fault, somewhere in that field or step."""
+
 
 class HeadraceError(Exception):
     """A fault whose message is written for the user, and needs no traceback."""
@@ -13,9 +27,24 @@ class HeadraceError(Exception):
 class InvalidSpecError(HeadraceError):
     """A manifest that cannot be read, or whose fields are wrong."""
 
+    @property
+    def faults(self) -> list[Fault]:
+        return [each if isinstance(each, Fault) else Fault(str(each)) for each in self.args]
+
+    def __str__(self) -> str:
+        return "; ".join(fault.message for fault in self.faults)
+
 
 class InvalidTopologyError(InvalidSpecError):
     """Steps that do not make a topology that can run."""
+
+
+class BadValueError(ValueError):
+    """A ValueError that knows the text at fault, by which its line in the manifest is found."""
+
+    def __init__(self, message: str, culprit: str) -> None:
+        super().__init__(message)
+        self.culprit = culprit
 
 
 class InvalidInputError(HeadraceError):

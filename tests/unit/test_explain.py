@@ -63,4 +63,6 @@ def test_a_sample_shows_what_the_optimiser_saves(headrace, tmp_path):
 
 
 def test_validate_warns_of_windows_that_never_close(headrace):
-    assert "warning: step 8 (count): with no grace and no watermark" in headrace("validate").stderr
+    assert (
+        "warning: app.json:1: step 8 (count): with no grace and no watermark" in headrace("validate").stderr
+    )

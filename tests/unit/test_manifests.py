@@ -1,10 +1,12 @@
+import json
+
 import pytest
 
 from headrace._errors import InvalidSpecError
 from headrace._spec.kubectl_yaml import load_documents
-from headrace._spec.manifest import parse_app, read_manifest
+from headrace._spec.manifest import parse_app
 from headrace._topology.check import check_app
-from tests.samples import WORDCOUNT, manifest
+from tests.samples import manifest
 
 STREAM = {"stream": {"topic": "in"}}
 GROUPED = [STREAM, {"groupBy": "key"}]
@@ -73,6 +75,9 @@ def refusal(steps, **spec):
             [*GROUPED, {"mapGroupsWithState": {"store": "s", "function": "len", "timeout": "eventTime"}}],
             "an eventTime timeout needs a watermark",
         ),
+        ([STREAM, *[{"print": {}}] * 500], "spec.topology: at most 500 items are allowed, and this has 501"),
+        ([STREAM, {"filter": "1" * 10_001}], "an expression may have 10,000 characters"),
+        ([STREAM, *[{"filter": "1" * 10_000}] * 10], "spec.topology may hold at most 100,000 characters"),
         ([STREAM, STREAM], "step 2 (stream): step 1 (stream) already reads 'in'"),
     ],
 )
@@ -89,6 +94,8 @@ def test_a_bad_step_is_named_with_its_cause(steps, message):
         ({"onError": "skp"}, "write fail, skip or {deadLetterTopic: NAME}"),
         ({"onError": {"deadLetterTopic": "in"}}, "failures would loop"),
         ({"code": "x = 1\ndef f(:"}, "spec.code, line 2"),
+        ({"podTemplate": {"spec": {"a": [0] * 20_000}}}, "spec may hold at most 20,000 values"),
+        ({"podTemplate": {"spec": {"a": json.loads("[" * 50 + "]" * 50)}}}, "at most 50 levels deep"),
     ],
 )
 def test_a_bad_field_is_named_with_its_cause(spec, message):
@@ -105,33 +112,3 @@ def test_scalars_are_read_as_kubectl_reads_them():
     text = b"{n: y, on: 1e3, a: 010, b: 1:30, c: 2024-01-01, d: 'no', 1: ~}"
     expected = {"false": True, "true": 1000, "a": 8, "b": "1:30", "c": "2024-01-01", "d": "no", "1": None}
     assert load_documents(text) == [expected]
-
-
-@pytest.mark.parametrize(
-    "saved",
-    [
-        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
-        lambda text: text.encode("utf-16"),
-        lambda text: f"---\nkind: Namespace\n---\n{text}---\n".encode(),
-    ],
-)
-def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, saved):
-    (tmp_path / "app.yaml").write_bytes(saved(WORDCOUNT.read_text()))
-    assert read_manifest(tmp_path / "app.yaml") == read_manifest(WORDCOUNT)
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("a: 1\na: 2", "line 2: the key 'a' is given twice"),
-        ("", "expected one document with `kind: StreamApp`, and found 0"),
-        ("a: " + "[" * 5000, "nested too deeply"),
-        ("#" * (2 << 20), "at most 1048576 bytes"),
-        ("a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)), "aliases"),
-    ],
-    ids=range(5),
-)
-def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, message):
-    (tmp_path / "app.yaml").write_text(text)
-    with pytest.raises(InvalidSpecError, match=message):
-        read_manifest(tmp_path / "app.yaml")

@@ -1,11 +1,9 @@
 """What the API server checks beyond types and bounds, keyed by the model's classes and fields."""
 
+from headrace._spec.app import APP_NAME_PATTERN, MAX_APP_NAME_LENGTH
 from headrace._spec.autoscale import LONGEST_TIME, SHORTEST_TIME, TIME_FIELDS
 from headrace._spec.durations import DURATION_PATTERN
 from headrace_operator.kinds import Json
-
-# A StatefulSet puts its name, a dash and a 10-character hash into a label of at most 63.
-MAX_APP_NAME_LENGTH = 52
 
 
 def _rules(*rules: Json) -> Json:
@@ -41,7 +39,7 @@ NAME_RULES = _rules(
         "message": f"metadata.name may have at most {MAX_APP_NAME_LENGTH} characters, to fit in pod labels",
     },
     {
-        "rule": "self.metadata.name.matches('^[a-z][-a-z0-9]*$')",
+        "rule": f"self.metadata.name.matches('{APP_NAME_PATTERN}')",
         "message": "metadata.name also names a Service, so it must start with a letter and have no dots",
     },
 )

@@ -10,11 +10,11 @@ from typing import Annotated
 
 import typer
 
-from headrace._errors import HeadraceError
-from headrace._instance.logs import configure_logging, printable
+from headrace._cli.validate import check_manifest, validate_files
+from headrace._errors import HeadraceError, InvalidSpecError
+from headrace._instance.logs import command_log, configure_logging, log_crashes
 from headrace._spec.app import StreamApp
-from headrace._spec.manifest import read_manifest
-from headrace._topology.check import check_app
+from headrace._spec.manifest import open_manifest
 
 app = typer.Typer(
     help="Stateful, exactly-once Kafka stream apps.",
@@ -35,6 +35,8 @@ class PlanFormat(StrEnum):
     MERMAID = "mermaid"
 
 
+_TEXT_IN_A_TERMINAL = LogFormat.TEXT if os.isatty(2) else LogFormat.JSON
+
 Manifest = Annotated[Path, typer.Argument(metavar="APP.yaml", help="A file with one StreamApp.")]
 Logs = Annotated[LogFormat, typer.Option(help="How to write logs, which go to standard error.")]
 Inputs = Annotated[
@@ -52,10 +54,7 @@ Partitions = Annotated[int, typer.Option(min=1, max=256, help="With no broker: p
 
 
 def _read_app(manifest: Path) -> StreamApp:
-    stream_app = read_manifest(manifest)
-    if plan := check_app(stream_app):
-        for warning in plan.warnings:
-            print(f"warning: {printable(warning)}", file=sys.stderr)
+    stream_app = check_manifest(open_manifest(manifest))
     # An entrypoint is looked for beside the manifest and in the working directory too.
     sys.path += [str(manifest.resolve().parent), os.getcwd()]
     return stream_app
@@ -73,7 +72,7 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    pass
+    configure_logging(LogFormat.TEXT)
 
 
 @app.command()
@@ -100,8 +99,8 @@ def run(
     log_format: Logs = LogFormat.TEXT,
 ) -> None:
     """Run an app against its Kafka, as a pod does; or on files, with --input or --records."""
-    stream_app = _read_app(manifest)
     configure_logging(log_format)
+    stream_app = _read_app(manifest)
     if inputs or records:
         from headrace._cli.embedded import run_on_files
         from headrace._cli.file_runs import FileRun
@@ -117,10 +116,11 @@ def run(
 
 
 @app.command()
-def validate(manifest: Manifest) -> None:
-    """Check a manifest, without running any of its code."""
-    entrypoint = _read_app(manifest).spec.entrypoint
-    print(f"{manifest} is valid" + ("; `headrace explain` also checks its entrypoint" if entrypoint else ""))
+def validate(
+    manifests: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files with StreamApps, or -.")],
+) -> None:
+    """Check manifests, with no cluster, and without running any of their code."""
+    validate_files(manifests)
 
 
 @app.command()
@@ -189,7 +189,7 @@ def operator(
     ] = None,
     app_image_pull_policy: Annotated[str | None, typer.Option(help="The apps' imagePullPolicy.")] = None,
     http_port: Annotated[int, typer.Option(min=1, max=65535, help="Serve /metrics and probes.")] = 8080,
-    log_format: Logs = LogFormat.JSON,
+    log_format: Logs = _TEXT_IN_A_TERMINAL,
 ) -> None:
     """Run the Kubernetes operator."""
     try:
@@ -205,7 +205,12 @@ def operator(
 def main() -> None:
     # As a container's first process, it would otherwise ignore a SIGTERM that comes while it starts.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    log_crashes()
     try:
         app(prog_name="headrace")
     except HeadraceError as error:
-        sys.exit("\n".join(map(printable, f"error: {error}".split("\n"))))
+        for cause in (
+            [fault.message for fault in error.faults] if isinstance(error, InvalidSpecError) else [error]
+        ):
+            command_log.error("%s", cause)
+        sys.exit(1)

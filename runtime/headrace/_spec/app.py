@@ -16,6 +16,9 @@ GROUP = "headrace.dev"
 VERSION = "v1alpha1"
 KIND = "StreamApp"
 MAX_STEPS = 500
+# A StatefulSet puts its name, a dash and a 10-character hash into a label of at most 63.
+MAX_APP_NAME_LENGTH = 52
+APP_NAME_PATTERN = "^[a-z][-a-z0-9]*$"
 ENTRYPOINT_PATTERN = r"^[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_]*$"
 
 

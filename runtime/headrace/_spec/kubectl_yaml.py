@@ -1,10 +1,16 @@
 """Reads YAML as kubectl does, so that the command and the cluster see one file alike."""
 
+import codecs
 import json
 import re
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import yaml
+from yaml.composer import Composer
+
+from headrace._errors import FieldPath
+from headrace._spec.yaml_faults import describe_syntax_error
 
 _TRUE = "y|Y|yes|Yes|YES|true|True|TRUE|on|On|ON"
 _FALSE = "n|N|no|No|NO|false|False|FALSE|off|Off|OFF"
@@ -15,16 +21,97 @@ _SCALARS = {
     "float": r"[-+]?(\.[0-9]+|[0-9][0-9_]*(\.[0-9_]*)?)([eE][-+]?[0-9]+)?",
     "merge": "<<",
 }
-_MAX_NODES = 200_000
+_TAG = "tag:yaml.org,2002:"
+MAX_VALUES = 100_000
+MAX_NESTING = 100
+_ESCAPE = re.compile(rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
 
 
-class _Loader(yaml.SafeLoader):
-    """Unlike PyYAML's defaults: y and n are booleans, 1e3 is a number, and dates and 1:30 are text."""
+class UnreadableYamlError(Exception):
+    def __init__(self, problem: str, line: int) -> None:
+        super().__init__(problem)
+        self.line = line
+
+
+@dataclass(frozen=True)
+class Document:
+    data: Any
+    root: yaml.Node
+
+    def part(self, path: FieldPath, data: Any) -> "Document":
+        return Document(data, self._follow(path)[1])
+
+    def line_of(self, path: FieldPath, text: str | None = None) -> int:
+        """The line of as much of the path as there is, or of a value within it that holds the text."""
+        start, node = self._follow(path)
+        values = _scalars(node) if text else []
+        holders = [each for each in values if each.value == text] or [
+            each for each in values if text in each.value
+        ]
+        return _line(holders[0] if holders else start)
+
+    def line_in_text(self, path: FieldPath, line: int) -> int:
+        """Where a line of a field's text is. Only a block that starts with | keeps its lines."""
+        start, node = self._follow(path)
+        return _line(node) + line if isinstance(node, yaml.ScalarNode) and node.style == "|" else _line(start)
+
+    def _follow(self, path: FieldPath) -> tuple[yaml.Node, yaml.Node]:
+        start = node = self.root
+        for part in path:
+            if isinstance(node, yaml.MappingNode):
+                start, node = {key.value: (key, value) for key, value in node.value}.get(part, (start, node))
+            elif isinstance(node, yaml.SequenceNode) and isinstance(part, int):
+                start = node = node.value[part]
+        return start, node
+
+
+class _Loader(Composer, yaml.CSafeLoader):
+    """Unlike PyYAML's defaults: y and n are booleans, 1e3 is a number, and dates and 1:30 are text.
+
+    The parser is libyaml, of which kubectl's is a port. Nodes are put together in Python, to count them.
+    """
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
-        None: [(f"tag:yaml.org,2002:{tag}", re.compile(f"({form})$")) for tag, form in _SCALARS.items()]
+        None: [(_TAG + tag, re.compile(f"({form})$")) for tag, form in _SCALARS.items()]
     }
     bool_values: ClassVar[dict[str, bool]] = {**yaml.SafeLoader.bool_values, "y": True, "n": False}
+    yaml_constructors: ClassVar[dict[Any, Any]] = {}
+
+    def __init__(self, content: bytes) -> None:
+        yaml.CSafeLoader.__init__(self, content)
+        Composer.__init__(self)
+        self._values = self._depth = 0
+        self._sizes: dict[yaml.Node, int] = {}
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
+        event: Any = self.peek_event()
+        before = self._values
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            raise _error(f"this is nested too deeply: the limit is {MAX_NESTING} levels", event)
+        node: Any = super().compose_node(parent, index)
+        self._depth -= 1
+        if not isinstance(event, yaml.AliasEvent):
+            self._values += 1
+            self._sizes[node] = self._values - before
+        elif node in self._sizes:
+            self._values += self._sizes[node]
+        else:
+            raise _error(f"the alias *{event.anchor} is inside what it stands for", event)
+        if self._values > MAX_VALUES:
+            raise _error(f"a file may hold {MAX_VALUES:,} values, with its aliases expanded", event)
+        return node
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        tag = node.tag.replace(_TAG, "!!")
+        if node.tag not in self.yaml_constructors:
+            raise _error(
+                f"YAML reads {tag} as a tag: put the text in quotes; Python's negation is `not`", node
+            )
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise _error(f"this cannot be read as {tag}", node) from None
 
     def construct_json_object(self, node: yaml.MappingNode) -> dict[str, Any]:
         seen: set[str] = set()
@@ -53,32 +140,49 @@ class _Loader(yaml.SafeLoader):
         return key if isinstance(key, str) else json.dumps(key)
 
 
-_Loader.add_constructor("tag:yaml.org,2002:map", _Loader.construct_json_object)
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_int)
-_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
+_Loader.yaml_constructors |= {
+    **{_TAG + tag: yaml.SafeLoader.yaml_constructors[_TAG + tag] for tag in ("null", "bool", "str", "seq")},
+    _TAG + "map": _Loader.construct_json_object,
+    _TAG + "int": _Loader.construct_int,
+    _TAG + "float": _Loader.construct_number,
+}
 
 
-def _error(problem: str, node: yaml.Node) -> yaml.YAMLError:
-    return yaml.YAMLError(f"line {node.start_mark.line + 1}: {problem}")
+def _line(place: yaml.Node | yaml.Event) -> int:
+    return place.start_mark.line + 1 if place.start_mark else 1
 
 
-def _refuse_alias_bombs(documents: list[Any]) -> None:
-    pending = list(documents)
-    for _ in range(_MAX_NODES):
-        if not pending:
-            return
-        data = pending.pop()
-        if isinstance(data, dict | list):
-            pending.extend(data.values() if isinstance(data, dict) else data)
-    raise yaml.YAMLError(f"with its aliases expanded, this has more than {_MAX_NODES} values")
+def _error(problem: str, place: yaml.Node | yaml.Event) -> UnreadableYamlError:
+    return UnreadableYamlError(problem, _line(place))
+
+
+def _scalars(node: yaml.Node) -> list[yaml.Node]:
+    if isinstance(node, yaml.ScalarNode):
+        return [node]
+    children = [value for _, value in node.value] if isinstance(node, yaml.MappingNode) else node.value
+    return [scalar for child in children for scalar in _scalars(child)]
+
+
+def _as_yaml_escape(escape: re.Match[bytes]) -> bytes:
+    return json.loads(b'"%b"' % escape[0]).encode("unicode_escape")  # type: ignore[no-any-return]
+
+
+def read_documents(content: bytes) -> list[Document]:
+    """Raises UnreadableYamlError."""
+    if content.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
+        # JSON escapes an emoji as a pair of surrogates, which is the one thing in it that is not YAML.
+        content = _ESCAPE.sub(_as_yaml_escape, content)
+    loader, documents = _Loader(content), []
+    try:
+        while loader.check_node():
+            root: Any = loader.get_node()
+            documents.append(Document(loader.construct_document(root), root))
+    except yaml.YAMLError as error:
+        raise UnreadableYamlError(*describe_syntax_error(error, content)) from None
+    except RecursionError:
+        raise UnreadableYamlError("with its aliases expanded, this is nested too deeply", 1) from None
+    return documents
 
 
 def load_documents(content: bytes) -> list[Any]:
-    try:
-        documents = list(yaml.load_all(content, _Loader))
-    except RecursionError:
-        raise yaml.YAMLError("this is nested too deeply") from None
-    except ValueError as error:
-        raise yaml.YAMLError(f"a number cannot be read: {error}") from None
-    _refuse_alias_bombs(documents)
-    return documents
+    return [document.data for document in read_documents(content)]

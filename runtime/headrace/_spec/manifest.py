@@ -1,87 +1,108 @@
-"""Turns a manifest into a StreamApp, or into a message that says what is wrong with it."""
+"""Turns a manifest into StreamApps, or into messages that say what is wrong with it, and where."""
 
-import difflib
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
-from headrace._errors import InvalidSpecError
+from headrace._errors import Fault, InvalidSpecError
 from headrace._spec.app import KIND, StreamApp
-from headrace._spec.base import Model
-from headrace._spec.kubectl_yaml import load_documents
-from headrace._spec.steps import VERBS
+from headrace._spec.field_faults import field_faults
+from headrace._spec.kubectl_yaml import Document, UnreadableYamlError, read_documents
+from headrace._spec.size import check_size
+from headrace._spec.spelling import suggestion
 
 MAX_MANIFEST_BYTES = 1 << 20
-_MAX_ERRORS_SHOWN = 5
+_STANDARD_INPUT = 0
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """One StreamApp in a file, not yet checked."""
+
+    path: Path
+    document: Document
+
+    def parse(self) -> StreamApp:
+        with self.located():
+            return parse_app(self.document.data)
+
+    @contextmanager
+    def located(self) -> Iterator[None]:
+        """Put the file and line before each fault that is raised inside."""
+        try:
+            yield
+        except InvalidSpecError as error:
+            faults = sorted(error.faults, key=self._line)
+            raise type(error)(*map(self.locate, faults)) from error.__cause__
+
+    def locate(self, fault: Fault) -> str:
+        return f"{self.path}:{self._line(fault)}: {fault.message}"
+
+    def _line(self, fault: Fault) -> int:
+        if fault.path:
+            return self.document.line_of(fault.path, fault.culprit)
+        # The builder knows nothing of manifests, but starts each message with its place.
+        if step := re.match(r"step (\d+) ", fault.message):
+            return self.document.line_of(("spec", "topology", int(step[1]) - 1), fault.culprit)
+        if code := re.match(r"spec\.code, line (\d+)", fault.message):
+            return self.document.line_in_text(("spec", "code"), int(code[1]))
+        return self.document.line_of(
+            ("spec", "entrypoint" if fault.message.startswith("entrypoint") else "topology")
+        )
+
+
+def open_manifests(path: Path) -> list[Manifest]:
+    """The StreamApps in a YAML or JSON file, which may hold other resources too. `-` is standard input."""
+    try:
+        with open(_STANDARD_INPUT if str(path) == "-" else path, "rb", closefd=str(path) != "-") as file:
+            content = file.read(MAX_MANIFEST_BYTES + 1)
+        if len(content) > MAX_MANIFEST_BYTES:
+            raise InvalidSpecError(f"{path}: a manifest may have at most {MAX_MANIFEST_BYTES:,} bytes")
+        documents = [item for document in read_documents(content) for item in _resources(document)]
+    except OSError as error:
+        raise InvalidSpecError(f"{path}: {error.strerror}") from None
+    except UnreadableYamlError as error:
+        raise InvalidSpecError(f"{path}:{error.line}: {error}") from None
+    if apps := [Manifest(path, document) for document in documents if document.data.get("kind") == KIND]:
+        return apps
+    for document in documents:
+        if hint := suggestion(kind := str(document.data.get("kind")), [KIND]):
+            raise InvalidSpecError(f"{path}:{document.line_of(('kind',))}: unknown kind {kind!r:.60}{hint}")
+    raise InvalidSpecError(f"{path}: no document in it has `kind: {KIND}`")
+
+
+def open_manifest(path: Path) -> Manifest:
+    first, *others = open_manifests(path)
+    if others:
+        raise InvalidSpecError(
+            others[0].locate(Fault("a second StreamApp: give each its own file", ("kind",)))
+        )
+    return first
 
 
 def read_manifest(path: Path) -> StreamApp:
-    """Read the one StreamApp in a YAML or JSON file, which may hold other resources too."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_MANIFEST_BYTES + 1)
-        if len(content) > MAX_MANIFEST_BYTES:
-            raise InvalidSpecError(f"a manifest may have at most {MAX_MANIFEST_BYTES} bytes")
-        documents = load_documents(content)
-        apps = [each for each in documents if isinstance(each, dict) and each.get("kind") == KIND]
-        if len(apps) != 1:
-            raise InvalidSpecError(f"expected one document with `kind: {KIND}`, and found {len(apps)}")
-        return parse_app(apps[0])
-    except OSError as error:
-        raise InvalidSpecError(f"{path}: {error.strerror}") from None
-    except (yaml.YAMLError, InvalidSpecError) as error:
-        raise InvalidSpecError(f"{path}: {error}") from None
+    return open_manifest(path).parse()
 
 
 def parse_app(resource: Mapping[str, Any]) -> StreamApp:
     """Check a StreamApp that is already plain data, as the API server gives it."""
+    check_size(resource.get("spec"))
     try:
         return StreamApp.model_validate(dict(resource))
     except ValidationError as error:
-        faults = [_describe(details) for details in error.errors()[:_MAX_ERRORS_SHOWN]]
-        raise InvalidSpecError("; ".join(faults)) from None
+        raise InvalidSpecError(*field_faults(error, dict(resource))) from None
 
 
-def _describe(details: ErrorDetails) -> str:
-    path = details["loc"]
-    cause = details["msg"].removeprefix("Value error, ")
-    if details["type"] == "extra_forbidden":
-        in_step = len(path) == 4 and path[:2] == ("spec", "topology")
-        cause = _unknown("verb", str(path[-1]), VERBS) if in_step else _unknown_field(str(path[-1]))
-        path = path[:-1]
-    elif details["type"] == "missing":
-        cause, path = f"{path[-1]} is required", path[:-1]
-    elif details["type"] in ("model_type", "dict_type"):
-        cause = f"expected a mapping, and got {details['input']!r:.60}"
-    elif details["type"] == "string_type" and isinstance(details["input"], bool | int | float):
-        cause = f"expected text, but YAML read this as {str(details['input']).lower()}: put it in quotes"
-    return f"{_place(path)}: {cause}" if path else cause
-
-
-def _place(path: tuple[int | str, ...]) -> str:
-    if path[:2] == ("spec", "topology") and len(path) > 2:
-        inside = ".".join(map(str, path[3:]))
-        return f"step {int(path[2]) + 1}" + (f" ({inside})" if inside else "")
-    return ".".join(map(str, path))
-
-
-def _unknown_field(name: str) -> str:
-    models: list[type[Model]] = [Model]
-    for model in models:
-        models.extend(model.__subclasses__())
-    fields = {info.alias or field for model in models for field, info in model.model_fields.items()}
-    return _unknown("field", name, tuple(fields - {name}))
-
-
-def _unknown(kind: str, name: str, known: tuple[str, ...]) -> str:
-    return f"unknown {kind} {name!r}{suggestion(name, known)}"
-
-
-def suggestion(name: str, known: tuple[str, ...]) -> str:
-    """A hint to append to a message about a misspelt name, or nothing."""
-    close = difflib.get_close_matches(name, known, n=1)
-    return f" (did you mean {close[0]!r}?)" if close else ""
+def _resources(document: Document) -> list[Document]:
+    """`kubectl get` wraps what it prints in a List."""
+    match document.data:
+        case {"kind": "List", "items": list(items)}:
+            found = [document.part(("items", index), item) for index, item in enumerate(items)]
+        case _:
+            found = [document]
+    return [each for each in found if isinstance(each.data, dict)]

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
-from headrace._errors import InvalidTopologyError
+from headrace._errors import BadValueError, Fault, InvalidTopologyError
 from headrace._spec.base import MAX_TOPIC_LENGTH, SerdeName, check_name
-from headrace._spec.manifest import suggestion
+from headrace._spec.spelling import suggestion
 from headrace._topology.expressions import Expression
 from headrace._topology.nodes import GlobalSource, Node, Process, Repartition, Stateful, Transform
 
@@ -42,7 +42,8 @@ class Draft:
         except ValueError as error:
             del self.nodes[size:]
             self._store_owners = {k: owner for k, owner in self._store_owners.items() if owner[0].id < size}
-            raise InvalidTopologyError(f"{label}: {error}") from None
+            culprit = error.culprit if isinstance(error, BadValueError) else None
+            raise InvalidTopologyError(Fault(f"{label}: {error}", culprit=culprit)) from None
         finally:
             self._step = None
 
@@ -68,9 +69,9 @@ class Draft:
 
     def look_up(self, name: str) -> Any:
         if name not in self._named:
-            raise ValueError(f"no earlier step is named {name!r}{suggestion(name, tuple(self._named))}")
+            raise BadValueError(f"no earlier step is named {name!r}{suggestion(name, self._named)}", name)
         if self._named[name] is None:
-            raise ValueError(f"{name!r} ends its branch, and cannot be read")
+            raise BadValueError(f"{name!r} ends its branch, and cannot be read", name)
         return self._named[name]
 
     def _claim_store(self, name: str, node: Node, shared_as: object) -> None:
@@ -78,7 +79,7 @@ class Draft:
         folded = check_name(name).lower().replace(".", "_")
         owner, owned_as = self._store_owners.setdefault(folded, (node, shared_as))
         if owner is not node and (shared_as is None or shared_as != owned_as):
-            raise ValueError(f"the store {name!r} already belongs to {owner.step}")
+            raise BadValueError(f"the store {name!r} already belongs to {owner.step}", name)
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,14 @@
 
 import ast
 import builtins
+import re
 import symtable
 import warnings
 from dataclasses import dataclass
 
-from headrace._errors import InvalidTopologyError
+from headrace._errors import BadValueError, InvalidTopologyError
 from headrace._spec.base import MAX_EXPRESSION_LENGTH
-from headrace._spec.manifest import suggestion
+from headrace._spec.spelling import suggestion
 
 MODULES = ("re", "math", "json", "datetime")
 RECORD_VARIABLES = ("key", "value", "timestamp", "headers")
@@ -20,6 +21,12 @@ _MUTATING_METHODS = frozenset(
     "update".split()
 )
 _OPAQUE_BUILTINS = frozenset({"eval", "exec", "getattr", "setattr", "delattr", "__import__"})
+_ALWAYS_KNOWN = frozenset({*MODULES, *vars(builtins)})
+_BUILTIN_NAMES = [
+    name for name in vars(builtins) if name.isalpha() and not name.endswith(("Error", "Warning"))
+]
+# Python's own words would name the brackets that are put around an expression.
+_BRACKET_FAULT = re.compile("^(unmatched|closing parenthesis)|was never closed")
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,8 @@ def read_code_names(code: str | None) -> CodeNames:
         tree = _compile(code, "exec")
     except SyntaxError as error:
         raise InvalidTopologyError(f"spec.code, line {error.lineno or 1}: {error.msg}") from None
-    symbols = symtable.symtable(code, "code", "exec").get_symbols()
+    with warnings.catch_warnings(action="ignore"):
+        symbols = symtable.symtable(code, "code", "exec").get_symbols()
     names = {symbol.get_name() for symbol in symbols if symbol.is_local() or symbol.is_declared_global()}
     star = any(isinstance(node, ast.alias) and node.name == "*" for node in ast.walk(tree))
     return CodeNames(frozenset(names), star)
@@ -62,34 +70,43 @@ def read_code_names(code: str | None) -> CodeNames:
 def parse_expression(source: str, variables: tuple[str, ...], code: CodeNames) -> Expression:
     """Check an expression over the given variables. Raises ValueError with the cause."""
     tree = parse_tree(source)
-    text = ast.unparse(tree)
-    free = _free_names(text)
+    try:
+        text = ast.unparse(tree)
+        free = _free_names(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise BadValueError(
+            f"{source!r:.80} cannot be used ({error}): move it to spec.code", source
+        ) from None
     outer = free - set(variables)
-    known = {*MODULES, *code.names, *vars(builtins)}
-    if (unknown := sorted(outer - known)) and not code.open_ended:
-        hint = suggestion(unknown[0], (*variables, *MODULES, *code.names))
+    unknown = sorted(outer - code.names - _ALWAYS_KNOWN)
+    if unknown and not code.open_ended:
+        hint = suggestion(unknown[0], (*variables, *MODULES, *sorted(code.names), *_BUILTIN_NAMES))
         offered = ", ".join([*variables, "the names in spec.code"])
-        raise ValueError(f"unknown name {unknown[0]!r}{hint}; here there are {offered}")
-    opaque = outer & (code.names | _OPAQUE_BUILTINS) or outer - known
+        raise BadValueError(f"unknown name {unknown[0]!r:.100}{hint}; here there are {offered}", source)
+    opaque = unknown or outer & code.names or outer & _OPAQUE_BUILTINS
     return Expression(text, frozenset(free & set(variables)), bool(opaque) or _calls_mutator(tree))
 
 
 def parse_tree(source: str) -> ast.expr:
     if len(source) > MAX_EXPRESSION_LENGTH:
-        raise ValueError(f"an expression may have {MAX_EXPRESSION_LENGTH} characters: move this one to code")
-    if not source.strip():
-        raise ValueError("the expression is empty")
+        limit = f"an expression may have {MAX_EXPRESSION_LENGTH:,} characters"
+        raise BadValueError(f"{limit}: move this one to spec.code", source)
+    if all(line.lstrip()[:1] in ("", "#") for line in source.splitlines()):
+        raise BadValueError("the expression is empty", source)
     try:
         # The brackets let an expression span lines and end in a comment.
         tree = _compile(f"({source}\n)", "eval")
+        # Another kind of bracket shows up `a) + (b`, which only the first pair would balance.
+        _compile(f"[{source}\n]", "eval")
     except SyntaxError as error:
-        raise ValueError(f"{source.strip()[:80]!r} is not a Python expression: {error.msg}") from None
+        cause = "its brackets do not match" if _BRACKET_FAULT.search(error.msg) else error.msg
+        raise BadValueError(f"{source.strip()[:80]!r} is not a Python expression: {cause}", source) from None
     assert isinstance(tree, ast.Expression)
     level: list[ast.AST] = [tree.body]
     for _ in range(MAX_NESTING):
         level = [child for node in level for child in ast.iter_child_nodes(node)]
     if level:
-        raise ValueError(f"an expression may be nested {MAX_NESTING} levels deep")
+        raise BadValueError(f"an expression may be nested {MAX_NESTING} levels deep", source)
     return tree.body
 
 
@@ -100,7 +117,7 @@ def _compile(source: str, mode: str) -> ast.AST:
             compile(source, "<manifest>", mode, dont_inherit=True)
             return ast.parse(source, mode=mode)
     except (RecursionError, MemoryError):
-        raise SyntaxError("it is nested too deeply") from None
+        raise SyntaxError("it is too large, or nested too deeply") from None
     except ValueError as error:
         raise SyntaxError(str(error)) from None
 

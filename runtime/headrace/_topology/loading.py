@@ -50,11 +50,22 @@ def _import_topology(entrypoint: str) -> Topology:
         found = getattr(importlib.import_module(module), name)
         topology = found() if callable(found) else found
     except InvalidTopologyError as error:
-        raise InvalidTopologyError(f"entrypoint {entrypoint}: {error}") from error
+        raise InvalidTopologyError(f"entrypoint {entrypoint}: {error}{_line_in(module, error)}") from error
     except Exception as error:
-        raise InvalidTopologyError(f"entrypoint {entrypoint}: {type(error).__name__}: {error}") from error
+        cause = f"{type(error).__name__}: {error}{_line_in(module, error)}"
+        raise InvalidTopologyError(f"entrypoint {entrypoint}: {cause}") from error
     if not isinstance(topology, Topology):
         raise InvalidTopologyError(
             f"entrypoint {entrypoint} is a {type(topology).__name__}, not a headrace.Topology"
         )
     return topology
+
+
+def _line_in(module: str, error: Exception) -> str:
+    """The last line of the user's package that led to the error."""
+    places = [
+        f" (at {frame.f_code.co_filename}:{line})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").partition(".")[0] == module.partition(".")[0]
+    ]
+    return places[-1] if places else ""

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable
 from typing import Any, get_args
 
+from headrace._errors import BadValueError
 from headrace._spec import stateful_options as spec
 from headrace._topology.expressions import RECORD_VARIABLES, parse_tree
 from headrace._topology.folds import Field, FieldKind
@@ -46,9 +47,10 @@ def _field(scope: Scope, name: str, source: str) -> Field:
             return Field.count()
         case ast.Call(ast.Name(kind), [argument], []) if kind in kinds:
             return getattr(Field, kind)(scope.expression(ast.unparse(argument)))  # type: ignore[no-any-return]
-    raise ValueError(
+    raise BadValueError(
         f"the field {name} must be count(), or one of {', '.join(kinds)} around one expression; "
-        "compute anything else in a select after it"
+        "compute anything else in a select after it",
+        source,
     )
 
 

@@ -20,7 +20,8 @@ from headrace._log.embedded.topics import LogRecord
 from headrace._log.embedded.user_records import UserRecords
 from headrace._spec.base import SerdeName
 from headrace._spec.durations import parse_duration
-from headrace._spec.manifest import parse_app, read_manifest, suggestion
+from headrace._spec.manifest import parse_app, read_manifest
+from headrace._spec.spelling import suggestion
 from headrace._state.directory import DEFAULT_MEMORY, StateDirectory
 from headrace._topology.builder import Topology
 from headrace._topology.loading import load_topology

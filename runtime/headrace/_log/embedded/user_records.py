@@ -5,7 +5,7 @@ from typing import Any
 
 from headrace._data.records import Outgoing, RawRecord, headers_from_text
 from headrace._data.serdes import KEY_SERDES, VALUE_SERDES, Serde
-from headrace._spec.manifest import suggestion
+from headrace._spec.spelling import suggestion
 from headrace._topology.nodes import Reader
 from headrace._topology.plan import Plan
 

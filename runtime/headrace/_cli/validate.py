@@ -1,0 +1,50 @@
+"""`headrace validate`, and the same checks for the commands that go on to use the app."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from headrace._errors import Fault, InvalidSpecError
+from headrace._instance.logs import command_log, printable
+from headrace._spec.app import APP_NAME_PATTERN, MAX_APP_NAME_LENGTH, StreamApp
+from headrace._spec.manifest import Manifest, open_manifests
+from headrace._topology.check import check_app
+
+
+def check_manifest(manifest: Manifest) -> StreamApp:
+    app = manifest.parse()
+    with manifest.located():
+        plan = check_app(app)
+    for warning in plan.warnings if plan else ():
+        command_log.warning("%s", manifest.locate(Fault(warning)))
+    return app
+
+
+def validate_files(paths: Sequence[Path]) -> None:
+    """Check every StreamApp of every file, and then raise all their faults together."""
+    faults: list[Fault] = []
+    for path in paths:
+        try:
+            manifests = open_manifests(path)
+        except InvalidSpecError as error:
+            faults += error.faults
+            continue
+        for manifest in manifests:
+            try:
+                _validate(manifest, alone=len(manifests) == 1)
+            except InvalidSpecError as error:
+                faults += error.faults
+    if faults:
+        raise InvalidSpecError(*faults)
+
+
+def _validate(manifest: Manifest, alone: bool) -> None:
+    app = check_manifest(manifest)
+    name = app.metadata.name
+    if len(name) > MAX_APP_NAME_LENGTH or not re.fullmatch(APP_NAME_PATTERN, name):
+        rule = f"a letter and then letters, digits and '-', in lower case, {MAX_APP_NAME_LENGTH} at most"
+        fault = Fault(f"a cluster would refuse the name {name!r}: it takes {rule}", ("metadata", "name"))
+        command_log.warning("%s", manifest.locate(fault))
+    subject = manifest.path if alone else f"{manifest.path}: {name}"
+    unchecked = "; `headrace explain` also checks its entrypoint" if app.spec.entrypoint else ""
+    print(printable(f"{subject} is valid{unchecked}"))
