@@ -51,6 +51,10 @@ class InvalidInputError(HeadraceError):
     """An input file that cannot be read."""
 
 
+class CredentialMissingError(HeadraceError):
+    """A Secret, file or environment variable that the manifest names cannot be read."""
+
+
 class MissingTopicsError(HeadraceError):
     """Topics that the app reads or writes do not exist yet."""
 

@@ -91,6 +91,233 @@ spec:
                     type: integer
                     maximum: 100
                     minimum: 1
+                  tls:
+                    description: Encrypts connections. Write {} for brokers whose certificates the system trusts.
+                    type: object
+                    properties:
+                      ca:
+                        description: The PEM certificates to trust, usually under the key ca.crt. The default is
+                          the system's.
+                        type: object
+                        properties:
+                          secret:
+                            description: The name of a Secret in the app's namespace.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          key:
+                            description: The key in that Secret, where it is not the usual one.
+                            type: string
+                            maxLength: 253
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          file:
+                            description: The path of a file, in place of secret.
+                            type: string
+                            maxLength: 4096
+                            minLength: 1
+                          env:
+                            description: The name of an environment variable, in place of secret.
+                            type: string
+                            maxLength: 253
+                            minLength: 1
+                      certificate:
+                        description: 'For mutual TLS: the app''s PEM certificate, usually under the key user.crt.'
+                        type: object
+                        properties:
+                          secret:
+                            description: The name of a Secret in the app's namespace.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          key:
+                            description: The key in that Secret, where it is not the usual one.
+                            type: string
+                            maxLength: 253
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          file:
+                            description: The path of a file, in place of secret.
+                            type: string
+                            maxLength: 4096
+                            minLength: 1
+                          env:
+                            description: The name of an environment variable, in place of secret.
+                            type: string
+                            maxLength: 253
+                            minLength: 1
+                      privateKey:
+                        description: 'For mutual TLS: its PEM private key, usually under the key user.key.'
+                        type: object
+                        properties:
+                          secret:
+                            description: The name of a Secret in the app's namespace.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          key:
+                            description: The key in that Secret, where it is not the usual one.
+                            type: string
+                            maxLength: 253
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          file:
+                            description: The path of a file, in place of secret.
+                            type: string
+                            maxLength: 4096
+                            minLength: 1
+                          env:
+                            description: The name of an environment variable, in place of secret.
+                            type: string
+                            maxLength: 253
+                            minLength: 1
+                      privateKeyPassword:
+                        description: The password of an encrypted private key, usually under the key password.
+                        type: object
+                        properties:
+                          secret:
+                            description: The name of a Secret in the app's namespace.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          key:
+                            description: The key in that Secret, where it is not the usual one.
+                            type: string
+                            maxLength: 253
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          file:
+                            description: The path of a file, in place of secret.
+                            type: string
+                            maxLength: 4096
+                            minLength: 1
+                          env:
+                            description: The name of an environment variable, in place of secret.
+                            type: string
+                            maxLength: 253
+                            minLength: 1
+                  sasl:
+                    description: How the app logs in.
+                    type: object
+                    properties:
+                      username:
+                        description: Who the app logs in as.
+                        type: string
+                        maxLength: 1000
+                        minLength: 1
+                      usernameFrom:
+                        description: In place of username, usually under the key username.
+                        type: object
+                        properties:
+                          secret:
+                            description: The name of a Secret in the app's namespace.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          key:
+                            description: The key in that Secret, where it is not the usual one.
+                            type: string
+                            maxLength: 253
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          file:
+                            description: The path of a file, in place of secret.
+                            type: string
+                            maxLength: 4096
+                            minLength: 1
+                          env:
+                            description: The name of an environment variable, in place of secret.
+                            type: string
+                            maxLength: 253
+                            minLength: 1
+                      password:
+                        description: That user's password, usually under the key password.
+                        type: object
+                        properties:
+                          secret:
+                            description: The name of a Secret in the app's namespace.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          key:
+                            description: The key in that Secret, where it is not the usual one.
+                            type: string
+                            maxLength: 253
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          file:
+                            description: The path of a file, in place of secret.
+                            type: string
+                            maxLength: 4096
+                            minLength: 1
+                          env:
+                            description: The name of an environment variable, in place of secret.
+                            type: string
+                            maxLength: 253
+                            minLength: 1
+                      mechanism:
+                        description: OAUTHBEARER takes oauth, and the others a username and a password.
+                        type: string
+                        enum:
+                        - PLAIN
+                        - SCRAM-SHA-256
+                        - SCRAM-SHA-512
+                        - OAUTHBEARER
+                      oauth:
+                        description: How to get tokens for OAUTHBEARER.
+                        type: object
+                        properties:
+                          tokenEndpoint:
+                            description: Where to ask for a token, with the client credentials grant.
+                            type: string
+                            maxLength: 2048
+                            pattern: ^https?://[^@/\s]+(/[^@\s]*)?$
+                          clientId:
+                            description: The app's id at that endpoint.
+                            type: string
+                            maxLength: 1000
+                            minLength: 1
+                          clientSecret:
+                            description: Its secret, usually under the key clientSecret.
+                            type: object
+                            properties:
+                              secret:
+                                description: The name of a Secret in the app's namespace.
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              key:
+                                description: The key in that Secret, where it is not the usual one.
+                                type: string
+                                maxLength: 253
+                                pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              file:
+                                description: The path of a file, in place of secret.
+                                type: string
+                                maxLength: 4096
+                                minLength: 1
+                              env:
+                                description: The name of an environment variable, in place of secret.
+                                type: string
+                                maxLength: 253
+                                minLength: 1
+                          scope:
+                            description: The scope to ask for.
+                            type: string
+                            maxLength: 1000
+                        required:
+                        - tokenEndpoint
+                        - clientId
+                        - clientSecret
+                    required:
+                    - mechanism
+                  config:
+                    description: Further librdkafka settings for every client. Secrets, and settings that would
+                      break a guarantee, are refused.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  consumerConfig:
+                    description: The same, for consumers only.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  producerConfig:
+                    description: The same, for producers only.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 required:
                 - bootstrapServers
               topology:

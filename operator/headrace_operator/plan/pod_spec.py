@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from headrace._spec.app import StreamAppSpec
+from headrace._spec.credentials import SECRETS_DIR, credentials_in
 from headrace_operator.kinds import THREADS_ANNOTATION, Json
 from headrace_operator.observed import CONTAINER_NAME
 from headrace_operator.plan.overlay import overlay
@@ -33,6 +34,8 @@ def pod_spec(spec: StreamAppSpec, defaults: AppDefaults, config_map: str) -> Jso
     ]
     if spec.storage is None:
         volumes.append({"name": STATE_VOLUME, "emptyDir": {}})
+    if secrets := _secrets(spec):
+        volumes.append({"name": "secrets", "projected": {"sources": secrets}})
     generated = {
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
@@ -79,12 +82,22 @@ def _container(spec: StreamAppSpec, defaults: AppDefaults) -> Json:
             {"name": "pod-info", "mountPath": _POD_INFO_DIR, "readOnly": True},
             {"name": STATE_VOLUME, "mountPath": _STATE_DIR},
             {"name": "tmp", "mountPath": "/tmp"},
+            *([{"name": "secrets", "mountPath": SECRETS_DIR, "readOnly": True}] if _secrets(spec) else []),
         ],
     }
     chosen = spec.model_dump(by_alias=True, exclude_none=True, include={"env", "resources"})
     for quantities in chosen.get("resources", {}).values():
         quantities.update({name: str(quantity) for name, quantity in quantities.items()})
     return dict(overlay(generated, {**chosen, "imagePullPolicy": defaults.image_pull_policy}))
+
+
+def _secrets(spec: StreamAppSpec) -> list[Json]:
+    """Optional, so that the pod starts and says which one is missing. The kubelet adds it once it exists."""
+    keys = sorted({(each.secret, each.key) for each in credentials_in(spec) if each.secret})
+    return [
+        {"secret": {"name": name, "items": [{"key": key, "path": f"{name}/{key}"}], "optional": True}}
+        for name, key in keys
+    ]
 
 
 def _probe(path: str, period: int, failures: int) -> Json:

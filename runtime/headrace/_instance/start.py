@@ -13,6 +13,8 @@ from headrace._spec.app import StreamApp
 from headrace._spec.base import check_name
 from headrace._state.locks import DirectoryLock
 
+_NEEDS_THE_USER = {"InvalidTopology", "RecordFailed", "CredentialMissing", "InvalidKafkaSettings"}
+
 
 def run_instance(
     app: StreamApp,
@@ -35,7 +37,7 @@ def run_instance(
     except OSError as error:
         raise HeadraceError(f"cannot write to {state_dir}: {error.strerror}") from None
     # With a port, someone can ask what is wrong, and staying up says more than a crash loop would.
-    fatal_reasons = {"Fenced"} if http_address else {"Fenced", "InvalidTopology", "RecordFailed"}
+    fatal_reasons = {"Fenced"} if http_address else {"Fenced", *_NEEDS_THE_USER}
     # glibc would give each of a process's many native threads a heap of its own, and keep what they free.
     os.environ.setdefault("MALLOC_ARENA_MAX", "2")
     supervisor = Supervisor(InstanceOptions(app, name, directory, log_format), threads_file, fatal_reasons)

@@ -91,8 +91,10 @@ class Reporter:
 
     def _problem(self, tasks: list[TaskReport]) -> Problem | None:
         if self._thread.monitor.unreachable:
-            servers = self._settings.app.spec.kafka.bootstrap_servers
-            return Problem("KafkaUnreachable", f"Kafka at {servers} does not answer")
+            cause = self._settings.connection.why_silent()
+            return Problem(cause.reason, str(cause))
+        if refusal := self._thread.purger.refusal:
+            return Problem(refusal.reason, str(refusal))
         failures = self._thread.failed_commits
         if len(failures) >= _FAILED_COMMITS_WORTH_SAYING and any(task.lag != 0 for task in tasks):
             return Problem(

@@ -86,7 +86,7 @@ class _Worker:
         while self._command is None:
             shares = Shares.of(self._budget)
             settings = ClientSettings(self._options.app, self._options.name, self._number, shares.queues)
-            admin = AdminClient(settings.admin())
+            admin = settings.open_admin()
             if topics := self._await_topics(admin, plan, settings):
                 state = StateDirectory(self._options.state_dir, shares.stores)
                 with contextlib.closing(
@@ -118,7 +118,7 @@ class _Worker:
 
     def _await_topics(self, admin: AdminClient, plan: Plan, settings: ClientSettings) -> Topics | None:
         problem, lineage = None, LineageLog(admin, plan, settings)
-        while self._command is None:
+        while self._command is None and not settings.connection.outdated:
             try:
                 if (
                     lineage.allows()
@@ -156,6 +156,8 @@ class _Worker:
     def _reason_to_rebuild(self, thread: StreamThread, shares: Shares) -> str | None:
         if thread.monitor.changed_topic is not None:
             return f"the topic {thread.monitor.changed_topic} has changed"
+        if thread.settings.connection.outdated:
+            return "its credentials have changed"
         if thread.monitor.must_force_rebalance:
             return "there are new slots to share out"
         return "its queues no longer fit its memory" if shares.queues > self._budget * 3 // 4 else None

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, WithJso
 from headrace._spec.autoscale import Autoscale
 from headrace._spec.base import Duration, Model, Name, SerdeName, TopicName, check_name
 from headrace._spec.durations import check_duration_between
+from headrace._spec.kafka import Kafka
 from headrace._spec.steps import Step
 from headrace._spec.workload import MAX_INSTANCES, EnvVar, PodTemplate, Resources, Storage
 from headrace._spec.workload import MAX_THREADS as MAX_THREADS
@@ -20,13 +21,6 @@ MAX_STEPS = 500
 MAX_APP_NAME_LENGTH = 52
 APP_NAME_PATTERN = "^[a-z][-a-z0-9]*$"
 ENTRYPOINT_PATTERN = r"^[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_]*$"
-
-
-class Kafka(Model):
-    bootstrap_servers: str = Field(min_length=1, max_length=4096)
-    """The brokers to contact first, as comma-separated host:port pairs."""
-    replication_factor: int | None = Field(None, ge=1, le=100)
-    """Replicas of each internal topic. The default is the highest among the input topics."""
 
 
 class Parallelism(Model):

@@ -2,8 +2,14 @@
 
 import logging
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+from confluent_kafka import Consumer, KafkaException, Producer
+from confluent_kafka.admin import AdminClient
+
+from headrace._log.kafka.connection import Connection
+from headrace._log.kafka.errors import InvalidKafkaSettingsError, error_of
 from headrace._spec.app import StreamApp
 from headrace._spec.durations import parse_duration
 from headrace._spec.timeouts import transaction_timeout_ms
@@ -61,9 +67,25 @@ class ClientSettings:
     def transaction_timeout_ms(self) -> int:
         return transaction_timeout_ms(self.app.spec)
 
-    def admin(self) -> dict[str, Any]:
-        return {
-            "bootstrap.servers": self.app.spec.kafka.bootstrap_servers,
+    @cached_property
+    def connection(self) -> Connection:
+        return Connection(self.app.spec.kafka)
+
+    def open_admin(self) -> AdminClient:
+        """The first client. It tells `connection` of faults whenever it is polled."""
+        kafka = self.app.spec.kafka
+        try:
+            if kafka.config or kafka.consumer_config or kafka.producer_config:
+                # Only making a client checks its settings. These have nowhere to connect to.
+                idle = {"bootstrap.servers": "", "log_level": 0}
+                Consumer(self.group_member() | idle).close()
+                Producer(self.producer(transactional=True) | idle)
+            return AdminClient(self._common() | (kafka.config or {}) | {"error_cb": self.connection.note})
+        except KafkaException as exception:
+            raise InvalidKafkaSettingsError(f"spec.kafka: {error_of(exception).str()}") from None
+
+    def _common(self) -> dict[str, Any]:
+        return self.connection.settings | {
             "client.id": f"{self.app.application_id}-{self.member}",
             "logger": _LIBRDKAFKA_LOG,
             "log_level": 4,
@@ -74,7 +96,10 @@ class ClientSettings:
 
     def reader(self) -> dict[str, Any]:
         """For a consumer that is given its partitions, and never joins the group."""
-        return self.admin() | {
+        return self._with_users(self._reader(), self.app.spec.kafka.consumer_config)
+
+    def _reader(self) -> dict[str, Any]:
+        return self._common() | {
             "group.id": self.app.application_id,
             "enable.auto.commit": False,
             "enable.auto.offset.store": False,
@@ -96,7 +121,7 @@ class ClientSettings:
         }
 
     def group_member(self) -> dict[str, Any]:
-        return self.reader() | {
+        settings = self._reader() | {
             # Under the newer protocol a static member cannot leave for good.
             "group.protocol": "classic",
             "group.instance.id": self.member,
@@ -106,9 +131,10 @@ class ClientSettings:
             "heartbeat.interval.ms": min(500, self.session_timeout_ms // 4),
             "max.poll.interval.ms": max(300_000, self.session_timeout_ms),
         }
+        return self._with_users(settings, self.app.spec.kafka.consumer_config)
 
     def producer(self, transactional: bool) -> dict[str, Any]:
-        settings = self.admin() | {
+        settings = self._common() | {
             "enable.idempotence": True,
             # Java's partitioner; librdkafka's own disagrees with it.
             "partitioner": "murmur2_random",
@@ -123,4 +149,7 @@ class ClientSettings:
         if transactional:
             settings["transactional.id"] = f"{self.app.application_id}-{self.member}"
             settings["transaction.timeout.ms"] = self.transaction_timeout_ms
-        return settings
+        return self._with_users(settings, self.app.spec.kafka.producer_config)
+
+    def _with_users(self, ours: dict[str, Any], for_role: dict[str, Any] | None) -> dict[str, Any]:
+        return ours | (self.app.spec.kafka.config or {}) | (for_role or {})

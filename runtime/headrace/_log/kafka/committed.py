@@ -32,7 +32,14 @@ class CommittedOffsets:
 
     def _read(self, places: list[KafkaPartition]) -> dict[TopicPartition, Position]:
         positions = {}
-        for answer in self._consumer.committed(places, _TIMEOUT_S):
+        try:
+            answers = self._consumer.committed(places, _TIMEOUT_S)
+        except KafkaException:
+            # With no ACL on the group, the call only times out, and the cause waits in the queue.
+            if (event := self._consumer.poll(0)) is not None and (cause := event.error()) is not None:
+                raise KafkaException(cause) from None
+            raise
+        for answer in answers:
             if answer.error is not None:
                 raise KafkaException(answer.error)
             if answer.offset >= 0:

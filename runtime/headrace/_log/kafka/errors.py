@@ -13,8 +13,24 @@ class KafkaUnreachableError(HeadraceError):
     """No broker answers."""
 
 
+class KafkaLoginFailedError(KafkaUnreachableError):
+    """The brokers, or the token endpoint, do not take the app's credentials."""
+
+
+class KafkaTlsFailedError(KafkaUnreachableError):
+    """One side does not trust the other's certificate."""
+
+
+class InvalidKafkaSettingsError(HeadraceError):
+    """librdkafka refuses a setting, a certificate or a key."""
+
+
 class KafkaRefusedError(HeadraceError):
     """The brokers refuse a request, and trying again will not help."""
+
+
+class KafkaAccessDeniedError(KafkaRefusedError):
+    """The app's user lacks an ACL."""
 
 
 class InputGapError(HeadraceError):
@@ -29,11 +45,13 @@ class FencedError(HeadraceError):
     """Another process has taken this thread's place in the group."""
 
 
+_MISSING_ACLS = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED: "the topic",
+    KafkaError.GROUP_AUTHORIZATION_FAILED: "the group that applicationId names",
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED: "the cluster",
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED: "the transactional ids that begin with applicationId",
+}
 _REFUSALS = {
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.GROUP_AUTHORIZATION_FAILED,
-    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
-    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
     KafkaError.INVALID_SESSION_TIMEOUT,
     KafkaError.INVALID_TRANSACTION_TIMEOUT,
     KafkaError.INVALID_REPLICATION_FACTOR,
@@ -58,6 +76,10 @@ def raise_if_lasting(error: KafkaError, doing: str) -> None:
     # A fenced consumer hears it as _FATAL, with the cause only in the text.
     if error.code() == KafkaError.FENCED_INSTANCE_ID or "Static consumer fenced" in error.str():
         raise FencedError("another process runs with this instance's name, and has taken its place")
+    if resource := _MISSING_ACLS.get(error.code()):
+        raise KafkaAccessDeniedError(
+            f"Kafka refused to {doing}, for lack of an ACL on {resource}: {error.str()}"
+        )
     if error.code() in _REFUSALS:
         raise KafkaRefusedError(f"Kafka refused to {doing}: {error.str()}")
 
@@ -72,7 +94,7 @@ def check_consumer_error(error: KafkaError, topic: str | None, partition: int | 
         raise InputGapError(
             f"topic {topic}, partition {partition} no longer has the app's offset: {error.str()}"
         )
-    raise_if_lasting(error, "let the app read")
+    raise_if_lasting(error, f"let the app read {topic or 'its input'}")
     if error.code() == KafkaError._FATAL:
         raise RuntimeError(f"the consumer failed: {error.str()}")
     log.warning("Kafka: %s", error.str())

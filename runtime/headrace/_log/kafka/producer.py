@@ -86,6 +86,17 @@ class RecordProducer:
         self._retrying(self._client.commit_transaction)
         self._began_at = None
 
+    def abort_cause(self) -> KafkaError | None:
+        """What failed the transaction. Calls that come after that say only that their records were purged."""
+        try:
+            if self.transactional and self.has_work:
+                # Within a transaction this does nothing but report its state.
+                self._client.begin_transaction()
+        except KafkaException as exception:
+            if error_of(exception).txn_requires_abort():
+                return error_of(exception)
+        return None
+
     def discard(self) -> None:
         """Give up what is not committed. It is never used again: its successor settles what this cannot."""
         with contextlib.suppress(KafkaException):

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 from confluent_kafka import Consumer, KafkaError, KafkaException
 from confluent_kafka import TopicPartition as KafkaPartition
-from confluent_kafka.admin import AdminClient
 
 from headrace._engine.commit import TopicPartition
 from headrace._errors import HeadraceError, MissingTopicsError
@@ -57,7 +56,7 @@ class Reset:
         self._plan = plan
         self._group = app.application_id
         self._settings = ClientSettings(app, "reset", 0, _QUEUE_BYTES)
-        self._admin = AdminClient(self._settings.admin())
+        self._admin = self._settings.open_admin()
 
     def plan(self, start: str | None) -> ResetPlan:
         """Changes nothing. With no `start`, the app is left with no offsets."""

@@ -21,7 +21,7 @@ from headrace._log.kafka.owned_task import TaskServices
 from headrace._log.kafka.purge import Purger
 from headrace._log.kafka.restore import Restorer
 from headrace._log.kafka.task_set import TaskSet
-from headrace._log.kafka.topics import Topics
+from headrace._log.kafka.topics import Topics, check_writable
 from headrace._log.kafka.writer import KafkaWriter
 from headrace._state.directory import StateDirectory
 from headrace._topology.plan import Plan
@@ -51,7 +51,7 @@ class StreamThread:
         self.failed_commits: list[str] = []
         """Why each commit since the last good one failed."""
         self.state = state
-        self._settings = settings
+        self.settings = settings
         self._consumer = Consumer(settings.group_member())
         global_tables = GlobalTables(plan, topics, settings, state, admin)
         self._services = TaskServices(
@@ -66,7 +66,7 @@ class StreamThread:
             global_tables,
             witness,
         )
-        self._purger = Purger(admin, plan)
+        self.purger = Purger(admin, plan)
         self._writer: KafkaWriter | None = None
         self._deferred: BaseException | None = None
         self._batch = 10
@@ -88,8 +88,10 @@ class StreamThread:
             self._step()
         except KafkaException as exception:
             had_work = bool(self.tasks.running())
+            error = (self._writer and self._writer.abort_cause()) or error_of(exception)
             self._roll_back()
-            error = error_of(exception)
+            if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                check_writable(self._services.admin, self._services.plan, self._services.topics)
             raise_if_lasting(error, "take the app's records")
             self.totals["aborts", ""] += 1
             self.failed_commits += [error.str()] * had_work
@@ -156,18 +158,18 @@ class StreamThread:
         if self.membership.joined and self.membership.confirmed():
             has_stores = bool(self._services.plan.stores)
             topics = self._services.topics
-            self._writer = KafkaWriter(self._settings, self._consumer, topics, has_stores, self.totals)
+            self._writer = KafkaWriter(self.settings, self._consumer, topics, has_stores, self.totals)
             self._writer.take_over()
 
     def _commit(self) -> None:
         started = time.monotonic()
-        self._commit_at = started + self._settings.commit_interval_ms / 1000
+        self._commit_at = started + self.settings.commit_interval_ms / 1000
         if self._writer is None or not (tasks := self.tasks.running()):
             return
         commits = self.totals["commits", ""]
         commit(tasks, self._writer)
         trim_caches(self.tasks.stores(), self.state.cache_limit)
-        self._purger.purge(self._writer.committed_offsets())
+        self.purger.purge(self._writer.committed_offsets())
         self.tasks.collect_counts()
         if self.totals["commits", ""] > commits:
             elapsed = time.monotonic() - started

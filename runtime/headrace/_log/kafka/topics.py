@@ -6,11 +6,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions, NewTopic, ResourceType  # type: ignore[attr-defined]
+from confluent_kafka.admin import (
+    AclOperation,
+    AdminClient,
+    ConfigResource,
+    NewPartitions,
+    NewTopic,
+    ResourceType,
+)  # type: ignore[attr-defined]
 
-from headrace._errors import MissingTopicsError
+from headrace._errors import KafkaAccessDeniedError, MissingTopicsError
 from headrace._log.kafka.clients import ClientSettings
-from headrace._log.kafka.errors import KafkaUnreachableError, error_of, raise_if_lasting
+from headrace._log.kafka.errors import error_of, raise_if_lasting
 from headrace._topology.analysis import reusable_sources
 from headrace._topology.layout import Layout, lay_out
 from headrace._topology.nodes import Repartition
@@ -95,9 +102,23 @@ def describe_topics(admin: AdminClient, topics: list[str], settings: ClientSetti
         except KafkaException as exception:
             if (error := error_of(exception)).code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                 raise_if_lasting(error, f"describe the topic {topic}")
-                servers = settings.app.spec.kafka.bootstrap_servers
-                raise KafkaUnreachableError(f"Kafka at {servers} does not answer: {error.str()}") from None
+                admin.poll(0)
+                raise settings.connection.why_silent() from None
     return info
+
+
+def check_writable(admin: AdminClient, plan: Plan, topics: Topics) -> None:
+    """For after a denied write, since a producer does not say to which topic."""
+    written = sorted({*plan.output_topics, *topics.info.keys() - plan.readers.keys()})
+    answers = admin.describe_topics(
+        TopicCollection(written), include_authorized_operations=True, request_timeout=_TIMEOUT_S
+    )
+    described = [answer.result() for answer in answers.values() if not answer.exception()]
+    if denied := [
+        each.name for each in described if AclOperation.WRITE not in (each.authorized_operations or [])
+    ]:
+        names = ", ".join(denied)
+        raise KafkaAccessDeniedError(f"Kafka refused the app's records, for lack of an ACL to write {names}")
 
 
 def _compacted(admin: AdminClient, topics: Iterable[str]) -> list[str] | None:

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from operator import itemgetter
 
-from confluent_kafka import Consumer, KafkaException
+from confluent_kafka import Consumer, KafkaError, KafkaException
 from confluent_kafka import TopicPartition as KafkaPartition
 
 from headrace._data.records import Outgoing, Position
@@ -91,6 +91,9 @@ class KafkaWriter:
 
     def committed_offsets(self) -> dict[TopicPartition, int]:
         return {place: position.offset for place, (position, _) in self._committed.items()}
+
+    def abort_cause(self) -> KafkaError | None:
+        return self._state.abort_cause()
 
     def discard(self) -> None:
         for producer in {self._output, self._state}:
