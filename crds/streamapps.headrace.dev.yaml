@@ -320,6 +320,176 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                 required:
                 - bootstrapServers
+              schemaRegistry:
+                description: The registry of the serdes avro, protobuf and jsonSchema.
+                type: object
+                properties:
+                  username:
+                    description: Who the app logs in as.
+                    type: string
+                    maxLength: 1000
+                    minLength: 1
+                  usernameFrom:
+                    description: In place of username, usually under the key username.
+                    type: object
+                    properties:
+                      secret:
+                        description: The name of a Secret in the app's namespace.
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      key:
+                        description: The key in that Secret, where it is not the usual one.
+                        type: string
+                        maxLength: 253
+                        pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                      file:
+                        description: The path of a file, in place of secret.
+                        type: string
+                        maxLength: 4096
+                        minLength: 1
+                      env:
+                        description: The name of an environment variable, in place of secret.
+                        type: string
+                        maxLength: 253
+                        minLength: 1
+                  password:
+                    description: That user's password, usually under the key password.
+                    type: object
+                    properties:
+                      secret:
+                        description: The name of a Secret in the app's namespace.
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      key:
+                        description: The key in that Secret, where it is not the usual one.
+                        type: string
+                        maxLength: 253
+                        pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                      file:
+                        description: The path of a file, in place of secret.
+                        type: string
+                        maxLength: 4096
+                        minLength: 1
+                      env:
+                        description: The name of an environment variable, in place of secret.
+                        type: string
+                        maxLength: 253
+                        minLength: 1
+                  url:
+                    description: The registry's address. It must speak Confluent's API.
+                    type: string
+                    maxLength: 2048
+                    pattern: ^https?://[^@/\s]+(/[^@\s]*)?$
+                  tls:
+                    description: 'For an https address: whom to trust, and the app''s certificate.'
+                    type: object
+                    properties:
+                      ca:
+                        description: The PEM certificates to trust, usually under the key ca.crt. The default is
+                          the system's.
+                        type: object
+                        properties:
+                          secret:
+                            description: The name of a Secret in the app's namespace.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          key:
+                            description: The key in that Secret, where it is not the usual one.
+                            type: string
+                            maxLength: 253
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          file:
+                            description: The path of a file, in place of secret.
+                            type: string
+                            maxLength: 4096
+                            minLength: 1
+                          env:
+                            description: The name of an environment variable, in place of secret.
+                            type: string
+                            maxLength: 253
+                            minLength: 1
+                      certificate:
+                        description: 'For mutual TLS: the app''s PEM certificate, usually under the key user.crt.'
+                        type: object
+                        properties:
+                          secret:
+                            description: The name of a Secret in the app's namespace.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          key:
+                            description: The key in that Secret, where it is not the usual one.
+                            type: string
+                            maxLength: 253
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          file:
+                            description: The path of a file, in place of secret.
+                            type: string
+                            maxLength: 4096
+                            minLength: 1
+                          env:
+                            description: The name of an environment variable, in place of secret.
+                            type: string
+                            maxLength: 253
+                            minLength: 1
+                      privateKey:
+                        description: 'For mutual TLS: its PEM private key, usually under the key user.key.'
+                        type: object
+                        properties:
+                          secret:
+                            description: The name of a Secret in the app's namespace.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          key:
+                            description: The key in that Secret, where it is not the usual one.
+                            type: string
+                            maxLength: 253
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          file:
+                            description: The path of a file, in place of secret.
+                            type: string
+                            maxLength: 4096
+                            minLength: 1
+                          env:
+                            description: The name of an environment variable, in place of secret.
+                            type: string
+                            maxLength: 253
+                            minLength: 1
+                      privateKeyPassword:
+                        description: The password of an encrypted private key, usually under the key password.
+                        type: object
+                        properties:
+                          secret:
+                            description: The name of a Secret in the app's namespace.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          key:
+                            description: The key in that Secret, where it is not the usual one.
+                            type: string
+                            maxLength: 253
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          file:
+                            description: The path of a file, in place of secret.
+                            type: string
+                            maxLength: 4096
+                            minLength: 1
+                          env:
+                            description: The name of an environment variable, in place of secret.
+                            type: string
+                            maxLength: 253
+                            minLength: 1
+                  autoRegister:
+                    description: Whether a step that writes may register the schema that it gives. If not, it must
+                      be there.
+                    type: boolean
+                    default: true
+                required:
+                - url
               topology:
                 description: The steps of the app. Give this or entrypoint.
                 type: array
@@ -352,6 +522,9 @@ spec:
                           - int
                           - long
                           - double
+                          - avro
+                          - protobuf
+                          - jsonSchema
                         value:
                           description: How values are stored in the topic. The default is spec.defaultSerdes.value.
                           type: string
@@ -362,6 +535,17 @@ spec:
                           - int
                           - long
                           - double
+                          - avro
+                          - protobuf
+                          - jsonSchema
+                        keySchema:
+                          description: The same as valueSchema, for keys.
+                          x-kubernetes-preserve-unknown-fields: true
+                        valueSchema:
+                          description: 'For avro, protobuf and jsonSchema: the schema, as text or a mapping. By
+                            default, records are read with their writers'' schemas, and written with the latest
+                            of the subject <topic>-value.'
+                          x-kubernetes-preserve-unknown-fields: true
                         timestamp:
                           description: 'Expression for a record''s event time: epoch milliseconds, ISO 8601 text
                             or a datetime. Write processing_time for the time of reading. The default is the record''s
@@ -422,6 +606,9 @@ spec:
                           - int
                           - long
                           - double
+                          - avro
+                          - protobuf
+                          - jsonSchema
                         value:
                           description: How values are stored in the topic. The default is spec.defaultSerdes.value.
                           type: string
@@ -432,6 +619,17 @@ spec:
                           - int
                           - long
                           - double
+                          - avro
+                          - protobuf
+                          - jsonSchema
+                        keySchema:
+                          description: The same as valueSchema, for keys.
+                          x-kubernetes-preserve-unknown-fields: true
+                        valueSchema:
+                          description: 'For avro, protobuf and jsonSchema: the schema, as text or a mapping. By
+                            default, records are read with their writers'' schemas, and written with the latest
+                            of the subject <topic>-value.'
+                          x-kubernetes-preserve-unknown-fields: true
                         timestamp:
                           description: 'Expression for a record''s event time: epoch milliseconds, ISO 8601 text
                             or a datetime. Write processing_time for the time of reading. The default is the record''s
@@ -465,6 +663,9 @@ spec:
                           - int
                           - long
                           - double
+                          - avro
+                          - protobuf
+                          - jsonSchema
                         value:
                           description: How values are stored in the topic. The default is spec.defaultSerdes.value.
                           type: string
@@ -475,6 +676,17 @@ spec:
                           - int
                           - long
                           - double
+                          - avro
+                          - protobuf
+                          - jsonSchema
+                        keySchema:
+                          description: The same as valueSchema, for keys.
+                          x-kubernetes-preserve-unknown-fields: true
+                        valueSchema:
+                          description: 'For avro, protobuf and jsonSchema: the schema, as text or a mapping. By
+                            default, records are read with their writers'' schemas, and written with the latest
+                            of the subject <topic>-value.'
+                          x-kubernetes-preserve-unknown-fields: true
                         timestamp:
                           description: 'Expression for a record''s event time: epoch milliseconds, ISO 8601 text
                             or a datetime. Write processing_time for the time of reading. The default is the record''s
@@ -885,6 +1097,9 @@ spec:
                           - int
                           - long
                           - double
+                          - avro
+                          - protobuf
+                          - jsonSchema
                         value:
                           description: How values are stored in the topic. The default is spec.defaultSerdes.value.
                           type: string
@@ -895,6 +1110,17 @@ spec:
                           - int
                           - long
                           - double
+                          - avro
+                          - protobuf
+                          - jsonSchema
+                        keySchema:
+                          description: The same as valueSchema, for keys.
+                          x-kubernetes-preserve-unknown-fields: true
+                        valueSchema:
+                          description: 'For avro, protobuf and jsonSchema: the schema, as text or a mapping. By
+                            default, records are read with their writers'' schemas, and written with the latest
+                            of the subject <topic>-value.'
+                          x-kubernetes-preserve-unknown-fields: true
                         topic:
                           description: The topic to write.
                           type: string
@@ -1114,6 +1340,9 @@ spec:
                     - int
                     - long
                     - double
+                    - avro
+                    - protobuf
+                    - jsonSchema
                   value:
                     description: How values are stored in topics.
                     type: string
@@ -1125,6 +1354,9 @@ spec:
                     - int
                     - long
                     - double
+                    - avro
+                    - protobuf
+                    - jsonSchema
                 default: {}
               onError:
                 description: 'What happens to a record that cannot be decoded or makes user code raise: fail, skip,

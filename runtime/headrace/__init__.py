@@ -1,7 +1,8 @@
 """Stateful, exactly-once Kafka stream apps. The names here and in headrace.testing are the whole API."""
 
+from headrace._data.serde_choices import Avro, JsonSchema, Protobuf, Serde
 from headrace._data.windowed import Windowed
-from headrace._errors import HeadraceError, InvalidTopologyError, RecordFailedError
+from headrace._errors import HeadraceError, InvalidTopologyError, RecordFailedError, SerdeUnavailable
 from headrace._topology.builder import Topology
 from headrace._topology.folds import Field
 from headrace._topology.functions import RecordContext, WithContext
@@ -22,6 +23,7 @@ from headrace._topology.table import GlobalTable, Table
 from headrace._topology.windows import Watermark
 
 __all__ = [
+    "Avro",
     "Field",
     "GlobalTable",
     "GroupState",
@@ -29,13 +31,17 @@ __all__ = [
     "GroupedStream",
     "HeadraceError",
     "InvalidTopologyError",
+    "JsonSchema",
     "KeyValueStore",
     "Processor",
     "ProcessorContext",
+    "Protobuf",
     "Punctuation",
     "Record",
     "RecordContext",
     "RecordFailedError",
+    "Serde",
+    "SerdeUnavailable",
     "SessionStore",
     "StoreSpec",
     "Stream",

@@ -1,5 +1,6 @@
 """The errors that Headrace reports to its users."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 FieldPath = tuple[str | int, ...]
@@ -69,6 +70,18 @@ class IncompatibleChangeError(HeadraceError):
 
 class RecordFailedError(HeadraceError):
     """A record could not be decoded, processed or written."""
+
+
+class SerdeUnavailable(BaseException):
+    """Raise it in a serde that needs something which is away. The record is tried again, and never skipped.
+
+    It is not an Exception, so that neither user code nor onError takes it for a bad record.
+    """
+
+    def __init__(self, message: str, reason: str = "SerdeUnavailable") -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.retry: Callable[[], object] = lambda: None
 
 
 class StateUnreadableError(HeadraceError):

@@ -20,6 +20,7 @@ from tests.harness.tools import buildah_program, container_tools, container_tool
 PROJECT = Path(__file__).resolve().parents[2]
 
 _BASE = "localhost/python-base:dev"
+_EXTRAS = ("avro", "jsonschema", "operator", "protobuf")
 _BASE_CONDA_PACKAGES = ("python 3.13.* *_cp313", "pip")
 _BASE_DEBIAN_PACKAGES = ("busybox-static", "libstdc++6")
 _BASE_DOCKERFILE = """\
@@ -120,7 +121,7 @@ def _image_store() -> Iterator[_ImageStore]:
     requirements = [
         *pyproject["build-system"]["requires"],
         *pyproject["project"]["dependencies"],
-        *pyproject["project"]["optional-dependencies"]["operator"],
+        *(each for extra in _EXTRAS for each in pyproject["project"]["optional-dependencies"][extra]),
     ]
     constraints = PROJECT / "constraints.txt"
 

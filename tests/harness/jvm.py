@@ -3,7 +3,7 @@
 import functools
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from tests.harness.cache import cached
@@ -41,18 +41,25 @@ def maven_classpath(name: str, coordinates: Sequence[str]) -> str:
 
     def download(directory: Path) -> None:
         (directory / "pom.xml").write_text(_pom(coordinates))
-        run(
-            _maven(),
-            "--batch-mode",
-            "--quiet",
-            _COPY_DEPENDENCIES,
-            "-DincludeScope=runtime",
-            f"-DoutputDirectory={directory / 'jars'}",
-            env={"JAVA_HOME": str(java_home())},
-            cwd=directory,
-        )
+        jars = f"-DoutputDirectory={directory / 'jars'}"
+        _run_maven(directory, _COPY_DEPENDENCIES, "-DincludeScope=runtime", jars)
 
     return str(cached(name, coordinates, download) / "jars/*")
+
+
+def maven_file(name: str, coordinate: str, unpack: Callable[[Path], None]) -> Path:
+    """Return the directory where `unpack` left the one file that the coordinate names."""
+
+    def download(directory: Path) -> None:
+        goal = _COPY_DEPENDENCIES.removesuffix("-dependencies")
+        _run_maven(directory, goal, f"-Dartifact={coordinate}", f"-DoutputDirectory={directory}")
+        unpack(directory)
+
+    return cached(name, [coordinate], download)
+
+
+def _run_maven(directory: Path, *arguments: str) -> None:
+    run(_maven(), "--batch-mode", "--quiet", *arguments, env={"JAVA_HOME": str(java_home())}, cwd=directory)
 
 
 def _maven() -> str | Path:

@@ -6,8 +6,11 @@ import logging
 import sys
 from typing import Any, BinaryIO
 
+import msgspec
+
 from headrace._cli.file_runs import FileRun
 from headrace._data.records import headers_as_text
+from headrace._data.serdes import described
 from headrace._log.embedded.topics import LogRecord
 from headrace._log.embedded.user_records import UserRecords
 from headrace._spec.app import StreamApp
@@ -41,6 +44,12 @@ def _write(output: BinaryIO, coder: UserRecords, record: LogRecord) -> None:
     }
     if record.headers():
         line["headers"] = headers_as_text(record.headers())
-    text = json.dumps(line, ensure_ascii=False, default=lambda data: data.decode(errors="surrogateescape"))
+    text = json.dumps(line, ensure_ascii=False, default=_printable)
     # A byte that is not UTF-8 comes out as the JSON escape of its surrogate, which --records reads back.
     output.write(text.encode(errors="backslashreplace") + b"\n")
+
+
+def _printable(data: Any) -> Any:
+    if isinstance(data, bytes):
+        return data.decode(errors="surrogateescape")
+    return msgspec.to_builtins(data, enc_hook=described)

@@ -4,7 +4,7 @@ import csv
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from headrace._errors import InvalidInputError
 from headrace._log.embedded.user_records import UserRecords
 
 MAX_LINE_LENGTH = 1_000_000
+_NUMBERS: dict[object, Callable[[str], Any]] = {"int": int, "long": int, "double": float}
 _RECORD_FIELDS = ("topic", "key", "value", "timestamp", "headers")
 
 
@@ -42,14 +43,14 @@ def read_records(path: Path, coder: UserRecords) -> Iterator[Outgoing]:
         raise lines.error(error) from None
 
 
-def _line_values(lines: "_Lines", serde: str | None) -> Iterator[Any]:
+def _line_values(lines: "_Lines", serde: object) -> Iterator[Any]:
     for line in lines:
         text = line.rstrip("\r\n")
         if serde in ("string", "bytes"):
             yield text.encode()
         elif text.strip():
             # JSON goes in as it is, so that a corrupt line follows onError as a corrupt record would.
-            yield text.encode() if serde == "json" else (float if serde == "double" else int)(text)
+            yield text.encode() if serde == "json" else _NUMBERS.get(serde, json.loads)(text)
 
 
 def _record_fields(line: str) -> dict[str, Any]:

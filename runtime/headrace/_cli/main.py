@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from headrace._cli.validate import check_manifest, validate_files
-from headrace._errors import HeadraceError, InvalidSpecError
+from headrace._errors import HeadraceError, InvalidSpecError, SerdeUnavailable
 from headrace._instance.logs import command_log, configure_logging, log_crashes
 from headrace._spec.app import StreamApp
 from headrace._spec.manifest import open_manifest
@@ -208,7 +208,7 @@ def main() -> None:
     log_crashes()
     try:
         app(prog_name="headrace")
-    except HeadraceError as error:
+    except (HeadraceError, SerdeUnavailable) as error:
         for cause in (
             [fault.message for fault in error.faults] if isinstance(error, InvalidSpecError) else [error]
         ):

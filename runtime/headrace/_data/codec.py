@@ -15,10 +15,11 @@ from uuid import UUID
 
 from msgspec import msgpack
 
+from headrace._data.objects import put_together, take_apart
 from headrace._data.windowed import Windowed
 
 SCALARS = frozenset({type(None), bool, int, float, str, bytes})
-_BIG_INT = 1
+_BIG_INT, _OBJECT = 1, 15
 _EXTENSIONS: dict[type, tuple[int, Callable[[Any], Any], Callable[[Any], Any]]] = {
     int: (_BIG_INT, hex, lambda digits: int(digits, 16)),
     tuple: (2, list, tuple),
@@ -35,7 +36,7 @@ _EXTENSIONS: dict[type, tuple[int, Callable[[Any], Any], Callable[[Any], Any]]] 
     UUID: (13, str, UUID),
     Windowed: (14, lambda key: [key.key, key.start, key.end], lambda parts: Windowed(*parts)),
 }
-_RESTORERS = {code: restore for code, _, restore in _EXTENSIONS.values()}
+_RESTORERS = {code: restore for code, _, restore in _EXTENSIONS.values()} | {_OBJECT: put_together}
 _SCALARS_BUT_INT = SCALARS - {int}
 _encode = msgpack.Encoder().encode
 
@@ -51,10 +52,7 @@ def _tag(data: Any, native: frozenset[type]) -> Any:
             return data
         return {name: _tag(item, native) for name, item in data.items()}
     if kind not in _EXTENSIONS:
-        raise TypeError(
-            f"a {kind.__name__} cannot be stored or repartitioned: use plain data such as dict, list, "
-            "tuple, set, str, bytes, numbers and dates"
-        )
+        return msgpack.Ext(_OBJECT, pack(take_apart(data)))
     code, simplify, _ = _EXTENSIONS[kind]
     return msgpack.Ext(code, pack(simplify(data)))
 

@@ -6,10 +6,15 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 import msgspec
+from pydantic import BaseModel
+
+from headrace._data.objects import is_protobuf
 
 
 @dataclass(frozen=True)
-class Serde:
+class Coder:
+    """A serde's two functions, ready to call."""
+
     name: str
     encode: Callable[[Any], bytes]
     decode: Callable[[bytes], Any]
@@ -23,7 +28,26 @@ def _encode_bytes(data: Any) -> bytes:
     return bytes(data)
 
 
-def _string(to_json: Callable[[Any], bytes]) -> Serde:
+def _as_json_data(data: Any) -> Any:
+    """For the objects that msgspec does not know. Raises TypeError."""
+    if isinstance(data, BaseModel):
+        return data.model_dump(mode="json", by_alias=True)
+    if is_protobuf(type(data)):
+        from google.protobuf.json_format import MessageToDict
+
+        return MessageToDict(data, preserving_proto_field_name=True)
+    raise TypeError(f"a {type(data).__name__} cannot be written as JSON")
+
+
+def described(data: Any) -> Any:
+    """The same for a person to read, so it never fails."""
+    try:
+        return _as_json_data(data)
+    except TypeError:
+        return repr(data)
+
+
+def _string(to_json: Callable[[Any], bytes]) -> Coder:
     def encode(data: Any) -> bytes:
         if isinstance(data, str):
             return data.encode()
@@ -33,12 +57,12 @@ def _string(to_json: Callable[[Any], bytes]) -> Serde:
         # A date or a UUID is a string in JSON, and its quotes are not part of its text.
         return msgspec.json.decode(text, type=str).encode() if text.startswith(b'"') else text
 
-    return Serde("string", encode, bytes.decode)
+    return Coder("string", encode, bytes.decode)
 
 
-def _big_endian(name: str, layout: str, accepts: type) -> Serde:
+def _big_endian(name: str, layout: str, accepts: type) -> Coder:
     number = struct.Struct(layout)
-    return Serde(name, number.pack, lambda data: number.unpack(data)[0], accepts)
+    return Coder(name, number.pack, lambda data: number.unpack(data)[0], accepts)
 
 
 def json_fields_decoder(fields: Iterable[str]) -> Callable[[bytes], Any]:
@@ -47,11 +71,11 @@ def json_fields_decoder(fields: Iterable[str]) -> Callable[[bytes], Any]:
     return msgspec.json.Decoder(shape | None).decode
 
 
-def _serdes(to_json: Callable[[Any], bytes]) -> dict[str, Serde]:
+def _serdes(to_json: Callable[[Any], bytes]) -> dict[str, Coder]:
     serdes = (
         _string(to_json),
-        Serde("json", to_json, msgspec.json.Decoder().decode),
-        Serde("bytes", _encode_bytes, bytes, bytes),
+        Coder("json", to_json, msgspec.json.Decoder().decode),
+        Coder("bytes", _encode_bytes, bytes, bytes),
         _big_endian("int", ">i", int),
         _big_endian("long", ">q", int),
         _big_endian("double", ">d", float),
@@ -59,6 +83,6 @@ def _serdes(to_json: Callable[[Any], bytes]) -> dict[str, Serde]:
     return {serde.name: serde for serde in serdes}
 
 
-VALUE_SERDES = _serdes(msgspec.json.Encoder().encode)
+VALUE_SERDES = _serdes(msgspec.json.Encoder(enc_hook=_as_json_data).encode)
 # Equal keys must be equal bytes, or they would land in different partitions.
-KEY_SERDES = _serdes(msgspec.json.Encoder(order="deterministic").encode)
+KEY_SERDES = _serdes(msgspec.json.Encoder(enc_hook=_as_json_data, order="deterministic").encode)

@@ -8,7 +8,7 @@ from headrace._data.envelope import NOT_A_RECORD, open_envelope
 from headrace._data.event_time import to_timestamp
 from headrace._data.keys import encode_key
 from headrace._data.records import RawRecord
-from headrace._data.serdes import KEY_SERDES, VALUE_SERDES, json_fields_decoder
+from headrace._data.serdes import json_fields_decoder
 from headrace._processors.codegen import RECORD, FunctionWriter
 from headrace._processors.context import Context
 from headrace._processors.failures import StepError
@@ -53,8 +53,8 @@ def _open_envelopes(records: Sequence[RawRecord]) -> list[Decoded]:
 
 def _source_decoder(node: Reader, context: Context) -> Decoder:
     decode_key, decode_value = (
-        KEY_SERDES[node.key_serde or ""].decode,
-        VALUE_SERDES[node.value_serde or ""].decode,
+        context.plan.serdes.key(node).decode,
+        context.plan.serdes.value(node).decode,
     )
     bad_key, bad_value = (
         f"cannot read the key as {node.key_serde}",

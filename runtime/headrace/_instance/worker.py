@@ -13,7 +13,13 @@ import msgspec
 from confluent_kafka.admin import AdminClient
 
 from headrace._engine.witness import Witness
-from headrace._errors import HeadraceError, IncompatibleChangeError, MissingTopicsError, TopicMismatchError
+from headrace._errors import (
+    HeadraceError,
+    IncompatibleChangeError,
+    MissingTopicsError,
+    SerdeUnavailable,
+    TopicMismatchError,
+)
 from headrace._instance.logs import configure_logging
 from headrace._instance.memory import Shares
 from headrace._instance.messages import Command, Heartbeat, InstanceOptions, Order
@@ -25,6 +31,7 @@ from headrace._log.kafka.lineage_log import LineageLog
 from headrace._log.kafka.lost_offsets import check_offsets_exist
 from headrace._log.kafka.thread import StreamThread
 from headrace._log.kafka.topics import Topics, prepare_topics
+from headrace._log.registry.choose import use_registry
 from headrace._spec.report import Problem, ThreadReport
 from headrace._state.directory import StateDirectory
 from headrace._state.disk import DiskError
@@ -79,6 +86,7 @@ class _Worker:
 
     def run(self, witness: Witness | None) -> None:
         plan = load_plan(self._options.app)
+        use_registry(plan, self._options.app.spec.schema_registry)
         self._totals = zeros(plan)
         # Batches make many short-lived objects and few cycles, so frequent collections are wasted.
         gc.freeze()
@@ -89,10 +97,12 @@ class _Worker:
             admin = settings.open_admin()
             if topics := self._await_topics(admin, plan, settings):
                 state = StateDirectory(self._options.state_dir, shares.stores)
-                with contextlib.closing(
-                    StreamThread(plan, topics, settings, state, admin, witness)
-                ) as thread:
-                    self._run_tasks(thread, Reporter(thread, plan, topics, settings), shares)
+                thread = StreamThread(plan, topics, settings, state, admin, witness)
+                try:
+                    with contextlib.closing(thread):
+                        self._run_tasks(thread, Reporter(thread, plan, topics, settings), shares)
+                except SerdeUnavailable as outage:
+                    self._wait_out(outage)
         self.say("stopping", None)
 
     def say(self, state: Literal["waiting", "stopping", "failed"], problem: Problem | None) -> None:
@@ -137,6 +147,20 @@ class _Worker:
             self._take_orders(_TOPIC_RETRY_S if problem else 0.1)
             admin.poll(0)
         return None
+
+    def _wait_out(self, outage: SerdeUnavailable) -> None:
+        """With its tasks closed, it holds no transaction open meanwhile."""
+        log.warning("Going back to the last commit, to wait: %s", outage)
+        while self._command is None:
+            self.say("waiting", Problem(outage.reason, str(outage)))
+            self._take_orders(_TOPIC_RETRY_S)
+            try:
+                # Any other fault is the record's, and follows onError when its task meets it again.
+                with contextlib.suppress(Exception):
+                    outage.retry()
+                return
+            except SerdeUnavailable as again:
+                outage = again
 
     def _loop(self, thread: StreamThread, reporter: Reporter, shares: Shares) -> None:
         """Return when told to stop, or when the thread must be built anew."""

@@ -6,6 +6,7 @@ import msgspec
 
 from headrace._data.envelope import open_envelope
 from headrace._data.records import Outgoing, RawRecord
+from headrace._data.serdes import described
 
 _MAX_CAUSE_LENGTH = 1000
 
@@ -55,7 +56,7 @@ def dead_letter(
 
 def _as_json(data: Any) -> bytes:
     try:
-        return msgspec.json.encode(data, enc_hook=repr)
+        return msgspec.json.encode(data, enc_hook=described)
     except (TypeError, ValueError):
         # Such as an object whose keys are tuples.
         return msgspec.json.encode(ascii(data))

@@ -18,7 +18,7 @@ MAX_VALUE_BYTES = 1_000_000
 
 def topic_sink(node: Sink, context: Context) -> Forward:
     topic, step, windowed, send = node.topic, node.step, node.windowed, context.outbox.append
-    key_serde, value_serde = KEY_SERDES[node.key_serde or ""], VALUE_SERDES[node.value_serde or ""]
+    key_serde, value_serde = context.plan.serdes.key(node), context.plan.serdes.value(node)
     encode_key, encode_value, encode_json = key_serde.encode, value_serde.encode, VALUE_SERDES["json"].encode
     keys_are_text = key_serde is KEY_SERDES["string"]
 
@@ -81,9 +81,11 @@ def _key_coding(
         if any(feed.id == node.id for feed in group):
             for feed in group:
                 if isinstance(feed, Source):
-                    serde = KEY_SERDES[feed.key_serde or ""]
+                    serde = context.plan.serdes.key(feed)
                     return serde.encode, serde.decode
-    default, as_text = KEY_SERDES[context.plan.settings.key_serde], KEY_SERDES["string"].encode
+    # A repartition topic has no subject in a schema registry.
+    default = KEY_SERDES.get(context.plan.settings.key_serde, KEY_SERDES["string"])
+    as_text = KEY_SERDES["string"].encode
     if default.accepts is None:
         return default.encode, None
     accepts = default.accepts

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, WithJso
 from headrace._spec.autoscale import Autoscale
 from headrace._spec.base import Duration, Model, Name, SerdeName, TopicName, check_name
 from headrace._spec.durations import check_duration_between
-from headrace._spec.kafka import Kafka
+from headrace._spec.kafka import Kafka, SchemaRegistry
 from headrace._spec.steps import Step
 from headrace._spec.workload import MAX_INSTANCES, EnvVar, PodTemplate, Resources, Storage
 from headrace._spec.workload import MAX_THREADS as MAX_THREADS
@@ -76,6 +76,8 @@ class StreamAppSpec(Model):
 
     kafka: Kafka
     """The Kafka cluster that the app reads and writes."""
+    schema_registry: SchemaRegistry | None = None
+    """The registry of the serdes avro, protobuf and jsonSchema."""
     topology: list[Step] | None = Field(None, min_length=1, max_length=MAX_STEPS)
     """The steps of the app. Give this or entrypoint."""
     code: str | None = Field(None, max_length=262_144)

@@ -88,4 +88,4 @@ Expr = Annotated[
     str, BeforeValidator(_expression_text), WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})
 ]
 FieldExprs = Annotated[dict[str, Expr], AfterValidator(_check_field_names)]
-SerdeName = Literal["string", "json", "bytes", "int", "long", "double"]
+SerdeName = Literal["string", "json", "bytes", "int", "long", "double", "avro", "protobuf", "jsonSchema"]

@@ -94,3 +94,22 @@ class Kafka(Model):
     """The same, for consumers only."""
     producer_config: ClientConfig | None = None
     """The same, for producers only."""
+
+
+class SchemaRegistry(Login):
+    url: Url
+    """The registry's address. It must speak Confluent's API."""
+    tls: Tls | None = None
+    """For an https address: whom to trust, and the app's certificate."""
+    auto_register: bool = True
+    """Whether a step that writes may register the schema that it gives. If not, it must be there."""
+
+    @model_validator(mode="after")
+    def _tls_in_files(self) -> Self:
+        if self.tls and not self.url.startswith("https:"):
+            raise ValueError("tls needs an https url")
+        if self.tls and any(
+            it and it.env for it in (self.tls.ca, self.tls.certificate, self.tls.private_key)
+        ):
+            raise ValueError("a registry's certificates and key must come from secret or file, not env")
+        return self

@@ -1,10 +1,12 @@
 """The options of the verbs that read and write topics."""
 
-from typing import Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, WithJsonSchema, model_validator
 
 from headrace._spec.base import Duration, Expr, Model, Name, SerdeName, TopicName
+
+Schema = Annotated[str | dict[str, Any], WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})]
 
 
 class Serdes(Model):
@@ -12,6 +14,11 @@ class Serdes(Model):
     """How keys are stored in the topic. The default is spec.defaultSerdes.key."""
     value: SerdeName | None = None
     """How values are stored in the topic. The default is spec.defaultSerdes.value."""
+    key_schema: Schema | None = None
+    """The same as valueSchema, for keys."""
+    value_schema: Schema | None = None
+    """For avro, protobuf and jsonSchema: the schema, as text or a mapping. By default, records are read
+    with their writers' schemas, and written with the latest of the subject <topic>-value."""
 
 
 class SourceOptions(Serdes):

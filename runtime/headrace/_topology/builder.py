@@ -3,9 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from headrace._spec.base import SerdeName
 from headrace._spec.durations import parse_duration
-from headrace._topology.draft import Draft, Tip, check_serde, check_topic
+from headrace._topology.draft import AnySerde, Draft, Tip, check_serde, check_topic
 from headrace._topology.expressions import Expression
 from headrace._topology.functions import VALUE, WithContext, as_function
 from headrace._topology.nodes import GlobalSource, Source
@@ -32,8 +31,8 @@ class Topology:
         self,
         topic: str | Sequence[str],
         *,
-        key: SerdeName | None = None,
-        value: SerdeName | None = None,
+        key: AnySerde | None = None,
+        value: AnySerde | None = None,
         timestamp: EventTime = None,
         watermark: Watermark | None = None,
     ) -> Stream[Any, Any]:
@@ -53,8 +52,8 @@ class Topology:
         topic: str,
         *,
         store: str,
-        key: SerdeName | None = None,
-        value: SerdeName | None = None,
+        key: AnySerde | None = None,
+        value: AnySerde | None = None,
         timestamp: EventTime = None,
     ) -> Table[Any, Any]:
         """Read a topic as a table, in which each record replaces the row of its key."""
@@ -66,8 +65,8 @@ class Topology:
         topic: str,
         *,
         store: str,
-        key: SerdeName | None = None,
-        value: SerdeName | None = None,
+        key: AnySerde | None = None,
+        value: AnySerde | None = None,
         timestamp: EventTime = None,
     ) -> GlobalTable[Any, Any]:
         """Read a whole topic into every thread before processing starts, for joins by any key."""
@@ -98,8 +97,8 @@ class Topology:
         name: str,
         topic: str,
         *parents: str,
-        key: SerdeName | None = None,
-        value: SerdeName | None = None,
+        key: AnySerde | None = None,
+        value: AnySerde | None = None,
     ) -> "Topology":
         """A named sink below named sources or processors."""
         with self._draft.step("sink", name):
@@ -116,7 +115,7 @@ class Topology:
 
 
 def _reading(
-    topic: str | Sequence[str], key: str | None, value: str | None, timestamp: object
+    topic: str | Sequence[str], key: AnySerde | None, value: AnySerde | None, timestamp: object
 ) -> dict[str, Any]:
     topics = tuple(dict.fromkeys(map(check_topic, [topic] if isinstance(topic, str) else topic)))
     if not topics:

@@ -153,14 +153,14 @@ def _keys(node: nodes.Node) -> str:
 
 
 def _serdes(reader: nodes.Reader) -> Traits:
-    return {"keySerde": reader.key_serde or "", "valueSerde": reader.value_serde or ""}
+    return {"keySerde": str(reader.key_serde), "valueSerde": str(reader.value_serde)}
 
 
 def _key_serdes(plan: Plan) -> dict[int, str]:
     """By input, the serde that decides which partition a key is in, and so which task has its rows."""
     serdes: dict[int, str] = {}
     for group in copartitioned_inputs(plan):
-        of_sources = {feed.key_serde or "" for feed in group if isinstance(feed, nodes.Source)}
+        of_sources = {str(feed.key_serde) for feed in group if isinstance(feed, nodes.Source)}
         serdes |= {feed.id: ", ".join(sorted(of_sources)) or plan.settings.key_serde for feed in group}
     return serdes
 

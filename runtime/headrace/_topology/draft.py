@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
+from headrace._data.serde_choices import RegistrySerde, Serde, SerdeChoice, as_choice
 from headrace._errors import BadValueError, Fault, InvalidTopologyError
 from headrace._spec.base import MAX_TOPIC_LENGTH, SerdeName, check_name
 from headrace._spec.spelling import suggestion
@@ -129,5 +130,11 @@ def check_choice(what: str, given: Any, choices: Any) -> Any:
     return given
 
 
-def check_serde(serde: str | None) -> str | None:
-    return None if serde is None else str(check_choice("a serde", serde, SerdeName))
+AnySerde = SerdeName | Serde | RegistrySerde | type[Any]
+"""A class is a dataclass or a pydantic model, stored as JSON."""
+
+
+def check_serde(serde: AnySerde | None) -> SerdeChoice | None:
+    if not isinstance(serde, Serde | RegistrySerde | type | None):
+        check_choice("a serde", serde, SerdeName)
+    return None if serde is None else as_choice(serde)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from headrace._data.serde_choices import SerdeChoice
 from headrace._spec.stateful_options import JoinType, TimeoutType
 from headrace._topology.folds import Fold
 from headrace._topology.functions import Function
@@ -43,8 +44,8 @@ class Node:
 @dataclass(frozen=True, kw_only=True)
 class Reader(Node):
     topics: tuple[str, ...]
-    key_serde: str | None
-    value_serde: str | None
+    key_serde: SerdeChoice | None
+    value_serde: SerdeChoice | None
     timestamp: Function | None = None
 
 
@@ -63,8 +64,8 @@ class GlobalSource(Reader):
 @dataclass(frozen=True, kw_only=True)
 class Sink(Node):
     topic: str
-    key_serde: str | None
-    value_serde: str | None
+    key_serde: SerdeChoice | None
+    value_serde: SerdeChoice | None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from headrace._data.serde_choices import as_choice
 from headrace._errors import InvalidTopologyError
 from headrace._spec.app import DeadLetter, StreamAppSpec
 from headrace._spec.base import MAX_TOPIC_LENGTH
@@ -11,6 +12,7 @@ from headrace._topology.builder import Topology
 from headrace._topology.graph import Graph
 from headrace._topology.nodes import GlobalSource, Node, Reader, Repartition, Sink, Source, Stateful
 from headrace._topology.optimizer import optimize
+from headrace._topology.topic_serdes import TopicSerdes
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class SubTopology:
 class Plan:
     def __init__(self, topology: Topology, settings: Settings) -> None:
         self.settings = settings
+        self.serdes = TopicSerdes()
         self.namespace: dict[str, Any] = topology._draft.namespace
         graph = Graph(_with_serdes(node, settings) for node in topology._draft.nodes)
         self.graph = _name_repartitions(optimize(graph) if settings.optimize else graph)
@@ -87,7 +90,7 @@ class Plan:
     def late_sink(self, node: Stateful) -> Sink | None:
         if node.late_topic is None:
             return None
-        key, value = self.settings.key_serde, self.settings.value_serde
+        key, value = as_choice(self.settings.key_serde), as_choice(self.settings.value_serde)
         return Sink(
             step=node.step, topic=node.late_topic, key_serde=key, value_serde=value, windowed=node.windowed
         )
@@ -162,7 +165,8 @@ class Plan:
 def _with_serdes(node: Node, settings: Settings) -> Node:
     if not isinstance(node, Reader | Sink):
         return node
-    key, value = node.key_serde or settings.key_serde, node.value_serde or settings.value_serde
+    key = node.key_serde or as_choice(settings.key_serde)
+    value = node.value_serde or as_choice(settings.value_serde)
     return replace(node, key_serde=key, value_serde=value)
 
 

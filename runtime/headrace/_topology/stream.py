@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, Literal, TypeVar, overload
 
 from headrace._data.windowed import Windowed
-from headrace._spec.base import SerdeName, check_name
+from headrace._spec.base import check_name
 from headrace._spec.stateful_options import JoinType
 from headrace._topology import grouped, joins, table
-from headrace._topology.draft import Tip, check_serde, check_topic, is_the_key
+from headrace._topology.draft import AnySerde, Tip, check_serde, check_topic, is_the_key
 from headrace._topology.functions import KEY_AND_VALUE, VALUE, WithContext, as_function, select_fields
 from headrace._topology.nodes import Merge, Repartition, Sink, ToTable, Transform, TransformKind
 from headrace._topology.processing import add_deduplication, add_process, store_specs
@@ -231,7 +231,7 @@ class Stream(Generic[K, V]):
         with self._tip.draft.step("to_table"):
             return table.Table(self._tip.partitioned(store).then(ToTable(store=store)))
 
-    def to(self, topic: str, *, key: SerdeName | None = None, value: SerdeName | None = None) -> None:
+    def to(self, topic: str, *, key: AnySerde | None = None, value: AnySerde | None = None) -> None:
         """Write the stream to a topic."""
         with self._tip.draft.step("to"):
             self._tip.then(

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Generic, Literal, TypeVar, overload
 
-from headrace._spec.base import SerdeName
 from headrace._spec.stateful_options import JoinType
 from headrace._topology import grouped, joins, stream
-from headrace._topology.draft import Tip, is_the_key
+from headrace._topology.draft import AnySerde, Tip, is_the_key
 from headrace._topology.functions import (
     KEY_AND_VALUE,
     METADATA_HINT,
@@ -121,7 +120,7 @@ class Table(Generic[K, V]):
             self.to_stream().print()
             return self
 
-    def to(self, topic: str, *, key: SerdeName | None = None, value: SerdeName | None = None) -> None:
+    def to(self, topic: str, *, key: AnySerde | None = None, value: AnySerde | None = None) -> None:
         """Write the table's updates to a topic."""
         with self._tip.draft.step("to"):
             self.to_stream().to(topic, key=key, value=value)

@@ -3,15 +3,31 @@
 from collections.abc import Callable
 from typing import Any
 
+from headrace._data.serde_choices import REGISTRY_FORMATS
 from headrace._spec import topic_options
 from headrace._spec.steps import MapOptions
 from headrace._topology.scope import Scope, Verb, as_stream
 from headrace._topology.windows import Watermark
 
 
+def _serde(part: str, name: str | None, schema: Any) -> Any:
+    if schema is None:
+        return name
+    if name not in REGISTRY_FORMATS:
+        raise ValueError(f"{part}Schema needs `{part}:` to be one of {', '.join(REGISTRY_FORMATS)}")
+    return REGISTRY_FORMATS[name](schema)
+
+
+def _serdes(options: topic_options.Serdes) -> dict[str, Any]:
+    return {
+        "key": _serde("key", options.key, options.key_schema),
+        "value": _serde("value", options.value, options.value_schema),
+    }
+
+
 def _reading(scope: Scope, options: topic_options.SourceOptions) -> dict[str, Any]:
     timestamp = scope.expression(options.timestamp, "processing_time")
-    return {"key": options.key, "value": options.value, "timestamp": timestamp}
+    return {**_serdes(options), "timestamp": timestamp}
 
 
 def _stream(scope: Scope, options: topic_options.StreamOptions) -> Any:
@@ -52,7 +68,7 @@ def _repartition(scope: Scope, options: topic_options.RepartitionOptions) -> Any
 
 
 def _to(scope: Scope, options: topic_options.SinkOptions) -> Any:
-    scope.records().to(options.topic, key=options.key, value=options.value)
+    scope.records().to(options.topic, **_serdes(options))
     # A step after `to` reads what was written, so two sinks in a row need no names.
     return scope.upstream
 

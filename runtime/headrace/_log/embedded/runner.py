@@ -14,6 +14,7 @@ from headrace._engine.commit import TopicPartition, cache_is_full, commit, trim_
 from headrace._engine.decoding import row_decoder
 from headrace._engine.task import Task, task_topics
 from headrace._log.embedded.topics import EmbeddedLog, LogRecord
+from headrace._log.registry.choose import use_no_registry
 from headrace._processors.base import table_contents
 from headrace._processors.combiner import Combiner
 from headrace._processors.context import NO_NODES, Context
@@ -41,6 +42,7 @@ class EmbeddedRunner:
         compacted: Collection[str] = (),
         can_crash: bool = False,
     ) -> None:
+        use_no_registry(plan)
         self._plan = plan
         self._state = state
         self._output = output

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from headrace._data.records import Outgoing, RawRecord, headers_from_text
-from headrace._data.serdes import KEY_SERDES, VALUE_SERDES, Serde
+from headrace._data.serdes import KEY_SERDES, Coder
+from headrace._log.registry.choose import use_no_registry
 from headrace._spec.spelling import suggestion
 from headrace._topology.nodes import Reader
 from headrace._topology.plan import Plan
@@ -12,14 +13,16 @@ from headrace._topology.plan import Plan
 
 class UserRecords:
     def __init__(self, plan: Plan) -> None:
+        use_no_registry(plan)
+        self._serdes = plan.serdes
         self._sources = plan.readers
-        self._output_serdes: dict[str, list[tuple[Serde, Serde]]] = {
+        self._output_serdes: dict[str, list[tuple[Coder, Coder]]] = {
             topic: [] for topic in plan.output_topics
         }
         self._windowed = {sink.topic for sink in plan.sinks if sink.windowed}
         for sink in plan.sinks:
-            key_serde = KEY_SERDES["json" if sink.windowed else sink.key_serde or ""]
-            self._output_serdes[sink.topic].append((key_serde, VALUE_SERDES[sink.value_serde or ""]))
+            key_serde = KEY_SERDES["json"] if sink.windowed else plan.serdes.key(sink)
+            self._output_serdes[sink.topic].append((key_serde, plan.serdes.value(sink)))
 
     def source(self, topic: str) -> Reader:
         if topic not in self._sources:
@@ -41,8 +44,8 @@ class UserRecords:
     ) -> Outgoing:
         """Bytes go as they are, whatever the serde. Raises ValueError with the cause."""
         source = self.source(topic)
-        key_bytes = _encode("key", KEY_SERDES[source.key_serde or ""], key)
-        value_bytes = _encode("value", VALUE_SERDES[source.value_serde or ""], value)
+        key_bytes = _encode("key", self._serdes.key(source), key)
+        value_bytes = _encode("value", self._serdes.value(source), value)
         return (topic, key_bytes, value_bytes, timestamp, headers_from_text(headers or {}), partition)
 
     def decode(self, record: RawRecord) -> tuple[Any, Any]:
@@ -54,7 +57,7 @@ class UserRecords:
         )
 
 
-def _encode(part: str, serde: Serde, data: Any) -> bytes | None:
+def _encode(part: str, serde: Coder, data: Any) -> bytes | None:
     if data is None or isinstance(data, bytes):
         return data
     try:
@@ -67,7 +70,7 @@ def _encode(part: str, serde: Serde, data: Any) -> bytes | None:
         raise ValueError(f"the {part} {data!r:.60} cannot be written as {serde.name}: {error}") from None
 
 
-def _decode(serdes: list[Serde], data: bytes | None) -> Any:
+def _decode(serdes: list[Coder], data: bytes | None) -> Any:
     for serde in serdes if data is not None else ():
         try:
             return serde.decode(data or b"")

@@ -80,7 +80,7 @@ class ClientSettings:
                 idle = {"bootstrap.servers": "", "log_level": 0}
                 Consumer(self.group_member() | idle).close()
                 Producer(self.producer(transactional=True) | idle)
-            return AdminClient(self._common() | (kafka.config or {}) | {"error_cb": self.connection.note})
+            return AdminClient(self._with_users(self._common(), {"error_cb": self.connection.note}))
         except KafkaException as exception:
             raise InvalidKafkaSettingsError(f"spec.kafka: {error_of(exception).str()}") from None
 

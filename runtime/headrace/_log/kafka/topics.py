@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import (
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
     AclOperation,
     AdminClient,
     ConfigResource,
     NewPartitions,
     NewTopic,
     ResourceType,
-)  # type: ignore[attr-defined]
+)
 
-from headrace._errors import KafkaAccessDeniedError, MissingTopicsError
+from headrace._errors import MissingTopicsError
 from headrace._log.kafka.clients import ClientSettings
-from headrace._log.kafka.errors import error_of, raise_if_lasting
+from headrace._log.kafka.errors import KafkaAccessDeniedError, error_of, raise_if_lasting
 from headrace._topology.analysis import reusable_sources
 from headrace._topology.layout import Layout, lay_out
 from headrace._topology.nodes import Repartition
@@ -57,6 +57,9 @@ def prepare_topics(admin: AdminClient, plan: Plan, settings: ClientSettings) -> 
     # It holds the app's lineage.
     configs[plan.slots_topic] = _NEVER_EXPIRES
     configs |= {topic: {} for topic in plan.output_topics if topic not in plan.readers}
+    if dead_letters := plan.settings.dead_letter_topic:
+        # With its added headers, a record that just fitted its own topic would not fit a default one.
+        configs[dead_letters] = _LARGE_RECORDS
     info = describe_topics(admin, [*plan.readers, *configs], settings)
     if missing := [topic for topic in plan.readers if topic not in info]:
         raise MissingTopicsError(f"waiting for the input topic {', '.join(missing)} to be created")

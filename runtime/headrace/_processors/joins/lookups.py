@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from headrace._data.records import Headers
-from headrace._data.serdes import KEY_SERDES
 from headrace._processors.context import Context, Forward
 from headrace._processors.failures import StepError
 from headrace._processors.joins.joiner import compile_foreign_key, compile_joiner
@@ -19,7 +18,7 @@ def join_with_table(node: StreamTableJoin, context: Context, forward: Forward) -
 
 def join_with_global_table(node: GlobalJoin, context: Context, forward: Forward) -> Forward:
     (table,) = (source for source in context.plan.global_sources if source.store == node.global_store)
-    serde, find = KEY_SERDES[table.key_serde or ""], store_lookup(context.global_stores[table.store], context)
+    serde, find = context.plan.serdes.key(table), store_lookup(context.global_stores[table.store], context)
 
     def lookup(key: Any) -> tuple[Any, int]:
         # Through the table's serde and back, as a repartition would take it: then 42 finds "42".
