@@ -2,39 +2,75 @@
 
 import contextlib
 import json
-import logging
+import os
+import re
 import sys
-from typing import Any, BinaryIO
+import time
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
 
 import msgspec
 
-from headrace._cli.file_runs import FileRun
+from headrace._cli.files.feed import Feed
+from headrace._cli.files.progress import progress_bar
+from headrace._cli.files.runs import FileRun
 from headrace._data.records import headers_as_text
 from headrace._data.serdes import described
+from headrace._instance.logs import command_log
 from headrace._log.embedded.topics import LogRecord
 from headrace._log.embedded.user_records import UserRecords
 from headrace._spec.app import StreamApp
 from headrace._topology.loading import load_plan
 
-_LEFT_OUT = {"late": "were late", "dropped": "had a null key or value, and were left out", "errors": "failed"}
-
-log = logging.getLogger(__name__)
+_LEFT_OUT = {"late": "came late", "dropped": "left out for a null key or value", "errors": "failed"}
+# JSON lets these through, but a terminal obeys the first, and some readers split lines at the others.
+_CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029]")
 
 
 def run_on_files(app: StreamApp, files: FileRun) -> None:
-    output = sys.stdout.buffer
+    started, output = time.monotonic(), sys.stdout.buffer
+    written: Counter[str] = Counter()
     # What user code prints must not mix with the records.
     with contextlib.redirect_stdout(sys.stderr):
         plan = load_plan(app)
-        coder = UserRecords(plan)
-        runner = files.run(plan, lambda record: _write(output, coder, record))
-    output.flush()
-    for (kind, step), count in runner.counts.items():
+    coder, feed, on_screen = UserRecords(plan), files.feed(plan), output.isatty()
+
+    def write(record: LogRecord) -> None:
+        if on_screen and not written:
+            hide_bar()
+        written[record.topic()] += 1
+        output.write(_json_line(coder, record))
+        if on_screen or not files.cached:
+            output.flush()
+
+    try:
+        with progress_bar(feed) as hide_bar, contextlib.redirect_stdout(sys.stderr):
+            runner = files.run(plan, feed, write)
+        output.flush()
+    except BrokenPipeError:
+        # The reader, such as head, has all that it wants. Python would try to flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), output.fileno())
+        return
+    _summarise(feed, written, runner.counts, time.monotonic() - started)
+
+
+def _summarise(
+    feed: Feed, written: Mapping[str, int], counts: Mapping[tuple[str, str], int], seconds: float
+) -> None:
+    for (kind, step), count in counts.items():
         if kind in _LEFT_OUT:
-            log.warning("%s: %d records %s", step, count, _LEFT_OUT[kind])
+            command_log.warning("%s: %s %s", step, _records(count), _LEFT_OUT[kind])
+    read = ", ".join(f"{_records(feed.counts[file])} from {file.name}" for file in feed.files)
+    wrote = ", ".join(f"{count:,} to {topic}" for topic, count in written.items()) or "none"
+    command_log.info("Read %s; wrote %s; took %.1f s", read, wrote, seconds)
 
 
-def _write(output: BinaryIO, coder: UserRecords, record: LogRecord) -> None:
+def _records(count: int) -> str:
+    return "1 record" if count == 1 else f"{count:,} records"
+
+
+def _json_line(coder: UserRecords, record: LogRecord) -> bytes:
     key, value = coder.decode(record)
     line: dict[str, Any] = {
         "topic": record.topic(),
@@ -45,8 +81,9 @@ def _write(output: BinaryIO, coder: UserRecords, record: LogRecord) -> None:
     if record.headers():
         line["headers"] = headers_as_text(record.headers())
     text = json.dumps(line, ensure_ascii=False, default=_printable)
+    text = _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
     # A byte that is not UTF-8 comes out as the JSON escape of its surrogate, which --records reads back.
-    output.write(text.encode(errors="backslashreplace") + b"\n")
+    return text.encode(errors="backslashreplace") + b"\n"
 
 
 def _printable(data: Any) -> Any:

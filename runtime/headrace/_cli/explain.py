@@ -7,7 +7,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from headrace._cli.file_runs import FileRun
+from headrace._cli.files.runs import FileRun
+from headrace._errors import InvalidInputError
 from headrace._instance.logs import printable
 from headrace._spec.app import StreamApp
 from headrace._topology import nodes
@@ -92,12 +93,16 @@ def as_mermaid(plan: Plan) -> Iterator[str]:
 
 def compare(topology: Topology, settings: Settings, sample: FileRun) -> Iterator[str]:
     """Run the sample with the optimiser on and off, taking tables' topics to be compacted."""
+    if any(file.size is None for file in sample.feed(Plan(topology, settings)).files):
+        raise InvalidInputError("a sample is read twice, so it must be a file that exists, and not a pipe")
     figures = {}
     for optimize in (True, False):
         plan = Plan(topology, replace(settings, optimize=optimize))
         started = time.process_time()
         with contextlib.redirect_stdout(sys.stderr):
-            written = sample.run(plan, lambda _: None, compacted=plan.sources).log.bytes_written
+            written = sample.run(
+                plan, sample.feed(plan), lambda _: None, compacted=plan.sources
+            ).log.bytes_written
         internal = sum(
             size for topic, size in written.items() if topic not in {*plan.readers, *plan.output_topics}
         )

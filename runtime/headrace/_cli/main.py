@@ -1,12 +1,14 @@
 """The commands and their options. Each imports what it needs, so that the others start fast."""
 
+import io
 import os
 import signal
 import sys
+from dataclasses import replace
 from enum import StrEnum
 from importlib.metadata import version as installed_version
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,6 +17,9 @@ from headrace._errors import HeadraceError, InvalidSpecError, SerdeUnavailable
 from headrace._instance.logs import command_log, configure_logging, log_crashes
 from headrace._spec.app import StreamApp
 from headrace._spec.manifest import open_manifest
+
+if TYPE_CHECKING:
+    from headrace._cli.files.runs import FileRun
 
 app = typer.Typer(
     help="Stateful, exactly-once Kafka stream apps.",
@@ -28,6 +33,11 @@ app = typer.Typer(
 class LogFormat(StrEnum):
     TEXT = "text"
     JSON = "json"
+
+
+class DecimalMark(StrEnum):
+    POINT = "."
+    COMMA = ","
 
 
 class PlanFormat(StrEnum):
@@ -50,6 +60,29 @@ Inputs = Annotated[
 Records = Annotated[
     Path | None, typer.Option(help='Use no broker, but JSON lines of {"topic", "key", "value", "timestamp"}.')
 ]
+Keys = Annotated[
+    list[str] | None,
+    typer.Option("--key", metavar="[TOPIC=]FIELD", help="With --input: the column or field that is the key."),
+]
+Types = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--type",
+        metavar="[TOPIC=]COLUMN:TYPE",
+        help="With --input: a CSV column's type, of string, int, float, bool and json.",
+    ),
+]
+Formats = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--input-format",
+        metavar="[TOPIC=]csv|lines",
+        help="With --input: in place of what a file's name says.",
+    ),
+]
+Decimals = Annotated[
+    DecimalMark | None, typer.Option(help="With --input: for CSV numbers that do not show it, such as 1,234.")
+]
 Partitions = Annotated[int, typer.Option(min=1, max=256, help="With no broker: partitions of each topic.")]
 
 
@@ -58,6 +91,26 @@ def _read_app(manifest: Path) -> StreamApp:
     # An entrypoint is looked for beside the manifest and in the working directory too.
     sys.path += [str(manifest.resolve().parent), os.getcwd()]
     return stream_app
+
+
+def _file_run(
+    inputs: Inputs,
+    records: Records,
+    keys: Keys,
+    types: Types,
+    formats: Formats,
+    decimal_mark: Decimals,
+    partitions: int,
+) -> "FileRun | None":
+    if not inputs and (keys or types or formats or decimal_mark):
+        raise typer.BadParameter("--key, --type, --input-format and --decimal-mark need --input")
+    if not inputs and not records:
+        return None
+    from headrace._cli.files.options import input_files
+    from headrace._cli.files.runs import FileRun
+
+    files = input_files(inputs or [], keys or [], types or [], formats or [])
+    return FileRun(files, records, decimal_mark, partitions)
 
 
 def _show_version(asked: bool) -> None:
@@ -80,6 +133,10 @@ def run(
     manifest: Manifest,
     inputs: Inputs = None,
     records: Records = None,
+    keys: Keys = None,
+    types: Types = None,
+    formats: Formats = None,
+    decimal_mark: Decimals = None,
     partitions: Partitions = 1,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="With no broker: write every update.")] = False,
     keep_open: Annotated[
@@ -101,11 +158,10 @@ def run(
     """Run an app against its Kafka, as a pod does; or on files, with --input or --records."""
     configure_logging(log_format)
     stream_app = _read_app(manifest)
-    if inputs or records:
+    if files := _file_run(inputs, records, keys, types, formats, decimal_mark, partitions):
         from headrace._cli.embedded import run_on_files
-        from headrace._cli.file_runs import FileRun
 
-        run_on_files(stream_app, FileRun(inputs or [], records, partitions, not no_cache, keep_open))
+        run_on_files(stream_app, replace(files, cached=not no_cache, keep_open=keep_open))
     elif no_cache or keep_open or partitions != 1:
         raise typer.BadParameter("--partitions, --no-cache and --keep-open need --input or --records")
     else:
@@ -131,13 +187,16 @@ def explain(
     ] = PlanFormat.TEXT,
     inputs: Inputs = None,
     records: Records = None,
+    keys: Keys = None,
+    types: Types = None,
+    formats: Formats = None,
+    decimal_mark: Decimals = None,
     partitions: Partitions = 1,
 ) -> None:
     """Show sub-topologies, stores and internal topics. With a sample, also what the optimiser saves."""
     from headrace._cli.explain import explain_app
-    from headrace._cli.file_runs import FileRun
 
-    sample = FileRun(inputs or [], records, partitions) if inputs or records else None
+    sample = _file_run(inputs, records, keys, types, formats, decimal_mark, partitions)
     explain_app(_read_app(manifest), plan_format is PlanFormat.MERMAID, sample)
 
 
@@ -206,6 +265,8 @@ def main() -> None:
     # As a container's first process, it would otherwise ignore a SIGTERM that comes while it starts.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     log_crashes()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="headrace")
     except (HeadraceError, SerdeUnavailable) as error:

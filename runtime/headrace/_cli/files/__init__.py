@@ -1,0 +1,1 @@
+"""Runs on files: what --input and --records read, and how it becomes records."""

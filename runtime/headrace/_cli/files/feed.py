@@ -1,0 +1,95 @@
+"""The records of several files, in the order in which they go into the log."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from headrace._cli.files.lines import Lines
+from headrace._cli.files.options import InputFile
+from headrace._cli.files.reading import read_records, read_values
+from headrace._data.records import Outgoing
+from headrace._engine.decoding import decoder_for
+from headrace._errors import InvalidInputError
+from headrace._instance.logs import command_log
+from headrace._log.embedded.topics import LogRecord
+from headrace._log.embedded.user_records import UserRecords
+from headrace._processors.context import NO_NODES, Context
+from headrace._topology.analysis import feeds_only_tables, is_table_source
+from headrace._topology.nodes import GlobalSource
+from headrace._topology.plan import Plan
+
+
+class Feed:
+    """Global tables first; then the files of --input by event time, tables first at ties; then --records."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        inputs: Sequence[InputFile],
+        records: Path | None,
+        decimal_mark: str | None,
+        now: int,
+    ) -> None:
+        self._plan = plan
+        self._decimal_mark = decimal_mark
+        self.now = now
+        self._coder = UserRecords(plan)
+        for file in inputs:
+            self._check(file)
+        in_order = sorted(inputs, key=lambda file: not feeds_only_tables(plan, plan.readers[file.topic]))
+        self._inputs = {Lines(file.path): file for file in in_order}
+        self._records = [Lines(records)] if records else []
+        self.files = [*self._inputs, *self._records]
+        if sum(str(file.path) == "-" for file in self.files) > 1:
+            raise InvalidInputError("only one file can be -, standard input")
+        self.counts: Counter[Lines] = Counter()
+        self.current: Lines | None = None
+        """The file of the record that was given last, until all have been."""
+
+    def __iter__(self) -> Iterator[Outgoing]:
+        context = Context(self._plan, NO_NODES, 0, {}, {}, self.now)
+        topics = [file.topic for file in self._inputs.values()]
+        decoders = {topic: decoder_for(self._plan.readers[topic], context) for topic in topics}
+
+        def event_time(entry: tuple[Lines, Outgoing]) -> int:
+            topic, key, value, *_ = entry[1]
+            return decoders[topic]([LogRecord((topic, 0), 0, key, value, self.now, None)])[0][2]
+
+        untimed = [each for each, file in self._inputs.items() if len(topics) == 1 or self._loads_first(file)]
+        timed = [self._read(each) for each in self._inputs if each not in untimed]
+        for lines, record in chain(
+            *map(self._read, untimed), heapq.merge(*timed, key=event_time), *map(self._read, self._records)
+        ):
+            self.current = lines
+            self.counts[lines] += 1
+            yield record
+        self.current = None
+
+    def _read(self, lines: Lines) -> Iterator[tuple[Lines, Outgoing]]:
+        if file := self._inputs.get(lines):
+            records = read_values(file, lines, self._plan, self._coder, self._decimal_mark)
+        else:
+            records = read_records(lines, self._coder)
+        return ((lines, record) for record in records)
+
+    def _check(self, file: InputFile) -> None:
+        try:
+            reader = self._coder.source(file.topic)
+        except ValueError as error:
+            raise InvalidInputError(f"--input: {error}") from None
+        is_table = isinstance(reader, GlobalSource) or is_table_source(
+            self._plan, self._plan.sources[file.topic]
+        )
+        if is_table and file.key_field is None:
+            command_log.warning(
+                "%s is a table, and its rows need keys: give --key %s=FIELD", *[file.topic] * 2
+            )
+
+    def _loads_first(self, file: InputFile) -> bool:
+        """A file's lines have no time of their own, so a table that names none is there from the start."""
+        reader = self._plan.readers[file.topic]
+        return isinstance(reader, GlobalSource) or (
+            reader.timestamp is None and feeds_only_tables(self._plan, reader)
+        )

@@ -1,0 +1,45 @@
+"""Runs a plan over the files of --input and --records."""
+
+import contextlib
+import tempfile
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from headrace._cli.files.feed import Feed
+from headrace._cli.files.options import InputFile
+from headrace._data.event_time import wall_clock
+from headrace._errors import RecordFailedError
+from headrace._log.embedded.runner import EmbeddedRunner
+from headrace._log.embedded.topics import LogRecord
+from headrace._state.directory import StateDirectory
+from headrace._topology.plan import Plan
+
+
+@dataclass(frozen=True)
+class FileRun:
+    inputs: list[InputFile]
+    records: Path | None
+    decimal_mark: str | None = None
+    partitions: int = 1
+    cached: bool = True
+    keep_open: bool = False
+
+    def feed(self, plan: Plan) -> Feed:
+        return Feed(plan, self.inputs, self.records, self.decimal_mark, wall_clock())
+
+    def run(
+        self, plan: Plan, feed: Feed, output: Callable[[LogRecord], None], compacted: Collection[str] = ()
+    ) -> EmbeddedRunner:
+        """Return the closed runner, for its figures."""
+        with tempfile.TemporaryDirectory(prefix="headrace-") as directory:
+            state = StateDirectory(Path(directory))
+            runner = EmbeddedRunner(plan, state, output, feed.now, self.partitions, self.cached, compacted)
+            with contextlib.closing(runner):
+                try:
+                    runner.feed(feed)
+                except RecordFailedError as error:
+                    reading = f" (while reading {feed.current.place})" if feed.current else ""
+                    raise RecordFailedError(f"{error}{reading}") from error.__cause__
+                (runner.commit if self.keep_open else runner.close_windows)()
+        return runner
