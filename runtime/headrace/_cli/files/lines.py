@@ -1,5 +1,6 @@
 """A UTF-8 file, a line at a time."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -40,7 +41,7 @@ class Lines:
                         sign = ", or has a NUL character" if found[0] == "\x00" else ""
                         raise self.error(f"this is not UTF-8 text{sign}; save the file as UTF-8")
                     if self.size and not self.number % _LINES_PER_MEASURE:
-                        self.bytes_read = file.buffer.tell()
+                        self.bytes_read = os.lseek(file.fileno(), 0, os.SEEK_CUR)
                     yield line
         except OSError as error:
             raise InvalidInputError(f"{self.name}: {error.strerror}") from None

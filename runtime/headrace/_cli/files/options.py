@@ -26,8 +26,8 @@ def input_files(
 ) -> list[InputFile]:
     """Each of the other options is for one topic, as TOPIC=SETTING, or else for all."""
     paths = [given.partition("=")[::2] for given in inputs]
-    for given, (_, path) in zip(inputs, paths, strict=True):
-        if not path:
+    for given, (_, name) in zip(inputs, paths, strict=True):
+        if not name:
             raise InvalidInputError(f"--input takes TOPIC=FILE, not {given!r}")
     topics = [topic for topic, _ in paths]
     files = []
