@@ -36,5 +36,14 @@ class Authority:
             now - timedelta(hours=1),
             now + timedelta(days=1),
         )
-        certificate = builder.add_extension(extension, critical=False).sign(self._key, hashes.SHA256())
+        # Python 3.13 checks chains strictly, and wants all of these.
+        extensions = [
+            extension,
+            x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+            x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()),
+            x509.KeyUsage(True, False, False, False, False, key is self._key, False, False, False),
+        ]
+        for each in extensions:
+            builder = builder.add_extension(each, critical=isinstance(each, x509.BasicConstraints))
+        certificate = builder.sign(self._key, hashes.SHA256())
         return certificate.public_bytes(serialization.Encoding.PEM).decode()

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import json
+import ssl
 import threading
 from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,7 +13,7 @@ Answer = Callable[[str, bytes, str | None], tuple[int, object]]
 
 
 @contextlib.contextmanager
-def json_server(answer: Answer) -> Iterator[str]:
+def json_server(answer: Answer, tls: ssl.SSLContext | None = None) -> Iterator[str]:
     """Gives its URL."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -32,8 +33,10 @@ def json_server(answer: Answer) -> Iterator[str]:
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()

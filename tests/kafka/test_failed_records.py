@@ -33,6 +33,20 @@ def test_dead_letters_keep_their_bytes_and_say_where_they_came_from(app):
     ]
 
 
+def test_a_dead_letter_is_taken_back_with_its_transaction(app):
+    app.define(STEPS, onError={"deadLetterTopic": "$dead"}, commitInterval="5m").create_topics(input=1)
+    instance = app.start().wait_until_ready()
+    app.produce("input", [(b"k", b"{corrupt")])
+    instance.wait_until("the letter", lambda: app.kafka.read(app.topic("dead"), "read_uncommitted"))
+    assert app.read("dead") == []
+    instance.kill()
+
+    app.define(STEPS, onError={"deadLetterTopic": "$dead"})
+    app.start().wait_until("the letter again", lambda: app.read("dead"))
+    assert len(app.read("dead")) == 1
+    assert len(app.kafka.read(app.topic("dead"), "read_uncommitted")) == 2
+
+
 def test_code_that_fails_to_load_ends_a_run_that_has_no_port(app, tmp_path):
     app.define("[stream: {topic: $input}]", code="x = 1\nimport no_such_module")
     result = run(HEADRACE, "run", app.path, "--state-dir", tmp_path, check=False)

@@ -1,13 +1,14 @@
 """Against a real registry. The other side of each topic is confluent-kafka's own serde."""
 
 import json
+import ssl
 import threading
 import urllib.error
 import urllib.request
 from datetime import UTC, datetime
 
 import pytest
-from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONDeserializer, JSONSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
@@ -17,6 +18,7 @@ import headrace
 from headrace._log.registry.choose import use_registry
 from headrace._spec.kafka import SchemaRegistry
 from headrace._topology.plan import Plan, Settings
+from tests.harness.certificates import Authority
 from tests.harness.json_server import json_server
 from tests.harness.registry import schema_registry
 from tests.schemas import AVRO, JSON_SCHEMA, OrderMessage, PartMessage
@@ -98,6 +100,21 @@ def test_a_readers_schema_fills_in_what_an_older_writer_lacked(url):
     assert coders(url, "evolving", headrace.Avro(newer))[0].decode(old) == ORDER | {"unit": "box"}
 
 
+def test_a_schema_may_refer_to_another(url, client):
+    client.register_schema("order", Schema(json.dumps(AVRO), "AVRO"))
+    basket = {"type": "record", "name": "Basket", "fields": [{"name": "first", "type": "Order"}]}
+    reference = SchemaReference("Order", "order", 1)
+    client.register_schema("baskets-value", Schema(json.dumps(basket), "AVRO", [reference]))
+    reader, writer = coders(url, "baskets", "avro")
+    assert reader.decode(writer.encode({"first": ORDER})) == {"first": ORDER}
+
+
+def test_dicts_are_refused_where_the_registry_gives_protobuf_only_as_text(url):
+    serde = headrace.Protobuf('syntax = "proto3"; message Note { string text = 1; }')
+    with pytest.raises(headrace.SerdeUnavailable, match=r"no usable descriptor .* use a generated class"):
+        coders(url, "notes", serde)[1].encode({"text": "a"})
+
+
 @pytest.mark.parametrize("serde", ["avro", "protobuf", headrace.JsonSchema(JSON_SCHEMA)], ids=str)
 def test_a_schema_that_is_not_registered_is_no_fault_of_the_record(url, serde):
     with pytest.raises(headrace.SerdeUnavailable, match="refused a request about absent-value"):
@@ -116,6 +133,7 @@ class Gate:
 
     def __init__(self, url):
         self.url, self.status, self.answers = url, None, threading.Event()
+        self.answers.set()
 
     def __call__(self, path, body, login):
         self.answers.wait()
@@ -126,6 +144,29 @@ class Gate:
                 return 200, json.load(response)
         except urllib.error.HTTPError as error:
             return error.code, json.load(error)
+
+
+def test_a_registry_behind_mutual_tls(url, tmp_path):
+    authority = Authority("registry")
+    certificate, key = authority.issue("orders")
+    files = {"ca": authority.certificate, "certificate": certificate, "privateKey": key}
+    for name, pem in (files | {"server": "".join(authority.issue("server")), "password": "s3cret"}).items():
+        (tmp_path / name).write_text(pem)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cadata=authority.certificate)
+    context.load_cert_chain(tmp_path / "server")
+    context.verify_mode = ssl.CERT_REQUIRED
+    data, gate = coders(url, "private", headrace.Avro(AVRO))[1].encode(ORDER), Gate(url)
+    login = {"username": "orders", "password": {"file": str(tmp_path / "password")}}
+
+    def read(*given):
+        tls = {name: {"file": str(tmp_path / name)} for name in given}
+        return coders(gated, "private", "avro", tls=tls, **login)[0].decode(data)
+
+    with json_server(gate, context) as gated:
+        assert read(*files) == ORDER
+        for given in (["ca"], ["certificate", "privateKey"]):
+            with pytest.raises(headrace.SerdeUnavailable, match="does not answer"):
+                read(*given)
 
 
 def test_o12_corrupt_bytes_are_dead_lettered_once_and_an_outage_is_waited_out(app, url, client, tmp_path):
@@ -141,7 +182,6 @@ def test_o12_corrupt_bytes_are_dead_lettered_once_and_an_outage_is_waited_out(ap
     """
     gate, password = Gate(url), tmp_path / "password"
     password.write_text("s3cret")
-    gate.answers.set()
     with json_server(gate) as gated:
         registry = {"url": gated, "username": "orders", "password": {"file": str(password)}}
         app.define(steps, schemaRegistry=registry, onError={"deadLetterTopic": "$dead"})

@@ -12,9 +12,13 @@ import pytest
 
 from headrace import HeadraceError
 from headrace._cli.reset import reset_app
+from headrace._log.kafka import purge
+from headrace._log.kafka.clients import ClientSettings
 from headrace._spec.manifest import read_manifest
+from headrace._topology.loading import load_plan
 from tests.harness.json_server import json_server
 from tests.harness.secured_kafka import PLAIN_PASSWORD, PLAIN_USER, SecuredKafka
+from tests.harness.waiting import wait_for
 from tests.kafka.apps import App
 from tests.samples import ROOT
 
@@ -25,6 +29,7 @@ STEPS = """
     - to: {topic: $output}
 """
 CA = {"ca": {"secret": "main-cluster-ca-cert"}}
+PLAIN = {"mechanism": "PLAIN", "username": PLAIN_USER, "password": {"secret": "plain"}}
 IDENTITY = {"certificate": {"secret": "orders"}, "privateKey": {"secret": "orders"}}
 
 
@@ -175,14 +180,31 @@ def test_scram_from_a_missing_secret_to_a_reset(broker, new_app, secret):
 
 def test_an_output_that_may_be_seen_but_not_written_is_named(broker, new_app, secret):
     secret("plain", "password", PLAIN_PASSWORD)
-    app = new_app(
-        "SASL", sasl={"mechanism": "PLAIN", "username": PLAIN_USER, "password": {"secret": "plain"}}
-    )
+    app = new_app("SASL", sasl=PLAIN)
     for acls in documented_acls(app).values():
         for *where, operations in acls:
             broker.allow(PLAIN_USER, *where, ["DESCRIBE"] if app.topic("output") in where else operations)
     assert app.topic("output") in app.start().wait_for_problem("KafkaAccessDenied")
     assert app.read() == []
+
+
+def test_a_purge_that_is_denied_is_noticed_until_it_is_allowed(broker, new_app, secret, monkeypatch):
+    monkeypatch.setattr(purge, "_EVERY_S", 0.05)
+    secret("plain", "password", PLAIN_PASSWORD)
+    app = new_app("SASL", sasl=PLAIN)
+    app.create_topics(purged=1)
+    app.produce("purged", [(b"k", b"v")])
+    broker.allow(PLAIN_USER, "TOPIC", app.topic("purged"), "LITERAL", ["READ"])
+    spec = read_manifest(app.path)
+    purger = purge.Purger(ClientSettings(spec, "pod", 0, 16 << 20).open_admin(), load_plan(spec))
+
+    def refusal():
+        purger.purge({(app.topic("purged"), 0): 1})
+        return purger.refusal
+
+    assert f"from {app.topic('purged')}, for lack of an ACL" in str(wait_for("a refusal", refusal))
+    broker.allow(PLAIN_USER, "TOPIC", app.topic("purged"), "LITERAL", ["DELETE"])
+    wait_for("the purge", lambda: not refusal() and not app.read("purged"))
 
 
 def test_each_way_of_not_getting_in_has_its_reason(broker, new_app, secret, oauth):
