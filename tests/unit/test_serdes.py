@@ -80,6 +80,32 @@ def test_a_stored_object_is_read_by_the_class_of_today(monkeypatch):
             read_as(kind)
 
 
+class KeepsFirst(headrace.Processor):
+    def process(self, record):
+        store = self.context.store("first")
+        store.put(record.key, store.get(record.key) or record.value)
+
+
+@pytest.mark.parametrize(
+    "keep",
+    [
+        lambda orders: orders.process(KeepsFirst, stores=["first"]),
+        lambda orders: orders.group_by_key().reduce(lambda first, _: first, store="first"),
+    ],
+    ids=["processor", "reduce"],
+)
+def test_a_row_whose_class_is_gone_stops_the_app_and_skips_nothing(headrace_driver, monkeypatch, keep):
+    topology = headrace.Topology()
+    keep(topology.stream("in", value=Order))
+    driver = headrace_driver(topology, on_error="skip")
+    driver.pipe("in", "k", TEA)
+    driver.commit()
+    driver.crash()
+    monkeypatch.delattr(sys.modules[__name__], "Order")
+    with pytest.raises(headrace.HeadraceError, match="does not fit the app's code"):
+        driver.pipe("in", "k", TEA)
+
+
 def test_a_class_that_a_restart_could_not_find_is_not_stored():
     @dataclasses.dataclass
     class Local:

@@ -7,7 +7,7 @@ from typing import Any
 from headrace._data.copying import deep_copy
 from headrace._data.event_time import END_OF_TIME, NO_TIME, to_timestamp
 from headrace._data.records import Headers, headers_from_text
-from headrace._errors import InvalidTopologyError
+from headrace._errors import InvalidTopologyError, StateUnreadableError
 from headrace._processors.api.punctuation import Schedule
 from headrace._processors.api.stores import UserStore, user_store
 from headrace._processors.base import TaskProcessor
@@ -113,7 +113,7 @@ class ProcessorRunner(TaskProcessor):
         self.current = (timestamp, headers)
         try:
             function(argument)
-        except StepError:
+        except (StepError, StateUnreadableError):
             raise
         except Exception as error:
             raise StepError(self.step) from error
