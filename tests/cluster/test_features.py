@@ -84,6 +84,25 @@ def test_code_runs_in_the_pod_with_its_env_and_a_failing_record_is_a_condition(n
     assert app.answer_to("on") == "ON é \U0001f30a"
 
 
+def test_a_secret_reaches_the_pod_and_nothing_else(new_app):
+    app = new_app("login")
+    sasl = {"mechanism": "PLAIN", "username": "u", "password": {"secret": "login"}}
+    kafka = {"bootstrapServers": app.broker.bootstrap_servers, "sasl": sasl}
+    app.start(kafka=kafka)
+    assert "the key password of the Secret login" in app.wait_for_reason("CredentialMissing")
+
+    app.kubectl("create", "secret", "generic", "login", "--from-literal=password=s3cret")
+    # Serdes are made before the first connection, so this also shows that the image has all three.
+    sinks = [{"to": {"topic": "login-out", "value": each}} for each in ("avro", "protobuf", "jsonSchema")]
+    app.start(*sinks, kafka=kafka, schemaRegistry={"url": "http://127.0.0.1:8081"})
+    # This broker has no SASL.
+    assert "SASL" in app.wait_for_reason("KafkaLoginFailed")
+    assert app.kubectl("exec", "login-0", "--", "cat", "/etc/headrace/secrets/login/password") == "s3cret"
+    objects = app.kubectl("get", "streamapps,configmaps,events,statefulsets,pods", "--output=json")
+    assert "s3cret" not in objects + app.kubectl("logs", "login-0") + app.http_get(0, "/metrics")
+    assert app.events("Repaired") == []
+
+
 def test_an_entrypoint_runs_from_the_users_image(cluster, new_app):
     app = new_app("entrypoint")
     app.create_topics()
