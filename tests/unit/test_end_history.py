@@ -29,3 +29,7 @@ def test_a_long_history_stays_small_and_right():
     history = history_of((second, second) for second in range(100_000))
     assert history.age_of(49_999, now=100_000) == pytest.approx(50_000)
     assert len(history._ends) <= 64
+
+
+def test_a_lull_in_a_short_history_does_not_make_a_backlog_look_ancient():
+    assert history_of([(0, 2000), (1, 2001)]).age_of(0, now=1) == 2

@@ -33,8 +33,9 @@ class EndHistory:
             return 0
         if after == 0:
             # It is older than the history: assume the rate that has been seen, if there is one.
-            written = ends[-1] - ends[0]
-            earlier = (ends[0] - offset) * (times[-1] - times[0]) / written if written else 0
-            return now - times[0] + earlier
+            written, watched = ends[-1] - ends[0], times[-1] - times[0]
+            earlier = (ends[0] - offset) * watched / written if written else 0
+            # A short look may have caught a lull, such as the rebalance that brought the partition here.
+            return now - times[0] + min(earlier, watched**2)
         share = (offset + 1 - ends[after - 1]) / (ends[after] - ends[after - 1])
         return now - times[after - 1] - share * (times[after] - times[after - 1])
