@@ -1,4 +1,4 @@
-"""`make cluster-demo`: the word count on a throwaway Kubernetes cluster and Kafka broker."""
+"""`make cluster-demo`: the word count, and then autoscaling, on a throwaway cluster and Kafka broker."""
 
 import argparse
 import contextlib
@@ -6,6 +6,7 @@ import signal
 import sys
 import time
 
+from benchmarks.autoscale.load_step import WAIT_MS, LoadStep, Phases
 from tests.cluster.installation import Operator, create_namespace
 from tests.cluster.word_count import BOOK, INPUT, OUTPUT, PARTITIONS, WordCount
 from tests.harness.cluster import Cluster
@@ -56,6 +57,11 @@ def count_words(cluster: Cluster) -> WordCount:
     return app
 
 
+def autoscale(cluster: Cluster, app: WordCount) -> None:
+    say(f"Applying a second app with `autoscale`, whose step waits {WAIT_MS} ms for each record")
+    LoadStep(cluster, app.namespace, app.kafka, say).run(Phases(low=5, high=30, scale_down_delay=10))
+
+
 def keep(cluster: Cluster, app: WordCount) -> None:
     print(
         "The cluster stays up until Ctrl-C. These wrappers leave your own kube context alone.\n"
@@ -82,6 +88,7 @@ def main() -> None:
     with Cluster() as cluster:
         try:
             app = count_words(cluster)
+            autoscale(cluster, app)
         except Exception:
             print(cluster.diagnostics(), file=sys.stderr)
             raise

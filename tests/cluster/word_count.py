@@ -1,14 +1,13 @@
 """The word count example, with an independent batch count of all that it has been fed."""
 
 import itertools
-import json
 from collections import Counter
 
 from tests.cluster.apps import App
+from tests.cluster.counting import wait_for_counts
 from tests.harness.cluster import Cluster
 from tests.harness.image import PROJECT
 from tests.harness.kafka import KafkaCluster
-from tests.harness.waiting import GiveUp, wait_for
 
 EXAMPLE = PROJECT / "examples/wordcount"
 BOOK = (EXAMPLE / "book.txt").read_text(encoding="utf-8").splitlines()
@@ -36,14 +35,7 @@ class WordCount(App):
         del self.expected["the"]
 
     def wait_for_exact_counts(self, timeout: float = 60) -> Counter[str]:
-        def counts() -> Counter[str]:
-            found = Counter({m.key().decode(): json.loads(m.value()) for m in self.kafka.read(OUTPUT)})
-            if excess := found - self.expected:
-                raise GiveUp(f"these were counted too often: {excess.most_common(5)}")
-            assert found == self.expected, f"{(self.expected - found).total()} words are not counted yet"
-            return found
-
-        return wait_for("the exact counts", counts, timeout)
+        return wait_for_counts(self.kafka, OUTPUT, self.expected, timeout)
 
     def row(self) -> dict[str, str]:
         """What `kubectl get streamapps` shows, by column."""
