@@ -21,6 +21,10 @@ class ApiError(Exception):
         return self.status in (400, 403, 413, 422) or "failed to create typed patch object" in str(self)
 
     @property
+    def is_namespace_terminating(self) -> bool:
+        return self.status == 403 and "because it is being terminated" in str(self)
+
+    @property
     def is_race(self) -> bool:
         """Whether the object changed or went away after it was read."""
         return self.status in (404, 409)
@@ -59,7 +63,9 @@ class Api:
         await self._request("POST", path, {"fieldManager": FIELD_MANAGER}, body)
 
     async def delete(self, kind: Kind, namespace: str, name: str, uid: str) -> None:
-        await self._request("DELETE", kind.path(namespace, name), body={"preconditions": {"uid": uid}})
+        # By default a Job would leave its pods behind.
+        options = {"preconditions": {"uid": uid}, "propagationPolicy": "Background"}
+        await self._request("DELETE", kind.path(namespace, name), body=options)
 
     async def _request(
         self,

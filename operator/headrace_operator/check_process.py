@@ -1,4 +1,4 @@
-"""The process that checks topologies. It answers each StreamApp, a line of JSON, with a Problem or null."""
+"""The process that checks topologies. It answers each StreamApp, a line of JSON, with a line of JSON."""
 
 import json
 import resource
@@ -12,26 +12,30 @@ from headrace._spec.app import StreamApp
 from headrace._spec.manifest import parse_app
 from headrace._spec.report import Problem
 from headrace._topology.check import check_app
+from headrace._topology.compatibility import Signature, signatures
 from headrace_operator.kinds import Json
 
 MEMORY_BYTES = 256 << 20
 
+Answer = Problem | list[Signature] | None
+"""What is wrong with an app, or else what it stores. None for an entrypoint."""
+
 
 def parsed_app(resource: Json) -> StreamApp | Problem:
     try:
-        return parse_app({field: resource[field] for field in ("apiVersion", "kind", "metadata", "spec")})
+        return parse_app({field: resource.get(field) for field in ("apiVersion", "kind", "metadata", "spec")})
     except InvalidSpecError as error:
         return Problem(error.reason, str(error))
 
 
-def checked_app(resource: Json) -> StreamApp | Problem:
-    app = parsed_app(resource)
+def answer_to(resource: Json) -> Answer:
+    if isinstance(app := parsed_app(resource), Problem):
+        return app
     try:
-        if isinstance(app, StreamApp):
-            check_app(app)
+        plan = check_app(app)
     except InvalidSpecError as error:
         return Problem(error.reason, str(error))
-    return app
+    return None if plan is None else signatures(plan)
 
 
 def _serve() -> None:
@@ -41,11 +45,9 @@ def _serve() -> None:
     for line in sys.stdin.buffer:
         # SIGPROF has no handler, so it ends the process even inside the compiler.
         signal.setitimer(signal.ITIMER_PROF, float(sys.argv[1]))
-        outcome = checked_app(json.loads(line))
+        answer = answer_to(json.loads(line))
         signal.setitimer(signal.ITIMER_PROF, 0)
-        sys.stdout.buffer.write(
-            msgspec.json.encode(outcome if isinstance(outcome, Problem) else None) + b"\n"
-        )
+        sys.stdout.buffer.write(msgspec.json.encode(answer) + b"\n")
         sys.stdout.buffer.flush()
 
 

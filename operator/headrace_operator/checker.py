@@ -14,6 +14,7 @@ import msgspec
 
 from headrace._spec.app import StreamApp
 from headrace._spec.report import Problem
+from headrace._topology.compatibility import Signature
 from headrace_operator import check_process
 from headrace_operator.kinds import Json
 
@@ -31,9 +32,18 @@ class Checker:
         app = check_process.parsed_app(resource)
         if isinstance(app, Problem) or app.spec.topology is None:
             return app
+        answer = await self._ask_in_turn(resource)
+        return answer if isinstance(answer, Problem) else app
+
+    async def signatures(self, resource: Json) -> list[Signature] | None:
+        """What the topology stores. None for an entrypoint, and for an app that is not valid."""
+        answer = await self._ask_in_turn(resource)
+        return None if isinstance(answer, Problem) else answer
+
+    async def _ask_in_turn(self, resource: Json) -> check_process.Answer:
         async with self._turn:
             try:
-                return await self._ask(resource) or app
+                return await self._ask(resource)
             except BaseException:
                 # An answer that comes late must not be taken for the next app's.
                 await self.aclose()
@@ -45,20 +55,20 @@ class Checker:
             process.kill()
             await process.wait()
 
-    async def _ask(self, resource: Json) -> Problem | None:
+    async def _ask(self, resource: Json) -> check_process.Answer:
         if self._process is None or self._process.returncode is not None:
             command = (sys.executable, "-m", check_process.__name__, str(self._cpu_seconds))
             self._process = await asyncio.create_subprocess_exec(
                 *command, stdin=PIPE, stdout=PIPE, limit=1 << 24
             )
         assert self._process.stdin and self._process.stdout
-        metadata = {field: resource["metadata"][field] for field in ("namespace", "name")}
+        metadata = {key: value for key, value in resource["metadata"].items() if key in ("namespace", "name")}
         self._process.stdin.write(
             json.dumps(resource | {"metadata": metadata, "status": None}).encode() + b"\n"
         )
         if answer := await self._process.stdout.readline():
-            problem: Problem | None = msgspec.json.decode(answer, type=Problem | None)
-            return problem
+            decoded: check_process.Answer = msgspec.json.decode(answer, type=check_process.Answer)
+            return decoded
         if (status := await self._process.wait()) not in _CAUSED_BY_THE_APP:
             raise RuntimeError(f"the process that checks topologies ended with status {status}")
         return Problem(

@@ -13,6 +13,8 @@ REVISION_LABEL = f"{GROUP}/revision"
 THREADS_ANNOTATION = f"{GROUP}/threads"
 DRAINING_SINCE_ANNOTATION = f"{GROUP}/draining-since"
 APPLIED_ANNOTATION = f"{GROUP}/applied"
+RESTARTED_AT_ANNOTATION = "kubectl.kubernetes.io/restartedAt"
+FINALIZER = f"{GROUP}/delete-topics"
 
 
 class AppKey(NamedTuple):
@@ -21,6 +23,11 @@ class AppKey(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+    @property
+    def clean_up_name(self) -> str:
+        """Of the Job that deletes the app's topics, and its ConfigMap."""
+        return f"{self.name}-clean-up"
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,8 @@ SERVICE = Kind("Service", "", "v1", "services")
 DISRUPTION_BUDGET = Kind("PodDisruptionBudget", "policy", "v1", "poddisruptionbudgets")
 CONFIG_MAP = Kind("ConfigMap", "", "v1", "configmaps")
 POD = Kind("Pod", "", "v1", "pods")
+CLAIM = Kind("PersistentVolumeClaim", "", "v1", "persistentvolumeclaims")
+JOB = Kind("Job", "batch", "v1", "jobs")
 EVENT = Kind("Event", "", "v1", "events")
 
-WATCHED = (STREAM_APP, STATEFUL_SET, SERVICE, DISRUPTION_BUDGET, CONFIG_MAP, POD)
+WATCHED = (STREAM_APP, STATEFUL_SET, SERVICE, DISRUPTION_BUDGET, CONFIG_MAP, POD, CLAIM)

@@ -1,13 +1,16 @@
 """Everything that planning knows about one app, as plain data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
 from headrace._spec.app import StreamApp
 from headrace._spec.report import InstanceReport, Problem
+from headrace._topology.compatibility import Signature
 from headrace_operator.kinds import (
     DRAINING_SINCE_ANNOTATION,
+    FINALIZER,
+    RESTARTED_AT_ANNOTATION,
     REVISION_LABEL,
     THREADS_ANNOTATION,
     AppKey,
@@ -96,6 +99,12 @@ class Observed:
     """In the order of their ordinals."""
     pod_refusal: str | None = None
     """Why the StatefulSet controller cannot create a missing pod."""
+    claims: tuple[Json, ...] = ()
+    clean_up_job: Json | None = None
+    working_stores: dict[str | None, list[Signature] | None] = field(default_factory=dict)
+    """By revision, what the pods that have tasks store. None where only they know, as with an entrypoint."""
+    wanted_stores: list[Signature] | None = None
+    """The same for the spec, while any pod has tasks."""
 
     @property
     def key(self) -> AppKey:
@@ -104,6 +113,18 @@ class Observed:
     @property
     def generation(self) -> int:
         return int(self.resource["metadata"]["generation"])
+
+    @property
+    def deleting(self) -> bool:
+        return "deletionTimestamp" in self.resource["metadata"]
+
+    @property
+    def has_finalizer(self) -> bool:
+        return FINALIZER in self.resource["metadata"].get("finalizers", ())
+
+    @property
+    def restarted_at(self) -> str | None:
+        return annotations_of(self.resource).get(RESTARTED_AT_ANNOTATION)
 
     @cached_property
     def status(self) -> Status:

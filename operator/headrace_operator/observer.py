@@ -13,9 +13,12 @@ from headrace_operator.api import Api
 from headrace_operator.checker import Checker
 from headrace_operator.kinds import (
     APP_LABEL,
+    CLAIM,
     CONFIG_MAP,
     DISRUPTION_BUDGET,
     EVENT,
+    FINALIZER,
+    JOB,
     POD,
     SERVICE,
     STATEFUL_SET,
@@ -26,7 +29,9 @@ from headrace_operator.kinds import (
 )
 from headrace_operator.observed import Observed, labels_of
 from headrace_operator.plan.drift import applied_entry
+from headrace_operator.plan.pod_spec import STATE_VOLUME
 from headrace_operator.reports import Reports
+from headrace_operator.stores import Stores
 
 
 class Observer:
@@ -37,6 +42,7 @@ class Observer:
         self._api = api
         self._reports = reports
         self._checker = checker
+        self._stores = Stores(checker)
         self._objects: dict[Kind, list[Json]] = {}
         self._fresh: set[Kind] = set()
         self._checked: tuple[tuple[str, int], StreamApp | Problem] | None = None
@@ -47,8 +53,12 @@ class Observer:
     async def observe(self) -> Observed | None:
         """None means that the app is gone or going, and the garbage collector has its children."""
         resource = await self._one(STREAM_APP)
-        if resource is None or "deletionTimestamp" in resource["metadata"]:
+        if resource is None:
             return None
+        deleting = "deletionTimestamp" in resource["metadata"]
+        if deleting and FINALIZER not in resource["metadata"].get("finalizers", ()):
+            return None
+        namespace, job_name = self._key.namespace, self._key.clean_up_name
         observed = Observed(
             resource=resource,
             app=await self._check(resource),
@@ -57,7 +67,10 @@ class Observer:
             disruption_budget=await self._one(DISRUPTION_BUDGET),
             config_maps=tuple(await self._all(CONFIG_MAP)),
             instances=await self._reports.collect(await self._all(POD)),
+            claims=tuple(await self._all(CLAIM)) if "storage" in resource["spec"] else (),
+            clean_up_job=await self._api.get(JOB, namespace, job_name) if deleting else None,
         )
+        observed = await self._stores.add_to(observed)
         return replace(observed, pod_refusal=await self._pod_refusal(observed))
 
     async def _check(self, resource: Json) -> StreamApp | Problem:
@@ -86,13 +99,16 @@ class Observer:
 
     async def _read(self, kind: Kind) -> list[Json]:
         namespace, name = self._key
-        if kind not in (POD, CONFIG_MAP):
+        if kind not in (POD, CONFIG_MAP, CLAIM):
             # By name, to see an object that has the name but is not the app's.
             found = await self._api.get(kind, namespace, name)
             return [found] if found else []
         labelled = await self._api.find(kind, namespace, {"labelSelector": f"{APP_LABEL}={name}"})
         if kind == CONFIG_MAP:
             return labelled
+        if kind == CLAIM:
+            ours = rf"{STATE_VOLUME}-{name}-[0-9]+"
+            return [claim for claim in labelled if re.fullmatch(ours, claim["metadata"]["name"])]
         return [
             {"metadata": {**pod["metadata"], "managedFields": []}, "status": pod["status"]}
             for pod in labelled

@@ -8,6 +8,8 @@ from pydantic import ConfigDict, Field
 from headrace._spec.base import Model
 from headrace_operator.size import Size
 
+MAX_STATE_LAYOUTS = 32
+
 Int64 = Annotated[int, Field(json_schema_extra={"format": "int64"})]
 
 
@@ -20,7 +22,8 @@ class Condition(_StatusModel):
     type: str = Field(max_length=316)
     """Accepted: the spec is valid and applied. Available: every task is running. Ready: both, and every
     instance is ready, on the current revision, with the wanted threads. With autoscale also
-    ScalingActive: the load is being measured, and ScalingLimited: the app cannot grow as it needs to."""
+    ScalingActive: the load is being measured, and ScalingLimited: the app cannot grow as it needs to.
+    With storage also StorageSized: every claim has spec.storage.size."""
     status: Literal["True", "False", "Unknown"]
     """Whether the condition holds."""
     reason: str
@@ -101,6 +104,8 @@ class Status(_StatusModel):
     """How long the oldest of those records has waited."""
     autoscale: Decision | None = None
     """The autoscaler's latest decision, or with adviceOnly its advice."""
+    state_layouts: list[str] | None = Field(None, max_length=MAX_STATE_LAYOUTS)
+    """A hash of each set of stores that has run. Going back to one needs no discardStores."""
     summary: Summary | None = None
     """The fractions that kubectl get shows."""
 

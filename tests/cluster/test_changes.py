@@ -42,30 +42,7 @@ def test_nothing_is_written_while_nothing_changes_even_by_a_new_operator(app, op
     assert operator.count("api_requests_total", method="GET") > 0
 
 
-def test_a_new_topology_reaches_the_pods_one_at_a_time(app, broker):
-    before, ready_counts = app.containers(), set()
-    app.edit(topology=topology("value + 100"))
-
-    def rolled():
-        pods = app.children("pods")
-        serving = [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
-        ready_counts.add(
-            sum(pod["status"].get("containerStatuses", [{}])[0].get("ready", 0) for pod in serving)
-        )
-        ready = app.condition("Ready")
-        return ready["status"] == "True" and ready["observedGeneration"] > 1
-
-    wait_for("the rollout", rolled)
-    assert min(ready_counts) == 1
-    assert not set(app.containers().values()) & set(before.values())
-    broker.produce("changes-in", [(b"%d" % key, b"1") for key in range(10)])
-    wait_for(
-        "the new output", lambda: [json.loads(m.value()) for m in broker.read("changes-out")] == [101] * 10
-    )
-    wait_for("the old ConfigMap to go", lambda: len(app.children("configmaps")) == 1)
-
-
-def test_a_bad_image_stops_at_one_pod_and_a_revert_heals_it(app, operator):
+def test_o7_a_bad_image_stops_at_one_pod_and_a_revert_heals_it(app, operator):
     survivor = app.containers()["changes-0"]
     app.edit(image="localhost/absent:dev")
     assert "localhost/absent:dev" in app.wait_for_reason("ImagePullFailed")

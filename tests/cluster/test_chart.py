@@ -16,7 +16,8 @@ def test_for_all_namespaces_the_operator_has_no_right_that_it_does_not_need(oper
         "get secrets",
         "list secrets",
         "create pods",
-        "patch streamapps",
+        "delete streamapps",
+        "delete persistentvolumeclaims",
         "list nodes",
         "list namespaces",
     ]

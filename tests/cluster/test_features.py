@@ -14,6 +14,14 @@ import headrace
 topology = headrace.Topology()
 topology.stream("entrypoint-in").map_values(lambda number: number * number).to("entrypoint-out")
 """
+SHOUT = """\
+import os
+
+def shout(text):
+    if text == "poison":
+        os._exit(9)
+    return text.upper() + ' é ' + os.environ['MARK']
+"""
 
 
 class SmallApp(App):
@@ -72,7 +80,7 @@ def test_code_runs_in_the_pod_with_its_env_and_a_failing_record_is_a_condition(n
     app.kubectl("create", "secret", "generic", "code", "--from-literal=mark=\U0001f30a")
     app.start(
         {"mapValues": "shout(value)"},
-        code="import os\n\ndef shout(text):\n    return text.upper() + ' é ' + os.environ['MARK']\n",
+        code=SHOUT,
         env=[{"name": "MARK", "valueFrom": {"secretKeyRef": {"name": "code", "key": "mark"}}}],
     )
     assert app.answer_to("go") == "GO é \U0001f30a"
@@ -82,6 +90,12 @@ def test_code_runs_in_the_pod_with_its_env_and_a_failing_record_is_a_condition(n
     app.edit(onError="skip")
     app.wait_until_ready()
     assert app.answer_to("on") == "ON é \U0001f30a"
+
+    app.broker.produce("code-in", [(b"key", b'"poison"')])
+    wait_for(
+        "the deadly record", lambda: "code-in, partition 0, offset 3" in app.condition("Ready")["message"]
+    )
+    assert app.condition("Ready")["reason"] == "ThreadCrashed"
 
 
 def test_a_secret_reaches_the_pod_and_nothing_else(new_app):
@@ -112,7 +126,7 @@ def test_an_entrypoint_runs_from_the_users_image(cluster, new_app):
     assert app.answer_to(12) == 144
 
 
-def test_storage_outlives_the_pod_and_goes_with_the_app(new_app):
+def test_o9_storage_grows_outlives_the_pod_and_goes_with_the_app(new_app):
     app = new_app("stored")
     app.create_topics()
     app.start({"groupBy": "key"}, {"count": {"store": "seen"}}, storage={"size": "1Gi"})
@@ -121,10 +135,25 @@ def test_storage_outlives_the_pod_and_goes_with_the_app(new_app):
     assert claim["spec"]["resources"]["requests"]["storage"] == "1Gi"
     app.kubectl("exec", "stored-0", "--", "touch", "/var/lib/headrace/marker")
 
-    app.edit(suspend=True)
-    app.wait_for_reason("Suspended")
-    app.edit(suspend=False)
+    def allow_expansion(allowed):
+        app.kubectl("patch", "storageclass/standard", f'--patch={{"allowVolumeExpansion": {allowed}}}')
+
+    def requested():
+        return app.children("persistentvolumeclaims")[0]["spec"]["resources"]["requests"]["storage"]
+
+    containers = app.containers()
+    allow_expansion("false")
+    app.edit(storage={"size": "2Gi"})
+    wait_for("a refusal", lambda: app.condition("StorageSized")["reason"] == "GrowthRefused")
     app.wait_until_ready()
+    allow_expansion("true")
+    app.edit(storage={"size": "3Gi"})
+    wait_for("the claim to grow", lambda: requested() == "3Gi")
+    wait_for("the condition", lambda: app.condition("StorageSized")["status"] == "True")
+    assert app.containers() == containers
+
+    app.kubectl("annotate", app.resource, "kubectl.kubernetes.io/restartedAt=2030-01-01T00:00:00Z")
+    wait_for("a new pod", lambda: app.containers()["stored-0"] not in (None, containers["stored-0"]))
     assert app.answer_to("second") == 2
     assert "marker" in app.kubectl("exec", "stored-0", "--", "ls", "/var/lib/headrace").split()
     assert app.events("Repaired") == []

@@ -46,6 +46,8 @@ def submit(cluster, namespace):
         ({"failoverTimeout": "999ms"}, "from 1s to 30m"),
         ({"failoverTimeout": "31m"}, "from 1s to 30m"),
         ({"parallelism": {"threads": 0}}, "greater than or equal to 1"),
+        ({"autoscale": {"instances": {"min": 9}}}, "min must not be above max"),
+        ({"autoscale": {"targetLag": "1d"}}, "from 1s to 12h"),
         ({"onError": "retry"}, "spec.onError.*should match"),
         ({"resources": {"limits": {"memory": "1GB"}}}, "limits.memory.*should match"),
     ],
@@ -62,6 +64,7 @@ def test_the_api_server_and_the_model_both_refuse(submit, spec, refusal):
     "spec",
     [
         {},
+        {"autoscale": {}, "onDelete": "deleteTopics"},
         {"commitInterval": "1ms", "failoverTimeout": "30m", "onError": "skip"},
         {"commitInterval": "5m", "failoverTimeout": "1s", "onError": {"deadLetterTopic": "failed"}},
         {
@@ -98,17 +101,22 @@ def test_a_name_that_children_could_not_have_is_refused(submit, name, refusal):
         submit(manifest(name))
 
 
-@pytest.mark.parametrize(
-    ("field", "first", "second"),
-    [("applicationId", "one", "two"), ("storage", {"size": "2Gi"}, {"size": "1Gi"})],
-)
-def test_a_fixed_field_cannot_be_changed_removed_or_added(cluster, namespace, field, first, second):
-    having, lacking = (App(cluster, namespace, f"{word}-{field.lower()}") for word in ("has", "lacks"))
-    having.apply(suspend=True, **{field: first})
+def test_o9_fixed_fields_cannot_be_changed_removed_or_added_and_storage_cannot_shrink(cluster, namespace):
+    having, lacking = (App(cluster, namespace, word) for word in ("having", "lacking"))
+    having.apply(suspend=True, applicationId="one", storage={"size": "2Gi"})
     lacking.apply(suspend=True)
-    for app, value in ((having, second), (having, None), (lacking, first)):
-        with pytest.raises(CommandFailed, match=f"{field} cannot be changed"):
-            app.edit(**{field: value})
+    for app, edit, refusal in (
+        (having, {"applicationId": "two"}, "applicationId cannot be changed"),
+        (having, {"applicationId": None}, "applicationId cannot be changed"),
+        (lacking, {"applicationId": "one"}, "applicationId cannot be changed"),
+        (having, {"storage": {"size": "2000Mi"}}, "a volume cannot shrink"),
+        (having, {"storage": {"storageClassName": "fast"}}, "storageClassName cannot be changed"),
+        (having, {"storage": None}, "storage cannot be added or removed"),
+        (lacking, {"storage": {"size": "2Gi"}}, "storage cannot be added or removed"),
+    ):
+        with pytest.raises(CommandFailed, match=refusal):
+            app.edit(**edit)
+    having.edit(storage={"size": "2048Mi"})
     for app in (having, lacking):
         app.edit(commitInterval="2s")
         app.delete()

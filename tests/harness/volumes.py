@@ -17,6 +17,7 @@ def create_volume_pool(node_root: Path) -> dict:
             "annotations": {"storageclass.kubernetes.io/is-default-class": "true"},
         },
         "provisioner": "kubernetes.io/no-provisioner",
+        "allowVolumeExpansion": True,
     }
     volumes = [_create_volume(node_root, f"volume-{number}") for number in range(POOL_SIZE)]
     return {"apiVersion": "v1", "kind": "List", "items": [storage_class, *volumes]}

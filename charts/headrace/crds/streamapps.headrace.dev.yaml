@@ -1380,16 +1380,27 @@ spec:
                 type: object
                 properties:
                   size:
-                    description: The size of each pod's volume, such as 10Gi.
+                    description: The size of each pod's volume, such as 10Gi. It can be raised where the StorageClass
+                      allows.
                     type: string
                     maxLength: 32
                     pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                    x-kubernetes-validations:
+                    - rule: '!quantity(self).isLessThan(quantity(oldSelf))'
+                      message: 'a volume cannot shrink: keep the size, or delete the StreamApp but not its topics,
+                        and create it again to restore its state from Kafka'
                   storageClassName:
                     description: The volumes' StorageClass. The default is the cluster's.
                     type: string
                     maxLength: 253
                 required:
                 - size
+                x-kubernetes-validations:
+                - rule: 'has(self.storageClassName) ? has(oldSelf.storageClassName) && self.storageClassName ==
+                    oldSelf.storageClassName : !has(oldSelf.storageClassName)'
+                  message: 'storageClassName cannot be changed: delete the StreamApp but not its topics, and create
+                    it again to restore its state from Kafka'
+                  fieldPath: .storageClassName
               resources:
                 description: The compute resources of each pod's container. Caches and queues are sized to fit its
                   memory.
@@ -1455,6 +1466,14 @@ spec:
                 description: Stops every pod, and keeps the app's state and offsets.
                 type: boolean
                 default: false
+              onDelete:
+                description: Whether deleting the StreamApp also deletes its internal topics and its offsets, and
+                  so its state. Input and output topics always stay.
+                type: string
+                default: keepTopics
+                enum:
+                - keepTopics
+                - deleteTopics
             required:
             - kafka
             x-kubernetes-validations:
@@ -1466,9 +1485,9 @@ spec:
                 : !has(oldSelf.applicationId)'
               message: 'applicationId cannot be changed, added or removed: offsets and state are kept under it'
               fieldPath: .applicationId
-            - rule: 'has(self.storage) ? has(oldSelf.storage) && self.storage == oldSelf.storage : !has(oldSelf.storage)'
-              message: 'storage cannot be changed, added or removed: delete the StreamApp and create it again, and
-                it will restore its state from Kafka'
+            - rule: has(self.storage) == has(oldSelf.storage)
+              message: 'storage cannot be added or removed: delete the StreamApp but not its topics, and create
+                it again to restore its state from Kafka'
               fieldPath: .storage
           status:
             description: What the operator last saw of the app.
@@ -1488,7 +1507,7 @@ spec:
                       description: 'Accepted: the spec is valid and applied. Available: every task is running. Ready:
                         both, and every instance is ready, on the current revision, with the wanted threads. With
                         autoscale also ScalingActive: the load is being measured, and ScalingLimited: the app cannot
-                        grow as it needs to.'
+                        grow as it needs to. With storage also StorageSized: every claim has spec.storage.size.'
                       type: string
                       maxLength: 316
                     status:
@@ -1608,6 +1627,12 @@ spec:
                 - reason
                 - message
                 - time
+              stateLayouts:
+                description: A hash of each set of stores that has run. Going back to one needs no discardStores.
+                type: array
+                items:
+                  type: string
+                maxItems: 32
               summary:
                 description: The fractions that kubectl get shows.
                 type: object

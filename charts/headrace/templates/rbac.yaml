@@ -11,13 +11,14 @@ metadata:
   {{- end }}
   labels: {{- include "headrace.labels" $ | nindent 4 }}
 rules:
+  # It patches only the finalizer of an app with onDelete: deleteTopics.
   - apiGroups: [headrace.dev]
     resources: [streamapps]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [headrace.dev]
     resources: [streamapps/status]
     verbs: [patch]
-  # Some clusters ask this of whoever sets blockOwnerDeletion. The operator adds no finalizer.
+  # Some clusters ask this of whoever sets blockOwnerDeletion.
   - apiGroups: [headrace.dev]
     resources: [streamapps/finalizers]
     verbs: [update]
@@ -37,6 +38,12 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, patch, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list, watch, patch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, create, patch, delete]
   # Only an Event says why a StatefulSet cannot create a pod.
   - apiGroups: [""]
     resources: [events]

@@ -44,7 +44,9 @@ def review(autoscaler: Autoscaler, observed: Observed, defaults: AppDefaults, no
         last = first_decision(policy, applied_size(observed) if observed.replicas else given, clock)
     if app.spec.suspend:
         return Review(last, hold)
-    edited = last.instances == 0 and revision_for(app, defaults).id != revision_of(observed.template)
+    edited = last.instances == 0 and (
+        revision_for(app, defaults, observed.restarted_at).id != revision_of(observed.template)
+    )
     decision = autoscaler.decide(policy, last, clock, edited)
     if decision.instances == 0:
         return Review(decision, hold, due_in=decision.time.timestamp() + policy.wake_interval - clock)

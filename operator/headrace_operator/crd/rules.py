@@ -5,6 +5,8 @@ from headrace._spec.autoscale import LONGEST_TIME, SHORTEST_TIME, TIME_FIELDS
 from headrace._spec.durations import DURATION_PATTERN
 from headrace_operator.kinds import Json
 
+_RECREATE = "delete the StreamApp but not its topics, and create it again to restore its state from Kafka"
+
 
 def _rules(*rules: Json) -> Json:
     return {"x-kubernetes-validations": list(rules)}
@@ -55,11 +57,18 @@ SPEC_ADDITIONS = {
             "applicationId",
             "applicationId cannot be changed, added or removed: offsets and state are kept under it",
         ),
-        _fixed(
-            "storage",
-            "storage cannot be changed, added or removed: delete the StreamApp and create it again, "
-            "and it will restore its state from Kafka",
-        ),
+        {
+            "rule": "has(self.storage) == has(oldSelf.storage)",
+            "message": f"storage cannot be added or removed: {_RECREATE}",
+            "fieldPath": ".storage",
+        },
+    ),
+    "Storage": _rules(_fixed("storageClassName", f"storageClassName cannot be changed: {_RECREATE}")),
+    "Storage.size": _rules(
+        {
+            "rule": "!quantity(self).isLessThan(quantity(oldSelf))",
+            "message": f"a volume cannot shrink: keep the size, or {_RECREATE}",
+        }
     ),
     "StreamAppSpec.commitInterval": _rules(_duration_between("1ms", "5m")),
     "StreamAppSpec.failoverTimeout": _rules(_duration_between("1s", "30m")),

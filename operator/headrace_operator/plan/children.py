@@ -58,7 +58,7 @@ class Children:
         }
         return self._child(DISRUPTION_BUDGET, self._name, {"spec": spec})
 
-    def stateful_set(self, replicas: int, threads: int) -> Json:
+    def stateful_set(self, replicas: int, threads: int, claim_size: str | None) -> Json:
         spec: Json = {
             "serviceName": self._name,
             "replicas": replicas,
@@ -68,7 +68,8 @@ class Children:
             "template": self._pod_template(threads),
         }
         if storage := self.app.spec.storage:
-            claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": storage.size}}}
+            requests = {"storage": claim_size or storage.size}
+            claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": requests}}
             claim_class = storage.model_dump(by_alias=True, exclude_none=True, include={"storage_class_name"})
             spec["volumeClaimTemplates"] = [
                 {

@@ -9,13 +9,15 @@ from headrace_operator.autoscale.review import Review
 from headrace_operator.kinds import APP_LABEL
 from headrace_operator.observed import Instance, Observed
 from headrace_operator.plan.actions import Event
+from headrace_operator.plan.claims import unfinished_growth
 from headrace_operator.plan.faults import find_fault
 from headrace_operator.plan.planner import Plan
+from headrace_operator.plan.topology_change import state_layouts
 from headrace_operator.plan.totals import Totals, add_up
 from headrace_operator.status import Condition, Status, Summary
 
 IN_PROGRESS = frozenset(
-    {"Starting", "RollingOut", "ScalingIn", "ChangingThreads", "Restoring", "Rebalancing"}
+    {"Starting", "RollingOut", "ScalingIn", "ChangingThreads", "Restoring", "Rebalancing", "Deleting"}
 )
 AT_REST = frozenset({"Running", "Suspended", "ScaledToZero", "Sleeping"})
 _MAX_MESSAGE_LENGTH = 1000
@@ -27,7 +29,9 @@ class _Verdict(NamedTuple):
     message: str
 
 
-def status_for(observed: Observed, plan: Plan, review: Review, now: datetime) -> Status:
+def status_for(
+    observed: Observed, plan: Plan, review: Review, now: datetime, claim_refusal: Problem | None = None
+) -> Status:
     totals = add_up(observed.instances)
     previous = observed.status
     verdicts = {
@@ -36,6 +40,9 @@ def status_for(observed: Observed, plan: Plan, review: Review, now: datetime) ->
         "Ready": _failed(plan.refusal or find_fault(observed, now)) or _progress(observed, plan, totals),
         **(_scaling(review) if review.decision else {}),
     }
+    if observed.claims:
+        sized = _Verdict(True, "Sized", "Every claim has the size that spec.storage asks for")
+        verdicts["StorageSized"] = _failed(claim_refusal or unfinished_growth(observed)) or sized
     ready = sum(each.ready and each.draining_since is None for each in observed.instances)
     app = observed.app
     return Status(
@@ -56,10 +63,22 @@ def status_for(observed: Observed, plan: Plan, review: Review, now: datetime) ->
         lag=totals.lag,
         seconds_behind=totals.seconds_behind,
         autoscale=review.decision,
+        state_layouts=state_layouts(observed) or None,
         summary=Summary(
             instances=f"{ready}/{plan.size.instances}",
             tasks=None if totals.tasks is None else f"{totals.running_tasks}/{totals.tasks}",
         ),
+    )
+
+
+def deleting_status(observed: Observed, state: Problem, now: datetime) -> Status:
+    verdict = _Verdict(False, state.reason, state.message)
+    ready = _condition("Ready", verdict, observed.status.condition("Ready"), observed.generation, now)
+    return Status(
+        observed_generation=observed.generation,
+        conditions=[ready],
+        application_id=observed.status.application_id,
+        instances=len(observed.instances),
     )
 
 

@@ -12,7 +12,7 @@ HTTP_PORT = 8080
 MANIFEST_FILE = "streamapp.json"
 STATE_VOLUME = "state"
 _USER = 65532
-_MANIFEST_DIR = "/etc/headrace/app"
+MANIFEST_DIR = "/etc/headrace/app"
 _POD_INFO_DIR = "/etc/headrace/pod"
 _STATE_DIR = "/var/lib/headrace"
 
@@ -59,7 +59,7 @@ def _container(spec: StreamAppSpec, defaults: AppDefaults) -> Json:
         "name": CONTAINER_NAME,
         "image": spec.image or defaults.image,
         "args": [
-            *("run", f"{_MANIFEST_DIR}/{MANIFEST_FILE}"),
+            *("run", f"{MANIFEST_DIR}/{MANIFEST_FILE}"),
             *("--state-dir", _STATE_DIR),
             *("--http-port", str(HTTP_PORT)),
             *("--instance-name", "$(POD_NAME)"),
@@ -78,7 +78,7 @@ def _container(spec: StreamAppSpec, defaults: AppDefaults) -> Json:
             "capabilities": {"drop": ["ALL"]},
         },
         "volumeMounts": [
-            {"name": "manifest", "mountPath": _MANIFEST_DIR, "readOnly": True},
+            {"name": "manifest", "mountPath": MANIFEST_DIR, "readOnly": True},
             {"name": "pod-info", "mountPath": _POD_INFO_DIR, "readOnly": True},
             {"name": STATE_VOLUME, "mountPath": _STATE_DIR},
             {"name": "tmp", "mountPath": "/tmp"},

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from headrace._spec.app import StreamApp
 from headrace_operator.plan.pod_spec import AppDefaults, pod_spec
 
-_CHANGES_WITHOUT_RESTART = {"autoscale", "parallelism", "suspend"}
+_CHANGES_WITHOUT_RESTART = {"autoscale", "on_delete", "parallelism", "storage", "suspend"}
 # Pods read the manifest as YAML, which refuses or folds these unless they are escaped.
 _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
@@ -19,7 +19,7 @@ class Revision:
     manifest: str
 
 
-def revision_for(app: StreamApp, defaults: AppDefaults) -> Revision:
+def revision_for(app: StreamApp, defaults: AppDefaults, restarted_at: str | None = None) -> Revision:
     # Defaults are left out, so that a field added by a later release neither restarts the pods nor
     # reaches an older image that would refuse it.
     resource = app.model_dump(
@@ -30,7 +30,7 @@ def revision_for(app: StreamApp, defaults: AppDefaults) -> Revision:
     )
     text = json.dumps(resource, indent=1, ensure_ascii=False)
     manifest = _UNSAFE_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-    return Revision(digest([manifest, pod_spec(app.spec, defaults, config_map="")]), manifest)
+    return Revision(digest([manifest, pod_spec(app.spec, defaults, config_map=""), restarted_at]), manifest)
 
 
 def digest(data: object) -> str:

@@ -125,6 +125,9 @@ class StreamAppSpec(Model):
     """Merged over the generated pod template. The app's container is named headrace."""
     suspend: bool = False
     """Stops every pod, and keeps the app's state and offsets."""
+    on_delete: Literal["keepTopics", "deleteTopics"] = "keepTopics"
+    """Whether deleting the StreamApp also deletes its internal topics and its offsets, and so its state.
+    Input and output topics always stay."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -31,7 +31,7 @@ def parse_quantity(quantity: str | float) -> float:
 
 class Storage(Model):
     size: str = Field(pattern=QUANTITY_PATTERN, max_length=32)
-    """The size of each pod's volume, such as 10Gi."""
+    """The size of each pod's volume, such as 10Gi. It can be raised where the StorageClass allows."""
     storage_class_name: str | None = Field(None, max_length=253)
     """The volumes' StorageClass. The default is the cluster's."""
 

@@ -4,8 +4,8 @@ import json
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from headrace._spec.report import InstanceReport, TaskReport, ThreadReport
-from headrace_operator.check_process import checked_app
+from headrace._spec.report import InstanceReport, Problem, TaskReport, ThreadReport
+from headrace_operator.check_process import answer_to, parsed_app
 from headrace_operator.kinds import (
     DRAINING_SINCE_ANNOTATION,
     FIELD_MANAGER,
@@ -24,12 +24,23 @@ DEFAULTS = AppDefaults("headrace:test")
 TOPOLOGY = [{"stream": {"topic": "in"}}, {"to": {"topic": "out"}}]
 
 
+def checked_app(resource):
+    answer = answer_to(resource)
+    return answer if isinstance(answer, Problem) else parsed_app(resource)
+
+
 def new_app(**spec):
     """An app with no children yet."""
     resource = {
         "apiVersion": "headrace.dev/v1alpha1",
         "kind": "StreamApp",
-        "metadata": {"namespace": "shop", "name": "app", "uid": "app-uid", "generation": 1},
+        "metadata": {
+            "namespace": "shop",
+            "name": "app",
+            "uid": "app-uid",
+            "generation": 1,
+            "resourceVersion": "1",
+        },
         "spec": {
             "kafka": {"bootstrapServers": "kafka:9092"},
             "topology": TOPOLOGY,
