@@ -37,7 +37,7 @@ def values_of(records_of):
         ("a.csv", 'city,zip,rain\nZürich,08001,1.5\n"a;b, c",7,\n'),
         ("a.CSV", '\ufeffcity;zip;rain;\r\nZürich;08001;1,5;\r\n;;;\r\n\r\n"a;b, c";7;;'),
         ("a.csv", 'sep=;\rcity; zip; rain\rZu\u0308rich ; 08001; 1.50\r"a;b, c"; 7; n/a\r'),
-        ("a.tsv", "\ncity\tzip\train\nZürich\t08001\t15E-1\na;b, c\t7\t\n"),
+        ("a.tsv", "\ncity\tzip\train\n---\t\t-\nZürich\t08001\t15E-1\na;b, c\t7\t\n"),
         ("a.jsonl", "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS))),
     ],
 )
@@ -150,6 +150,13 @@ def test_doubts_are_warnings_and_a_summary_closes_the_run(values_of, capsys):
 def test_a_bad_record_is_refused_with_its_line(record, message):
     with pytest.raises(HeadraceError, match=message):
         run_records("[stream: {topic: in}]", [record])
+
+
+def test_a_record_may_have_an_iso_time_and_fields_of_its_own(capsys):
+    record = {"topic": "in", "value": 1, "timestamp": "1970-01-01T01:00:01+01:00", "offset": 7}
+    output = run_records("[stream: {topic: in}, to: {topic: out}]", [record, record])
+    assert output == [{"topic": "out", "key": None, "value": 1, "timestamp": 1000}] * 2
+    assert capsys.readouterr().err.count("'offset' is ignored") == 1
 
 
 def test_a_missing_file_gives_one_line_and_no_traceback():

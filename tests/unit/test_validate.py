@@ -96,6 +96,7 @@ def faults_of(content):
         ("{name: shop}", "{name: shop, labels: !!bool maybe}", 3, "cannot be read as !!bool"),
         ("{name: shop}", "&m {name: shop, labels: *m}", 3, "the alias *m is inside what it stands for"),
         ("value.shop", "value.shop\x1b[2J", 13, "the control character U+001B"),
+        ("apiVersion: ", "apiVersion:\u00a0", 2, "replace the no-break spaces"),
         ("apiVersion", "```yaml\napiVersion", 1, "remove the code fence"),
         ("  code:", "  resources: {limits: {cpu: lots}}\n  code:", 6, "spec.resources.limits.cpu: "),
     ],

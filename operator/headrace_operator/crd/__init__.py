@@ -1,1 +1,1 @@
-"""Generates the StreamApp CustomResourceDefinition from the model that the runtime reads."""
+"""Generates the StreamApp CustomResourceDefinition and reference from the model that the runtime reads."""

@@ -1,7 +1,7 @@
 """Rewrites the generated files. Run it from the root of the repository."""
 
-from headrace_operator.crd.definition import GENERATED_FILES, render
+from headrace_operator.crd.files import GENERATED_FILES
 
-for path in GENERATED_FILES:
+for path, render in GENERATED_FILES.items():
     path.write_text(render(), encoding="utf-8")
     print(f"wrote {path}")

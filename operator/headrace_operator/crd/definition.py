@@ -1,6 +1,4 @@
-"""The CustomResourceDefinition, and the files that hold it."""
-
-from pathlib import Path
+"""The CustomResourceDefinition."""
 
 import yaml
 
@@ -11,7 +9,6 @@ from headrace_operator.kinds import STREAM_APP, Json
 from headrace_operator.status import Status
 
 NAME = f"{STREAM_APP.plural}.{STREAM_APP.group}"
-GENERATED_FILES = (Path(f"crds/{NAME}.yaml"), Path(f"charts/headrace/crds/{NAME}.yaml"))
 
 _READY = '.status.conditions[?(@.type=="Ready")]'
 _COLUMNS = [

@@ -12,7 +12,7 @@ _KEPT = {
     *("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"),
 }
 # The API server has no equivalent of the last three. The operator checks them with the model.
-_DROPPED = {"title", "examples", "deprecated", "propertyNames", "uniqueItems", "discriminator"}
+_DROPPED = {"title", "$comment", "examples", "deprecated", "propertyNames", "uniqueItems", "discriminator"}
 
 
 def structural_schema(model: type[BaseModel], additions: Mapping[str, Json]) -> Json:

@@ -129,6 +129,19 @@ def _options(
 
 
 @app.command()
+def init(
+    directory: Annotated[Path, typer.Argument(help="Where to write. It names the app.")] = Path("."),
+    bootstrap_servers: Annotated[str, typer.Option(help="The app's Kafka brokers.")] = "kafka:9092",
+    image: Annotated[str | None, typer.Option(help="The name that you will give the app's image.")] = None,
+    base_image: Annotated[str | None, typer.Option(help="The Headrace image to build it on.")] = None,
+) -> None:
+    """Write a small Python app, with its test, Dockerfile and manifest."""
+    from headrace._cli.init import write_starter
+
+    write_starter(directory, bootstrap_servers, image, base_image)
+
+
+@app.command()
 def run(
     manifest: Manifest,
     inputs: Inputs = None,
@@ -238,6 +251,14 @@ def top(
     from headrace._cli.top.watch import watch
 
     watch(targets, namespace, context, interval, count)
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of a StreamApp, for editors."""
+    from headrace._spec.editor_schema import render_editor_schema
+
+    print(render_editor_schema(), end="")
 
 
 @app.command()

@@ -11,7 +11,7 @@ from headrace._data.records import RawRecord
 from headrace._data.serdes import json_fields_decoder
 from headrace._processors.codegen import RECORD, FunctionWriter
 from headrace._processors.context import Context
-from headrace._processors.failures import StepError
+from headrace._processors.failures import StepError, too_deep
 from headrace._spec.durations import format_duration
 from headrace._state.disk import Row
 from headrace._state.store import encode_row
@@ -39,7 +39,10 @@ def row_decoder(node: Reader, context: Context) -> Callable[[Sequence[RawRecord]
             if timestamp == NOT_A_RECORD:
                 context.recover(value, 0, 0)
             elif key is not None:
-                found.append((encode_key(key), None if value is None else encode_row([value, timestamp])))
+                try:
+                    found.append((encode_key(key), None if value is None else encode_row([value, timestamp])))
+                except RecursionError:
+                    context.recover(too_deep(), 0, 0)
         # Every thread reads these records, and outside any transaction, so none is dead-lettered.
         context.outbox.clear()
         return found

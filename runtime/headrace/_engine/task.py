@@ -14,7 +14,7 @@ from headrace._engine.witness import Witness
 from headrace._errors import StateUnreadableError
 from headrace._processors.aggregation import StreamAggregator
 from headrace._processors.context import Context
-from headrace._processors.failures import StepError
+from headrace._processors.failures import StepError, too_deep
 from headrace._topology.analysis import carries_watermarks, feeds_only_tables
 from headrace._topology.layout import Layout
 from headrace._topology.nodes import Repartition, Source
@@ -151,6 +151,9 @@ class Task:
                 forward(key, value, timestamp, record.headers())
             except StepError as error:
                 context.recover(error, 0, outputs)
+                continue
+            except RecursionError:
+                context.recover(too_deep(), 0, outputs)
                 continue
             if timestamp > clock.latest and (clock.is_watermark or context.timeless is not record):
                 clock.latest = timestamp

@@ -8,7 +8,7 @@ from typing import Any
 from headrace._data.copying import deep_copy
 from headrace._data.records import Headers, Outgoing, RawRecord, headers_as_text
 from headrace._errors import RecordFailedError
-from headrace._processors.failures import StepError, dead_letter, describe_failure
+from headrace._processors.failures import StepError, dead_letter, describe_failure, too_deep
 from headrace._state.journal import Journal, undo
 from headrace._state.store import Store
 from headrace._topology.functions import RecordContext
@@ -70,6 +70,8 @@ class Context:
             work(*arguments)
         except StepError as error:
             self.recover(error, changes, outputs, subject)
+        except RecursionError:
+            self.recover(too_deep(), changes, outputs)
 
     def guarded_result(self, work: Callable[..., object], *arguments: Any, shown: bool = True) -> None:
         """Do work that time caused, and no record. If `shown`, its first arguments are a key and a value."""

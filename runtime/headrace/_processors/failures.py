@@ -26,6 +26,11 @@ class StepError(Exception):
         return text.encode(errors="backslashreplace").decode()
 
 
+def too_deep() -> StepError:
+    """For a RecursionError: JSON that could just be decoded may be too deep to copy or to store."""
+    return StepError("the topology", "the record is nested too deeply")
+
+
 def describe_failure(error: StepError, record: RawRecord | None, subject: tuple[Any, ...]) -> str:
     """Work that time caused has no record. Its `subject` is its key and value, if it has them."""
     if record is None:

@@ -54,7 +54,7 @@ def _check_error_policy(policy: Any) -> Any:
 ErrorPolicy = Annotated[
     Literal["fail", "skip"] | DeadLetter,
     BeforeValidator(_check_error_policy),
-    WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True}),
+    WithJsonSchema({"$comment": "text or mapping", "x-kubernetes-preserve-unknown-fields": True}),
 ]
 
 

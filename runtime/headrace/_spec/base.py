@@ -70,22 +70,29 @@ def _check_field_names(fields: dict[str, str]) -> dict[str, str]:
     return fields
 
 
-def _name_schema(max_length: int) -> WithJsonSchema:
-    return WithJsonSchema({"type": "string", "pattern": TOPIC_PATTERN, "maxLength": max_length})
+# In a schema, $comment is what the reference page calls the type.
+def _name_schema(type_name: str, max_length: int) -> WithJsonSchema:
+    return WithJsonSchema(
+        {"$comment": type_name, "type": "string", "pattern": TOPIC_PATTERN, "maxLength": max_length}
+    )
 
 
-Name = Annotated[str, AfterValidator(check_name), _name_schema(MAX_NAME_LENGTH)]
+Name = Annotated[str, AfterValidator(check_name), _name_schema("name", MAX_NAME_LENGTH)]
 TopicName = Annotated[
-    str, AfterValidator(lambda name: check_name(name, MAX_TOPIC_LENGTH)), _name_schema(MAX_TOPIC_LENGTH)
+    str,
+    AfterValidator(lambda name: check_name(name, MAX_TOPIC_LENGTH)),
+    _name_schema("topic", MAX_TOPIC_LENGTH),
 ]
 Duration = Annotated[
     str,
     BeforeValidator(_check_duration),
-    WithJsonSchema({"type": "string", "pattern": DURATION_PATTERN, "maxLength": 16}),
+    WithJsonSchema({"$comment": "duration", "type": "string", "pattern": DURATION_PATTERN, "maxLength": 16}),
 ]
 # YAML turns `0`, `0.5`, `true` and `[]` into data, so the schema gives an expression no type.
 Expr = Annotated[
-    str, BeforeValidator(_expression_text), WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})
+    str,
+    BeforeValidator(_expression_text),
+    WithJsonSchema({"$comment": "expression", "x-kubernetes-preserve-unknown-fields": True}),
 ]
 FieldExprs = Annotated[dict[str, Expr], AfterValidator(_check_field_names)]
 SerdeName = Literal["string", "json", "bytes", "int", "long", "double", "avro", "protobuf", "jsonSchema"]

@@ -13,7 +13,9 @@ TimeoutType = Literal["none", "processingTime", "eventTime"]
 StoreType = Literal["keyValue", "window", "session"]
 
 # The window's type decides which is meant, so the builder checks it.
-DurationOrCount = Annotated[Any, WithJsonSchema({"x-kubernetes-int-or-string": True})]
+DurationOrCount = Annotated[
+    Any, WithJsonSchema({"$comment": "duration or integer", "x-kubernetes-int-or-string": True})
+]
 
 
 class WindowOptions(Model):
@@ -124,7 +126,7 @@ class ProcessOptions(Model):
         Annotated[
             UserStoreOptions,
             BeforeValidator(_expand_store_name),
-            WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True}),
+            WithJsonSchema({"$comment": "name or mapping", "x-kubernetes-preserve-unknown-fields": True}),
         ]
     ] = Field([], max_length=100)
     """Its stores: each a name, or {name, type: keyValue, window or session, retention}."""

@@ -14,7 +14,9 @@ QUANTITY_PATTERN = r"^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-
 # YAML reads `cpu: 0.5` as a float, which int-or-string would refuse. The pattern binds only text.
 Quantity = Annotated[
     Annotated[str, Field(pattern=QUANTITY_PATTERN)] | int | float,
-    WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True, "pattern": QUANTITY_PATTERN}),
+    WithJsonSchema(
+        {"$comment": "quantity", "x-kubernetes-preserve-unknown-fields": True, "pattern": QUANTITY_PATTERN}
+    ),
 ]
 KubernetesObject = Annotated[
     dict[str, Any], WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})

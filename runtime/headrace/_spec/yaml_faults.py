@@ -10,7 +10,7 @@ _MISREAD_EXPRESSION = r"""^[ -]*\w+: +(["'].*["'].*[^"'\s]|[*&!%@`]|[^"'{\s].*: 
 _HINTS = {
     r"^ *\t": "indent with spaces, not tabs",
     r"^```": "remove the code fence",
-    "^[ -]*[\u00a0\u3000]": "indent with plain spaces, not the no-break ones that web pages have",
+    "[\u00a0\u202f\u3000]": "replace the no-break spaces, which come with text from a web page",
     r"\{\{": "if this is a template, render it first; if an expression, put it in quotes",
     _MISREAD_EXPRESSION: "put the expression in quotes",
 }
@@ -26,9 +26,10 @@ def describe_syntax_error(error: yaml.YAMLError, content: bytes) -> tuple[str, i
     assert isinstance(error, yaml.MarkedYAMLError) and error.problem_mark
     lines = content.splitlines()
     line = min(error.problem_mark.line + 1, len(lines))
-    text = lines[line - 1].decode(errors="replace")[:300]
+    # The parser often notices a fault only on the next line.
+    texts = [each.decode(errors="replace")[:300] for each in reversed(lines[max(line - 2, 0) : line])]
     problem = f"not valid YAML: {error.problem}"
     if error.context and error.context_mark and error.context_mark.line + 1 < line:
         problem += f", {error.context} that starts on line {error.context_mark.line + 1}"
-    hints = (f"; {hint}" for look, hint in _HINTS.items() if re.search(look, text))
-    return problem + next(hints, "; check its indentation, quotes and brackets"), line
+    hints = (hint for text in texts for look, hint in _HINTS.items() if re.search(look, text))
+    return f"{problem}; {next(hints, 'check its indentation, quotes and brackets')}", line

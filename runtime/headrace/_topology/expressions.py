@@ -77,6 +77,9 @@ def parse_expression(source: str, variables: tuple[str, ...], code: CodeNames) -
         raise BadValueError(
             f"{source!r:.80} cannot be used ({error}): move it to spec.code", source
         ) from None
+    for node in ast.walk(tree):
+        if isinstance(node, ast.NamedExpr) and node.target.id in variables:
+            raise BadValueError(f":= cannot assign to {node.target.id}: choose another name", source)
     outer = free - set(variables)
     unknown = sorted(outer - code.names - _ALWAYS_KNOWN)
     if unknown and not code.open_ended:

@@ -7,7 +7,8 @@ from pydantic import Field
 from headrace._spec.base import Model
 from headrace._spec.kubectl_yaml import load_documents
 from headrace._spec.steps import VERBS
-from headrace_operator.crd.definition import GENERATED_FILES, definition, render, resource_schema
+from headrace_operator.crd.definition import definition, render, resource_schema
+from headrace_operator.crd.files import GENERATED_FILES
 from headrace_operator.crd.schema import UNTYPED, structural_schema
 
 ROOT = Path(__file__).parents[3]
@@ -23,7 +24,7 @@ def fields(schema, path=""):
 
 @pytest.mark.parametrize("path", GENERATED_FILES, ids=str)
 def test_generated_file_is_current(path):
-    assert (ROOT / path).read_text(encoding="utf-8") == render(), "run `make generate`"
+    assert (ROOT / path).read_text(encoding="utf-8") == GENERATED_FILES[path](), "run `make generate`"
 
 
 def test_kubectl_reads_the_file_as_it_was_meant():

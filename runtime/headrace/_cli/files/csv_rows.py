@@ -17,7 +17,7 @@ _NO_TITLE = "The header must be the first line, with no title above it"
 
 
 def read_table(lines: Lines) -> tuple[list[str], Iterator[Row]]:
-    """The names of the columns, and rows of just that many cells. Empty rows are left out."""
+    """The names of the columns, and rows of just that many cells. Empty rows and rules are left out."""
     remaining = iter(lines)
     header = next((line for line in remaining if line.strip(f'{_DELIMITERS} "\r\n')), None)
     if header is None:
@@ -41,7 +41,7 @@ def _rows(lines: Lines, text: Iterator[str], delimiter: str) -> Iterator[Row]:
     try:
         for row in csv.reader(composed, delimiter=delimiter, skipinitialspace=True, strict=True):
             cells = [cell.strip() for cell in row]
-            if any(cells):
+            if any(cell.strip("-") for cell in cells):
                 lines.number = start
                 yield start, cells
             start = lines.lines_read + 1

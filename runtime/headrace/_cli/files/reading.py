@@ -42,10 +42,16 @@ def read_values(
 
 
 def read_records(lines: Lines, coder: UserRecords) -> Iterator[Outgoing]:
+    ignored: set[str] = set()
     try:
-        for line in lines:
-            if line.strip():
-                yield coder.encode(**_record_fields(_json(line)))
+        for line in filter(str.strip, lines):
+            fields = _json(line)
+            record = coder.encode(**_record_fields(fields))
+            if not ignored and (ignored := fields.keys() - _RECORD_FIELDS):
+                lines.warn(
+                    f"{min(ignored)!r:.60} is ignored, as is any field but {', '.join(_RECORD_FIELDS)}"
+                )
+            yield record
     except ValueError as error:
         raise lines.error(error) from None
 
@@ -92,6 +98,8 @@ def _json(text: str) -> Any:
     except RecursionError:
         raise ValueError("the JSON is nested too deeply") from None
     except json.JSONDecodeError as error:
+        if text.lstrip().startswith(("```", "//", "#")):
+            raise ValueError("JSON lines can have no comment or code fence: remove this line") from None
         raise ValueError(f"not JSON ({error.msg} at column {error.colno}); {_ONE_A_LINE}") from None
 
 
@@ -107,12 +115,15 @@ def _record_fields(fields: Any) -> dict[str, Any]:
             'expected an object with a "topic", and a "key", "value" and "timestamp" if it has them; '
             "for a file of values alone, use --input"
         )
-    if unknown := [name for name in fields if name not in _RECORD_FIELDS]:
-        raise ValueError(f"unknown field {unknown[0]!r:.60}; a record has {', '.join(_RECORD_FIELDS)}")
+    for name in fields.keys() - _RECORD_FIELDS:
+        if hint := suggestion(name, (known for known in _RECORD_FIELDS if known not in fields)):
+            raise ValueError(f"unknown field {name!r:.60}{hint}")
     headers = fields.get("headers") or {}
     if not isinstance(headers, dict) or not all(isinstance(text, str | None) for text in headers.values()):
         raise ValueError("headers must be an object of strings")
-    return {"key": None, "value": None, **fields, "timestamp": _timestamp(fields.get("timestamp"))}
+    return {name: fields.get(name) for name in _RECORD_FIELDS} | {
+        "timestamp": _timestamp(fields.get("timestamp"))
+    }
 
 
 def _timestamp(given: Any) -> int | None:
