@@ -76,6 +76,8 @@ def test_every_metric_is_documented_starts_at_zero_and_counts_what_happened(app)
         <= instance.metric("headrace_busy_seconds_total")
     )
     assert_documented(instance.get("/metrics")[1], of_operator=False)
+    status, answer = instance.get("/stores/visits")
+    assert (status, "QueriesOff" in answer) == (404, True)
 
     plain = run(*top(instance, "--count=2"), env={"no_proxy": "*"}).stdout
     rows = [line.split() for line in plain.splitlines()]

@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from confluent_kafka import ConsumerGroupTopicPartitions
 
 from headrace import HeadraceError
 from headrace._cli.reset import reset_app
@@ -61,9 +62,8 @@ def new_app(broker, secret, tmp_path):
             app = apps.enter_context(contextlib.closing(App(broker, tmp_path)))
             kafka = {"bootstrapServers": broker.listeners[listener], "tls": CA, **kafka}
             # The ACL on the id's prefix must not cover the input and the output.
-            app.define(
-                STEPS, kafka=kafka, applicationId=f"team.{app.id}", onError={"deadLetterTopic": "$dead"}
-            )
+            spec = {"onError": {"deadLetterTopic": "$dead"}, "queries": {"token": {"secret": "queries"}}}
+            app.define(STEPS, kafka=kafka, applicationId=f"team.{app.id}", **spec)
             app.create_topics(input=1, output=1)
             app.produce("input", [(b"k", b'{"word": "a"}'), (b"k", b"{corrupt"), (b"k", b'{"word": "a"}')])
             return app
@@ -163,8 +163,10 @@ def test_scram_from_a_missing_secret_to_a_reset(broker, new_app, secret):
         denied(named)
         for acl in acls.pop(row):
             broker.allow("u", *acl)
-    assert acls == {}
     app.wait_for_table({"a": 2})
+    for acl in acls.pop(("Group", "`<applicationId>-slots`")):
+        broker.allow("u", *acl)
+    assert acls == {}
 
     broker.set_scram_password("u", "second-s3cret")
     secret("u", "password", "second-s3cret")
@@ -172,6 +174,13 @@ def test_scram_from_a_missing_secret_to_a_reset(broker, new_app, secret):
     app.produce("input", [(b"k", b'{"word": "a"}')])
     app.wait_for_table({"a": 3})
     assert_unspoken(instance, "s3cret")
+    owners = ConsumerGroupTopicPartitions(f"team.{app.id}-slots")
+
+    def advertised():
+        (found,) = broker.admin.list_consumer_group_offsets([owners]).values()
+        return [json.loads(each.metadata)["port"] for each in found.result().topic_partitions]
+
+    assert wait_for("the address for queries", advertised) == [instance.port]
 
     instance.stop(signal.SIGINT)
     reset_app(read_manifest(app.path), "latest", for_good=False, confirmed=True, dry_run=False)

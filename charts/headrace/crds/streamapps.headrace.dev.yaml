@@ -1374,6 +1374,36 @@ spec:
                   maxLength: 249
                   pattern: ^[a-zA-Z0-9._-]+$
                 maxItems: 500
+              queries:
+                description: Lets stores be read over HTTP, from any pod. Off unless given.
+                type: object
+                properties:
+                  token:
+                    description: 'What a request must show: at least 16 characters, usually under the key token.'
+                    type: object
+                    properties:
+                      secret:
+                        description: The name of a Secret in the app's namespace.
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      key:
+                        description: The key in that Secret, where it is not the usual one.
+                        type: string
+                        maxLength: 253
+                        pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                      file:
+                        description: The path of a file, in place of secret.
+                        type: string
+                        maxLength: 4096
+                        minLength: 1
+                      env:
+                        description: The name of an environment variable, in place of secret.
+                        type: string
+                        maxLength: 253
+                        minLength: 1
+                required:
+                - token
               storage:
                 description: A persistent volume for each pod's state. Without one, a new pod rebuilds its state
                   from Kafka.

@@ -55,6 +55,7 @@ def pod_spec(spec: StreamAppSpec, defaults: AppDefaults, config_map: str) -> Jso
 
 
 def _container(spec: StreamAppSpec, defaults: AppDefaults) -> Json:
+    own = {"POD_NAME": "metadata.name"} | ({"POD_IP": "status.podIP"} if spec.queries else {})
     generated = {
         "name": CONTAINER_NAME,
         "image": spec.image or defaults.image,
@@ -65,8 +66,9 @@ def _container(spec: StreamAppSpec, defaults: AppDefaults) -> Json:
             *("--instance-name", "$(POD_NAME)"),
             *("--threads-file", f"{_POD_INFO_DIR}/threads"),
             *("--log-format", "json"),
+            *(("--advertised-address", "$(POD_IP)") if spec.queries else ()),
         ],
-        "env": [{"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
+        "env": [{"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}} for name, path in own.items()],
         "ports": [{"name": "http", "containerPort": HTTP_PORT, "protocol": "TCP"}],
         "startupProbe": _probe("/healthz", period=1, failures=300),
         "livenessProbe": _probe("/healthz", period=10, failures=3),

@@ -83,6 +83,10 @@ Formats = Annotated[
 Decimals = Annotated[
     DecimalMark | None, typer.Option(help="With --input: for CSV numbers that do not show it, such as 1,234.")
 ]
+Namespace = Annotated[
+    str | None, typer.Option("--namespace", "-n", help="The StreamApp's. The default is kubectl's.")
+]
+KubectlContext = Annotated[str | None, typer.Option(help="The kubectl context to use.")]
 Partitions = Annotated[int, typer.Option(min=1, max=256, help="With no broker: partitions of each topic.")]
 
 
@@ -166,6 +170,10 @@ def run(
         int | None, typer.Option(min=1, max=65535, help="Serve /metrics, /healthz, /readyz and /status.")
     ] = None,
     http_host: Annotated[str, typer.Option(help="The address to serve on.")] = "0.0.0.0",
+    advertised_address: Annotated[
+        str | None,
+        typer.Option(metavar="HOST[:PORT]", help="For queries: where other instances reach this one."),
+    ] = None,
     log_format: Logs = LogFormat.TEXT,
 ) -> None:
     """Run an app against its Kafka, as a pod does; or on files, with --input or --records."""
@@ -181,7 +189,9 @@ def run(
         from headrace._instance.start import run_instance
 
         address = (http_host, http_port) if http_port else None
-        run_instance(stream_app, state_dir, instance_name, threads_file, address, log_format)
+        run_instance(
+            stream_app, state_dir, instance_name, threads_file, address, log_format, advertised_address
+        )
 
 
 @app.command()
@@ -237,10 +247,8 @@ def top(
     targets: Annotated[
         list[str], typer.Argument(metavar="NAME | URL...", help="A StreamApp's name, or its instances' URLs.")
     ],
-    namespace: Annotated[
-        str | None, typer.Option("--namespace", "-n", help="The StreamApp's. The default is kubectl's.")
-    ] = None,
-    context: Annotated[str | None, typer.Option(help="The kubectl context to use.")] = None,
+    namespace: Namespace = None,
+    context: KubectlContext = None,
     interval: Annotated[float, typer.Option(min=0.1, max=3600, help="Seconds between readings.")] = 2,
     count: Annotated[
         int | None,
@@ -259,6 +267,40 @@ def schema() -> None:
     from headrace._spec.editor_schema import render_editor_schema
 
     print(render_editor_schema(), end="")
+
+
+@app.command()
+def query(
+    target: Annotated[
+        str, typer.Argument(metavar="NAME | URL", help="A StreamApp's name, or an instance's URL.")
+    ],
+    store: Annotated[str | None, typer.Argument(help="Without one, the stores are listed.")] = None,
+    key: Annotated[str | None, typer.Argument(help="Without one, every row is printed.")] = None,
+    prefix: Annotated[str | None, typer.Option(help="Only keys that start so.")] = None,
+    low: Annotated[str | None, typer.Option("--from", help="The first key.")] = None,
+    high: Annotated[str | None, typer.Option("--to", help="The last key.")] = None,
+    key_type: Annotated[str | None, typer.Option(help="How keys are given: string, json or base64.")] = None,
+    since: Annotated[str | None, typer.Option(help="Only windows that start then or later.")] = None,
+    until: Annotated[str | None, typer.Option(help="Only windows that start then or earlier.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Stop after this many rows.")] = None,
+    wait: Annotated[
+        float, typer.Option(min=0, help="Seconds to wait for a task that moves or restores.")
+    ] = 30,
+    namespace: Namespace = None,
+    context: KubectlContext = None,
+) -> None:
+    """Read a running app's stores, as JSON lines."""
+    from headrace._cli.query import connect, print_rows, print_stores
+
+    keys = {"key": key, "prefix": prefix, "from": low, "to": high, "keyType": key_type}
+    filters = keys | {"since": since, "until": until}
+    if store is None and any(filters.values()):
+        raise typer.BadParameter("give the store to read")
+    with connect(target, namespace, context, wait) as client:
+        if store is None:
+            print_stores(client)
+        else:
+            print_rows(client, store, filters, limit)
 
 
 @app.command()

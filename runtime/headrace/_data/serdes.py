@@ -1,6 +1,7 @@
 """How keys and values are stored in users' topics. Null never reaches a serde."""
 
 import struct
+from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypedDict
@@ -32,6 +33,8 @@ def _as_json_data(data: Any) -> Any:
     """For the objects that msgspec does not know. Raises TypeError."""
     if isinstance(data, BaseModel):
         return data.model_dump(mode="json", by_alias=True)
+    if isinstance(data, deque):
+        return list(data)
     if is_protobuf(type(data)):
         from google.protobuf.json_format import MessageToDict
 

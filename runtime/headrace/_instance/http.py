@@ -1,8 +1,8 @@
-"""The instance's HTTP port: probes, metrics and the report that the operator reads."""
+"""The instance's HTTP port: probes, metrics, the report that the operator reads, and queries."""
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -12,13 +12,20 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 
 from headrace._errors import HeadraceError
 from headrace._instance.metrics import InstanceCollector
+from headrace._instance.queries.endpoint import QUERIES_OFF, QueryEndpoint
+from headrace._instance.queries.peers import PEER_PATH
 from headrace._instance.supervisor import Snapshot
 
 # Liveness is about the supervisor alone. It replaces threads itself, and a restart cures no broker.
 _STUCK_AFTER_S = 30
 
 
-def serve(host: str, port: int, snapshot: Callable[[], Snapshot]) -> None:
+class _Server(ThreadingHTTPServer):
+    # With the default of 5, a burst of queries would make a probe's connection wait for a second.
+    request_queue_size = 128
+
+
+def serve(host: str, port: int, snapshot: Callable[[], Snapshot], queries: QueryEndpoint | None) -> None:
     registry = CollectorRegistry()
     registry.register(InstanceCollector(snapshot))
 
@@ -26,7 +33,8 @@ def serve(host: str, port: int, snapshot: Callable[[], Snapshot]) -> None:
         timeout = 10
 
         def do_GET(self) -> None:
-            match self.path.partition("?")[0]:
+            path, _, parameters = self.path.partition("?")
+            match path:
                 case "/healthz":
                     self._probe(time.monotonic() - snapshot().taken_at < _STUCK_AFTER_S)
                 case "/readyz":
@@ -35,15 +43,27 @@ def serve(host: str, port: int, snapshot: Callable[[], Snapshot]) -> None:
                     self._reply(HTTPStatus.OK, "application/json", msgspec.json.encode(snapshot().report))
                 case "/metrics":
                     self._reply(HTTPStatus.OK, CONTENT_TYPE_LATEST, generate_latest(registry))
+                case _ if f"{path}/".startswith("/stores/"):
+                    self._reply(*(queries.get(path, parameters, self.headers) if queries else QUERIES_OFF))
                 case _:
                     self.send_error(HTTPStatus.NOT_FOUND)
+
+        def do_POST(self) -> None:
+            if queries and self.path == PEER_PATH:
+                self._reply(*queries.read_for_peer(self.headers, self.rfile))
+            else:
+                self.send_error(HTTPStatus.NOT_FOUND)
 
         def _probe(self, passes: bool) -> None:
             status = HTTPStatus.OK if passes else HTTPStatus.SERVICE_UNAVAILABLE
             self._reply(status, "text/plain", f"{status.phrase}\n".encode())
 
-        def _reply(self, status: HTTPStatus, content_type: str, body: bytes) -> None:
+        def _reply(
+            self, status: HTTPStatus, content_type: str, body: bytes, headers: Iterable[tuple[str, str]] = ()
+        ) -> None:
             self.send_response(status)
+            for header in headers:
+                self.send_header(*header)
             self.send_header("Content-Type", content_type)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
@@ -53,7 +73,7 @@ def serve(host: str, port: int, snapshot: Callable[[], Snapshot]) -> None:
             pass
 
     try:
-        server = ThreadingHTTPServer((host, port), Handler)
+        server = _Server((host, port), Handler)
     except OSError as error:
         raise HeadraceError(f"cannot listen on port {port}: {error.strerror}") from None
     threading.Thread(target=server.serve_forever, daemon=True).start()

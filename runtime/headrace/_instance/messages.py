@@ -17,6 +17,8 @@ class InstanceOptions:
     name: str
     state_dir: Path
     log_format: str
+    query_address: tuple[str, int] | None = None
+    """Where other instances reach this one. None while queries are off."""
 
 
 class Command(Enum):

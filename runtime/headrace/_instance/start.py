@@ -1,6 +1,7 @@
 """Starts an instance, and runs it until it is told to stop."""
 
 import hashlib
+import logging
 import os
 import socket
 from pathlib import Path
@@ -8,12 +9,16 @@ from pathlib import Path
 from headrace._errors import HeadraceError
 from headrace._instance.http import serve
 from headrace._instance.messages import InstanceOptions
+from headrace._instance.queries.address import advertised_address
+from headrace._instance.queries.endpoint import query_endpoint
 from headrace._instance.supervisor import Supervisor
 from headrace._spec.app import StreamApp
 from headrace._spec.base import check_name
 from headrace._state.locks import DirectoryLock
 
 _NEEDS_THE_USER = {"InvalidTopology", "RecordFailed", "CredentialMissing", "InvalidKafkaSettings"}
+
+log = logging.getLogger(__name__)
 
 
 def run_instance(
@@ -23,7 +28,13 @@ def run_instance(
     threads_file: Path | None,
     http_address: tuple[str, int] | None,
     log_format: str,
+    advertised: str | None,
 ) -> None:
+    query_address = (
+        advertised_address(advertised, http_address) if app.spec.queries and http_address else None
+    )
+    if app.spec.queries and not http_address:
+        log.warning("Queries are off, since there is no --http-port")
     directory = state_dir.resolve() / app.application_id
     try:
         name = check_name(name or _default_name(directory))
@@ -40,9 +51,11 @@ def run_instance(
     fatal_reasons = {"Fenced"} if http_address else {"Fenced", *_NEEDS_THE_USER}
     # glibc would give each of a process's many native threads a heap of its own, and keep what they free.
     os.environ.setdefault("MALLOC_ARENA_MAX", "2")
-    supervisor = Supervisor(InstanceOptions(app, name, directory, log_format), threads_file, fatal_reasons)
+    options = InstanceOptions(app, name, directory, log_format, query_address)
+    supervisor = Supervisor(options, threads_file, fatal_reasons)
     if http_address:
-        serve(*http_address, lambda: supervisor.snapshot)
+        queries = query_endpoint(app, name, lambda: supervisor.snapshot.query_lines)
+        serve(*http_address, lambda: supervisor.snapshot, queries)
     try:
         supervisor.run()
     finally:

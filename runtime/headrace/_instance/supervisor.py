@@ -14,6 +14,7 @@ from pathlib import Path
 from headrace._errors import HeadraceError
 from headrace._instance.memory import is_too_small, memory_limit, thread_budget
 from headrace._instance.messages import Command, Heartbeat, InstanceOptions
+from headrace._instance.queries.line import QueryLine
 from headrace._instance.thread_handle import ThreadHandle
 from headrace._instance.totals import Rows, added
 from headrace._spec.app import MAX_THREADS, DeadLetter
@@ -34,6 +35,7 @@ class Snapshot:
     """To be added up: those of every process that the instance has had."""
     memory_budget: int = 0
     has_dead_letter_topic: bool = False
+    query_lines: dict[int, QueryLine] = field(default_factory=dict)
     taken_at: float = field(default_factory=time.monotonic)
 
 
@@ -113,4 +115,5 @@ class Supervisor:
             [self._retired_totals, *(rows for thread in threads for rows in thread.totals)],
             budget * self._wanted,
             isinstance(self._options.app.spec.on_error, DeadLetter),
+            {thread.number: thread.line for thread in threads if thread.line},
         )

@@ -13,6 +13,7 @@ import msgspec
 from headrace._engine.witness import Witness
 from headrace._instance.last_stack import StackPipe, dump_stacks_to, kill_with_a_dump
 from headrace._instance.messages import Command, Heartbeat, InstanceOptions, Order
+from headrace._instance.queries.line import QueryLine
 from headrace._instance.totals import Rows, added
 from headrace._spec.report import Problem, ThreadReport
 from headrace._spec.timeouts import hang_timeout_ms
@@ -41,6 +42,7 @@ class ThreadHandle:
         self.restarts = 0
         self.command: Command | None = None
         self.pipe: Connection | None = None
+        self.line: QueryLine | None = None
         self.heartbeat = Heartbeat(ThreadReport(number, "starting"))
         self._past_totals: Rows = []
         """Of the processes that have ended."""
@@ -105,9 +107,13 @@ class ThreadHandle:
         self._witness = Witness() if self.restarts else None
         self._stacks = StackPipe()
         arguments = (self._stacks.far_end, self._options, self.number, far_end, self._budget, self._witness)
-        self._process = spawn.Process(target=_thread_main, args=arguments)
+        if self._options.query_address is not None:
+            self.line = QueryLine(f"thread {self.number} of {self._options.name}")
+        queries = self.line.far_end if self.line else None
+        self._process = spawn.Process(target=_thread_main, args=(*arguments, queries))
         self._process.start()
-        far_end.close()
+        for end in filter(None, (far_end, queries)):
+            end.close()
         self._deadline = time.monotonic() + _START_TIMEOUT_S
         self.heartbeat = Heartbeat(ThreadReport(self.number, "starting"))
         log.info("Thread %d started as process %s", self.number, self._process.pid)

@@ -12,6 +12,7 @@ from typing import Literal
 import msgspec
 from confluent_kafka.admin import AdminClient
 
+from headrace._data.owner import Owner
 from headrace._engine.witness import Witness
 from headrace._errors import (
     HeadraceError,
@@ -23,6 +24,7 @@ from headrace._errors import (
 from headrace._instance.logs import configure_logging
 from headrace._instance.memory import Shares
 from headrace._instance.messages import Command, Heartbeat, InstanceOptions, Order
+from headrace._instance.queries.desk import QueryDesk
 from headrace._instance.thread_report import Reporter
 from headrace._instance.totals import Rows, added, zeros
 from headrace._log.kafka.clients import ClientSettings
@@ -53,13 +55,21 @@ log = logging.getLogger(__name__)
 
 
 def run_thread(
-    options: InstanceOptions, number: int, pipe: Connection, budget: int, witness: Witness | None
+    options: InstanceOptions,
+    number: int,
+    pipe: Connection,
+    budget: int,
+    witness: Witness | None,
+    queries: Connection | None,
 ) -> None:
     # A terminal or a container runtime may signal the whole group. The supervisor decides what follows.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     configure_logging(options.log_format, number)
-    worker = _Worker(options, number, pipe, budget)
+    desk = None
+    if queries is not None and options.query_address is not None:
+        desk = QueryDesk(queries, Owner(options.name, number, *options.query_address))
+    worker = _Worker(options, number, pipe, budget, desk)
     try:
         worker.run(witness)
     except HeadraceError as error:
@@ -74,8 +84,11 @@ def run_thread(
 
 
 class _Worker:
-    def __init__(self, options: InstanceOptions, number: int, pipe: Connection, budget: int) -> None:
+    def __init__(
+        self, options: InstanceOptions, number: int, pipe: Connection, budget: int, desk: QueryDesk | None
+    ) -> None:
         self._options = options
+        self._desk = desk
         self._number = number
         self._pipe = pipe
         self._budget = budget
@@ -98,8 +111,9 @@ class _Worker:
             if topics := self._await_topics(admin, plan, settings):
                 state = StateDirectory(self._options.state_dir, shares.stores)
                 thread = StreamThread(plan, topics, settings, state, admin, witness)
+                serving = self._desk and self._desk.serving(thread, plan, topics, settings)
                 try:
-                    with contextlib.closing(thread):
+                    with contextlib.closing(thread), serving or contextlib.nullcontext():
                         self._run_tasks(thread, Reporter(thread, plan, topics, settings), shares)
                 except SerdeUnavailable as outage:
                     self._wait_out(outage)
@@ -176,6 +190,8 @@ class _Worker:
                 thread.state.resize(Shares.of(self._budget, shares.queues).stores)
                 self._send(self._take_stock(reporter))
             thread.step()
+            if self._desk is not None:
+                self._desk.serve()
 
     def _reason_to_rebuild(self, thread: StreamThread, shares: Shares) -> str | None:
         if thread.monitor.changed_topic is not None:

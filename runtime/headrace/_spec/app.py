@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, WithJso
 
 from headrace._spec.autoscale import Autoscale
 from headrace._spec.base import Duration, Model, Name, SerdeName, TopicName, check_name
+from headrace._spec.credentials import Credential, usual_key
 from headrace._spec.durations import check_duration_between
 from headrace._spec.kafka import Kafka, SchemaRegistry
 from headrace._spec.steps import Step
@@ -36,6 +37,11 @@ class DefaultSerdes(Model):
     """How keys are stored in topics."""
     value: SerdeName = "json"
     """How values are stored in topics."""
+
+
+class Queries(Model):
+    token: Annotated[Credential, usual_key("token")]
+    """What a request must show: at least 16 characters, usually under the key token."""
 
 
 class DeadLetter(Model):
@@ -115,6 +121,8 @@ class StreamAppSpec(Model):
     discard_stores: list[TopicName] = Field([], max_length=MAX_STEPS)
     """Stores and repartition topics that an edit may remove from the topology, though what they hold
     is then never read again. Their topics are not deleted."""
+    queries: Queries | None = None
+    """Lets stores be read over HTTP, from any pod. Off unless given."""
     storage: Storage | None = None
     """A persistent volume for each pod's state. Without one, a new pod rebuilds its state from Kafka."""
     resources: Resources | None = None

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 import msgspec
 from prometheus_client.parser import text_string_to_metric_families
 
-from headrace._cli.top.sources import NoAnswerError, Source
+from headrace._cli.kubectl import NoAnswerError
+from headrace._cli.top.sources import Source
 from headrace._spec.report import InstanceReport
 
 Labels = frozenset[tuple[str, str]]

@@ -1,20 +1,12 @@
 """Where an app's instances are, and how to ask them: at their URLs, or through the user's kubectl."""
 
 import http.client
-import json
-import subprocess
 import urllib.request
 from typing import Protocol
 
-from headrace._errors import HeadraceError
-from headrace._spec.app import GROUP
+from headrace._cli.kubectl import TIMEOUT_S, ClusterApp, NoAnswerError, are_urls
 
-_TIMEOUT_S = 5
 _MAX_BYTES = 32 << 20
-
-
-class NoAnswerError(HeadraceError):
-    """An instance, or the cluster, could not be asked."""
 
 
 class Source(Protocol):
@@ -26,15 +18,9 @@ class Source(Protocol):
 
 
 def source_for(targets: list[str], namespace: str | None, context: str | None) -> Source:
-    if all(target.startswith(("http://", "https://")) for target in targets):
-        if namespace or context:
-            raise HeadraceError("--namespace and --context go with a StreamApp's name, not with URLs")
+    if are_urls(targets, namespace, context):
         return Urls(targets)
-    if len(targets) > 1 or ":" in targets[0]:
-        raise HeadraceError(
-            "give one StreamApp's name, or its instances' URLs, such as http://localhost:8080"
-        )
-    return Pods(targets[0].removeprefix("streamapp/"), namespace, context)
+    return Pods(ClusterApp(targets[0], namespace, context))
 
 
 class Urls:
@@ -48,49 +34,21 @@ class Urls:
 
     def get(self, instance: str, path: str) -> str:
         try:
-            with urllib.request.urlopen(self._urls[instance] + path, timeout=_TIMEOUT_S) as response:
+            with urllib.request.urlopen(self._urls[instance] + path, timeout=TIMEOUT_S) as response:
                 return str(response.read(_MAX_BYTES), errors="replace")
         except (OSError, ValueError, http.client.HTTPException) as error:
             raise NoAnswerError(str(getattr(error, "reason", error))) from None
 
 
 class Pods:
-    """Asks through the API server's proxy, so it needs no route to the pods and opens no port."""
-
-    def __init__(self, name: str, namespace: str | None, context: str | None) -> None:
-        given = {"namespace": namespace, "context": context, "request-timeout": f"{_TIMEOUT_S}s"}
-        self._options = [f"--{option}={value}" for option, value in given.items() if value]
-        app = json.loads(self._kubectl("--output=json", "--", f"streamapps.{GROUP}/{name}"))["metadata"]
-        self._name, self._namespace = app["name"], app["namespace"]
+    def __init__(self, app: ClusterApp) -> None:
+        self._app = app
         self._ports: dict[str, int] = {}
-        self.title = f"{self._namespace}/{self._name}"
+        self.title = f"{app.namespace}/{app.name}"
 
     def instances(self) -> list[str]:
-        pods = json.loads(self._kubectl("pods", f"--selector={GROUP}/app={self._name}", "--output=json"))
-        self._ports = {
-            pod["metadata"]["name"]: port["containerPort"]
-            for pod in pods["items"]
-            for container in pod["spec"]["containers"]
-            for port in container.get("ports", ())
-            if (container["name"], port.get("name")) == ("headrace", "http")
-        }
-        return sorted(self._ports, key=lambda name: (len(name), name))
+        self._ports = self._app.pods()
+        return list(self._ports)
 
     def get(self, instance: str, path: str) -> str:
-        pod = f"/api/v1/namespaces/{self._namespace}/pods/{instance}:{self._ports[instance]}"
-        return self._kubectl(f"--raw={pod}/proxy{path}")
-
-    def _kubectl(self, *arguments: str) -> str:
-        try:
-            done = subprocess.run(
-                ["kubectl", "get", *self._options, *arguments],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-            )
-        except FileNotFoundError:
-            raise HeadraceError("kubectl is not on PATH: install it, or give the instances' URLs") from None
-        if done.returncode:
-            raise NoAnswerError(done.stderr.strip().rpartition("\n")[2] or "kubectl failed")
-        return done.stdout
+        return self._app.get_from_pod(instance, self._ports[instance], path)

@@ -10,8 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from rich.console import Console
 from rich.live import Live
 
+from headrace._cli.kubectl import NoAnswerError
 from headrace._cli.top.readings import Reading, read
-from headrace._cli.top.sources import NoAnswerError, Source, source_for
+from headrace._cli.top.sources import Source, source_for
 from headrace._cli.top.view import View
 
 _AT_ONCE = 16

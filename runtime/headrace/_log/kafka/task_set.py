@@ -31,6 +31,10 @@ class TaskSet:
     def slots(self) -> set[int]:
         return set(self._by_slot)
 
+    def find(self, sub_topology: int, partition: int) -> OwnedTask | None:
+        tasks = self._by_slot.get(partition, ())
+        return next((task for task in tasks if task.id == f"{sub_topology}_{partition}"), None)
+
     def running(self) -> list[Task]:
         return [task.running for task in self if task.running is not None]
 

@@ -53,7 +53,7 @@ class StreamThread:
         self.state = state
         self.settings = settings
         self._consumer = Consumer(settings.group_member())
-        global_tables = GlobalTables(plan, topics, settings, state, admin)
+        self.global_tables = GlobalTables(plan, topics, settings, state, admin)
         self._services = TaskServices(
             plan,
             topics,
@@ -63,7 +63,7 @@ class StreamThread:
             self._consumer,
             CommittedOffsets(settings),
             Restorer(settings),
-            global_tables,
+            self.global_tables,
             witness,
         )
         self.purger = Purger(admin, plan)

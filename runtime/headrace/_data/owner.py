@@ -1,0 +1,13 @@
+"""A thread, and where its instance listens. This is a stored format: see docs/formats.md."""
+
+import msgspec
+
+
+class Owner(msgspec.Struct, frozen=True):
+    instance: str
+    thread: int
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"thread {self.thread} of {self.instance}"
