@@ -1,10 +1,14 @@
-"""The chart's dashboards and alerts, on a real Prometheus that scrapes real pods and the operator."""
+"""The chart's dashboards and alerts, on a real Prometheus that scrapes real pods and the operator.
+
+The commands that reach an app by its name share that app.
+"""
 
 import contextlib
 import itertools
 import json
 import os
 import re
+import secrets
 import time
 
 import pytest
@@ -22,6 +26,7 @@ class Watched(App):
     def __init__(self, cluster, namespace, broker, prometheus):
         super().__init__(cluster, namespace, "watched")
         self.prometheus = prometheus
+        self.token = secrets.token_hex(16)
         self.started_at = time.time()
         self._broker = broker
         self._first_ids = itertools.count(step=100)
@@ -30,6 +35,11 @@ class Watched(App):
         self._broker.produce(
             "watched-input", eventful_records(next(self._first_ids), int(time.time() * 1000))
         )
+
+    def visit(self, users):
+        now = int(time.time() * 1000)
+        records = [(b"k", json.dumps({"id": user, "user": user}).encode(), now) for user in users]
+        self._broker.produce("watched-input", records)
 
     def headrace(self, *arguments):
         env = {"PATH": f"{self.cluster.kubectl_script.parent}:{os.environ['PATH']}"}
@@ -42,8 +52,10 @@ def app(cluster, namespace, broker, tmp_path_factory):
     """It has had a problem, and then records of every kind that is counted."""
     with contextlib.closing(Prometheus(cluster, tmp_path_factory.mktemp("prometheus"))) as prometheus:
         app = Watched(cluster, namespace, broker, prometheus)
+        app.kubectl("create", "secret", "generic", "watched", f"--from-literal=token={app.token}")
         try:
             app.apply(
+                queries={"token": {"secret": "watched"}},
                 kafka={"bootstrapServers": broker.bootstrap_servers},
                 topology=manifest(EVERY_METRIC_STEPS.replace("$", "watched-"))["spec"]["topology"],
                 onError={"deadLetterTopic": "watched-dead"},
@@ -129,6 +141,23 @@ def test_metrics_follow_the_naming_rules_and_the_operators_are_documented(cluste
 
 def test_top_finds_the_pods_of_an_app_by_its_name(app):
     screen = app.headrace("top", app.name, "--interval=0.2")
-    print(screen)
     assert screen.startswith("apps/watched  2 of 2 instances ready")
     assert re.findall(r"^(watched-\d) +running", screen, re.MULTILINE) == ["watched-0", "watched-1"]
+
+
+def test_query_reads_a_store_from_both_pods_with_the_token_in_a_secret(app):
+    users = [f"user-{number}" for number in range(8)]
+    app.visit(users)
+
+    def rows():
+        found = [
+            json.loads(line)
+            for line in app.headrace("query", app.name, "visits", "--prefix=user").splitlines()
+        ]
+        return len(found) == len(users) and found
+
+    found = wait_for("the visits", rows)
+    assert [(row["key"]["key"], row["value"]) for row in found] == [(user, 1) for user in users]
+    assert {row["partition"] for row in found} == {0, 1}
+    shown = app.kubectl("get", "streamapps,configmaps,statefulsets,pods,events", "--output=json")
+    assert app.token not in shown + app.kubectl("logs", "--selector=headrace.dev/app=watched", "--tail=-1")
