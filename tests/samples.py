@@ -13,6 +13,11 @@ BOOK = EXAMPLES / "wordcount/book.txt"
 WORDCOUNT = EXAMPLES / "wordcount/streamapp.yaml"
 HEADRACE = Path(sys.executable).with_name("headrace")
 
+# Python's compiler compares every keyword with every other, which takes seconds.
+SLOW_TO_COMPILE = "f(" + ",".join(f"k{number}=0" for number in range(30_000)) + ")"
+# It also copies a finally block for each way out of its try, which takes gigabytes.
+LARGE_WHEN_COMPILED = "def f():\n try:\n" + "  if a: return\n" * 5000 + " finally:\n" + "  a()\n" * 20_000
+
 
 def manifest(topology=None, name="app", **spec):
     """A StreamApp as plain data. `topology` is YAML text or a list of steps."""

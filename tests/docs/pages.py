@@ -30,8 +30,9 @@ from headrace._cli.main import app as command
 from headrace._spec.app import StreamAppSpec
 from headrace._spec.kubectl_yaml import load_documents
 from headrace._spec.steps import VERBS
-from tests.samples import manifest
+from tests.samples import EXAMPLES, ROOT, manifest
 
+PAGES = [ROOT / "README.md", EXAMPLES / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 _FENCED = re.compile(r"^( *)```([^\n`]+)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 _SPEC_FIELDS = {field.alias for field in StreamAppSpec.model_fields.values()}
 _SOURCES = {"stream", "table", "globalTable"}
@@ -50,6 +51,10 @@ def blocks_of(markdown):
         Block(markdown.count("\n", 0, found.start()) + 1, found[2].split(), textwrap.dedent(found[3]))
         for found in _FENCED.finditer(markdown)
     ]
+
+
+def prose_of(page):
+    return _FENCED.sub("", page.read_text(encoding="utf-8"))
 
 
 class Page:
@@ -75,7 +80,7 @@ class Page:
     def _check(self, block):
         for word in block.words:
             if word.startswith("file="):
-                Path(Path(word.removeprefix("file=")).name).write_text(block.text)
+                Path(Path(word.removeprefix("file=")).name).write_text(block.text, encoding="utf-8")
         match block.words:
             case words if "fragment" in words:
                 pass
@@ -143,8 +148,8 @@ def _run_commands(session):
         line, _, shown = entry.partition("\n")
         program, verb, *arguments = shlex.split(line)
         on_files = verb == "run" and {"--input", "--records"} & set(arguments)
-        assert program == "headrace" and (on_files or verb in ("validate", "explain")), (
-            f"`console run` takes only headrace validate, explain, and run on files, not: {line}"
+        assert program == "headrace" and (on_files or verb in ("init", "validate", "explain")), (
+            f"`console run` takes only headrace init, validate, explain, and run on files, not: {line}"
         )
         try:
             printed = _headrace(verb, *arguments)

@@ -1,10 +1,9 @@
 import pytest
 
 from headrace import HeadraceError
-from tests.docs.pages import Page, blocks_of
+from tests.docs.pages import PAGES, Page, blocks_of
 from tests.samples import EXAMPLES, ROOT
 
-PAGES = [ROOT / "README.md", EXAMPLES / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 DOUBLING = """
 ```yaml
 [stream: {topic: in}, mapValues: value * 2, to: {topic: out}]

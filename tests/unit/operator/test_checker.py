@@ -3,12 +3,7 @@ from contextlib import aclosing
 
 from headrace._spec.app import StreamApp
 from headrace_operator.checker import Checker
-from tests.samples import manifest
-
-# The compiler compares every keyword with every other, which takes seconds.
-SLOW_TO_COMPILE = "f(" + ",".join(f"k{number}=0" for number in range(30_000)) + ")"
-# It also copies a finally block for each way out of its try, which takes gigabytes.
-LARGE_WHEN_COMPILED = "def f():\n try:\n" + "  if a: return\n" * 5000 + " finally:\n" + "  a()\n" * 20_000
+from tests.samples import LARGE_WHEN_COMPILED, SLOW_TO_COMPILE, manifest
 
 
 def resource(expression="value", code=None):
