@@ -83,7 +83,8 @@ def test_at_least_once_repeats_after_a_crash_but_its_state_never_swallows_output
 
 @pytest.fixture(scope="module")
 def own_broker():
-    with KafkaCluster() as kafka:
+    # A lone broker that restarts after SIGKILL may drop the markers of a transaction that it ends just then.
+    with KafkaCluster(overrides={"transaction.abort.timed.out.transaction.cleanup.interval.ms": 600_000}) as kafka:
         yield kafka
 
 
@@ -112,14 +113,16 @@ def test_r12_a_commit_that_times_out_is_settled_by_the_committed_offsets(alone, 
     assert instance.metric("headrace_thread_restarts_total") == 0
 
 
-def test_a_broker_outage_loses_nothing_and_heals_unaided(alone):
-    steps = COUNT_STEPS.replace("- groupBy", "- peek: time.sleep(0.002)\n    - groupBy")
-    counting = Counting(alone, 2, steps, code="import time")
-    counting.feed(times=100)
-    instance = alone.start()
-    wait_for("some output", alone.read)
-    alone.kafka.kill_broker(0)
+def test_a_broker_outage_loses_nothing_and_heals_unaided(alone, tmp_path):
+    trigger, broker = tmp_path / "trigger", alone.kafka.broker_pid(0)
+    counting = Counting(alone, 2, code=f"{AT_A_STEP}def interrupt(): os.kill({broker}, signal.SIGKILL)")
+    instance = alone.start(env={"TRIGGER": str(trigger)})
+    counting.feed(times=3)
+    counting.check()
+    trigger.write_text("before commit_transaction")
+    counting.feed(times=3)
     instance.wait_for_problem("KafkaUnreachable")
+    alone.kafka.kill_broker(0)
     assert {task["lag"] for task in instance.tasks()} <= {None}
     assert instance.get("/healthz")[0] == 200
 
