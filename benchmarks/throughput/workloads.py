@@ -32,7 +32,7 @@ class Workload:
 
     def warm_up(self) -> "Workload":
         """Enough to have the JVM compile the same code paths."""
-        return replace(self, records=min(self.records, 500_000), keys=min(self.keys, 100_000))
+        return replace(self, records=min(self.records, 1_500_000), keys=min(self.keys, 100_000))
 
     def inputs(self) -> dict[str, Iterable[Record]]:
         match self.name:
@@ -142,7 +142,7 @@ WORKLOADS = {
     workload.name: workload
     for workload in (
         Workload("map", 1_500_000),
-        Workload("window", 1_200_000),
+        Workload("window", 1_500_000),
         Workload("wordcount", 150_000),
         Workload("join", 1_000_000, keys=100_000),
         Workload("session", 500_000),
