@@ -97,6 +97,8 @@ def faults_of(content):
         ("{name: shop}", "&m {name: shop, labels: *m}", 3, "the alias *m is inside what it stands for"),
         ("value.shop", "value.shop\x1b[2J", 13, "the control character U+001B"),
         ("apiVersion: ", "apiVersion:\u00a0", 2, "replace the no-break spaces"),
+        ("  code:", "  commitInterval: 1h\n  code:", 6, "commitInterval must be from 1ms to 5m"),
+        ("  code:", "  onError: {deadLetterTopic: orders}\n  code:", 6, "failures would loop"),
         ("apiVersion", "```yaml\napiVersion", 1, "remove the code fence"),
         ("  code:", "  resources: {limits: {cpu: lots}}\n  code:", 6, "spec.resources.limits.cpu: "),
     ],
@@ -174,3 +176,17 @@ def test_the_command_reports_every_app_with_a_line_for_each_fault():
     ]
     lines = result.stderr.splitlines()
     assert [line[: len(start)] for line, start in zip(lines, starts, strict=True)] == starts
+
+
+def test_an_entrypoint_is_checked_by_explain_which_names_its_line():
+    steps = 'topology = headrace.Topology()\ngroups = topology.stream("in").group_by_key()\n'
+    saved(f'import headrace\n{steps}groups.window("tumbling", size="1m").count(store="s")\n', "unbounded.py")
+    saved(f'import headrace\n{steps}groups.window("tumbling")\n', "broken.py")
+    said = {}
+    for module in ("unbounded", "broken"):
+        saved(json.dumps(manifest(entrypoint=f"{module}:topology")))
+        said[module] = subprocess.run(
+            [HEADRACE, "explain", "app.yaml"], capture_output=True, text=True
+        ).stderr
+    assert said["unbounded"].startswith("warning: unbounded:topology: step 4 (count): with no grace")
+    assert said["broken"].endswith(f"a tumbling window needs size (at {Path.cwd()}/broken.py:4)\n")

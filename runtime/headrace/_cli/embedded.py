@@ -1,22 +1,17 @@
 """`headrace run` on files: sinks go to standard output, and all else to standard error."""
 
 import contextlib
-import json
 import os
-import re
 import sys
 import time
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
-
-import msgspec
 
 from headrace._cli.files.feed import Feed
 from headrace._cli.files.progress import progress_bar
+from headrace._cli.files.records import record_line
 from headrace._cli.files.runs import FileRun
-from headrace._data.records import headers_as_text
-from headrace._data.serdes import described
+from headrace._cli.validate import warn_of_entrypoint
 from headrace._instance.logs import command_log
 from headrace._log.embedded.topics import LogRecord
 from headrace._log.embedded.user_records import UserRecords
@@ -24,8 +19,6 @@ from headrace._spec.app import StreamApp
 from headrace._topology.loading import load_plan
 
 _LEFT_OUT = {"late": "came late", "dropped": "left out for a null key or value", "errors": "failed"}
-# JSON lets these through, but a terminal obeys the first, and some readers split lines at the others.
-_CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029]")
 
 
 def run_on_files(app: StreamApp, files: FileRun) -> None:
@@ -34,13 +27,14 @@ def run_on_files(app: StreamApp, files: FileRun) -> None:
     # What user code prints must not mix with the records.
     with contextlib.redirect_stdout(sys.stderr):
         plan = load_plan(app)
+    warn_of_entrypoint(app, plan)
     coder, feed, on_screen = UserRecords(plan), files.feed(plan), output.isatty()
 
     def write(record: LogRecord) -> None:
         if on_screen and not written:
             hide_bar()
         written[record.topic()] += 1
-        output.write(_json_line(coder, record))
+        output.write(record_line(coder, record))
         if on_screen or not files.cached:
             output.flush()
 
@@ -68,25 +62,3 @@ def _summarise(
 
 def _records(count: int) -> str:
     return "1 record" if count == 1 else f"{count:,} records"
-
-
-def _json_line(coder: UserRecords, record: LogRecord) -> bytes:
-    key, value = coder.decode(record)
-    line: dict[str, Any] = {
-        "topic": record.topic(),
-        "key": key,
-        "value": value,
-        "timestamp": record.timestamp()[1],
-    }
-    if record.headers():
-        line["headers"] = headers_as_text(record.headers())
-    text = json.dumps(line, ensure_ascii=False, default=_printable)
-    text = _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
-    # A byte that is not UTF-8 comes out as the JSON escape of its surrogate, which --records reads back.
-    return text.encode(errors="backslashreplace") + b"\n"
-
-
-def _printable(data: Any) -> Any:
-    if isinstance(data, bytes):
-        return data.decode(errors="surrogateescape")
-    return msgspec.to_builtins(data, enc_hook=described)

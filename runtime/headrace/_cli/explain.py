@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from headrace._cli.files.runs import FileRun
+from headrace._cli.validate import warn_of_entrypoint
 from headrace._errors import InvalidInputError
 from headrace._instance.logs import printable
 from headrace._spec.app import StreamApp
@@ -33,7 +34,9 @@ def explain_app(app: StreamApp, mermaid: bool, sample: FileRun | None) -> None:
     else:
         topology = load_topology(app.spec)
     settings = Settings.of(app.application_id, app.spec)
-    print(*map(printable, (as_mermaid if mermaid else as_text)(Plan(topology, settings))), sep="\n")
+    plan = Plan(topology, settings)
+    warn_of_entrypoint(app, plan)
+    print(*map(printable, (as_mermaid if mermaid else as_text)(plan)), sep="\n")
     if sample is not None:
         print(*(f"%% {line}" if mermaid else line for line in compare(topology, settings, sample)), sep="\n")
 

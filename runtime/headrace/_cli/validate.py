@@ -9,6 +9,7 @@ from headrace._instance.logs import command_log, printable
 from headrace._spec.app import APP_NAME_PATTERN, MAX_APP_NAME_LENGTH, StreamApp
 from headrace._spec.manifest import Manifest, open_manifests
 from headrace._topology.check import check_app
+from headrace._topology.plan import Plan
 
 
 def check_manifest(manifest: Manifest) -> StreamApp:
@@ -18,6 +19,12 @@ def check_manifest(manifest: Manifest) -> StreamApp:
     for warning in plan.warnings if plan else ():
         command_log.warning("%s", manifest.locate(Fault(warning)))
     return app
+
+
+def warn_of_entrypoint(app: StreamApp, plan: Plan) -> None:
+    """Its warnings are known only once it has been imported."""
+    for warning in plan.warnings if app.spec.entrypoint else ():
+        command_log.warning("%s: %s", app.spec.entrypoint, warning)
 
 
 def validate_files(paths: Sequence[Path]) -> None:

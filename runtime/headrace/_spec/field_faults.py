@@ -51,6 +51,9 @@ def _describe(details: ErrorDetails, resource: Any) -> Fault:
         cause = f"expected text, but YAML read this as {str(given).lower()}: put it in quotes"
     elif kind in _EXPECTED:
         cause = f"expected {_EXPECTED[kind]}, and got {given!r:.60}"
+    elif kind == "value_error" and isinstance(given, dict) and (first := cause.partition(" ")[0]) in given:
+        # A rule over a whole model starts its message with the field that breaks it.
+        path = (*path, first)
     elif kind == "too_long":
         cause = f"at most {details['ctx']['max_length']} items are allowed, and this has {len(given)}"
     return Fault(f"{_place(named)}: {cause}" if named else cause, path)

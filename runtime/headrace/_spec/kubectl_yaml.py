@@ -3,13 +3,12 @@
 import codecs
 import json
 import re
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import yaml
 from yaml.composer import Composer
 
-from headrace._errors import FieldPath
+from headrace._spec.document import Document, line_at
 from headrace._spec.yaml_faults import describe_syntax_error
 
 _TRUE = "y|Y|yes|Yes|YES|true|True|TRUE|on|On|ON"
@@ -31,38 +30,6 @@ class UnreadableYamlError(Exception):
     def __init__(self, problem: str, line: int) -> None:
         super().__init__(problem)
         self.line = line
-
-
-@dataclass(frozen=True)
-class Document:
-    data: Any
-    root: yaml.Node
-
-    def part(self, path: FieldPath, data: Any) -> "Document":
-        return Document(data, self._follow(path)[1])
-
-    def line_of(self, path: FieldPath, text: str | None = None) -> int:
-        """The line of as much of the path as there is, or of a value within it that holds the text."""
-        start, node = self._follow(path)
-        values = _scalars(node) if text else []
-        holders = [each for each in values if each.value == text] or [
-            each for each in values if text in each.value
-        ]
-        return _line(holders[0] if holders else start)
-
-    def line_in_text(self, path: FieldPath, line: int) -> int:
-        """Where a line of a field's text is. Only a block that starts with | keeps its lines."""
-        start, node = self._follow(path)
-        return _line(node) + line if isinstance(node, yaml.ScalarNode) and node.style == "|" else _line(start)
-
-    def _follow(self, path: FieldPath) -> tuple[yaml.Node, yaml.Node]:
-        start = node = self.root
-        for part in path:
-            if isinstance(node, yaml.MappingNode):
-                start, node = {key.value: (key, value) for key, value in node.value}.get(part, (start, node))
-            elif isinstance(node, yaml.SequenceNode) and isinstance(part, int):
-                start = node = node.value[part]
-        return start, node
 
 
 class _Loader(Composer, yaml.CSafeLoader):
@@ -148,19 +115,8 @@ _Loader.yaml_constructors |= {
 }
 
 
-def _line(place: yaml.Node | yaml.Event) -> int:
-    return place.start_mark.line + 1 if place.start_mark else 1
-
-
 def _error(problem: str, place: yaml.Node | yaml.Event) -> UnreadableYamlError:
-    return UnreadableYamlError(problem, _line(place))
-
-
-def _scalars(node: yaml.Node) -> list[yaml.Node]:
-    if isinstance(node, yaml.ScalarNode):
-        return [node]
-    children = [value for _, value in node.value] if isinstance(node, yaml.MappingNode) else node.value
-    return [scalar for child in children for scalar in _scalars(child)]
+    return UnreadableYamlError(problem, line_at(place))
 
 
 def _as_yaml_escape(escape: re.Match[bytes]) -> bytes:

@@ -11,8 +11,9 @@ from pydantic import ValidationError
 
 from headrace._errors import Fault, InvalidSpecError
 from headrace._spec.app import KIND, StreamApp
+from headrace._spec.document import Document
 from headrace._spec.field_faults import field_faults
-from headrace._spec.kubectl_yaml import Document, UnreadableYamlError, read_documents
+from headrace._spec.kubectl_yaml import UnreadableYamlError, read_documents
 from headrace._spec.size import check_size
 from headrace._spec.spelling import suggestion
 

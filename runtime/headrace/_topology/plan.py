@@ -1,17 +1,16 @@
 """Cuts a graph into sub-topologies at its repartition topics, and names its internal topics."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from headrace._data.serde_choices import as_choice
 from headrace._errors import InvalidTopologyError
 from headrace._spec.app import DeadLetter, StreamAppSpec
-from headrace._spec.base import MAX_TOPIC_LENGTH
 from headrace._topology.builder import Topology
 from headrace._topology.graph import Graph
 from headrace._topology.nodes import GlobalSource, Node, Reader, Repartition, Sink, Source, Stateful
 from headrace._topology.optimizer import optimize
+from headrace._topology.topic_checks import check_topics
 from headrace._topology.topic_serdes import TopicSerdes
 
 
@@ -64,7 +63,7 @@ class Plan:
         self.global_sources = self.graph.of_type(GlobalSource)
         self.stores = {name: node for node in self.graph for name in node.store_names}
         """Every store but the global ones, with a node that uses it."""
-        self._check()
+        check_topics(self)
         self.sub_topologies = self._cut()
 
     @property
@@ -107,33 +106,6 @@ class Plan:
         """The inputs of a node's own sub-topology from which records reach it."""
         above = self.graph.ancestors(node, through=lambda other: not isinstance(other, Repartition))
         return [other for other in above if isinstance(other, Source | Repartition)]
-
-    def _check(self) -> None:
-        sources = self.graph.of_type(Source)
-        if not sources:
-            raise InvalidTopologyError("the topology reads no topic")
-        _refuse_repeats(
-            ((topic, source) for source in sources for topic in source.topics),
-            "{step}: {other} already reads {name!r}; to use it twice, name that step and use `from`",
-        )
-        global_topics = ((source.topics[0], source) for source in self.global_sources)
-        _refuse_repeats(global_topics, "{step}: {other} already holds all of {name!r}; join with that one")
-        repartitions = [(self.repartition_topic(node), node) for node in self.graph.of_type(Repartition)]
-        _refuse_repeats(
-            repartitions, "{step}: {other} already has the topic {name!r}; give one a name or a store"
-        )
-        changelogs = [(self.changelog_topic(store), node) for store, node in self.stores.items()]
-        for topic, node in (*repartitions, *changelogs):
-            if len(topic) > MAX_TOPIC_LENGTH:
-                raise InvalidTopologyError(f"{node.step}: the name {topic!r} is too long for a Kafka topic")
-        if (topic := self.settings.dead_letter_topic or "") in self.sources:
-            raise InvalidTopologyError(f"the dead-letter topic {topic!r} is an input, so failures would loop")
-        for node in self.graph.of_type(Stateful):
-            above = self.graph.ancestors(node) if node.late_topic else []
-            if any(isinstance(other, Source) and node.late_topic in other.topics for other in above):
-                raise InvalidTopologyError(
-                    f"{node.step}: its lateTopic is its input, so late records would loop"
-                )
 
     def _cut(self) -> list[SubTopology]:
         # A repartition has two ends, which may fall in different parts: (id, False) writes, (id, True) reads.
@@ -184,10 +156,3 @@ def _name_repartitions(graph: Graph) -> Graph:
         return replace(node, name=f"to-{names[0]}")
 
     return Graph(map(named, graph))
-
-
-def _refuse_repeats(owners: Iterable[tuple[str, Node]], message: str) -> None:
-    first: dict[str, Node] = {}
-    for name, node in owners:
-        if (other := first.setdefault(name, node)) is not node:
-            raise InvalidTopologyError(message.format(step=node.step, other=other.step, name=name))

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from headrace._cli.files.lines import Lines
 from headrace._cli.files.options import InputFile
-from headrace._cli.files.reading import read_records, read_values
+from headrace._cli.files.records import read_records
+from headrace._cli.files.values import read_values
 from headrace._data.records import Outgoing
 from headrace._engine.decoding import decoder_for
 from headrace._errors import InvalidInputError

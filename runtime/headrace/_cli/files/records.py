@@ -1,0 +1,90 @@
+"""Reads the file of --records, and writes records in the same form."""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from headrace._cli.files.json_lines import ONE_A_LINE, read_json
+from headrace._cli.files.lines import Lines
+from headrace._data.event_time import to_timestamp
+from headrace._data.records import Outgoing, headers_as_text
+from headrace._data.serdes import described
+from headrace._log.embedded.topics import LogRecord
+from headrace._log.embedded.user_records import UserRecords
+from headrace._spec.spelling import suggestion
+
+_RECORD_FIELDS = ("topic", "key", "value", "timestamp", "headers")
+# JSON lets these through, but a terminal obeys the first, and some readers split lines at the others.
+_CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029]")
+
+
+def read_records(lines: Lines, coder: UserRecords) -> Iterator[Outgoing]:
+    ignored: set[str] = set()
+    try:
+        for line in filter(str.strip, lines):
+            fields = read_json(line)
+            record = coder.encode(**_record_fields(fields))
+            if not ignored and (ignored := fields.keys() - _RECORD_FIELDS):
+                lines.warn(
+                    f"{min(ignored)!r:.60} is ignored, as is any field but {', '.join(_RECORD_FIELDS)}"
+                )
+            yield record
+    except ValueError as error:
+        raise lines.error(error) from None
+
+
+def _record_fields(fields: Any) -> dict[str, Any]:
+    if isinstance(fields, list):
+        raise ValueError(f"this is an array; {ONE_A_LINE}")
+    if not isinstance(fields, dict) or not isinstance(fields.get("topic"), str):
+        raise ValueError(
+            'expected an object with a "topic", and a "key", "value" and "timestamp" if it has them; '
+            "for a file of values alone, use --input"
+        )
+    for name in fields.keys() - _RECORD_FIELDS:
+        if hint := suggestion(name, (known for known in _RECORD_FIELDS if known not in fields)):
+            raise ValueError(f"unknown field {name!r:.60}{hint}")
+    headers = fields.get("headers") or {}
+    if not isinstance(headers, dict) or not all(isinstance(text, str | None) for text in headers.values()):
+        raise ValueError("headers must be an object of strings")
+    return {name: fields.get(name) for name in _RECORD_FIELDS} | {
+        "timestamp": _timestamp(fields.get("timestamp"))
+    }
+
+
+def _timestamp(given: Any) -> int | None:
+    match given:
+        case None:
+            return None
+        case int() | float() if type(given) is not bool and abs(given) < 2**62 and given == int(given):
+            return int(given)
+        case str():
+            with contextlib.suppress(ValueError, OverflowError):
+                return to_timestamp(given)
+    raise ValueError(f"the timestamp must be whole epoch milliseconds or ISO 8601 text, not {given!r:.60}")
+
+
+def record_line(coder: UserRecords, record: LogRecord) -> bytes:
+    key, value = coder.decode(record)
+    line: dict[str, Any] = {
+        "topic": record.topic(),
+        "key": key,
+        "value": value,
+        "timestamp": record.timestamp()[1],
+    }
+    if record.headers():
+        line["headers"] = headers_as_text(record.headers())
+    text = json.dumps(line, ensure_ascii=False, default=_printable)
+    text = _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    # A byte that is not UTF-8 comes out as the JSON escape of its surrogate, which --records reads back.
+    return text.encode(errors="backslashreplace") + b"\n"
+
+
+def _printable(data: Any) -> Any:
+    if isinstance(data, bytes):
+        return data.decode(errors="surrogateescape")
+    return msgspec.to_builtins(data, enc_hook=described)

@@ -1,0 +1,73 @@
+"""Turns a file of --input into records."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+from unicodedata import normalize
+
+from headrace._cli.files.columns import read_rows
+from headrace._cli.files.json_lines import ONE_A_LINE, read_json
+from headrace._cli.files.lines import Lines
+from headrace._cli.files.options import InputFile
+from headrace._data.records import Outgoing
+from headrace._log.embedded.user_records import UserRecords
+from headrace._spec.spelling import suggestion
+from headrace._topology.expressions import Expression
+from headrace._topology.plan import Plan
+
+_NUMBERS: dict[object, Callable[[str], Any]] = {"int": int, "long": int, "double": float}
+
+
+def read_values(
+    file: InputFile, lines: Lines, plan: Plan, coder: UserRecords, decimal_mark: str | None
+) -> Iterator[Outgoing]:
+    """Each row of a CSV file, or each line of any other, is a value."""
+    values: Iterator[Any]
+    if file.is_csv:
+        values = read_rows(lines, file.types, decimal_mark, keeps_misfits=plan.settings.on_error == "skip")
+    else:
+        values = _line_values(lines, coder.source(file.topic).value_serde)
+    try:
+        for count, value in enumerate(values):
+            if file.is_csv and not count:
+                _warn_of_other_spellings(list(value), plan, lines)
+            key = None if file.key_field is None else _key_of(value, file.key_field, required=not count)
+            yield coder.encode(file.topic, key, value)
+    except (ValueError, RecursionError) as error:
+        raise lines.error(error) from None
+
+
+def _line_values(lines: Lines, serde: object) -> Iterator[Any]:
+    for line in lines:
+        text = line.rstrip("\r\n")
+        if serde in ("string", "bytes"):
+            yield (normalize("NFC", text) if serde == "string" else text).encode()
+        elif lines.number == 1 and text.strip() in ("[", "{", "[{"):
+            raise ValueError(f"this JSON spans several lines; {ONE_A_LINE}")
+        elif text.strip():
+            # JSON goes in as it is, so that a corrupt line follows onError as a corrupt record would.
+            yield text.encode() if serde == "json" else _NUMBERS.get(serde, read_json)(text)
+
+
+def _key_of(value: Any, field: str, required: bool) -> Any:
+    """A later line that is corrupt, or lacks the field, has no key."""
+    try:
+        found = read_json(value.decode()) if isinstance(value, bytes) else value
+    except ValueError:
+        found = None
+    for name in [field] if isinstance(found, dict) and field in found else field.split("."):
+        fields = found if isinstance(found, dict) else {}
+        if required and name not in fields:
+            raise ValueError(f"--key: this has no field {name!r}{suggestion(name, fields)}")
+        found = fields.get(name)
+    return found
+
+
+def _warn_of_other_spellings(columns: list[str], plan: Plan, lines: Lines) -> None:
+    """A field that is absent is None, so a header in capitals would otherwise go unnoticed."""
+    functions = (function for node in plan.graph for function in node.functions())
+    sources = " ".join(each.source for each in functions if isinstance(each, Expression))
+    spellings = {column.casefold().replace(" ", "_"): column for column in columns}
+    for field in sorted(set(re.findall(r"\b(?:value|left|right)\.(\w+)", sources)) - set(columns)):
+        if column := spellings.get(field.casefold()):
+            lines.warn(f"the topology reads the field {field!r}, and the header spells it {column!r}")
