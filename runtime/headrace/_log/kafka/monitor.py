@@ -18,7 +18,7 @@ from headrace._log.kafka.topics import Topics, request_descriptions, topic_info
 _ENDS_EVERY_S = 0.5
 _CHECK_EVERY_S = 3
 _TRUSTED_FOR_S = 5
-_UNREACHABLE_AFTER_S = 15
+_SILENT_AFTER_S, _UNREACHABLE_AFTER_S = 9, 15
 
 
 class Monitor:
@@ -39,6 +39,10 @@ class Monitor:
         self._all_slots_held = False
         self.changed_topic: str | None = None
         """A topic that was deleted, replaced or given more partitions since the thread started."""
+
+    @property
+    def silent(self) -> bool:
+        return time.monotonic() - self._answered_at > _SILENT_AFTER_S
 
     @property
     def unreachable(self) -> bool:
@@ -99,7 +103,7 @@ class Monitor:
                 now, before = topic_info(future.result()), self._topics.info[topic]
                 if (now.id, now.partitions) != (before.id, before.partitions):
                     self.changed_topic = topic
-                self._answered_at = time.monotonic()
+                self._answered_at = self._checked_at
             except KafkaException as exception:
                 if error_of(exception).code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                     self.changed_topic = topic

@@ -154,6 +154,9 @@ class StreamThread:
             self._batch = min(_MAX_BATCH, self._batch * 2)
 
     def _take_over(self) -> None:
+        # Asking brokers that are away would block for a whole session, with no word to the supervisor.
+        if self.monitor.silent:
+            return
         # This fences whoever has our id, which a zombie must not do to its successor.
         if self.membership.joined and self.membership.confirmed():
             has_stores = bool(self._services.plan.stores)
