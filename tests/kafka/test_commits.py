@@ -84,7 +84,9 @@ def test_at_least_once_repeats_after_a_crash_but_its_state_never_swallows_output
 @pytest.fixture(scope="module")
 def own_broker():
     # A lone broker that restarts after SIGKILL may drop the markers of a transaction that it ends just then.
-    with KafkaCluster(overrides={"transaction.abort.timed.out.transaction.cleanup.interval.ms": 600_000}) as kafka:
+    with KafkaCluster(
+        overrides={"transaction.abort.timed.out.transaction.cleanup.interval.ms": 600_000}
+    ) as kafka:
         yield kafka
 
 
