@@ -27,6 +27,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 
 
@@ -139,7 +140,7 @@ def init(
     image: Annotated[str | None, typer.Option(help="The name that you will give the app's image.")] = None,
     base_image: Annotated[str | None, typer.Option(help="The Headrace image to build it on.")] = None,
 ) -> None:
-    """Write a small Python app, with its test, Dockerfile and manifest."""
+    """Write a Python app, its test, Dockerfile and manifest."""
     from headrace._cli.init import write_starter
 
     write_starter(directory, bootstrap_servers, image, base_image)
@@ -176,7 +177,7 @@ def run(
     ] = None,
     log_format: Logs = LogFormat.TEXT,
 ) -> None:
-    """Run an app against its Kafka, as a pod does; or on files, with --input or --records."""
+    """Run an app on Kafka, or on files. For files, give --input or --records."""
     configure_logging(log_format)
     stream_app = _read_app(manifest)
     if files := _file_run(inputs, records, keys, types, formats, decimal_mark, partitions):
@@ -198,7 +199,7 @@ def run(
 def validate(
     manifests: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files with StreamApps, or -.")],
 ) -> None:
-    """Check manifests, with no cluster, and without running any of their code."""
+    """Check manifests, with no cluster. None of their code is run."""
     validate_files(manifests)
 
 
