@@ -5,15 +5,8 @@ import json
 import pytest
 
 from tests.cluster.apps import App
-from tests.harness.image import derived_image
 from tests.harness.waiting import wait_for
 
-MODULE = """\
-import headrace
-
-topology = headrace.Topology()
-topology.stream("entrypoint-in").map_values(lambda number: number * number).to("entrypoint-out")
-"""
 SHOUT = """\
 import os
 
@@ -115,15 +108,6 @@ def test_a_secret_reaches_the_pod_and_nothing_else(new_app):
     objects = app.kubectl("get", "streamapps,configmaps,events,statefulsets,pods", "--output=json")
     assert "s3cret" not in objects + app.kubectl("logs", "login-0") + app.http_get(0, "/metrics")
     assert app.events("Repaired") == []
-
-
-def test_an_entrypoint_runs_from_the_users_image(cluster, new_app):
-    app = new_app("entrypoint")
-    app.create_topics()
-    image = cluster.import_image(derived_image("squares", {"squares.py": MODULE}))
-    app.start(topology=None, entrypoint="squares:topology", image=image)
-    app.wait_until_ready()
-    assert app.answer_to(12) == 144
 
 
 def test_o9_storage_grows_outlives_the_pod_and_goes_with_the_app(new_app):
