@@ -28,5 +28,14 @@ def test_a_value_past_the_size_limit_follows_on_error():
     with driver_for(
         "[stream: {topic: in}, mapValues: key * value, to: {topic: out, value: string}]", on_error="skip"
     ) as driver:
-        driver.pipe_all("in", [("a", 1_000_000), ("b", 1_000_001)])
+        driver.pipe_all("in", [("a", 999_999), ("b", 1_000_000)])
         assert ([record.key for record in driver.read("out")], driver.counts("errors")) == (["a"], 1)
+
+
+@pytest.mark.parametrize("step", ["to: {topic: out}", "repartition: {}, to: {topic: out}"])
+def test_keys_and_headers_count_towards_the_size_limit(step):
+    with driver_for(f"[stream: {{topic: in}}, {step}]", on_error="skip") as driver:
+        driver.pipe("in", "k" * 1_000_001, None)
+        driver.pipe("in", "k", 1, headers={"h": "x" * 1_000_000})
+        driver.pipe("in", "fits", 1, headers={"h": "x" * 900_000})
+        assert ([record.key for record in driver.read("out")], driver.counts("errors")) == (["fits"], 2)

@@ -10,7 +10,7 @@ from headrace._data.records import Headers
 from headrace._processors.context import Context
 from headrace._processors.failures import StepError
 from headrace._processors.held_rows import HeldRows
-from headrace._processors.sinks import MAX_VALUE_BYTES, too_large, topic_sink
+from headrace._processors.sinks import check_size, topic_sink
 from headrace._processors.updates import Updates
 from headrace._state.store import Store, encode_row
 from headrace._state.timeline import Timeline
@@ -124,6 +124,5 @@ def _put_checked(store: Store, step: str, row_key: bytes, value: Any) -> None:
         row = encode_row(value)
     except Exception as error:
         raise StepError(step, "cannot store the value") from error
-    if len(row) > MAX_VALUE_BYTES:
-        raise too_large(step, row)
+    check_size(step, row_key, row)
     store.put(row_key, value)

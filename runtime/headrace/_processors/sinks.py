@@ -12,7 +12,7 @@ from headrace._processors.failures import StepError
 from headrace._topology.layout import copartitioned_inputs
 from headrace._topology.nodes import Repartition, Sink, Source
 
-MAX_VALUE_BYTES = 1_000_000
+MAX_RECORD_BYTES = 1_000_000
 """Just under what a broker takes by default, so that a larger one follows onError and stops nothing."""
 
 
@@ -38,8 +38,8 @@ def topic_sink(node: Sink, context: Context) -> Forward:
                 value = encode_value(value)
             except Exception as error:
                 raise StepError(step, f"cannot write the value as {value_serde.name}") from error
-            if len(value) > MAX_VALUE_BYTES:
-                raise too_large(step, value)
+        if headers or len(key or b"") + len(value or b"") > MAX_RECORD_BYTES:
+            check_size(step, key, value, headers)
         send((topic, key, value, timestamp, headers, route))
 
     return write
@@ -62,15 +62,18 @@ def repartition_sink(node: Repartition, context: Context, combined_for: str | No
             envelope = seal(key, value, timestamp)
         except Exception as error:
             raise StepError(step, "cannot repartition the record") from error
-        if len(envelope) > MAX_VALUE_BYTES:
-            raise too_large(step, envelope)
+        check_size(step, key_bytes, envelope, headers)
         return send((topic, key_bytes, envelope, None, headers, None))
 
     return write
 
 
-def too_large(step: str, data: bytes) -> StepError:
-    return StepError(step, f"a value of {len(data)} bytes is over the limit of {MAX_VALUE_BYTES}")
+def check_size(step: str, key: bytes | None, value: bytes | None, headers: Headers = None) -> None:
+    size = len(key or b"") + len(value or b"")
+    for name, content in headers or ():
+        size += len(name) + len(content or b"")
+    if size > MAX_RECORD_BYTES:
+        raise StepError(step, f"a record of {size} bytes is over the limit of {MAX_RECORD_BYTES}")
 
 
 def _key_coding(
