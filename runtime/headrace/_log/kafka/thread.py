@@ -71,7 +71,7 @@ class StreamThread:
         self._deferred: BaseException | None = None
         self._batch = 10
         self._backlog = False
-        self._commit_at = 0.0
+        self._commit_at = self._commit_at_when_behind = 0.0
         self.tasks = TaskSet(self._services, self.totals)
         self.monitor = Monitor(admin, topics, plan.settings.application_id)
         self.membership = Membership(self._consumer, plan.slots_topic, self._release)
@@ -125,6 +125,7 @@ class StreamThread:
         if self._deferred is not None:
             deferred, self._deferred = self._deferred, None
             raise deferred
+        is_behind = len(messages) == self._batch
         self.totals["restored", ""] += self._services.global_tables.step()
         started = time.monotonic()
         self.tasks.route(messages)
@@ -142,7 +143,8 @@ class StreamThread:
                 self.totals["restored", ""] += restored
                 self.seconds["restore"] += time.monotonic() - started
         is_full = cache_is_full(self.tasks.running(), self.tasks.stores(), self.state.cache_limit)
-        if is_full or time.monotonic() >= self._commit_at:
+        # With a backlog the interval leaves out the last commit, or slow commits would leave no time for work.
+        if is_full or time.monotonic() >= (self._commit_at_when_behind if is_behind else self._commit_at):
             self._commit()
         return None
 
@@ -174,8 +176,9 @@ class StreamThread:
         trim_caches(self.tasks.stores(), self.state.cache_limit)
         self.purger.purge(self._writer.committed_offsets())
         self.tasks.collect_counts()
+        elapsed = time.monotonic() - started
+        self._commit_at_when_behind = self._commit_at + elapsed
         if self.totals["commits", ""] > commits:
-            elapsed = time.monotonic() - started
             self.seconds["commit"] += elapsed
             # A histogram's bucket: the next power of two.
             self.totals["commits_within", str(2.0 ** math.ceil(math.log2(elapsed)))] += 1
