@@ -143,7 +143,7 @@ class StreamThread:
                 self.totals["restored", ""] += restored
                 self.seconds["restore"] += time.monotonic() - started
         is_full = cache_is_full(self.tasks.running(), self.tasks.stores(), self.state.cache_limit)
-        # With a backlog the interval leaves out the last commit, or slow commits would leave no time for work.
+        # With a backlog the interval starts after a commit, or slow ones would leave no time for work.
         if is_full or time.monotonic() >= (self._commit_at_when_behind if is_behind else self._commit_at):
             self._commit()
         return None
