@@ -1,5 +1,6 @@
 # Every target does its own set-up. Needs Python 3.11 or later, git and make.
 PYTHON ?= python3
+WORKERS ?= 3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
@@ -9,8 +10,11 @@ demo: .venv/runtime-installed
 	@$(BIN)/headrace run examples/wordcount/streamapp.yaml \
 		--input wordcount-input=examples/wordcount/book.txt | $(BIN)/python examples/wordcount/top_words.py
 
+# Most tests wait for a broker, so several run at once. The chaos run and the cluster get the machine.
 test: .venv/dev-installed
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder \
+		--ignore tests/chaos --ignore tests/cluster $(PYTEST_ARGS)
+	$(BIN)/pytest tests/chaos tests/cluster $(PYTEST_ARGS)
 
 test-unit test-properties test-parity test-kafka test-cluster: test-%: .venv/dev-installed
 	$(BIN)/pytest tests/$* $(PYTEST_ARGS)

@@ -1,6 +1,5 @@
-"""Tiers: their order, their servers' lifetimes, and what happens to one that the machine cannot run."""
+"""Tiers: their order, and what happens to one that the machine cannot run."""
 
-import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,15 +11,7 @@ from tests.harness.kafka import KafkaCluster
 from tests.harness.tools import why_cluster_cannot_run
 
 _TESTS = Path(__file__).parent
-_TIER_SERVERS = pytest.StashKey[contextlib.ExitStack]()
-
-
-@pytest.fixture(scope="session")
-def tier_servers(pytestconfig: pytest.Config) -> Iterator[contextlib.ExitStack]:
-    """Servers entered here stop when their tier ends, which leaves the machine to the next tier."""
-    with contextlib.ExitStack() as servers:
-        pytestconfig.stash[_TIER_SERVERS] = servers
-        yield servers
+_SLOW_TIERS = ("kafka", "parity", "install")
 
 
 @pytest.fixture(scope="session")
@@ -34,25 +25,23 @@ def _tier(item: pytest.Item) -> str:
     return item.path.relative_to(_TESTS).parts[0]
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    def position(item: pytest.Item) -> tuple[bool, bool, str, bool]:
+    def position(item: pytest.Item) -> tuple[bool, bool, bool]:
         tier = _tier(item)
-        # Tests that start a cluster of their own run before the shared one is up.
-        return tier != "unit", tier == "cluster", tier, "cluster" in item.fixturenames
+        # Slow tiers start first. Tests that start a cluster of their own run before the shared one is up.
+        return tier == "cluster", tier not in _SLOW_TIERS, "cluster" in item.fixturenames
 
     items.sort(key=position)
+    for item in items:
+        # Tests that share a server or a peer's results go to one worker.
+        item.add_marker(pytest.mark.xdist_group("parity" if _tier(item) == "parity" else item.path.stem))
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item: pytest.Item) -> None:
     if _tier(item) == "cluster" and (reason := why_cluster_cannot_run()):
         pytest.skip(reason)
-
-
-@pytest.hookimpl(trylast=True)
-def pytest_runtest_teardown(item: pytest.Item, nextitem: pytest.Item | None) -> None:
-    if nextitem and _tier(nextitem) != _tier(item) and _TIER_SERVERS in item.config.stash:
-        item.config.stash[_TIER_SERVERS].close()
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

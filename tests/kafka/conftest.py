@@ -9,9 +9,10 @@ from tests.kafka.apps import App
 
 
 @pytest.fixture(scope="session")
-def kafka(tier_servers: contextlib.ExitStack) -> KafkaCluster:
+def kafka() -> Iterator[KafkaCluster]:
     """One broker for the whole tier: give each test its own topic and group names."""
-    return tier_servers.enter_context(KafkaCluster())
+    with KafkaCluster() as kafka:
+        yield kafka
 
 
 @pytest.fixture
