@@ -13,7 +13,7 @@ from tests.harness.waiting import wait_for
 # A thread handles 50 records a second, however busy the machine is.
 WAIT_MS = 20
 ONE_POD = {"instances": {"max": 1}, "threads": {"max": 4}, "targetLag": "10s"}
-BOUNDS = {"instances": {"max": 3}, "threads": {"max": 2}, "targetLag": "20s"}
+BOUNDS = {"instances": {"max": 3}, "threads": {"max": 2}, "targetLag": "20s", "targetUtilization": 90}
 SHARED_LOCK = """\
 import fcntl, time as real_time
 
@@ -64,10 +64,10 @@ def test_o1_a_topic_whose_records_have_all_expired_has_no_lag(app, overloaded):
 
 def test_threads_grow_first_and_then_instances_with_no_restart(app):
     first = app.containers()
-    with app.fed(60):
+    with app.fed(65):
         assert size(app.wait_for_decision("ScaledUp")) == (1, 2)
         app.wait_until_ready()
-        app.rate = 130
+        app.rate = 150
         wait_for("a second pod", lambda: size(app.decision()) == (2, 2))
         wait_for("four threads", lambda: app.status()["threads"] == 4)
     assert first.items() <= app.containers().items()

@@ -1,6 +1,7 @@
 """Good and bad edits of a running app. Each test leaves it ready, on its first spec or a working one."""
 
 import json
+import uuid
 
 import pytest
 
@@ -28,16 +29,20 @@ def app(cluster, broker, namespace):
     app.delete()
 
 
-def wait_for_more_reconciles(operator, count):
-    target = operator.count("reconciles_total") + count
-    wait_for(f"{count} more reconciles", lambda: operator.count("reconciles_total") >= target)
+def reconcile_again(app, operator):
+    def touched():
+        app.kubectl("annotate", "--overwrite", app.resource, f"touched={uuid.uuid4()}")
+        return operator.count("reconciles_total") >= target
+
+    target = operator.count("reconciles_total") + 5
+    wait_for("more reconciles", touched)
 
 
 def test_nothing_is_written_while_nothing_changes_even_by_a_new_operator(app, operator):
     wait_for("the lag to be known", lambda: app.status()["lag"] == 0)
     with operator.stopped():
         pass
-    wait_for_more_reconciles(operator, 2)
+    reconcile_again(app, operator)
     assert operator.writes() == 0
     assert operator.count("api_requests_total", method="GET") > 0
 
@@ -46,7 +51,7 @@ def test_o7_a_bad_image_stops_at_one_pod_and_a_revert_heals_it(app, operator):
     survivor = app.containers()["changes-0"]
     app.edit(image="localhost/absent:dev")
     assert "localhost/absent:dev" in app.wait_for_reason("ImagePullFailed")
-    wait_for_more_reconciles(operator, 2)
+    reconcile_again(app, operator)
     app.edit(image=None)
     app.wait_until_ready()
     assert app.containers()["changes-0"] == survivor

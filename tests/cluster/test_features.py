@@ -6,6 +6,7 @@ import pytest
 
 from tests.cluster.apps import App
 from tests.harness.waiting import wait_for
+from tests.kafka.counting import transactional_producer
 
 SHOUT = """\
 import os
@@ -144,6 +145,27 @@ def test_o9_storage_grows_outlives_the_pod_and_goes_with_the_app(new_app):
 
     app.delete()
     wait_for("the claim to go", lambda: not app.children("persistentvolumeclaims"))
+
+
+def test_o8_a_restore_that_outlasts_the_probes_is_shown_and_causes_no_restart(new_app):
+    app = new_app("restoring")
+    app.create_topics()
+    # Restoring waits for a transaction that is open in the changelog.
+    changelog = f"{app.namespace}.restoring-seen-changelog"
+    app.broker.create_topic(changelog, 1, cleanup_policy="compact")
+    with app.cluster.network():
+        producer = transactional_producer(app.broker, "left-open")
+    producer.produce(changelog, b"value", b"key")
+    producer.flush()
+    probed = {"name": "headrace", "livenessProbe": {"periodSeconds": 1, "failureThreshold": 2}}
+    steps = ({"groupBy": "key"}, {"count": {"store": "seen"}})
+    app.start(*steps, startFrom="2020-01-01T00:00Z", podTemplate={"spec": {"containers": [probed]}})
+    assert "records to go" in app.wait_for_reason("Restoring")
+    containers = app.containers()
+    wait_for("five probes", lambda: json.loads(app.http_get(0, "/status"))["threads"][0]["uptimeSeconds"] > 5)
+    assert app.condition("Ready")["reason"] == "Restoring"
+    producer.abort_transaction()
+    assert (app.answer_to("first"), app.containers()) == (1, containers)
 
 
 def test_a_service_that_has_the_apps_name_is_not_taken_over(new_app):
