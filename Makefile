@@ -5,6 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
 .PHONY: demo test test-unit test-properties test-parity test-kafka test-cluster cluster-demo chaos bench lint generate
+.PHONY: bench-autoscale bench-simulation bench-fleet
 
 demo: .venv/runtime-installed
 	@$(BIN)/headrace run examples/wordcount/streamapp.yaml \
@@ -30,6 +31,10 @@ chaos: .venv/dev-installed
 # Writes build/bench.json. Options go in BENCH_ARGS, such as "map window --runs 1".
 bench: .venv/dev-installed
 	$(BIN)/python -m benchmarks.throughput.run $(BENCH_ARGS)
+
+# Each writes build/<name>.json. See docs/scaling.md.
+bench-autoscale bench-simulation bench-fleet: bench-%: .venv/dev-installed
+	$(BIN)/python -m benchmarks.$*.run
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

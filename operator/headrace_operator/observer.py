@@ -102,6 +102,9 @@ class Observer:
         if kind not in (POD, CONFIG_MAP, CLAIM):
             # By name, to see an object that has the name but is not the app's.
             found = await self._api.get(kind, namespace, name)
+            if found and kind == STREAM_APP:
+                # They are most of its size, and only children are checked for drift.
+                found["metadata"].pop("managedFields", None)
             return [found] if found else []
         labelled = await self._api.find(kind, namespace, {"labelSelector": f"{APP_LABEL}={name}"})
         if kind == CONFIG_MAP:
