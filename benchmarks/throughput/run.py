@@ -80,12 +80,9 @@ def main() -> int:
     with KafkaCluster(overrides={"log.segment.delete.delay.ms": 0}) as kafka:
         for name in options.workloads:
             workload = replace(WORKLOADS[name], records=int(WORKLOADS[name].records * options.scale))
-            trials = [
-                *comparisons(kafka, workload),
-                *([] if options.no_details else variants(kafka, workload)),
-            ]
-            measured = medians(trials, options.runs, options.without)
+            measured = medians(comparisons(kafka, workload), options.runs, options.without)
             if not options.no_details:
+                measured += medians(variants(kafka, workload), 1, options.without)
                 measured += medians(latencies(kafka, measured), options.runs, options.without)
             for row in measured:
                 (rows if row["workload"] == name and row["system"] in SYSTEMS else details).append(row)
