@@ -1,6 +1,7 @@
 """The chart's two RBAC modes, and the operator as a pod."""
 
 import json
+import re
 
 import pytest
 
@@ -98,6 +99,30 @@ def test_scheduling_values_reach_the_pod(cluster):
         "high",
         [{"name": "pull"}],
     ]
+
+
+def test_o10_an_edit_is_reconciled_although_every_watch_has_gone_silent(cluster, operator, namespace):
+    app = App(cluster, namespace, "unwatched")
+    app.apply(suspend=True)
+    app.wait_for_reason("Suspended")
+    address = operator.pods()[0]["status"]["podIP"]
+    sockets = operator.kubectl("exec", f"deployment/{NAME}", "--", "cat", "/proc/net/tcp")
+    # Its open connections to port 443 lose their packets, as behind a firewall that has forgotten them.
+    ports = ",".join(str(int(port, 16)) for port in re.findall(r":(\w{4}) \w{8}:01BB 01", sockets))
+    rule = f"ip daddr {address} tcp dport {{ {ports} }} drop;"
+    cluster.run_on_node(
+        "nft", f"table ip lost {{ chain out {{ type filter hook output priority 0; {rule} }}; }}"
+    )
+    try:
+        heard = operator.count("watch_events_total", kind="StreamApp")
+        app.edit(suspend=False, parallelism={"instances": 0})
+        wait_for("the edit", lambda: app.condition("Ready")["reason"] == "ScaledToZero", timeout=120)
+        assert operator.count("watch_events_total", kind="StreamApp") == heard
+    finally:
+        cluster.run_on_node("nft", "delete table ip lost")
+        # Its connections would take long to notice that they work again.
+        operator.kubectl("delete", "pods", "--all", "--grace-period=1")
+        app.delete()
 
 
 def test_a_namespace_with_an_app_can_be_deleted_while_the_operator_is_down(cluster, operator):
