@@ -45,6 +45,10 @@ class FencedError(HeadraceError):
     """Another process has taken this thread's place in the group."""
 
 
+class EvictedError(HeadraceError):
+    """The thread was fenced by its own new membership, so only it must start again."""
+
+
 _MISSING_ACLS = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED: "the topic",
     KafkaError.GROUP_AUTHORIZATION_FAILED: "the group that applicationId names",

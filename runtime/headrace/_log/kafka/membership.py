@@ -7,8 +7,9 @@ The callbacks run inside `consume`.
 
 import time
 from collections.abc import Callable
+from typing import Any
 
-from confluent_kafka import Consumer, KafkaException
+from confluent_kafka import Consumer, KafkaError, KafkaException
 from confluent_kafka import TopicPartition as KafkaPartition
 
 from headrace._log.kafka.errors import error_of, raise_if_lasting
@@ -24,6 +25,7 @@ class Membership:
         self.slots: set[int] = set()
         self.joined = False
         self.rebalances = 0
+        self._confirmed_as: str | None = None
         self._consumer = consumer
         self._topic = topic
         self._release = release
@@ -31,12 +33,28 @@ class Membership:
 
     def confirmed(self) -> bool:
         """Whether the coordinator counts us as the member just now. Raises FencedError if another is."""
+        self._confirmed_as = self._consumer.memberid()
+        # With no id we are joining anew, and the coordinator would take us for our own predecessor.
+        if not self._confirmed_as:
+            return False
         try:
             commit_offsets(self._consumer, [KafkaPartition(self._topic, 0, 0)])
         except KafkaException as exception:
             raise_if_lasting(error_of(exception), "commit offsets")
             return False
         return True
+
+    @property
+    def was_evicted(self) -> bool:
+        """Since it was confirmed. Evicted during a rebalance, librdkafka rejoins and reports no loss."""
+        return bool(self._confirmed_as) and self._consumer.memberid() != self._confirmed_as
+
+    def proof(self) -> Any:
+        """For a commit. A new member's would pass, though others may have run our tasks meanwhile."""
+        metadata = self._consumer.consumer_group_metadata()
+        if self.was_evicted:
+            raise KafkaException(KafkaError(KafkaError._ASSIGNMENT_LOST, "the group evicted this thread"))
+        return metadata
 
     def leave(self) -> None:
         """Closing alone would keep a static member's place until its session times out."""

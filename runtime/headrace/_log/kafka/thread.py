@@ -13,7 +13,7 @@ from headrace._engine.commit import cache_is_full, commit, trim_caches
 from headrace._engine.witness import Witness
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.committed import CommittedOffsets
-from headrace._log.kafka.errors import error_of, raise_if_lasting
+from headrace._log.kafka.errors import EvictedError, FencedError, error_of, raise_if_lasting
 from headrace._log.kafka.global_tables import GlobalTables
 from headrace._log.kafka.membership import Membership
 from headrace._log.kafka.monitor import Monitor
@@ -84,6 +84,14 @@ class StreamThread:
         )
 
     def step(self) -> None:
+        try:
+            self._step_or_roll_back()
+        except FencedError:
+            if self.membership.was_evicted:
+                raise EvictedError("the group evicted this thread, and refused a late request") from None
+            raise
+
+    def _step_or_roll_back(self) -> None:
         try:
             self._step()
         except KafkaException as exception:
@@ -163,7 +171,9 @@ class StreamThread:
         if self.membership.joined and self.membership.confirmed():
             has_stores = bool(self._services.plan.stores)
             topics = self._services.topics
-            self._writer = KafkaWriter(self.settings, self._consumer, topics, has_stores, self.totals)
+            self._writer = KafkaWriter(
+                self.settings, self._consumer, self.membership, topics, has_stores, self.totals
+            )
             self._writer.take_over()
 
     def _commit(self) -> None:

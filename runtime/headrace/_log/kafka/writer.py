@@ -16,6 +16,7 @@ from headrace._data.records import Outgoing, Position
 from headrace._engine.commit import TopicPartition
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.errors import error_of, is_rebalance
+from headrace._log.kafka.membership import Membership
 from headrace._log.kafka.offsets import commit_offsets
 from headrace._log.kafka.producer import RecordProducer
 from headrace._log.kafka.topics import Topics
@@ -31,11 +32,13 @@ class KafkaWriter:
         self,
         settings: ClientSettings,
         consumer: Consumer,
+        membership: Membership,
         topics: Topics,
         has_stores: bool,
         totals: Counter[tuple[str, str]],
     ) -> None:
         self._consumer = consumer
+        self._membership = membership
         self._totals = totals
         self._output = self._state = RecordProducer(settings, topics, transactional=settings.exactly_once)
         if has_stores and not settings.exactly_once:
@@ -80,7 +83,7 @@ class KafkaWriter:
         offsets = [KafkaPartition(*place, at.offset, at.metadata) for place, at in changed.items()]
         self._output.flush()
         if self._state.transactional:
-            self._state.commit(offsets, self._consumer.consumer_group_metadata())
+            self._state.commit(offsets, self._membership.proof())
         elif not self._commit_plainly(offsets):
             return {}
         self._totals["commits", ""] += 1
