@@ -77,6 +77,17 @@ def test_the_app_owns_its_children_and_has_no_finalizer(app):
     )
 
 
+def test_a_deleted_pod_comes_back_and_the_counts_stay_exact(app):
+    before = app.containers()
+    app.feed(BOOK)
+    app.kubectl("delete", "pod", "wordcount-0")
+    counts_carry_on(app)
+    app.wait_until_ready()
+    assert [name for name, container in app.containers().items() if container != before[name]] == [
+        "wordcount-0"
+    ]
+
+
 def test_threads_change_with_no_restart(app):
     before = app.containers()
     for threads in (1, 2):
