@@ -88,7 +88,10 @@ class Faults:
             return self._fleet.start(EXTRA)
         if self._frozen == EXTRA or len(self._candidates()) < 2:
             return False
-        return self._fleet.instances.pop(EXTRA).stop(signal.SIGINT)
+        instance = self._fleet.instances.pop(EXTRA)
+        # Until the supervisor runs, SIGINT is ignored if the chaos run is itself a background job.
+        instance.wait_until("its first thread", lambda: "started as process" in instance.log())
+        return instance.stop(signal.SIGINT)
 
     def freeze_instance(self):
         if self._frozen or len(self._candidates()) < 2:
