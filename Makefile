@@ -4,7 +4,7 @@ WORKERS ?= 3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test test-unit test-properties test-parity test-kafka test-cluster cluster-demo chaos bench lint generate
+.PHONY: demo test test-unit test-properties test-parity test-kafka test-cluster cluster-demo chaos bench lint generate compiled
 .PHONY: bench-autoscale bench-simulation bench-fleet
 
 demo: .venv/runtime-installed
@@ -12,7 +12,7 @@ demo: .venv/runtime-installed
 		--input wordcount-input=examples/wordcount/book.txt | $(BIN)/python examples/wordcount/top_words.py
 
 # Most tests wait for a broker, so several run at once. The chaos run and the cluster get the machine.
-test: .venv/dev-installed
+test: compiled
 	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder \
 		--ignore tests/chaos --ignore tests/cluster $(PYTEST_ARGS)
 	$(BIN)/pytest tests/chaos tests/cluster $(PYTEST_ARGS)
@@ -25,11 +25,11 @@ cluster-demo: .venv/dev-installed
 	@$(BIN)/python -m tests.cluster.demo $(if $(KEEP),--keep)
 
 # Writes build/chaos.json. Options go in CHAOS_ARGS, such as "--seed 7 --faults 500".
-chaos: .venv/dev-installed
+chaos: compiled
 	$(BIN)/python -m tests.chaos.run $(CHAOS_ARGS)
 
 # Writes build/bench.json. Options go in BENCH_ARGS, such as "map window --runs 1".
-bench: .venv/dev-installed
+bench: compiled
 	$(BIN)/python -m benchmarks.throughput.run $(BENCH_ARGS)
 
 # Each writes build/<name>.json. See docs/scaling.md.
@@ -45,6 +45,10 @@ lint: .venv/dev-installed
 # Rewrites the files that are generated from the StreamApp model.
 generate: .venv/dev-installed
 	$(BIN)/python -m headrace_operator.crd
+
+# As in an installed package. Under PYTHONDONTWRITEBYTECODE, every thread would compile its modules anew.
+compiled: .venv/dev-installed
+	@$(BIN)/python -m compileall -q runtime operator
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
