@@ -71,7 +71,7 @@ class StreamThread:
         self._deferred: BaseException | None = None
         self._batch = 10
         self._backlog = False
-        self._commit_at = self._commit_at_when_behind = 0.0
+        self._commit_at = self._last_commit_s = 0.0
         self.tasks = TaskSet(self._services, self.totals)
         self.monitor = Monitor(admin, topics, plan.settings.application_id)
         self.membership = Membership(self._consumer, plan.slots_topic, self._release)
@@ -152,7 +152,7 @@ class StreamThread:
                 self.seconds["restore"] += time.monotonic() - started
         is_full = cache_is_full(self.tasks.running(), self.tasks.stores(), self.state.cache_limit)
         # With a backlog the interval starts after a commit, or slow ones would leave no time for work.
-        if is_full or time.monotonic() >= (self._commit_at_when_behind if is_behind else self._commit_at):
+        if is_full or time.monotonic() >= self._commit_at + (self._last_commit_s if is_behind else 0):
             self._commit()
         return None
 
@@ -186,8 +186,7 @@ class StreamThread:
         trim_caches(self.tasks.stores(), self.state.cache_limit)
         self.purger.purge(self._writer.committed_offsets())
         self.tasks.collect_counts()
-        elapsed = time.monotonic() - started
-        self._commit_at_when_behind = self._commit_at + elapsed
+        elapsed = self._last_commit_s = time.monotonic() - started
         if self.totals["commits", ""] > commits:
             self.seconds["commit"] += elapsed
             # A histogram's bucket: the next power of two.
