@@ -16,6 +16,11 @@ class InputMerger:
     def __init__(self, inputs: Sequence[Input]) -> None:
         self._inputs = inputs
         self._waiting_since: dict[str, int] = {}
+        self._given_up: set[str] = set()
+
+    def wait_anew(self, now: int) -> None:
+        """While the log is busy with other partitions, an input's silence is no sign that it is away."""
+        self._waiting_since = dict.fromkeys(self._waiting_since, now)
 
     def next_run(self, now: int, limit: int) -> tuple[Input, Iterator[Decoded]] | None:
         """An input and its records up to another's turn, or None if there are none or it must wait."""
@@ -35,8 +40,11 @@ class InputMerger:
         for source in self._inputs:
             if source.queue or source.caught_up:
                 self._waiting_since.pop(source.topic, None)
-            else:
-                wait |= now - self._waiting_since.setdefault(source.topic, now) < MAX_INPUT_WAIT_MS
+                self._given_up.discard(source.topic)
+            elif now - self._waiting_since.setdefault(source.topic, now) >= MAX_INPUT_WAIT_MS:
+                self._given_up.add(source.topic)
+            elif source.topic not in self._given_up:
+                wait = True
         return wait
 
 

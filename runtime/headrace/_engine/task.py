@@ -70,9 +70,11 @@ class Task:
             # Tasks below must hear that this input is no longer idle before they get its records.
             self.flush()
 
-    def process(self, now: int, limit: int) -> int:
+    def process(self, now: int, limit: int, log_is_busy: bool = False) -> int:
         """Process up to `limit` waiting records, the smallest timestamp first. Returns how many."""
         self.context.wall_clock = now
+        if log_is_busy:
+            self._merger.wait_anew(now)
         done = 0
         while done < limit and (run := self._merger.next_run(now, limit - done)):
             source, records = run

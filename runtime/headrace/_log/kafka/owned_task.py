@@ -83,18 +83,17 @@ class OwnedTask:
         """Get as far towards running as is possible without waiting."""
         next(self._start_up, None)
 
-    def limit_queues(self, tasks: int) -> None:
-        """Stop fetching an input that has to wait for the task's others."""
+    def limit_fetching(self, tasks: int, resting: set[TopicPartition]) -> None:
+        """Stop fetching an input that has had its turn, or has to wait for the task's others."""
         assert self.running is not None
-        if len(self.places) == 1:
-            return
         most = max(2, self._services.settings.queue_bytes // 4 // _QUEUED_RECORD_BYTES // tasks)
         for place in self.places:
             queued = len(self.running.inputs[place[0]].queue)
-            if queued > most and place not in self._paused:
-                self._paused.add(place)
-                self._services.consumer.pause([KafkaPartition(*place)])
-            elif queued < most // 2 and place in self._paused:
+            if place not in self._paused:
+                if place in resting or (queued > most and len(self.places) > 1):
+                    self._paused.add(place)
+                    self._services.consumer.pause([KafkaPartition(*place)])
+            elif place not in resting and queued < most // 2:
                 self._paused.remove(place)
                 self._services.consumer.resume([KafkaPartition(*place)])
 

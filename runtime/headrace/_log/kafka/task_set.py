@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from headrace._data.event_time import wall_clock
-from headrace._engine.commit import Writer
+from headrace._engine.commit import TopicPartition, Writer
 from headrace._engine.task import Task
 from headrace._log.kafka.batches import Batches
 from headrace._log.kafka.errors import check_consumer_error
 from headrace._log.kafka.monitor import Monitor
 from headrace._log.kafka.owned_task import OwnedTask, TaskServices
+from headrace._log.kafka.turns import Turns
 from headrace._state.store import Store
 
 # Opening many stores takes seconds, and running tasks should not wait for all of them.
@@ -19,9 +20,12 @@ _OPENING_S = 0.1
 
 
 class TaskSet:
-    def __init__(self, services: TaskServices, totals: Counter[tuple[str, str]]) -> None:
+    def __init__(self, services: TaskServices, monitor: Monitor, totals: Counter[tuple[str, str]]) -> None:
         self._services = services
+        self._monitor = monitor
         self._totals = totals
+        self._turns = Turns(self._starving)
+        self._is_busy = False
         self._by_slot: dict[int, list[OwnedTask]] = {}
 
     def __iter__(self) -> Iterator[OwnedTask]:
@@ -55,16 +59,19 @@ class TaskSet:
 
     def close(self, slots: Iterable[int]) -> None:
         self.collect_counts()
+        self._turns.start_round()
         for slot in slots:
             for task in self._by_slot.pop(slot, ()):
                 task.close()
 
-    def route(self, messages: list[Any]) -> None:
+    def route(self, messages: list[Any], is_behind: bool) -> None:
         """Records of a task that has gone since they were fetched are dropped."""
         readers = {place: owned for owned in self if owned.running for place in owned.places}
         batches = Batches(messages)
         for error, place in batches.errors:
             check_consumer_error(error, *place)
+        self._turns.note(batches.records.keys() & readers.keys(), is_behind, time.monotonic())
+        self._is_busy = is_behind or bool(self._turns.resting)
         for place in (batches.records.keys() | batches.ends.keys()) & readers.keys():
             owned, topic, batch, started = readers[place], place[0], batches.records[place], time.monotonic()
             assert owned.running is not None
@@ -76,22 +83,22 @@ class TaskSet:
             if place in batches.ends:
                 owned.running.inputs[topic].reach_end(batches.ends[place])
 
-    def process(self, limit: int, writer: Writer, monitor: Monitor) -> bool:
+    def process(self, limit: int, writer: Writer) -> bool:
         """Give each task a turn of up to `limit` records. Returns whether any has more waiting."""
         now, backlog = wall_clock(), False
         for owned in self:
             if (task := owned.running) is not None:
                 started = time.monotonic()
-                done = task.process(now, limit)
+                done = task.process(now, limit, self._is_busy)
                 backlog |= done == limit
                 for topic, source in task.inputs.items():
-                    source.empty_at = monitor.empty_at((topic, task.partition), source.offset or 0)
+                    source.empty_at = self._monitor.empty_at((topic, task.partition), source.offset or 0)
                 task.tick(now)
                 writer.send(task.take_output())
                 if done:
                     owned.records += done
                     owned.busy_seconds += time.monotonic() - started
-                owned.limit_queues(len(self._by_slot))
+                owned.limit_fetching(len(self._by_slot), self._turns.resting)
         return backlog
 
     def collect_counts(self) -> None:
@@ -102,3 +109,12 @@ class TaskSet:
                 self._totals["cache_hits", name] += store.reads - store.misses
                 self._totals["cache_misses", name] += store.misses
                 store.reads = store.misses = 0
+
+    def _starving(self) -> set[TopicPartition]:
+        return {
+            (topic, task.partition)
+            for task in self.running()
+            for topic, source in task.inputs.items()
+            if not source.queue
+            and (self._monitor.end_of((topic, task.partition)) or 0) > (source.offset or 0)
+        }

@@ -72,8 +72,8 @@ class StreamThread:
         self._batch = 10
         self._backlog = False
         self._commit_at = self._last_commit_s = 0.0
-        self.tasks = TaskSet(self._services, self.totals)
         self.monitor = Monitor(admin, topics, plan.settings.application_id)
+        self.tasks = TaskSet(self._services, self.monitor, self.totals)
         self.membership = Membership(self._consumer, plan.slots_topic, self._release)
 
     @property
@@ -136,10 +136,10 @@ class StreamThread:
         is_behind = len(messages) == self._batch
         self.totals["restored", ""] += self._services.global_tables.step()
         started = time.monotonic()
-        self.tasks.route(messages)
+        self.tasks.route(messages, is_behind)
         if self._writer is None:
             return self._take_over()
-        self._backlog = self.tasks.process(self._batch, self._writer, self.monitor)
+        self._backlog = self.tasks.process(self._batch, self._writer)
         self._writer.end_batch()
         if messages or self._backlog:
             self._size_next_batch(len(messages), time.monotonic() - started)
