@@ -26,7 +26,7 @@ from headrace._log.kafka.writer import KafkaWriter
 from headrace._state.directory import StateDirectory
 from headrace._topology.plan import Plan
 
-# consume() waits all of its timeout unless the batch fills, so this is the floor of latency.
+# consume() waits all of its timeout unless the batch fills.
 _POLL_S = 0.02
 # Batches shrink until one takes about this long, so that slow steps do not delay commits and rebalances.
 _BATCH_S = 0.1
@@ -129,7 +129,9 @@ class StreamThread:
 
     def _step(self) -> None:
         restorer = self._services.restorer
-        messages = self._consumer.consume(self._batch, 0 if self._backlog or restorer.busy else _POLL_S)
+        messages = self._consumer.consume(
+            self._batch, 0 if self._backlog or restorer.busy else self._poll_s()
+        )
         if self._deferred is not None:
             deferred, self._deferred = self._deferred, None
             raise deferred
@@ -155,6 +157,11 @@ class StreamThread:
         if is_full or time.monotonic() >= self._commit_at + (self._last_commit_s if is_behind else 0):
             self._commit()
         return None
+
+    def _poll_s(self) -> float:
+        """A wait must not put off the commit. librdkafka rounds down to milliseconds."""
+        until_commit = self._commit_at - time.monotonic()
+        return until_commit + 0.001 if 0 < until_commit < _POLL_S else _POLL_S
 
     def _size_next_batch(self, fetched: int, elapsed: float) -> None:
         self.seconds["process"] += elapsed
