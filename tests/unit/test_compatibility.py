@@ -5,7 +5,7 @@ import yaml
 from headrace._errors import StateUnreadableError
 from headrace._spec.manifest import parse_app, read_manifest
 from headrace._topology.check import check_app
-from headrace._topology.compatibility import in_brief, refusals, signatures
+from headrace._topology.compatibility import in_brief, misreadings, signatures, strandings
 from headrace._topology.lineage import Entry, Home, Lineage
 from tests.samples import EXAMPLES, manifest
 
@@ -17,6 +17,11 @@ STREAMS = ["{stream: {topic: r}, name: r}", SOURCE]
 
 def plan(steps, **spec):
     return check_app(parse_app(manifest([yaml.safe_load(step) for step in steps], **spec)))
+
+
+def refusals(old_plan, new_plan, discarded=()):
+    old, new = signatures(old_plan), signatures(new_plan)
+    return [*misreadings({each.key: each for each in old}, new), *strandings(old, new, discarded)]
 
 
 def grouped(*steps):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from headrace._errors import InvalidSpecError
-from headrace._spec.kubectl_yaml import load_documents
+from headrace._spec.kubectl_yaml import read_documents
 from headrace._spec.manifest import parse_app
 from headrace._topology.check import check_app
 from tests.samples import manifest
@@ -111,4 +111,4 @@ def test_checking_runs_no_user_code(tmp_path):
 def test_scalars_are_read_as_kubectl_reads_them():
     text = b"{n: y, on: 1e3, a: 010, b: 1:30, c: 2024-01-01, d: 'no', 1: ~}"
     expected = {"false": True, "true": 1000, "a": 8, "b": "1:30", "c": "2024-01-01", "d": "no", "1": None}
-    assert load_documents(text) == [expected]
+    assert [document.data for document in read_documents(text)] == [expected]

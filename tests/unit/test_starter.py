@@ -10,7 +10,7 @@ from jsonschema import Draft202012Validator
 from headrace import HeadraceError
 from headrace._cli.init import write_starter
 from headrace._spec.editor_schema import render_editor_schema
-from headrace._spec.kubectl_yaml import load_documents
+from headrace._spec.kubectl_yaml import read_documents
 from headrace._spec.manifest import read_manifest
 from tests.samples import EXAMPLES, manifest
 
@@ -29,7 +29,8 @@ def test_the_starter_passes_its_own_test_and_the_editors_check(tmp_path, editor)
     write_starter(directory, "[::1]:9092", None, None)
     app = read_manifest(directory / "streamapp.yaml")
     assert (app.metadata.name, app.spec.kafka.bootstrap_servers) == ("my-shop-2", "[::1]:9092")
-    editor.validate(*load_documents((directory / "streamapp.yaml").read_bytes()))
+    (document,) = read_documents((directory / "streamapp.yaml").read_bytes())
+    editor.validate(document.data)
     result = subprocess.run([sys.executable, "-m", "pytest"], cwd=directory, capture_output=True, text=True)
     assert "1 passed" in result.stdout
 
@@ -49,7 +50,8 @@ def test_init_refuses_names_that_would_not_stay_names(tmp_path, name, image):
 
 def test_an_editor_accepts_every_example(editor):
     for path in EXAMPLES.glob("*/streamapp.yaml"):
-        editor.validate(*load_documents(path.read_bytes()))
+        (document,) = read_documents(path.read_bytes())
+        editor.validate(document.data)
 
 
 @pytest.mark.parametrize(

@@ -8,13 +8,14 @@ from headrace_operator.observed import Observed, revision_of
 from headrace_operator.plan.totals import add_up
 from headrace_operator.size import Size
 
+NOT_ACCEPTED = Problem("NotAccepted", "The size holds while the spec cannot be applied")
 _TASK_ID = re.compile("[0-9]{1,9}_[0-9]{1,9}")
 
 
 def take_reading(observed: Observed, size: Size) -> Reading | Problem:
     accepted = observed.status.condition("Accepted")
     if accepted and accepted.status == "False":
-        return Problem("NotAccepted", "The size holds while the spec cannot be applied")
+        return NOT_ACCEPTED
     if size.instances == 0:
         return Problem("NoInstances", "No pod runs, so there is nothing to measure")
     if any(each.revision != revision_of(observed.template) for each in observed.instances):

@@ -6,7 +6,7 @@ from datetime import datetime
 from headrace._spec.report import Problem
 from headrace_operator.autoscale.autoscaler import Autoscaler, first_decision
 from headrace_operator.autoscale.policy import Policy
-from headrace_operator.autoscale.readings import take_reading
+from headrace_operator.autoscale.readings import NOT_ACCEPTED, take_reading
 from headrace_operator.observed import Observed, revision_of
 from headrace_operator.plan.pod_spec import AppDefaults
 from headrace_operator.plan.revision import revision_for
@@ -30,7 +30,7 @@ def review(autoscaler: Autoscaler, observed: Observed, defaults: AppDefaults, no
     """Every app is measured, for its hot partitions."""
     app, last, clock = observed.app, observed.status.autoscale, now.timestamp()
     if isinstance(app, Problem):
-        return Review(last, Problem("NotAccepted", "The size holds while the spec cannot be applied"))
+        return Review(last, NOT_ACCEPTED)
     policy = Policy.of(app.spec)
     reading = take_reading(observed, wanted_size(app.spec, last))
     hold = reading if isinstance(reading, Problem) else None

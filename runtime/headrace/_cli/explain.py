@@ -1,20 +1,15 @@
-"""`headrace explain`: the plan as text or Mermaid, and what the optimiser saves on a sample."""
+"""`headrace explain`: the plan as text or Mermaid."""
 
-import contextlib
 import re
-import sys
-import time
 from collections.abc import Iterator
-from dataclasses import replace
 
 from headrace._cli.files.runs import FileRun
+from headrace._cli.savings import compare
 from headrace._cli.validate import warn_of_entrypoint
-from headrace._errors import InvalidInputError
 from headrace._instance.logs import printable
 from headrace._spec.app import StreamApp
 from headrace._topology import nodes
 from headrace._topology.analysis import combinable_aggregate, reusable_sources
-from headrace._topology.builder import Topology
 from headrace._topology.from_steps import topology_from_steps
 from headrace._topology.loading import load_topology
 from headrace._topology.plan import Plan, Settings
@@ -92,32 +87,6 @@ def as_mermaid(plan: Plan) -> Iterator[str]:
             yield f"  {shape('topic', node.topics[0])} --> {shape('store', node.store)}"
         elif isinstance(node, nodes.GlobalJoin):
             yield f"  {shape('store', node.global_store)} -.- n{node.id}"
-
-
-def compare(topology: Topology, settings: Settings, sample: FileRun) -> Iterator[str]:
-    """Run the sample with the optimiser on and off, taking tables' topics to be compacted."""
-    if any(file.size is None for file in sample.feed(Plan(topology, settings)).files):
-        raise InvalidInputError("a sample is read twice, so it must be a file that exists, and not a pipe")
-    figures = {}
-    for optimize in (True, False):
-        plan = Plan(topology, replace(settings, optimize=optimize))
-        started = time.process_time()
-        with contextlib.redirect_stdout(sys.stderr):
-            written = sample.run(
-                plan, sample.feed(plan), lambda _: None, compacted=plan.sources
-            ).log.bytes_written
-        internal = sum(
-            size for topic, size in written.items() if topic not in {*plan.readers, *plan.output_topics}
-        )
-        figures[optimize] = (
-            time.process_time() - started,
-            internal,
-            sum(written[t] for t in plan.output_topics),
-        )
-    yield f"{'On the sample':<16}{'CPU seconds':>12}{'internal bytes':>18}{'output bytes':>16}"
-    for optimize, (seconds, internal, output) in figures.items():
-        label = "optimised" if optimize else "unoptimised"
-        yield f"  {label:<14}{seconds:>12.2f}{internal:>18,}{output:>16,}"
 
 
 def _describe(plan: Plan, node: nodes.Node) -> str:

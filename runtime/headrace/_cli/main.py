@@ -1,17 +1,31 @@
-"""The commands and their options. Each imports what it needs, so that the others start fast."""
+"""The commands. Each imports what it needs, so that the others start fast."""
 
 import io
 import os
 import signal
 import sys
 from dataclasses import replace
-from enum import StrEnum
 from importlib.metadata import version as installed_version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from headrace._cli.options import (
+    Decimals,
+    Formats,
+    Inputs,
+    Keys,
+    KubectlContext,
+    LogFormat,
+    Logs,
+    Manifest,
+    Namespace,
+    Partitions,
+    PlanFormat,
+    Records,
+    Types,
+)
 from headrace._cli.validate import check_manifest, validate_files
 from headrace._errors import HeadraceError, InvalidSpecError, SerdeUnavailable
 from headrace._instance.logs import command_log, configure_logging, log_crashes
@@ -31,64 +45,7 @@ app = typer.Typer(
 )
 
 
-class LogFormat(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-
-
-class DecimalMark(StrEnum):
-    POINT = "."
-    COMMA = ","
-
-
-class PlanFormat(StrEnum):
-    TEXT = "text"
-    MERMAID = "mermaid"
-
-
 _TEXT_IN_A_TERMINAL = LogFormat.TEXT if os.isatty(2) else LogFormat.JSON
-
-Manifest = Annotated[Path, typer.Argument(metavar="APP.yaml", help="A file with one StreamApp.")]
-Logs = Annotated[LogFormat, typer.Option(help="How to write logs, which go to standard error.")]
-Inputs = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--input",
-        metavar="TOPIC=FILE",
-        help="Use no broker. The file's text lines, JSON lines or CSV rows become the topic's values.",
-    ),
-]
-Records = Annotated[
-    Path | None, typer.Option(help='Use no broker, but JSON lines of {"topic", "key", "value", "timestamp"}.')
-]
-Keys = Annotated[
-    list[str] | None,
-    typer.Option("--key", metavar="[TOPIC=]FIELD", help="With --input: the column or field that is the key."),
-]
-Types = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--type",
-        metavar="[TOPIC=]COLUMN:TYPE",
-        help="With --input: a CSV column's type, of string, int, float, bool and json.",
-    ),
-]
-Formats = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--input-format",
-        metavar="[TOPIC=]csv|lines",
-        help="With --input: in place of what a file's name says.",
-    ),
-]
-Decimals = Annotated[
-    DecimalMark | None, typer.Option(help="With --input: for CSV numbers that do not show it, such as 1,234.")
-]
-Namespace = Annotated[
-    str | None, typer.Option("--namespace", "-n", help="The StreamApp's. The default is kubectl's.")
-]
-KubectlContext = Annotated[str | None, typer.Option(help="The kubectl context to use.")]
-Partitions = Annotated[int, typer.Option(min=1, max=256, help="With no broker: partitions of each topic.")]
 
 
 def _read_app(manifest: Path) -> StreamApp:

@@ -138,7 +138,3 @@ def read_documents(content: bytes) -> list[Document]:
     except RecursionError:
         raise UnreadableYamlError("with its aliases expanded, this is nested too deeply", 1) from None
     return documents
-
-
-def load_documents(content: bytes) -> list[Any]:
-    return [document.data for document in read_documents(content)]

@@ -53,12 +53,6 @@ class Signature(msgspec.Struct, frozen=True):
         return self.kind, self.name
 
 
-def refusals(old_plan: Plan, new_plan: Plan, discarded: Collection[str] = ()) -> list[str]:
-    """Why the new plan cannot take over from the old one, each with the way forward."""
-    old, new = signatures(old_plan), signatures(new_plan)
-    return [*misreadings({each.key: each for each in old}, new), *strandings(old, new, discarded)]
-
-
 def in_brief(refused: list[str]) -> str:
     """One message, short enough for a condition."""
     more = len(refused) - _MOST_SHOWN

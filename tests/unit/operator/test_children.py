@@ -5,7 +5,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from headrace._spec.kubectl_yaml import load_documents
+from headrace._spec.kubectl_yaml import read_documents
 from headrace._spec.manifest import parse_app
 from headrace_operator.kinds import APP_LABEL, SERVICE, THREADS_ANNOTATION
 from headrace_operator.plan.actions import Apply, Patch
@@ -66,7 +66,7 @@ def test_a_new_default_image_rolls_only_the_apps_that_use_it():
 def test_a_pod_reads_the_spec_that_the_user_wrote(text):
     steps = [TOPOLOGY[0], {"map": {}}, {"select": {"y": 0.5, "b": [], "a": "1e3"}}, TOPOLOGY[1]]
     app = new_app(env=[{"name": "A", "value": text}], topology=steps, parallelism={}).app
-    [document] = load_documents(revision_for(app, DEFAULTS).manifest.encode())
+    [document] = [each.data for each in read_documents(revision_for(app, DEFAULTS).manifest.encode())]
     assert parse_app(document).spec.model_dump_json() == app.spec.model_dump_json()
 
 

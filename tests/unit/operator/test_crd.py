@@ -5,7 +5,7 @@ import pytest
 from pydantic import Field
 
 from headrace._spec.base import Model
-from headrace._spec.kubectl_yaml import load_documents
+from headrace._spec.kubectl_yaml import read_documents
 from headrace._spec.steps import VERBS
 from headrace_operator.crd.definition import definition, render, resource_schema
 from headrace_operator.crd.files import GENERATED_FILES
@@ -28,7 +28,7 @@ def test_generated_file_is_current(path):
 
 
 def test_kubectl_reads_the_file_as_it_was_meant():
-    assert load_documents(render().encode()) == [definition()]
+    assert [document.data for document in read_documents(render().encode())] == [definition()]
 
 
 def test_every_field_has_a_description():

@@ -3,6 +3,7 @@
 from typing import Any
 
 from headrace._data.event_time import END_OF_TIME, NO_TIME
+from headrace._data.keys import decode_key
 from headrace._data.records import Headers
 from headrace._data.windowed import Windowed
 from headrace._processors.aggregation import Aggregator
@@ -28,6 +29,9 @@ class WindowAggregator(Aggregator):
 
     def close_windows(self) -> None:
         raise NotImplementedError
+
+    def window_at(self, start: int, key_bytes: bytes) -> Windowed[Any]:
+        return Windowed(decode_key(key_bytes), start, start + self.size)
 
     def changed(
         self, row_key: bytes, window: Windowed[Any], new: Any, timestamp: int, headers: Headers, old: Any

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from headrace._data.event_time import END_OF_TIME
-from headrace._data.keys import AFTER_ALL_KEYS, decode_key, encode_key, encode_number
+from headrace._data.keys import AFTER_ALL_KEYS, encode_key, encode_number
 from headrace._data.records import Headers
 from headrace._data.windowed import Windowed
 from headrace._processors.windows.base import WindowAggregator
@@ -38,7 +38,7 @@ class CountWindows(WindowAggregator):
             for row_key, (seen, windows) in self.store.scan(b"", AFTER_ALL_KEYS):
                 self.store.put(row_key, [seen, []])
                 for start, acc, latest in windows:
-                    self.closed(self._window(row_key, start), acc, latest)
+                    self.closed(self.window_at(start, row_key), acc, latest)
 
     @property
     def wake_at(self) -> int:
@@ -46,7 +46,4 @@ class CountWindows(WindowAggregator):
 
     def accumulators(self) -> Iterator[tuple[Any, Any]]:
         rows = self.store.scan(b"", AFTER_ALL_KEYS)
-        return ((self._window(key, start), acc) for key, (_, windows) in rows for start, acc, _ in windows)
-
-    def _window(self, row_key: bytes, start: int) -> Windowed[Any]:
-        return Windowed(decode_key(row_key), start, start + self.size)
+        return ((self.window_at(start, key), acc) for key, (_, windows) in rows for start, acc, _ in windows)

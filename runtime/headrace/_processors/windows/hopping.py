@@ -6,7 +6,7 @@ A row is [accumulator, timestamp] under the window's start and the key.
 from collections.abc import Iterator
 from typing import Any
 
-from headrace._data.keys import decode_key, encode_key
+from headrace._data.keys import encode_key
 from headrace._data.records import Headers
 from headrace._data.windowed import Windowed
 from headrace._processors.context import Context, ForwardUpdate
@@ -64,7 +64,7 @@ class HoppingWindows(WindowAggregator):
         if not self.final_only:
             return self._windows.drop_before(self._first_open_start)
         for start, key_bytes, (acc, latest) in self._windows.take_before(self._first_open_start):
-            self.closed(self._window(start, key_bytes), acc, latest)
+            self.closed(self.window_at(start, key_bytes), acc, latest)
         return None
 
     @property
@@ -81,11 +81,8 @@ class HoppingWindows(WindowAggregator):
         return self.final_only and any(self._windows.rows())
 
     def accumulators(self) -> Iterator[tuple[Any, Any]]:
-        return ((self._window(start, key), row[0]) for start, key, row in self._windows.rows())
+        return ((self.window_at(start, key), row[0]) for start, key, row in self._windows.rows())
 
     @property
     def _first_open_start(self) -> int:
         return (self.close_time - self.size) // self.advance_by * self.advance_by + self.advance_by
-
-    def _window(self, start: int, key_bytes: bytes) -> Windowed[Any]:
-        return Windowed(decode_key(key_bytes), start, start + self.size)

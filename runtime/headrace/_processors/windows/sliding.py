@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any
 
-from headrace._data.keys import NUMBER_SIZE, decode_key, decode_number, encode_key, encode_number
+from headrace._data.keys import NUMBER_SIZE, decode_number, encode_key, encode_number
 from headrace._data.records import Headers
 from headrace._data.windowed import Windowed
 from headrace._processors.context import Context, ForwardUpdate
@@ -53,7 +53,7 @@ class SlidingWindows(WindowAggregator):
 
     def close_windows(self) -> None:
         for start, key_bytes, (acc, latest) in self._windows.take_before(self.output_time):
-            self.closed(self._window(start, key_bytes), acc, latest)
+            self.closed(self.window_at(start, key_bytes), acc, latest)
         # A record is needed until the window that starts just after it has closed.
         for timestamp, key_bytes, _ in self._expiries.take_before(self.output_time - 1):
             self.store.put(_RECORDS + key_bytes + encode_number(timestamp), None)
@@ -68,7 +68,7 @@ class SlidingWindows(WindowAggregator):
         return self.final_only and any(self._windows.rows())
 
     def accumulators(self) -> Iterator[tuple[Any, Any]]:
-        return ((self._window(start, key), row[0]) for start, key, row in self._windows.rows())
+        return ((self.window_at(start, key), row[0]) for start, key, row in self._windows.rows())
 
     def _keep(self, key_bytes: bytes, value: Any, timestamp: int) -> None:
         arrival = self.store.get(_ARRIVALS) or 0
@@ -106,6 +106,3 @@ class SlidingWindows(WindowAggregator):
         for _, value, time in sorted(inside, key=itemgetter(0)):
             acc = self.fold.add(acc, key, value, time, headers)
         return acc, max(map(itemgetter(2), inside))
-
-    def _window(self, start: int, key_bytes: bytes) -> Windowed[Any]:
-        return Windowed(decode_key(key_bytes), start, start + self.size)
