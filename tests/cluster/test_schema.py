@@ -5,7 +5,7 @@ import json
 import pytest
 
 from headrace._errors import InvalidSpecError
-from headrace._spec.kubectl_yaml import load_documents
+from headrace._spec.kubectl_yaml import read_documents
 from headrace._spec.manifest import parse_app
 from tests.cluster.apps import COPY, App, manifest
 from tests.harness.processes import CommandFailed
@@ -136,10 +136,10 @@ spec:
     - select: {{y: a, n: b, 010: c, 1.0: d, 2024-01-01: e, "on": f}}
     - mapValues:
 {values}"""
-    [ours] = load_documents(text.encode())
+    [ours] = read_documents(text.encode())
     # As text, because 1 == 1.0 == True.
     assert json.dumps(submit(text)["spec"]["topology"], sort_keys=True) == json.dumps(
-        ours["spec"]["topology"], sort_keys=True
+        ours.data["spec"]["topology"], sort_keys=True
     )
 
 

@@ -28,7 +28,7 @@ from unittest import mock
 from headrace import HeadraceError, Topology
 from headrace._cli.main import app as command
 from headrace._spec.app import StreamAppSpec
-from headrace._spec.kubectl_yaml import load_documents
+from headrace._spec.kubectl_yaml import read_documents
 from headrace._spec.steps import VERBS
 from tests.samples import EXAMPLES, ROOT, manifest
 
@@ -85,8 +85,9 @@ class Page:
             case words if "fragment" in words:
                 pass
             case ["yaml", *_]:
-                for app in filter(None, map(_as_app, load_documents(block.text.encode()))):
-                    self._use(app)
+                for document in read_documents(block.text.encode()):
+                    if app := _as_app(document.data):
+                        self._use(app)
             case ["python", *_]:
                 self._run_python(block)
             case ["text", "output"]:
