@@ -118,3 +118,26 @@ def test_a_full_disk_loses_nothing_and_heals_unaided(app, tmp_path):
     counting.feed(keys=500)
     counting.check()
     instance.wait_until_ready()
+
+
+def test_slow_records_behind_cheap_ones_do_not_hold_up_commits(app):
+    cheap, slow = 42_000, 4000
+    app.define(
+        """
+        - stream: {topic: $input, value: string}
+        - filter: value == "slow"
+        - peek: time.sleep(0.01)
+        - to: {topic: $output}
+        """,
+        code="import time",
+    )
+    app.create_topics(input=1, output=1)
+    app.produce("input", [(b"k", b"cheap")] * cheap + [(b"k", b"slow")] * slow)
+    instance = app.start()
+
+    def committed():
+        return app.kafka.end_offsets(app.topic("output"), "read_committed")[0]
+
+    assert wait_for("the first commit", committed) < slow / 4
+    wait_for("later commits", lambda: committed() > 300)
+    assert instance.metric("headrace_aborts_total") == 0

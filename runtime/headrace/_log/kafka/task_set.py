@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from headrace._data.event_time import wall_clock
@@ -12,6 +13,7 @@ from headrace._log.kafka.batches import Batches
 from headrace._log.kafka.errors import check_consumer_error
 from headrace._log.kafka.monitor import Monitor
 from headrace._log.kafka.owned_task import OwnedTask, TaskServices
+from headrace._log.kafka.pace import LONGEST_PASS_S, in_slices
 from headrace._log.kafka.turns import Turns
 from headrace._state.store import Store
 
@@ -85,12 +87,12 @@ class TaskSet:
 
     def process(self, limit: int, writer: Writer) -> bool:
         """Give each task a turn of up to `limit` records. Returns whether any has more waiting."""
-        now, backlog = wall_clock(), False
+        now, backlog, deadline = wall_clock(), False, time.monotonic() + LONGEST_PASS_S
         for owned in self:
             if (task := owned.running) is not None:
                 started = time.monotonic()
-                done = task.process(now, limit, self._is_busy)
-                backlog |= done == limit
+                done, more = in_slices(partial(task.process, now, log_is_busy=self._is_busy), limit, deadline)
+                backlog |= more
                 for topic, source in task.inputs.items():
                     source.empty_at = self._monitor.empty_at((topic, task.partition), source.offset or 0)
                 task.tick(now)

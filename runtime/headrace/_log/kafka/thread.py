@@ -18,6 +18,7 @@ from headrace._log.kafka.global_tables import GlobalTables
 from headrace._log.kafka.membership import Membership
 from headrace._log.kafka.monitor import Monitor
 from headrace._log.kafka.owned_task import TaskServices
+from headrace._log.kafka.pace import Pace
 from headrace._log.kafka.purge import Purger
 from headrace._log.kafka.restore import Restorer
 from headrace._log.kafka.task_set import TaskSet
@@ -28,9 +29,6 @@ from headrace._topology.plan import Plan
 
 # consume() waits all of its timeout unless the batch fills.
 _POLL_S = 0.02
-# Batches shrink until one takes about this long, so that slow steps do not delay commits and rebalances.
-_BATCH_S = 0.1
-_MAX_BATCH = 5000
 _CLOSE_TIMEOUT_S = 2
 
 log = logging.getLogger(__name__)
@@ -69,7 +67,7 @@ class StreamThread:
         self.purger = Purger(admin, plan)
         self._writer: KafkaWriter | None = None
         self._deferred: BaseException | None = None
-        self._batch = 10
+        self._pace = Pace()
         self._backlog = False
         self._commit_at = self._last_commit_s = 0.0
         self.monitor = Monitor(admin, topics, plan.settings.application_id)
@@ -128,23 +126,22 @@ class StreamThread:
         closing.join(_CLOSE_TIMEOUT_S)
 
     def _step(self) -> None:
-        restorer = self._services.restorer
-        messages = self._consumer.consume(
-            self._batch, 0 if self._backlog or restorer.busy else self._poll_s()
-        )
+        restorer, batch = self._services.restorer, self._pace.batch
+        messages = self._consumer.consume(batch, 0 if self._backlog or restorer.busy else self._poll_s())
         if self._deferred is not None:
             deferred, self._deferred = self._deferred, None
             raise deferred
-        is_behind = len(messages) == self._batch
+        is_behind = len(messages) == batch
         self.totals["restored", ""] += self._services.global_tables.step()
         started = time.monotonic()
         self.tasks.route(messages, is_behind)
         if self._writer is None:
             return self._take_over()
-        self._backlog = self.tasks.process(self._batch, self._writer)
+        self._backlog = self.tasks.process(batch, self._writer)
         self._writer.end_batch()
         if messages or self._backlog:
-            self._size_next_batch(len(messages), time.monotonic() - started)
+            self.seconds["process"] += (elapsed := time.monotonic() - started)
+            self._pace.note(len(messages), elapsed)
         # Only after routing, or records fetched before a revocation could reach the slot's next tasks.
         self.tasks.open(self.membership.slots)
         if restorer.busy:
@@ -162,13 +159,6 @@ class StreamThread:
         """A wait must not put off the commit. librdkafka rounds down to milliseconds."""
         until_commit = self._commit_at - time.monotonic()
         return until_commit + 0.001 if 0 < until_commit < _POLL_S else _POLL_S
-
-    def _size_next_batch(self, fetched: int, elapsed: float) -> None:
-        self.seconds["process"] += elapsed
-        if elapsed > 2 * _BATCH_S:
-            self._batch = max(1, int(self._batch * _BATCH_S / elapsed))
-        elif elapsed < _BATCH_S / 2 and fetched == self._batch:
-            self._batch = min(_MAX_BATCH, self._batch * 2)
 
     def _take_over(self) -> None:
         # Asking brokers that are away would block for a whole session, with no word to the supervisor.
