@@ -67,7 +67,7 @@ class Job:
         return sum(sum(self.kafka.end_offsets(topic).values()) for topic in topics)
 
     def is_assigned(self, members: int = 1) -> bool:
-        group = self.kafka.admin.describe_consumer_groups([self.id])[self.id].result()
+        group = self.kafka.describe_group(self.id)
         working = [member for member in group.members if member.assignment.topic_partitions]
         return group.state == ConsumerGroupState.STABLE and len(working) >= members
 

@@ -31,8 +31,7 @@ def counts_carry_on(app):
 
 
 def members(app):
-    group = app.status()["applicationId"]
-    return len(app.kafka.admin.describe_consumer_groups([group])[group].result().members)
+    return len(app.kafka.describe_group(app.status()["applicationId"]).members)
 
 
 def test_ready_means_two_pods_of_two_threads_with_every_task_running(app):

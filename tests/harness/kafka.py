@@ -22,7 +22,7 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from confluent_kafka.admin import AdminClient, ConsumerGroupDescription, NewTopic, OffsetSpec
 
 from tests.harness.jvm import QUICK_START_FLAGS, java, maven_classpath
 from tests.harness.processes import Server, run, tail
@@ -64,6 +64,7 @@ class KafkaCluster:
         self._host = host
         self._network = network
         self._servers: dict[int, Server] = {}
+        self._group_admin: AdminClient | None = None
 
     def __enter__(self) -> Self:
         classpath = maven_classpath("kafka", _ARTIFACTS)
@@ -172,6 +173,19 @@ class KafkaCluster:
                         messages.append(message)
         return sorted(messages, key=lambda message: (message.partition(), message.offset()))
 
+    def describe_group(self, group: str) -> ConsumerGroupDescription:
+        def ask() -> ConsumerGroupDescription:
+            # A client that has seen its coordinator leave the cluster never looks for the next one.
+            admin, self._group_admin = self._group_admin, None
+            if admin is None:
+                with self._network():
+                    admin = AdminClient(self._client_settings())
+            description = admin.describe_consumer_groups([group], request_timeout=5)[group].result()
+            self._group_admin = admin
+            return description
+
+        return wait_for(f"a description of the group {group}", ask, _CLIENT_TIMEOUT)
+
     def kill_broker(self, broker: int) -> None:
         """SIGKILL a broker. Its data stays for `start_broker`."""
         self._servers.pop(broker).kill()
@@ -196,7 +210,7 @@ class KafkaCluster:
 
     def _stop(self) -> None:
         # Dropped first, or its threads keep trying to reconnect.
-        self.admin = None
+        self.admin = self._group_admin = None
         for broker in list(self._servers):
             self.kill_broker(broker)
 

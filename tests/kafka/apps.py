@@ -71,7 +71,7 @@ class App:
 
     def assignment(self):
         """The slots of each member of the group, by its instance's name and thread's number."""
-        members = self.kafka.admin.describe_consumer_groups([self.id])[self.id].result().members
+        members = self.kafka.describe_group(self.id).members
         return {m.group_instance_id: {at.partition for at in m.assignment.topic_partitions} for m in members}
 
     def wait_until_settled(self, instances, tasks, timeout=60):

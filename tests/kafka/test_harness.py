@@ -56,7 +56,8 @@ def test_three_brokers_survive_the_loss_of_one():
         before = [(b"%d" % number, b"before") for number in range(20)]
         kafka.produce("replicated", before)
 
-        kafka.kill_broker(0)
+        coordinator = kafka.describe_group("readers").coordinator.id
+        kafka.kill_broker(coordinator)
         kafka.produce("replicated", [(key, b"after") for key, _ in before])
         assert sorted(values(kafka.read("replicated"))) == [b"after"] * 20 + [b"before"] * 20
 
@@ -65,7 +66,9 @@ def test_three_brokers_survive_the_loss_of_one():
             return [len(partition.isrs) for partition in partitions.values()] == [3, 3, 3]
 
         assert not all_in_sync()
-        kafka.start_broker(0)
+        wait_for("the broker to be unlisted", lambda: len(kafka.admin.list_topics(timeout=5).brokers) == 2)
+        assert kafka.describe_group("readers").coordinator.id != coordinator
+        kafka.start_broker(coordinator)
         wait_for("the restarted broker to catch up", all_in_sync)
 
 

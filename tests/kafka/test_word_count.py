@@ -83,4 +83,4 @@ def test_threads_come_and_go_without_waiting_for_a_timeout(app):
 
     instance.set_threads(0)
     instance.wait_until("no threads", lambda: instance.status()["threads"] == [])
-    assert app.kafka.admin.describe_consumer_groups([app.id])[app.id].result().members == []
+    assert app.kafka.describe_group(app.id).members == []
