@@ -154,6 +154,33 @@ def test_a_threads_other_tasks_keep_processing_while_one_restores(app):
     counting.check()
 
 
+def test_a_threads_slow_records_do_not_starve_its_restore(app):
+    rows, slow = 30_000, 3000
+    app.define(
+        """
+        - stream: {topic: $input, value: string}
+        - peek: time.sleep(0.01)
+        - groupBy: key
+        - count: {store: counts}
+        - to: {topic: $output}
+        """,
+        code=SLOW_RESTORE,
+    )
+    app.create_topics(input=2, output=1)
+    app.start().wait_until_ready().stop()
+    producer = transactional_producer(app.kafka, f"{app.id}-other")
+    for key in range(rows):
+        producer.produce(app.topic("counts-changelog"), encode_row([1, 1]), encode_key(key), partition=0)
+    for _ in range(slow):
+        producer.produce(app.topic("input"), b"slow", b"busy", partition=1)
+    producer.commit_transaction(30)
+
+    instance = app.start()
+    instance.wait_until("the restore", lambda: instance.metric("headrace_records_restored_total") == rows)
+    # At one batch for each pass over the slow records, they would be nearly done by now.
+    assert app.table().get("busy", 0) < slow / 3
+
+
 def test_r6_an_app_that_starts_from_latest_still_restores_from_the_start(app):
     counting = counted_once(app, failoverTimeout="1s")
     wait_for(

@@ -38,7 +38,7 @@ class GlobalTables:
             return 0
         next(self._loading, None)
         self._decoding.wall_clock = wall_clock()
-        return self._restorer.step(0)
+        return self._restorer.take_turn(0)
 
     def close(self) -> None:
         if self._restorer is not None:

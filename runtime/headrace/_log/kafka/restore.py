@@ -13,10 +13,12 @@ from headrace._engine.commit import TopicPartition
 from headrace._log.kafka.batches import Batches
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.errors import raise_if_lasting
+from headrace._log.kafka.pace import LONGEST_PASS_S
 from headrace._state.disk import Row
 from headrace._state.store import Store
 
 _BATCH = 2000
+_NEXT_FETCH_S = 0.02
 # Compaction drops a tombstone after a day by default. Files older than that could keep a deleted row.
 _MAX_FILE_AGE_S = 12 * 3600
 # A commit's marker follows its last row, so files that are this little behind have missed no row.
@@ -78,6 +80,7 @@ class Restorer:
         self._consumer = Consumer(settings.reader() | ({} if follows else {"fetch.wait.max.ms": 10}))
         self._follows = follows
         self._active: dict[TopicPartition, Restoration] = {}
+        self._turn_ended_at = time.monotonic()
 
     @property
     def busy(self) -> bool:
@@ -91,6 +94,16 @@ class Restorer:
     def remove(self, restoration: Restoration) -> None:
         if self._active.pop(restoration.place, None):
             self._consumer.incremental_unassign([KafkaPartition(*restoration.place)])
+
+    def take_turn(self, timeout: float) -> int:
+        """Go on for as long as the thread was at other work, or slow records and commits would starve it."""
+        started = time.monotonic()
+        until = started + min(started - self._turn_ended_at, LONGEST_PASS_S)
+        total = rows = self.step(timeout)
+        while rows == _BATCH and self.busy and time.monotonic() < until:
+            total += (rows := self.step(_NEXT_FETCH_S))
+        self._turn_ended_at = time.monotonic()
+        return total
 
     def step(self, timeout: float) -> int:
         """Returns how many rows were read."""

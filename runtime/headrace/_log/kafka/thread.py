@@ -146,7 +146,7 @@ class StreamThread:
         self.tasks.open(self.membership.slots)
         if restorer.busy:
             started = time.monotonic()
-            if restored := restorer.step(0 if messages else _POLL_S):
+            if restored := restorer.take_turn(0 if messages else _POLL_S):
                 self.totals["restored", ""] += restored
                 self.seconds["restore"] += time.monotonic() - started
         is_full = cache_is_full(self.tasks.running(), self.tasks.stores(), self.state.cache_limit)
