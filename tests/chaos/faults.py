@@ -25,8 +25,9 @@ class Faults:
 
     def heal(self):
         fleet = self._fleet
-        # A zombie must wake to find that its tasks have really moved.
-        for name in filter(None, [self._frozen, RELAYED if self._is_cut else None]):
+        dead = [name for name in NAMES if name not in fleet.instances]
+        # Each must come back to find that its tasks have really moved.
+        for name in filter(None, [self._frozen, RELAYED if self._is_cut else None, *dead]):
             wait_for(f"the group to evict {name}", lambda n=name: self._is_evicted(n), timeout=120)
         if self._frozen:
             fleet.signal(self._frozen, signal.SIGCONT)
@@ -35,9 +36,8 @@ class Faults:
             self._kafka.start_broker(self._dead_broker)
             wait_for("every replica to be in sync", self._replicas_in_sync, timeout=180)
         self._frozen, self._dead_broker, self._is_cut = None, None, False
-        for name in NAMES:
-            if name not in fleet.instances:
-                fleet.start(name)
+        for name in dead:
+            fleet.start(name)
 
     def kill_thread(self):
         pids = list(self._fleet.thread_pids(self._victim()).values())

@@ -24,13 +24,14 @@ from tests.samples import ROOT
 
 PARTITIONS, SUB_TOPOLOGIES = 8, 2
 FAULTS_PER_BURST = 12
-SETTINGS = {"commitInterval": "500ms", "failoverTimeout": "8s", "stateCleanupDelay": "1m"}
+SETTINGS = {"commitInterval": "500ms", "stateCleanupDelay": "1m"}
+FAILOVER = "8s"
 
 
-def run_chaos(kafka, directory, seed, bursts, guarantee="exactly_once_v2", probes_too=True):
+def run_chaos(kafka, directory, seed, bursts, guarantee="exactly_once_v2", probes_too=True, failover=FAILOVER):
     """`bursts` is called with the faults done so far, and gives the kinds for the next burst, or none."""
     started, chance = time.monotonic(), random.Random(seed)
-    with contextlib.closing(_prepare(kafka, directory, guarantee)) as app:
+    with contextlib.closing(_prepare(kafka, directory, guarantee, failover)) as app:
         fleet = Fleet(app, PARTITIONS, SUB_TOPOLOGIES)
         for name in NAMES:
             fleet.start(name)
@@ -68,9 +69,10 @@ def run_chaos(kafka, directory, seed, bursts, guarantee="exactly_once_v2", probe
     }
 
 
-def _prepare(kafka, directory, guarantee):
+def _prepare(kafka, directory, guarantee, failover):
     spec = yaml.safe_load(Path(__file__).with_name("streamapp.yaml").read_text())["spec"]
-    app = App(kafka, directory).define(**spec, **SETTINGS, processingGuarantee=guarantee)
+    spec |= SETTINGS | {"processingGuarantee": guarantee, "failoverTimeout": failover}
+    app = App(kafka, directory).define(**spec)
     app.create_topics(**dict.fromkeys(("orders", "payments", "windows", "timers", "paid"), PARTITIONS))
     kafka.create_topic(app.topic("users"), PARTITIONS, cleanup_policy="compact")
     app.produce("users", [(b"user-%d" % n, b'{"region": %d}' % (n % 7), 1) for n in range(USERS)])
@@ -102,6 +104,7 @@ def main():
     parser.add_argument(
         "--guarantee", default="exactly_once_v2", choices=["exactly_once_v2", "at_least_once"]
     )
+    parser.add_argument("--failover", default=FAILOVER, help="Must be longer than a restart takes here.")
     options = parser.parse_args()
     chance, logs = random.Random(options.seed), ROOT / "build/chaos"
     shutil.rmtree(logs, ignore_errors=True)
@@ -113,7 +116,7 @@ def main():
         return []
 
     with CuttableKafka(brokers=3) as kafka:
-        result = run_chaos(kafka, logs, options.seed, bursts, options.guarantee)
+        result = run_chaos(kafka, logs, options.seed, bursts, options.guarantee, failover=options.failover)
     report = json.dumps(result, indent=2)
     (ROOT / "build/chaos.json").write_text(report + "\n")
     print(report)
