@@ -28,7 +28,9 @@ SETTINGS = {"commitInterval": "500ms", "stateCleanupDelay": "1m"}
 FAILOVER = "8s"
 
 
-def run_chaos(kafka, directory, seed, bursts, guarantee="exactly_once_v2", probes_too=True, failover=FAILOVER):
+def run_chaos(
+    kafka, directory, seed, bursts, guarantee="exactly_once_v2", probes_too=True, failover=FAILOVER
+):
     """`bursts` is called with the faults done so far, and gives the kinds for the next burst, or none."""
     started, chance = time.monotonic(), random.Random(seed)
     with contextlib.closing(_prepare(kafka, directory, guarantee, failover)) as app:
