@@ -1,4 +1,4 @@
-from headrace._cli.main import main
+from _headrace_launcher import main
 
 if __name__ == "__main__":
     main()

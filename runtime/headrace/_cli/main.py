@@ -2,7 +2,6 @@
 
 import io
 import os
-import signal
 import sys
 from dataclasses import replace
 from importlib.metadata import version as installed_version
@@ -283,8 +282,6 @@ def operator(
 
 
 def main() -> None:
-    # As a container's first process, it would otherwise ignore a SIGTERM that comes while it starts.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     log_crashes()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
