@@ -97,7 +97,9 @@ def _restore(system: str, job: Job, directory: Path) -> Figures:
 
 
 def _feed(brokers: str, topic: str, rate: int) -> int:
-    producer = Producer({"bootstrap.servers": brokers, "compression.type": "lz4", "linger.ms": 2})
+    # With room for the whole run, a pause of the broker shows as latency and does not end the benchmark.
+    room = {"queue.buffering.max.messages": rate * _LATENCY_RUN_S}
+    producer = Producer({"bootstrap.servers": brokers, "compression.type": "lz4", "linger.ms": 2, **room})
     orders = itertools.cycle([(order(n, n, n % 100), b"user-%d" % n) for n in range(10_000)])
     started, sent = time.monotonic(), 0
     while (elapsed := time.monotonic() - started) < _LATENCY_RUN_S:
