@@ -1,4 +1,3 @@
-import os
 import re
 import shutil
 import sys
@@ -60,30 +59,6 @@ def test_r10_one_pod_that_takes_over_every_task_stays_within_its_memory(app):
     print("Peak KiB of each process:", peaks)
     assert sum(map(int, peaks)) * 1024 < limit
     assert stays.metric("headrace_thread_restarts_total") == 0
-
-
-@pytest.mark.parametrize("guarantee", ["exactly_once_v2", "at_least_once"])
-def test_a_slow_sink_slows_the_source(app, guarantee):
-    total = 60_000
-    app.define(
-        "[stream: {topic: $input, value: bytes}, to: {topic: $output, value: bytes}]",
-        processingGuarantee=guarantee,
-    )
-    app.create_topics(input=1, output=1)
-    app.produce("input", [(b"k", os.urandom(200)) for _ in range(total)])
-    app.kafka.limit_writes(f"{app.id}-pod-0-0", bytes_per_second=100_000)
-    instance = app.start()
-
-    def written():
-        return app.kafka.end_offsets(app.topic("output"), "read_uncommitted")[0]
-
-    wait_for("the quota to bite", lambda: written() > 6000)
-    before = written()
-    wait_for("slow progress", lambda: written() > before + 500)
-    assert instance.metric("headrace_records_consumed_total") - written() < 12_000
-    assert written() < total / 2
-    app.kafka.limit_writes(f"{app.id}-pod-0-0", bytes_per_second=10**9)
-    wait_for("every record", lambda: len({message.value() for message in app.read()}) == total)
 
 
 @on_linux

@@ -12,6 +12,7 @@ from confluent_kafka.admin import AdminClient
 from headrace._engine.commit import cache_is_full, commit, trim_caches
 from headrace._engine.witness import Witness
 from headrace._log.kafka.clients import ClientSettings
+from headrace._log.kafka.commit_size import CommitSize
 from headrace._log.kafka.committed import CommittedOffsets
 from headrace._log.kafka.errors import EvictedError, FencedError, error_of, raise_if_lasting
 from headrace._log.kafka.global_tables import GlobalTables
@@ -68,6 +69,7 @@ class StreamThread:
         self._writer: KafkaWriter | None = None
         self._deferred: BaseException | None = None
         self._pace = Pace()
+        self._size = CommitSize(settings.commit_interval_ms / 1000, settings.transaction_timeout_ms / 1000)
         self._backlog = False
         self._commit_at = self._last_commit_s = 0.0
         self.monitor = Monitor(admin, topics, plan.settings.application_id)
@@ -126,7 +128,7 @@ class StreamThread:
         closing.join(_CLOSE_TIMEOUT_S)
 
     def _step(self) -> None:
-        restorer, batch = self._services.restorer, self._pace.batch
+        restorer, batch = self._services.restorer, min(self._pace.batch, self._size.room)
         messages = self._consumer.consume(batch, 0 if self._backlog or restorer.busy else self._poll_s())
         if self._deferred is not None:
             deferred, self._deferred = self._deferred, None
@@ -137,6 +139,7 @@ class StreamThread:
         self.tasks.route(messages, is_behind)
         if self._writer is None:
             return self._take_over()
+        self._size.add(len(messages), started)
         self._backlog = self.tasks.process(batch, self._writer)
         self._writer.end_batch()
         if messages or self._backlog:
@@ -149,7 +152,9 @@ class StreamThread:
             if restored := restorer.take_turn(0 if messages else _POLL_S):
                 self.totals["restored", ""] += restored
                 self.seconds["restore"] += time.monotonic() - started
-        is_full = cache_is_full(self.tasks.running(), self.tasks.stores(), self.state.cache_limit)
+        is_full = not self._size.room or cache_is_full(
+            self.tasks.running(), self.tasks.stores(), self.state.cache_limit
+        )
         # With a backlog the interval starts after a commit, or slow ones would leave no time for work.
         if is_full or time.monotonic() >= self._commit_at + (self._last_commit_s if is_behind else 0):
             self._commit()
@@ -177,9 +182,11 @@ class StreamThread:
         started = time.monotonic()
         self._commit_at = started + self.settings.commit_interval_ms / 1000
         if self._writer is None or not (tasks := self.tasks.running()):
+            self._size.end(started)
             return
         commits = self.totals["commits", ""]
         commit(tasks, self._writer)
+        self._size.end(time.monotonic())
         trim_caches(self.tasks.stores(), self.state.cache_limit)
         self.purger.purge(self._writer.committed_offsets())
         self.tasks.collect_counts()
@@ -204,6 +211,7 @@ class StreamThread:
 
     def _roll_back(self) -> None:
         """Drop the transaction and every task. The committed offsets decide where they start again."""
+        self._size.end(time.monotonic())
         if self._writer is not None:
             self._writer.discard()
             self._writer = None
