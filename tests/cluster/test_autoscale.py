@@ -8,6 +8,7 @@ import pytest
 from confluent_kafka import TopicPartition
 
 from tests.cluster.counting import CountingApp
+from tests.harness.processes import freeze
 from tests.harness.waiting import wait_for
 
 # A thread handles 50 records a second, however busy the machine is.
@@ -110,7 +111,7 @@ def test_o6_the_size_survives_a_new_apply_new_bounds_and_a_new_operator(app, ope
 
 def test_o3_while_the_broker_is_away_the_lag_is_unknown_and_the_size_holds(app):
     before = app.decision(), app.containers()
-    os.kill(app.kafka.broker_pid(0), signal.SIGSTOP)
+    freeze(app.kafka.broker_pid(0))
     try:
         wait_for("the lag to be unknown", lambda: "lag" not in app.status())
         app.edit(autoscale={"scaleDownDelay": "1s"})

@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tests.harness.waiting import GiveUp
+from tests.harness.waiting import GiveUp, wait_for
 
 # A watcher in the server's process group reads a pipe that only we hold open, and kills the group at
 # end of file. Unlike PR_SET_PDEATHSIG, that works on macOS and does not depend on the starting thread.
@@ -42,6 +42,16 @@ def run(
             f"{result.stdout}{result.stderr}"
         )
     return result
+
+
+def freeze(pid: int) -> None:
+    """SIGSTOP acts only once its thread gets a core, and until then the other threads still answer."""
+    os.kill(pid, signal.SIGSTOP)
+    threads = Path(f"/proc/{pid}/task")
+    wait_for(
+        f"every thread of process {pid} to stop",
+        lambda: all("State:\tT" in status.read_text() for status in threads.glob("*/status")),
+    )
 
 
 def tail(log: Path, lines: int = 30) -> str:

@@ -8,6 +8,7 @@ from tests.harness.kafka import KafkaCluster
 from tests.harness.waiting import wait_for
 from tests.kafka.apps import App
 from tests.kafka.counting import COUNT_STEPS, Counting
+from tests.samples import ROOT
 
 # Calls `interrupt` once, at the step of a commit that the file $TRIGGER names.
 AT_A_STEP = """
@@ -98,8 +99,9 @@ def alone(own_broker, tmp_path):
 
 def test_r12_a_commit_that_times_out_is_settled_by_the_committed_offsets(alone, tmp_path):
     trigger, broker = tmp_path / "trigger", alone.kafka.broker_pid(0)
-    counting = Counting(alone, 2, code=f"{AT_A_STEP}def interrupt(): os.kill({broker}, signal.SIGSTOP)")
-    instance = alone.start(env={"TRIGGER": str(trigger)}).wait_until_ready()
+    interrupt = f"from tests.harness.processes import freeze\ndef interrupt(): freeze({broker})"
+    counting = Counting(alone, 2, code=AT_A_STEP + interrupt)
+    instance = alone.start(env={"TRIGGER": str(trigger), "PYTHONPATH": str(ROOT)}).wait_until_ready()
     # The request to commit then waits in the stopped broker's socket, and is read after we gave up.
     trigger.write_text("before commit_transaction")
     counting.feed(times=3)

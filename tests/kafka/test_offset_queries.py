@@ -6,6 +6,7 @@ from confluent_kafka import KafkaException
 
 from headrace._log.kafka import offsets
 from headrace._log.kafka.offsets import OffsetQuery
+from tests.harness.processes import freeze
 from tests.harness.waiting import wait_for
 
 
@@ -16,7 +17,7 @@ def test_a_leader_that_does_not_answer_gives_an_error_and_never_an_offset(app, a
     app.create_topics(input=1)
     places, broker = [(app.topic("input"), 0)], app.kafka.broker_pid(0)
     assert ask(app.kafka.admin, places).result() == {places[0]: 0}
-    os.kill(broker, signal.SIGSTOP)
+    freeze(broker)
     try:
         query = ask(app.kafka.admin, places)
         wait_for("the query to end", query.done)
