@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
+import msgspec
+
 Headers = list[tuple[str, bytes | None]] | None
 
 # Topic, key, value, timestamp, headers, and where it goes: a partition's number, other bytes to
@@ -20,6 +22,23 @@ class RawRecord(Protocol):
     def value(self) -> bytes | None: ...
     def timestamp(self) -> tuple[int, int]: ...
     def headers(self) -> Headers: ...
+
+
+class Origin(msgspec.Struct, gc=False):
+    """Stands for a record whose content has been let go. It only says where that record was."""
+
+    _topic: str
+    _partition: int
+    _offset: int
+
+    def topic(self) -> str:
+        return self._topic
+
+    def partition(self) -> int:
+        return self._partition
+
+    def offset(self) -> int:
+        return self._offset
 
 
 class Position(NamedTuple):

@@ -73,8 +73,7 @@ class StreamAggregator(Aggregator):
 
     def _fold_in(self, step: Step, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         if self._held is not None:
-            identity = key if type(key) is str else encode_key(key)
-            return self._held.fold_in(step, identity, None, key, value, timestamp, headers)
+            return self._held.fold_in(step, None, key, value, timestamp, headers)
         row_key = encode_key(key)
         old, latest = self.store.get(row_key) or (None, timestamp)
         new = step(old, key, value, timestamp, headers)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from headrace._data.copying import deep_copy
-from headrace._data.records import Headers, Outgoing, RawRecord, headers_as_text
+from headrace._data.records import Headers, Origin, Outgoing, RawRecord, headers_as_text
 from headrace._errors import RecordFailedError
 from headrace._processors.failures import StepError, dead_letter, describe_failure, too_deep
 from headrace._state.journal import Journal, undo
@@ -43,9 +43,9 @@ class Context:
         self.wall_clock = wall_clock
         self.cached = cached
         """Whether a table may hold back updates until the commit."""
-        self.record: RawRecord | None = None
+        self.record: RawRecord | Origin | None = None
         """The input record that is being processed."""
-        self.timeless: RawRecord | None = None
+        self.timeless: RawRecord | Origin | None = None
         """The last record that must not move stream time."""
         self.outbox: list[Outgoing] = []
         self.counts: Counter[tuple[str, str]] = Counter()
@@ -88,6 +88,8 @@ class Context:
         undo(self.journal, changes)
         del self.outbox[outputs:]
         if topic := self.plan.settings.dead_letter_topic:
+            # Rows are held, and their records let go, only where nothing is skipped.
+            assert not isinstance(self.record, Origin)
             internal = self.record is not None and self.record.topic() not in self.plan.readers
             self.outbox.append(dead_letter(topic, error, self.record, internal, subject))
         log.warning("Skipped: %s", message)

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from headrace._data.envelope import open_envelope
-from headrace._data.records import Outgoing, RawRecord
+from headrace._data.records import Origin, Outgoing, RawRecord
 from headrace._data.serdes import described
 
 _MAX_CAUSE_LENGTH = 1000
@@ -31,7 +31,7 @@ def too_deep() -> StepError:
     return StepError("the topology", "the record is nested too deeply")
 
 
-def describe_failure(error: StepError, record: RawRecord | None, subject: tuple[Any, ...]) -> str:
+def describe_failure(error: StepError, record: RawRecord | Origin | None, subject: tuple[Any, ...]) -> str:
     """Work that time caused has no record. Its `subject` is its key and value, if it has them."""
     if record is None:
         what = f"the key {subject[0]!r:.200}, as time passed" if subject else "a punctuation"

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from headrace._data.records import Headers, RawRecord
+from headrace._data.records import Headers, Origin, RawRecord
 from headrace._processors.context import Context, ForwardUpdate
 from headrace._topology.analysis import may_coalesce
 from headrace._topology.nodes import Stateful
 from headrace._topology.old_values import is_looked_up
 
-_Pending = tuple[Any, Any, int, Headers, Any, RawRecord | None]
+_Pending = tuple[Any, Any, int, Headers, Any, RawRecord | Origin | None]
 
 
 class Updates:

@@ -36,8 +36,7 @@ class HoppingWindows(WindowAggregator):
             if self._held is None:
                 self._fold_in(start, key, value, timestamp, headers)
             else:
-                identity = (key if type(key) is str else encode_key(key), start)
-                self._held.fold_in(self.fold.add, identity, start, key, value, timestamp, headers)
+                self._held.fold_in(self.fold.add, start, key, value, timestamp, headers)
             start += advance_by
         return None
 
