@@ -65,7 +65,7 @@ def test_a_compacted_source_is_the_changelog_until_the_optimiser_is_switched_off
         send(app, "sales", [(f"item{number}", "sold", timestamp) for number in range(50)])
         expected = [(f"item{number}", [prices.get(f"item{number}")]) for number in range(50)]
         eventually(lambda: sorted(pairs(app, "output")[before:]), sorted(expected))
-        restored = instance.metric("headrace_records_restored_total")
+        restored = instance.wait_until_ready().metric("headrace_records_restored_total")
         instance.stop()
         return restored
 

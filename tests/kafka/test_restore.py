@@ -149,7 +149,8 @@ def test_a_threads_other_tasks_keep_processing_while_one_restores(app):
     instance = app.start()
     counting.feed()
     wait_for("output of the task that runs", lambda: 2 in app.table().values())
-    assert {task["id"]: task["state"] for task in instance.tasks()} == {"0_0": "restoring", "0_1": "running"}
+    states = {"0_0": "restoring", "0_1": "running"}
+    instance.wait_until("the report", lambda: {t["id"]: t["state"] for t in instance.tasks()} == states)
     blocker.abort_transaction(30)
     counting.check()
 
