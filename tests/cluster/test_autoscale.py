@@ -124,10 +124,11 @@ def test_o3_while_the_broker_is_away_the_lag_is_unknown_and_the_size_holds(app):
 
 
 def test_o1_a_drained_app_shrinks_and_has_no_lag_behind_its_transaction_markers(app):
-    wait_for("the smallest size", lambda: size(app.decision()) == (1, 1))
+    # The waits are long enough to replace clients that the frozen broker left stranded.
+    wait_for("the smallest size", lambda: size(app.decision()) == (1, 1), timeout=180)
     assert app.decision()["reason"] == "ScaledDown"
     app.wait_for_exact_counts()
-    wait_for("the lag to be 0", lambda: app.status()["lag"] == 0)
+    wait_for("the lag to be 0", lambda: app.status()["lag"] == 0, timeout=180)
 
 
 def test_an_idle_app_sleeps_and_wakes_for_new_input(app):

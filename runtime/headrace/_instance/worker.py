@@ -198,6 +198,8 @@ class _Worker:
             return f"the topic {thread.monitor.changed_topic} has changed"
         if thread.settings.connection.outdated:
             return "its credentials have changed"
+        if thread.is_stranded:
+            return "its clients have lost touch with the brokers or the group"
         if thread.monitor.must_force_rebalance:
             return "there are new slots to share out"
         return "its queues no longer fit its memory" if shares.queues > self._budget * 3 // 4 else None

@@ -30,6 +30,7 @@ from headrace._topology.plan import Plan
 
 # consume() waits all of its timeout unless the batch fills.
 _POLL_S = 0.02
+_JOIN_MARGIN_S = 15
 _CLOSE_TIMEOUT_S = 2
 
 log = logging.getLogger(__name__)
@@ -71,6 +72,7 @@ class StreamThread:
         self._pace = Pace()
         self._size = CommitSize(settings.commit_interval_ms / 1000, settings.transaction_timeout_ms / 1000)
         self._backlog = False
+        self._lost_touch_at: float | None = None
         self._commit_at = self._last_commit_s = 0.0
         self.monitor = Monitor(admin, topics, plan.settings.application_id)
         self.tasks = TaskSet(self._services, self.monitor, self.totals)
@@ -83,7 +85,20 @@ class StreamThread:
             self.membership.joined and self._writer is not None and self.tasks.slots == self.membership.slots
         )
 
+    @property
+    def is_stranded(self) -> bool:
+        """Out of touch for longer than a rebalance explains, so that new clients are worth a try.
+
+        librdkafka forgets the brokers that a reply leaves out, and does not always find them again.
+        """
+        patience = self.settings.session_timeout_ms / 1000 + _JOIN_MARGIN_S
+        return self._lost_touch_at is not None and time.monotonic() - self._lost_touch_at > patience
+
     def step(self) -> None:
+        if self.active and not self.monitor.silent:
+            self._lost_touch_at = None
+        elif self._lost_touch_at is None:
+            self._lost_touch_at = time.monotonic()
         try:
             self._step_or_roll_back()
         except FencedError:

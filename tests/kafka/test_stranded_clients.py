@@ -1,0 +1,40 @@
+"""A broker that thaws can list no brokers at all, after which a client may never find one again."""
+
+import pytest
+
+from tests.kafka.counting import Counting
+
+# That takes a rare race, so here the thread's first client of a kind is given nowhere to connect to.
+FIRST_IS_STRANDED = """
+from confluent_kafka import Consumer
+from confluent_kafka.admin import AdminClient
+from headrace._log.kafka import thread
+
+NOWHERE = {"bootstrap.servers": ""}
+
+def first_with(name, strand):
+    original = getattr(thread, name)
+    def once(first, *rest):
+        setattr(thread, name, original)
+        return original(strand(first), *rest)
+    setattr(thread, name, once)
+"""
+
+
+@pytest.mark.parametrize(
+    "strand",
+    [
+        "first_with('Consumer', lambda settings: settings | NOWHERE)",
+        "first_with('Monitor', lambda admin: AdminClient(NOWHERE))",
+    ],
+    ids=["member", "monitor"],
+)
+def test_a_thread_replaces_clients_that_reach_no_broker(app, strand):
+    counting = Counting(app, 2, code=FIRST_IS_STRANDED + strand, failoverTimeout="5s")
+    counting.feed()
+    instance = app.start()
+    instance.wait_until("new clients", lambda: "clients have lost touch" in instance.log(), timeout=90)
+    counting.feed()
+    counting.check()
+    instance.wait_until_ready().wait_until_drained()
+    assert instance.metric("headrace_thread_restarts_total") == 0
