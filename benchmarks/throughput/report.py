@@ -11,11 +11,16 @@ _LOOKS = {
     "quix": ("Quix Streams", "#9ca3af"),
     "bare": ("bare loop", "#d1d5db"),
 }
+_TITLE = "CPU per record, as a multiple of Headrace's. Shorter is better."
 _WIDTH, _BARS_LEFT, _LONGEST_BAR, _ROW = 720, 210, 430, 20
 
 
+def _our_speeds(rows: list[Figures]) -> dict[str, int]:
+    return {row["workload"]: row["records_per_cpu_s"] for row in rows if row["system"] == "headrace"}
+
+
 def table(rows: list[Figures]) -> str:
-    ours = {row["workload"]: row["records_per_cpu_s"] for row in rows if row["system"] == "headrace"}
+    ours = _our_speeds(rows)
     lines = [
         "| workload | system | records per CPU-second | Headrace's ratio | records per second | peak MB |",
         "| --- | --- | --: | --: | --: | --: |",
@@ -30,17 +35,23 @@ def table(rows: list[Figures]) -> str:
 
 
 def chart(rows: list[Figures]) -> str:
-    """One scale for all the workloads."""
-    scale = _LONGEST_BAR / max(row["records_per_cpu_s"] for row in rows)
-    shapes, y = ['<text x="12" y="24" font-weight="bold">Records per CPU-second, exactly once</text>'], 44
-    for workload, results in groupby(rows, itemgetter("workload")):
+    """Ratios, because they move less between machines than speeds do. One scale for all the workloads."""
+    ours = _our_speeds(rows)
+    costs = [
+        (row["workload"], row["system"], ours[row["workload"]] / row["records_per_cpu_s"])
+        for row in rows
+        if row["workload"] in ours
+    ]
+    scale = _LONGEST_BAR / max((cost for _, _, cost in costs), default=1)
+    shapes, y = [f'<text x="12" y="24" font-weight="bold">{_TITLE}</text>'], 44
+    for workload, results in groupby(costs, itemgetter(0)):
         shapes.append(f'<text x="12" y="{y + 12}" font-weight="bold">{workload}</text>')
-        for row in results:
-            (label, colour), speed = _LOOKS[row["system"]], row["records_per_cpu_s"]
+        for _, system, cost in results:
+            label, colour = _LOOKS[system]
             shapes += [
                 f'<text x="{_BARS_LEFT - 8}" y="{y + 12}" text-anchor="end">{label}</text>',
-                f'<rect x="{_BARS_LEFT}" y="{y}" width="{speed * scale:.0f}" height="15" fill="{colour}"/>',
-                f'<text x="{_BARS_LEFT + speed * scale + 6:.0f}" y="{y + 12}">{speed:,}</text>',
+                f'<rect x="{_BARS_LEFT}" y="{y}" width="{cost * scale:.0f}" height="15" fill="{colour}"/>',
+                f'<text x="{_BARS_LEFT + cost * scale + 6:.0f}" y="{y + 12}">{cost:.2f}</text>',
             ]
             y += _ROW
         y += _ROW // 2
