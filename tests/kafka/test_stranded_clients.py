@@ -38,3 +38,24 @@ def test_a_thread_replaces_clients_that_reach_no_broker(app, strand):
     counting.check()
     instance.wait_until_ready().wait_until_drained()
     assert instance.metric("headrace_thread_restarts_total") == 0
+
+
+FIRST_ADMIN_IS_STRANDED = """
+from headrace._log.kafka import clients
+
+def stranded(settings, original=clients.AdminClient):
+    clients.AdminClient = original
+    return original(settings | {"bootstrap.servers": ""})
+
+clients.AdminClient = stranded
+"""
+
+
+def test_so_does_a_thread_that_is_still_looking_up_its_topics(app):
+    counting = Counting(app, 2, code=FIRST_ADMIN_IS_STRANDED, failoverTimeout="5s")
+    counting.feed()
+    instance = app.start()
+    instance.wait_until("a running task", lambda: "is running" in instance.log(), timeout=90)
+    counting.check()
+    assert "does not answer" in instance.log().partition("is running")[0]
+    assert instance.metric("headrace_thread_restarts_total") == 0

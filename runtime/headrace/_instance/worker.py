@@ -141,7 +141,9 @@ class _Worker:
         return heartbeat
 
     def _await_topics(self, admin: AdminClient, plan: Plan, settings: ClientSettings) -> Topics | None:
+        """Returns None when told to stop, or when it takes a new client."""
         problem, lineage = None, LineageLog(admin, plan, settings)
+        stranded_at = time.monotonic() + settings.stranded_after_s
         while self._command is None and not settings.connection.outdated:
             try:
                 if (
@@ -152,6 +154,8 @@ class _Worker:
                 ):
                     return topics
             except _WORTH_WAITING_OUT as error:
+                if isinstance(error, KafkaUnreachableError) and time.monotonic() > stranded_at:
+                    break
                 if problem is None or problem.reason != error.reason:
                     log.warning("%s", error)
                 problem = Problem(error.reason, str(error))

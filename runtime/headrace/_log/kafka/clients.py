@@ -18,6 +18,7 @@ _MAX_RECORD_BYTES = 16 << 20
 # librdkafka's own structures for one record, which its limits in bytes leave out.
 _RECORD_OVERHEAD = 400
 _REPEAT_LOG_S = 10
+_JOIN_MARGIN_S = 15
 
 
 class _WithoutRepeats(logging.Filter):
@@ -66,6 +67,14 @@ class ClientSettings:
     @property
     def transaction_timeout_ms(self) -> int:
         return transaction_timeout_ms(self.app.spec)
+
+    @property
+    def stranded_after_s(self) -> float:
+        """Longer out of touch than a rebalance explains, so that new clients are worth a try.
+
+        librdkafka forgets the brokers that a reply leaves out, and does not always find them again.
+        """
+        return self.session_timeout_ms / 1000 + _JOIN_MARGIN_S
 
     @cached_property
     def connection(self) -> Connection:

@@ -30,7 +30,6 @@ from headrace._topology.plan import Plan
 
 # consume() waits all of its timeout unless the batch fills.
 _POLL_S = 0.02
-_JOIN_MARGIN_S = 15
 _CLOSE_TIMEOUT_S = 2
 
 log = logging.getLogger(__name__)
@@ -87,12 +86,8 @@ class StreamThread:
 
     @property
     def is_stranded(self) -> bool:
-        """Out of touch for longer than a rebalance explains, so that new clients are worth a try.
-
-        librdkafka forgets the brokers that a reply leaves out, and does not always find them again.
-        """
-        patience = self.settings.session_timeout_ms / 1000 + _JOIN_MARGIN_S
-        return self._lost_touch_at is not None and time.monotonic() - self._lost_touch_at > patience
+        lost_at = self._lost_touch_at
+        return lost_at is not None and time.monotonic() - lost_at > self.settings.stranded_after_s
 
     def step(self) -> None:
         if self.active and not self.monitor.silent:
