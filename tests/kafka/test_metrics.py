@@ -179,7 +179,9 @@ def test_o8_a_long_restore_stays_alive_and_shows_its_progress(app, tmp_path):
 def test_top_draws_sparklines_on_a_terminal_and_outlasts_the_instance(app, tmp_path):
     counting = Counting(app, 1)
     instance = app.start().wait_until_ready()
-    on_a_terminal = [sys.executable, "-c", "import pty, sys; pty.spawn(sys.argv[1:])"]
+    # It gets a session of its own, so only SIGHUP ends it, which a run under nohup would ignore.
+    spawn = "import pty, signal, sys; signal.signal(signal.SIGHUP, signal.SIG_DFL); pty.spawn(sys.argv[1:])"
+    on_a_terminal = [sys.executable, "-c", spawn]
     env = {"no_proxy": "*", "TERM": "xterm", "COLUMNS": "100", "LINES": "40", "PYTHONUTF8": "1"}
     screen = Server([*on_a_terminal, *top(instance)], tmp_path / "screen", env)
     try:
