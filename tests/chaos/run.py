@@ -25,7 +25,8 @@ from tests.samples import ROOT
 PARTITIONS, SUB_TOPOLOGIES = 8, 2
 FAULTS_PER_BURST = 12
 SETTINGS = {"commitInterval": "500ms", "stateCleanupDelay": "1m"}
-FAILOVER = "8s"
+# With slow cores all in use, a restart takes over 10 s. Past the timeout, tasks are meant to move.
+FAILOVER = "20s"
 
 
 def run_chaos(

@@ -15,8 +15,7 @@ def test_exactly_once_survives_every_kind_of_fault(kafka, tmp_path):
     def kinds_not_yet_done(done):
         return [kind for kind in WEIGHTS if not done[kind]]
 
-    # With slow cores all in use, a restart takes over 10 s. Past the timeout, tasks are meant to move.
-    result = run_chaos(kafka, tmp_path, seed=1, bursts=kinds_not_yet_done, failover="20s")
+    result = run_chaos(kafka, tmp_path, seed=1, bursts=kinds_not_yet_done)
     assert result["facts"] > 1000
     assert (result["lost"], result["duplicated"], result["unexpected"]) == (0, 0, 0), result["examples"]
     assert result["tasks_moved_by_restart"] == 0
