@@ -126,7 +126,7 @@ class _Worker:
         self._earlier_totals = self._totals
         try:
             self._loop(thread, reporter, shares)
-            thread.stop(leave=self._command is Command.RETIRE or thread.monitor.must_force_rebalance)
+            thread.stop(leave=self._command is Command.RETIRE or thread.free_slots.need_a_rebalance)
         except HeadraceError:
             # The record that stops a thread must show in the errors of its step.
             thread.tasks.collect_counts()
@@ -204,8 +204,8 @@ class _Worker:
             return "its credentials have changed"
         if thread.is_stranded:
             return "its clients have lost touch with the brokers or the group"
-        if thread.monitor.must_force_rebalance:
-            return "there are new slots to share out"
+        if thread.free_slots.need_a_rebalance:
+            return "some slots have no owner"
         return "its queues no longer fit its memory" if shares.queues > self._budget * 3 // 4 else None
 
     def _take_orders(self, timeout: float) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from concurrent.futures import Future
 from typing import Any
 
-from confluent_kafka import ConsumerGroupState, KafkaError, KafkaException
+from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
 from headrace._data.event_time import wall_clock
@@ -22,21 +22,17 @@ _SILENT_AFTER_S, _UNREACHABLE_AFTER_S = 9, 15
 
 
 class Monitor:
-    def __init__(self, admin: AdminClient, topics: Topics, group: str) -> None:
+    def __init__(self, admin: AdminClient, topics: Topics) -> None:
         self._admin = admin
         self._topics = topics
-        self._group = group
         self._ends: dict[TopicPartition, int] = {}
         self._last_offsets: dict[TopicPartition, int] = {}
         self._histories: dict[TopicPartition, EndHistory] = {}
         self._ends_queries = [OffsetQuery({})] * 2
         self._descriptions: dict[str, Future[Any]] = {}
-        self._group_description: Future[Any] | None = None
         self._ends_asked_at = self._ends_known_at = 0.0
         self._asked_wall_clock = self._ends_wall_clock = 0
         self._checked_at = self._answered_at = time.monotonic()
-        self._checks_with_free_slots = 0
-        self._all_slots_held = False
         self.changed_topic: str | None = None
         """A topic that was deleted, replaced or given more partitions since the thread started."""
 
@@ -47,12 +43,6 @@ class Monitor:
     @property
     def unreachable(self) -> bool:
         return time.monotonic() - self._answered_at > _UNREACHABLE_AFTER_S
-
-    @property
-    def must_force_rebalance(self) -> bool:
-        """Static members that restart get their old slots back, so nobody is given new ones."""
-        # One check may fall between the two rounds of a cooperative rebalance.
-        return self._checks_with_free_slots >= 2
 
     def end_of(self, place: TopicPartition) -> int | None:
         """None while it is not known, or no longer."""
@@ -68,7 +58,7 @@ class Monitor:
             return None
         return self._ends_wall_clock
 
-    def poll(self, places: Iterable[TopicPartition], watches_group: bool) -> None:
+    def poll(self, places: Iterable[TopicPartition]) -> None:
         now = time.monotonic()
         self._admin.poll(0)
         if now - self._ends_asked_at >= _ENDS_EVERY_S and all(query.done() for query in self._ends_queries):
@@ -83,14 +73,9 @@ class Monitor:
             self._ends_asked_at, self._asked_wall_clock = now, wall_clock()
         if self._descriptions and all(future.done() for future in self._descriptions.values()):
             self._compare_topics()
-        if self._group_description and self._group_description.done():
-            self._look_for_free_slots(self._group_description)
-            self._group_description = None
         if not self._descriptions and now - self._checked_at >= _CHECK_EVERY_S:
             self._checked_at = now
             self._descriptions = request_descriptions(self._admin, self._topics.info)
-            if watches_group and not self._all_slots_held and self._group_description is None:
-                self._group_description = self._admin.describe_consumer_groups([self._group])[self._group]
 
     def _note_ends(self) -> None:
         for place, end in self._ends.items():
@@ -107,13 +92,3 @@ class Monitor:
             except KafkaException as exception:
                 if error_of(exception).code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                     self.changed_topic = topic
-
-    def _look_for_free_slots(self, answer: Future[Any]) -> None:
-        group = None if answer.exception() else answer.result()
-        free = False
-        if group is not None and group.state == ConsumerGroupState.STABLE:
-            held = {at.partition for member in group.members for at in member.assignment.topic_partitions}
-            # Once they are, they stay so: more slots would start this thread anew.
-            self._all_slots_held = held.issuperset(range(self._topics.layout.slots))
-            free = not self._all_slots_held
-        self._checks_with_free_slots = self._checks_with_free_slots + 1 if free else 0

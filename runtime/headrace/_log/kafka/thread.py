@@ -15,6 +15,7 @@ from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.commit_size import CommitSize
 from headrace._log.kafka.committed import CommittedOffsets
 from headrace._log.kafka.errors import EvictedError, FencedError, error_of, raise_if_lasting
+from headrace._log.kafka.free_slots import FreeSlots
 from headrace._log.kafka.global_tables import GlobalTables
 from headrace._log.kafka.membership import Membership
 from headrace._log.kafka.monitor import Monitor
@@ -73,7 +74,8 @@ class StreamThread:
         self._backlog = False
         self._lost_touch_at: float | None = None
         self._commit_at = self._last_commit_s = 0.0
-        self.monitor = Monitor(admin, topics, plan.settings.application_id)
+        self.monitor = Monitor(admin, topics)
+        self.free_slots = FreeSlots(admin, plan.settings.application_id, topics.layout.slots)
         self.tasks = TaskSet(self._services, self.monitor, self.totals)
         self.membership = Membership(self._consumer, plan.slots_topic, self._release)
 
@@ -114,8 +116,9 @@ class StreamThread:
             self.totals["aborts", ""] += 1
             self.failed_commits += [error.str()] * had_work
             log.warning("Going back to the last commit: %s", error.str())
-        places = (place for task in self.tasks for place in task.places)
-        self.monitor.poll(places, watches_group=0 in self.membership.slots)
+        self.monitor.poll(place for task in self.tasks for place in task.places)
+        if self.membership.joined:
+            self.free_slots.poll(self.membership.slots)
 
     def stop(self, leave: bool) -> None:
         """Commit. Unless told to leave, keep the place in the group for a restart."""
