@@ -95,7 +95,10 @@ def test_o2_one_hot_partition_is_named_and_gets_no_useless_threads(overloaded):
 
 def test_o4_growth_behind_a_shared_dependency_is_undone(overloaded):
     app = overloaded["capped"]
-    assert size(app.wait_for_decision("GrowthUndone")) == (1, 1)
+    decision = app.wait_for_decision("GrowthUndone")
+    # A lone thread leaves the lock idle while it commits. Where commits are slow, a second is of use.
+    assert size(decision) in [(1, 1), (1, 2)]
+    assert decision["message"].startswith("Went back from 1 instance of 4 threads")
     wait_for("the limit", lambda: app.condition("ScalingLimited")["reason"] == "GrowthDidNotHelp")
     app.delete()
 

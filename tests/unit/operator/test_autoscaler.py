@@ -87,6 +87,14 @@ def test_o4_useless_growth_is_undone_and_tried_again_when_the_limit_has_gone():
     assert [reason for reason, *_ in app.run(1500, 600)] == ["CeilingLifted", "ScaledUp"]
 
 
+@pytest.mark.parametrize(("shared_limit", "kept"), [(530, 1), (600, 2)])
+def test_undoing_growth_keeps_the_threads_that_give_nine_tenths_of_the_throughput(shared_limit, kept):
+    app = Scaled()
+    app.model.shared_limit = shared_limit
+    app.run(400, 60)
+    assert app.run(1500, 600)[1:] == [("GrowthUndone", 1, kept)]
+
+
 def test_a_new_operator_keeps_the_size_and_the_ceiling():
     app = Scaled()
     app.model.shared_limit = 500
