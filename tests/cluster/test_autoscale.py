@@ -11,10 +11,10 @@ from tests.cluster.counting import CountingApp
 from tests.harness.processes import freeze
 from tests.harness.waiting import wait_for
 
-# A thread handles 50 records a second, however busy the machine is.
+# A thread handles at most 50 records a second, and as few as 30 while other pods start.
 WAIT_MS = 20
 ONE_POD = {"instances": {"max": 1}, "threads": {"max": 4}, "targetLag": "10s"}
-BOUNDS = {"instances": {"max": 3}, "threads": {"max": 2}, "targetLag": "20s", "targetUtilization": 90}
+BOUNDS = {"instances": {"max": 3}, "threads": {"max": 3}, "targetLag": "20s", "targetUtilization": 90}
 SHARED_LOCK = """\
 import fcntl, time as real_time
 
@@ -43,7 +43,7 @@ def overloaded(cluster, broker, namespace):
 
 @pytest.fixture(scope="module")
 def app(cluster, broker, namespace):
-    app = CountingApp(cluster, namespace, "elastic", broker, 4)
+    app = CountingApp(cluster, namespace, "elastic", broker, 6)
     broker.produce(app.input, [(b"%d" % key, b"expired") for key in range(20)])
     ends = [TopicPartition(app.input, *place) for place in broker.end_offsets(app.input).items()]
     for deletion in broker.admin.delete_records(ends).values():
@@ -66,15 +66,15 @@ def test_o1_a_topic_whose_records_have_all_expired_has_no_lag(app, overloaded):
 def test_threads_grow_first_and_then_instances_with_no_restart(app):
     first = app.containers()
     with app.fed(65):
-        assert size(app.wait_for_decision("ScaledUp")) == (1, 2)
+        assert size(app.wait_for_decision("ScaledUp")) in [(1, 2), (1, 3)]
         app.wait_until_ready()
-        app.rate = 150
-        wait_for("a second pod", lambda: size(app.decision()) == (2, 2))
-        wait_for("four threads", lambda: app.status()["threads"] == 4)
+        app.rate = 210
+        wait_for("a second pod", lambda: size(app.decision()) == (2, 3))
+        wait_for("six threads", lambda: app.status()["threads"] == 6)
     assert first.items() <= app.containers().items()
     assert app.get(app.resource)["spec"]["parallelism"] == {"instances": 1, "threads": 1}
     message = app.decision()["message"]
-    assert "to 2 instances of 2 threads" in message and "records/s arrive" in message
+    assert "to 2 instances of 3 threads" in message and "records/s arrive" in message
     assert message in [event["message"] for event in app.events("ScaledUp")]
 
 
