@@ -11,7 +11,7 @@ from tests.cluster.counting import CountingApp
 from tests.harness.processes import freeze
 from tests.harness.waiting import wait_for
 
-# A thread handles at most 50 records a second, and as few as 30 while other pods start.
+# A thread handles at most 50 records a second, and about a third fewer while other pods start.
 WAIT_MS = 20
 ONE_POD = {"instances": {"max": 1}, "threads": {"max": 4}, "targetLag": "10s"}
 BOUNDS = {"instances": {"max": 3}, "threads": {"max": 3}, "targetLag": "20s", "targetUtilization": 90}
