@@ -17,7 +17,8 @@ from confluent_kafka.serialization import SerializationContext
 import headrace
 from headrace._log.registry.choose import use_registry
 from headrace._spec.kafka import SchemaRegistry
-from headrace._topology.plan import Plan, Settings
+from headrace._topology.plan import Plan
+from headrace._topology.settings import Settings
 from tests.harness.certificates import Authority
 from tests.harness.json_server import json_server
 from tests.harness.registry import schema_registry

@@ -7,7 +7,8 @@ from headrace._errors import TopicMismatchError
 from headrace._spec.manifest import parse_app, read_manifest
 from headrace._topology.check import check_app
 from headrace._topology.layout import lay_out
-from headrace._topology.plan import Plan, Settings
+from headrace._topology.plan import Plan
+from headrace._topology.settings import Settings
 from tests.samples import WORDCOUNT, manifest
 
 

@@ -13,7 +13,8 @@ from headrace._instance.logs import configure_logging
 from headrace._instance.metrics import InstanceCollector
 from headrace._instance.supervisor import Snapshot
 from headrace._spec.report import InstanceReport
-from headrace._topology.plan import Plan, Settings
+from headrace._topology.plan import Plan
+from headrace._topology.settings import Settings
 
 TEXT = 'é"]\\ \x1b[2J\x9b\u202e<b>\r\n12:00:00 ERROR forged'
 

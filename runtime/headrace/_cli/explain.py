@@ -12,7 +12,8 @@ from headrace._topology import nodes
 from headrace._topology.analysis import combinable_aggregate, reusable_sources
 from headrace._topology.from_steps import topology_from_steps
 from headrace._topology.loading import load_topology
-from headrace._topology.plan import Plan, Settings
+from headrace._topology.plan import Plan
+from headrace._topology.settings import Settings
 
 _PARTS = {
     nodes.ToStream: "the table's updates",

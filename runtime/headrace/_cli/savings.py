@@ -9,7 +9,8 @@ from dataclasses import replace
 from headrace._cli.files.runs import FileRun
 from headrace._errors import InvalidInputError
 from headrace._topology.builder import Topology
-from headrace._topology.plan import Plan, Settings
+from headrace._topology.plan import Plan
+from headrace._topology.settings import Settings
 
 
 def compare(topology: Topology, settings: Settings, sample: FileRun) -> Iterator[str]:

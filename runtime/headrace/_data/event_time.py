@@ -7,6 +7,8 @@ from typing import Any
 
 NO_TIME = -(2**62)
 """Time before the first record."""
+UNTIMED = -2
+"""The timestamp of a decoded record that has no event time of its own, such as a tombstone."""
 END_OF_TIME = 2**62
 """Time at the end of a finite input, when every window closes."""
 

@@ -6,15 +6,12 @@ from typing import Any
 
 from headrace._data.envelope import NOT_A_RECORD, open_envelope
 from headrace._data.event_time import to_timestamp
-from headrace._data.keys import encode_key
 from headrace._data.records import RawRecord
 from headrace._data.serdes import json_fields_decoder
 from headrace._processors.codegen import RECORD, FunctionWriter
 from headrace._processors.context import Context
-from headrace._processors.failures import StepError, too_deep
+from headrace._processors.failures import StepError
 from headrace._spec.durations import format_duration
-from headrace._state.disk import Row
-from headrace._state.store import encode_row
 from headrace._topology.nodes import Reader, Repartition, Source
 from headrace._topology.read_fields import fields_read
 from headrace._topology.windows import optional_duration
@@ -27,27 +24,6 @@ Decoder = Callable[[Sequence[RawRecord]], list[Decoded]]
 
 def decoder_for(node: Reader | Repartition, context: Context) -> Decoder:
     return _source_decoder(node, context) if isinstance(node, Reader) else _open_envelopes
-
-
-def row_decoder(node: Reader, context: Context) -> Callable[[Sequence[RawRecord]], list[Row]]:
-    """For a store that is filled straight from a user's topic. A bad record fails, or is left out."""
-    decode = _source_decoder(node, context)
-
-    def rows(records: Sequence[RawRecord]) -> list[Row]:
-        found: list[Row] = []
-        for key, value, timestamp, context.record in decode(records):
-            if timestamp == NOT_A_RECORD:
-                context.recover(value, 0, 0)
-            elif key is not None:
-                try:
-                    found.append((encode_key(key), None if value is None else encode_row([value, timestamp])))
-                except RecursionError:
-                    context.recover(too_deep(), 0, 0)
-        # Every thread reads these records, and outside any transaction, so none is dead-lettered.
-        context.outbox.clear()
-        return found
-
-    return rows
 
 
 def _open_envelopes(records: Sequence[RawRecord]) -> list[Decoded]:

@@ -40,7 +40,8 @@ class Input:
         """Whether the log had nothing more than what has been fetched, when it last said."""
         self.empty_at: int | None = None
         """The wall clock when the log last confirmed that. The input is idle only up to then."""
-        self.reused_by: list[str] = []
+        self.notes: dict[str, Any] = {}
+        """What else is committed with the offset."""
         self._decode = decode
         self._fetched_to: int | None = None
 
@@ -64,7 +65,4 @@ class Input:
         return self.queue[0][3].offset() if self.queue else self._fetched_to
 
     def metadata(self) -> str:
-        saved = {_FORMAT_KEY: _FORMAT, **self.clock.save()}
-        if self.reused_by:
-            saved[REUSED_BY] = self.reused_by
-        return msgspec.json.encode(saved).decode()
+        return msgspec.json.encode({_FORMAT_KEY: _FORMAT, **self.clock.save(), **self.notes}).decode()

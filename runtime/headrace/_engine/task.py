@@ -6,7 +6,7 @@ from headrace._data.envelope import NOT_A_RECORD, Combined
 from headrace._data.records import Outgoing, Position, RawRecord
 from headrace._engine.clocks import SourceWatermark, StreamTime, UpstreamWatermarks
 from headrace._engine.decoding import Decoded, decoder_for
-from headrace._engine.inputs import Input
+from headrace._engine.inputs import REUSED_BY, Input
 from headrace._engine.merging import InputMerger
 from headrace._engine.timekeeper import Timekeeper
 from headrace._engine.wiring import Wiring
@@ -48,7 +48,8 @@ class Task:
             source = Input(
                 topic, decoder_for(node, context), wiring.below(node), _clock(node, context.plan, layout)
             )
-            source.reused_by = [store for store, reused in self.reused.items() if reused == topic]
+            if reused_by := [store for store, reused in self.reused.items() if reused == topic]:
+                source.notes[REUSED_BY] = reused_by
             if topic in committed:
                 source.start_at(committed[topic])
             self.inputs[topic] = source
@@ -76,11 +77,17 @@ class Task:
         if log_is_busy:
             self._merger.wait_anew(now)
         done = 0
-        while done < limit and (run := self._merger.next_run(now, limit - done)):
-            source, records = run
-            watched = self._witness and self._witness.watching(source.topic, self.partition, records)
-            done += self._process_run(source, watched or records)
-            self.has_processed = True
+        while done < limit:
+            if self.context.unfinished:
+                self.context.unfinished = self._work()
+                done += self.context.unfinished
+            elif run := self._merger.next_run(now, limit - done):
+                source, records = run
+                watched = self._witness and self._witness.watching(source.topic, self.partition, records)
+                done += self._process_run(source, watched or records)
+                self.has_processed = True
+            else:
+                break
         return done
 
     def tick(self, now: int) -> None:
@@ -90,7 +97,8 @@ class Task:
         if any(moved):
             self._time.advance()
         for processor in self.processors.values():
-            processor.tick(now)
+            if not self.context.unfinished:
+                processor.tick(now)
 
     @property
     def is_waiting(self) -> bool:
@@ -107,6 +115,10 @@ class Task:
     def held_bytes(self) -> int:
         """What waits for the commit outside its stores."""
         return sum(processor.held_bytes for processor in self.processors.values())
+
+    def surplus(self, topic: str) -> int:
+        """How many of an input's records wait for the task's other inputs."""
+        return len(self.inputs[topic].queue) if len(self.inputs) > 1 else 0
 
     def pass_time(self, timestamp: int) -> None:
         """Move event time as a record with this timestamp on every input would."""
@@ -136,6 +148,12 @@ class Task:
         for processor in self.processors.values():
             processor.close()
 
+    def _work(self) -> bool:
+        self.context.record = None
+        if self.context.journal:
+            self.context.journal.clear()
+        return self._time.work()
+
     def _process_run(self, source: Input, records: Iterator[Decoded]) -> int:
         context, forward, clock = self.context, source.forward, source.clock
         journal, outbox = context.journal, context.outbox
@@ -149,18 +167,24 @@ class Task:
             try:
                 if timestamp == NOT_A_RECORD:
                     self._hear(clock, value, record)
-                    continue
-                forward(key, value, timestamp, record.headers())
+                else:
+                    forward(key, value, timestamp, record.headers())
             except StepError as error:
                 context.recover(error, 0, outputs)
                 continue
             except RecursionError:
                 context.recover(too_deep(), 0, outputs)
                 continue
-            if timestamp > clock.latest and (clock.is_watermark or context.timeless is not record):
+            if (
+                timestamp > clock.latest
+                and timestamp >= 0
+                and (clock.is_watermark or context.timeless is not record)
+            ):
                 clock.latest = timestamp
                 if timestamp >= clock.wake_at:
                     self._time.advance()
+            if context.unfinished:
+                break
         return count
 
     def _hear(

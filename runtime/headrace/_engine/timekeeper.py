@@ -13,6 +13,8 @@ from headrace._topology.layout import Layout
 from headrace._topology.nodes import Node, Repartition, Source
 from headrace._topology.plan import SubTopology
 
+_PIECES_AT_ONCE = 4
+
 
 @dataclass
 class _TimeAt:
@@ -59,6 +61,8 @@ class Timekeeper:
             return _TimeAt([clocks[topic] for topic in topics if topic in clocks], holders, watermarked)
 
         self._timed = [(time_at(plan.graph[node_id]), processor) for node_id, processor in timed.items()]
+        times = {processor: time for time, processor in self._timed}
+        self._workers = [(times.get(processor), processor) for processor in processors.values()]
         self._outlets = {
             plan.repartition_topic(node): time_at(node)
             for node in sub_topology.nodes
@@ -71,15 +75,23 @@ class Timekeeper:
         self._set_alarms()
 
     def advance(self) -> None:
+        """Time has moved. Most moves leave little work, which is done at once."""
+        self._context.unfinished = all(self.work() for _ in range(_PIECES_AT_ONCE))
+
+    def work(self) -> bool:
+        """Do one piece of work, passing time on as far as is needed to find one. False if there is none."""
         # Parents first: a window's final results reach the next step before the time that closed it does.
-        for time, processor in self._timed:
-            if (now := time.read()[0]) > processor.now:
+        for time, processor in self._workers:
+            if time is not None and (now := time.read()[0]) > processor.now:
                 processor.advance(now)
+            if processor.work():
+                return True
         self._set_alarms()
+        return False
 
     def send_watermarks(self) -> None:
         """Call once all that was held back for the commit has been sent."""
-        for topic, time in self._outlets.items():
+        for topic, time in () if self._context.unfinished else self._outlets.items():
             if (reading := time.read()) != self._sent.get(topic):
                 self._sent[topic] = reading
                 envelope = seal_watermark(self._context.partition, *reading)

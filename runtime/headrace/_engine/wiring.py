@@ -15,6 +15,7 @@ from headrace._processors.group_state import GroupStateProcessor
 from headrace._processors.joins import foreign_key, lookups
 from headrace._processors.joins.streams import StreamJoiner
 from headrace._processors.joins.tables import TableJoiner
+from headrace._processors.repartition import repartition_sink
 from headrace._processors.windows.counting import CountWindows
 from headrace._processors.windows.hopping import HoppingWindows
 from headrace._processors.windows.session import SessionWindows
@@ -43,7 +44,7 @@ def _aggregator(node: nodes.Aggregate, context: Context, forward: Receiver) -> B
 
 def _repartition(node: nodes.Repartition, context: Context) -> Built:
     aggregate = combinable_aggregate(context.plan, node) if context.cached else None
-    return Combiner(node, aggregate, context) if aggregate else sinks.repartition_sink(node, context)
+    return Combiner(node, aggregate, context) if aggregate else repartition_sink(node, context)
 
 
 # Each takes the node, the task's context, and the call that reaches the node's children.

@@ -34,8 +34,16 @@ class TaskProcessor:
         """Called once the task is wired and its time is restored."""
 
     def advance(self, now: int) -> None:
-        """Event time has moved on, after the record that moved it was processed."""
+        """Event time has moved on, after the record that moved it was processed. `work` follows."""
         self.now = now
+
+    def work(self) -> bool:
+        """Do one small piece of what time, or an earlier record, has left to do. False if nothing is left.
+
+        The task takes no record until then, but it may commit between two pieces, and be opened again
+        from that commit. So what is left to do must follow from the store and from `now`.
+        """
+        return False
 
     @property
     def wake_at(self) -> int:
@@ -85,7 +93,7 @@ class StatefulProcessor(TaskProcessor):
         self.context = context
         self.step = node.step
         self.store = context.stores[node.store]
-        self.put = writer_for(self.store, node.step)
+        self.put = writer_for(self.store, node.step, context)
         # Stored, so that a window that has closed stays closed wherever the task goes.
         self.now = self._stored_time = self.store.get(_TIME_ROW) or NO_TIME
         late_sink = context.plan.late_sink(node)
@@ -114,15 +122,16 @@ def table_contents(store: Store) -> Iterator[tuple[Any, Any]]:
     return ((decode_key(key), row[0]) for key, row in store.scan(b"", AFTER_ALL_KEYS))
 
 
-def writer_for(store: Store, step: str) -> Callable[[bytes, Any], None]:
-    return store.put if store.journal is None else partial(_put_checked, store, step)
+def writer_for(store: Store, step: str, context: Context) -> Callable[[bytes, Any], None]:
+    limit = context.plan.settings.max_record_bytes
+    return store.put if store.journal is None else partial(_put_checked, store, step, limit)
 
 
-def _put_checked(store: Store, step: str, row_key: bytes, value: Any) -> None:
+def _put_checked(store: Store, step: str, limit: int, row_key: bytes, value: Any) -> None:
     # At the commit it would be too late to skip the record that brought a value we cannot store.
     try:
         row = encode_row(value)
     except Exception as error:
         raise StepError(step, "cannot store the value") from error
-    check_size(step, row_key, row)
+    check_size(step, limit, row_key, row)
     store.put(row_key, value)

@@ -10,7 +10,7 @@ from headrace._data.records import Headers
 from headrace._processors.base import TaskProcessor
 from headrace._processors.context import Context
 from headrace._processors.folds import compile_fold
-from headrace._processors.sinks import repartition_sink
+from headrace._processors.repartition import repartition_sink
 from headrace._topology.nodes import Aggregate, Repartition
 
 _GROUP_BYTES = 700

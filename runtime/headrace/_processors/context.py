@@ -47,6 +47,8 @@ class Context:
         """The input record that is being processed."""
         self.timeless: RawRecord | Origin | None = None
         """The last record that must not move stream time."""
+        self.unfinished = True
+        """Whether a processor may have `work` left. One sets it when a record or a tick leaves it some."""
         self.outbox: list[Outgoing] = []
         self.counts: Counter[tuple[str, str]] = Counter()
         """Events by kind and step, for metrics."""

@@ -2,7 +2,8 @@
 
 from headrace._spec.app import StreamApp
 from headrace._topology.from_steps import topology_from_steps
-from headrace._topology.plan import Plan, Settings
+from headrace._topology.plan import Plan
+from headrace._topology.settings import Settings
 
 
 def check_app(app: StreamApp) -> Plan | None:

@@ -12,7 +12,8 @@ from headrace._spec.app import StreamApp, StreamAppSpec
 from headrace._topology.builder import Topology
 from headrace._topology.expressions import MODULES
 from headrace._topology.from_steps import topology_from_steps
-from headrace._topology.plan import Plan, Settings
+from headrace._topology.plan import Plan
+from headrace._topology.settings import Settings
 
 _CODE_FILE = "<spec.code>"
 

@@ -47,6 +47,8 @@ class Reader(Node):
     key_serde: SerdeChoice | None
     value_serde: SerdeChoice | None
     timestamp: Function | None = None
+    timestamp_unit: Literal["s", "ms", "us", "ns"] = "ms"
+    envelope: Literal["debezium", "connect"] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,41 +1,17 @@
 """Cuts a graph into sub-topologies at its repartition topics, and names its internal topics."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 from headrace._data.serde_choices import as_choice
 from headrace._errors import InvalidTopologyError
-from headrace._spec.app import DeadLetter, StreamAppSpec
 from headrace._topology.builder import Topology
 from headrace._topology.graph import Graph
 from headrace._topology.nodes import GlobalSource, Node, Reader, Repartition, Sink, Source, Stateful
 from headrace._topology.optimizer import optimize
+from headrace._topology.settings import Settings
 from headrace._topology.topic_checks import check_topics
 from headrace._topology.topic_serdes import TopicSerdes
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The parts of a StreamApp that shape its plan."""
-
-    application_id: str
-    optimize: bool = True
-    key_serde: str = "string"
-    value_serde: str = "json"
-    on_error: Literal["fail", "skip"] = "fail"
-    dead_letter_topic: str | None = None
-    """Takes each record that is skipped."""
-
-    @classmethod
-    def of(cls, application_id: str, spec: StreamAppSpec) -> "Settings":
-        return cls(
-            application_id,
-            spec.optimize,
-            spec.default_serdes.key,
-            spec.default_serdes.value,
-            "fail" if spec.on_error == "fail" else "skip",
-            spec.on_error.dead_letter_topic if isinstance(spec.on_error, DeadLetter) else None,
-        )
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,8 @@ from headrace._spec.spelling import suggestion
 from headrace._state.directory import DEFAULT_MEMORY, StateDirectory
 from headrace._topology.builder import Topology
 from headrace._topology.loading import load_topology
-from headrace._topology.plan import Plan, Settings
+from headrace._topology.plan import Plan
+from headrace._topology.settings import Settings
 from headrace._topology.windows import Duration
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from headrace._data.event_time import END_OF_TIME
 from headrace._data.records import Outgoing, Position
 from headrace._engine.commit import TopicPartition, cache_is_full, commit, trim_caches
-from headrace._engine.decoding import row_decoder
+from headrace._engine.source_rows import row_decoder
 from headrace._engine.task import Task, task_topics
 from headrace._log.embedded.topics import EmbeddedLog, LogRecord
 from headrace._log.registry.choose import use_no_registry
@@ -75,7 +75,9 @@ class EmbeddedRunner:
     def commit(self) -> None:
         """Commit until what the commits themselves wrote has been processed too."""
         self._commit_once()
-        while self._waiting:
+        while self._waiting or any(task.context.unfinished for task in self._tasks):
+            for task in self._tasks:
+                self._run(task)
             self._drain()
             self._commit_once()
 
@@ -136,6 +138,7 @@ class EmbeddedRunner:
         task = Task(sub_topology, self._layout, context, committed)
         for source in task.inputs.values():
             source.caught_up, source.empty_at = True, END_OF_TIME
+        task.process(self.log.now, _RECORDS_PER_COMMIT)
         task.tick(self.log.now)
         return task
 
@@ -211,11 +214,16 @@ class EmbeddedRunner:
             task = self._readers[place]
             task.add(place[0], run, self.log.now)
             task.inputs[place[0]].caught_up = True
-            task.process(self.log.now, len(run))
-            self.log.send(task.take_output())
-            self._collect_sent()
+            self._run(task)
+
+    def _run(self, task: Task) -> None:
+        while task.process(self.log.now, _RECORDS_PER_COMMIT):
+            pass
+        self.log.send(task.take_output())
+        self._collect_sent()
 
 
 def _end_time(node_id: int, task: Task) -> None:
     if node_id in task.processors:
         task.processors[node_id].advance(END_OF_TIME)
+        task.context.unfinished = True

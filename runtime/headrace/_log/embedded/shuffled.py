@@ -36,8 +36,11 @@ class ShuffledRunner(EmbeddedRunner):
         while True:
             while self._busy:
                 self._step()
+            for task in self._tasks:
+                if task.context.unfinished:
+                    self._run(task)
             self._commit_once()
-            if not self._busy:
+            if not self._busy and not any(task.context.unfinished for task in self._tasks):
                 return
 
     def crash(self, wiped: Collection[int]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Generator
 from confluent_kafka.admin import AdminClient
 
 from headrace._data.event_time import wall_clock
-from headrace._engine.decoding import row_decoder
+from headrace._engine.source_rows import row_decoder
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.offsets import OffsetQuery, answer
 from headrace._log.kafka.restore import Restoration, Restorer, plan_restorations

@@ -11,8 +11,8 @@ from confluent_kafka.admin import AdminClient
 from headrace._data.event_time import wall_clock
 from headrace._data.records import Position
 from headrace._engine.commit import TopicPartition
-from headrace._engine.decoding import row_decoder
 from headrace._engine.inputs import REUSED_BY, read_metadata
+from headrace._engine.source_rows import row_decoder
 from headrace._engine.task import Task, task_topics
 from headrace._engine.witness import Witness
 from headrace._log.kafka.clients import ClientSettings
@@ -88,9 +88,9 @@ class OwnedTask:
         assert self.running is not None
         most = max(2, self._services.settings.queue_bytes // 4 // _QUEUED_RECORD_BYTES // tasks)
         for place in self.places:
-            queued = len(self.running.inputs[place[0]].queue)
+            queued = self.running.surplus(place[0])
             if place not in self._paused:
-                if place in resting or (queued > most and len(self.places) > 1):
+                if place in resting or queued > most:
                     self._paused.add(place)
                     self._services.consumer.pause([KafkaPartition(*place)])
             elif place not in resting and queued < most // 2:

@@ -36,7 +36,9 @@ class ProcessorRunner(TaskProcessor):
         self.step = node.step
         self.children = children
         self.stores = {
-            spec.name: shared.setdefault(spec.name, user_store(spec, context.stores[spec.name], node.step))
+            spec.name: shared.setdefault(
+                spec.name, user_store(spec, context.stores[spec.name], node.step, context)
+            )
             for spec in node.stores
         }
         self.schedules: list[Schedule] = []

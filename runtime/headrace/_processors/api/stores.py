@@ -15,6 +15,7 @@ from headrace._data.keys import (
 )
 from headrace._data.windowed import Windowed
 from headrace._processors.base import writer_for
+from headrace._processors.context import Context
 from headrace._state.store import Store
 from headrace._state.timeline import Timeline
 from headrace._topology.processor_api import StoreSpec
@@ -24,9 +25,9 @@ _ROWS = b"K"
 
 
 class UserStore:
-    def __init__(self, spec: StoreSpec, store: Store, step: str) -> None:
+    def __init__(self, spec: StoreSpec, store: Store, step: str, context: Context) -> None:
         self._store = store
-        self._put = writer_for(store, step)
+        self._put = writer_for(store, step, context)
         self._retention = optional_duration(spec.retention)
         self._expiries = Timeline(store, b"X", self._put)
 
@@ -111,9 +112,9 @@ class _SessionStore(UserStore):
         return Windowed(decode_key(row_key), start, end)
 
 
-def user_store(spec: StoreSpec, store: Store, step: str) -> UserStore:
+def user_store(spec: StoreSpec, store: Store, step: str, context: Context) -> UserStore:
     kinds = {"keyValue": _KeyValueStore, "window": _WindowStore, "session": _SessionStore}
-    return kinds[spec.type](spec, store, step)
+    return kinds[spec.type](spec, store, step, context)
 
 
 def _at(key: Any, time: int) -> bytes:

@@ -1,0 +1,34 @@
+"""Turns the records of a user's topic into the rows of a store that mirrors it."""
+
+from collections.abc import Callable, Sequence
+
+from headrace._data.envelope import NOT_A_RECORD
+from headrace._data.keys import encode_key
+from headrace._data.records import RawRecord
+from headrace._engine.decoding import decoder_for
+from headrace._processors.context import Context
+from headrace._processors.failures import too_deep
+from headrace._state.disk import Row
+from headrace._state.store import encode_row
+from headrace._topology.nodes import Reader
+
+
+def row_decoder(node: Reader, context: Context) -> Callable[[Sequence[RawRecord]], list[Row]]:
+    """For a store that is filled straight from a user's topic. A bad record fails, or is left out."""
+    decode = decoder_for(node, context)
+
+    def rows(records: Sequence[RawRecord]) -> list[Row]:
+        found: list[Row] = []
+        for key, value, timestamp, context.record in decode(records):
+            if timestamp == NOT_A_RECORD:
+                context.recover(value, 0, 0)
+            elif key is not None:
+                try:
+                    found.append((encode_key(key), None if value is None else encode_row([value, timestamp])))
+                except RecursionError:
+                    context.recover(too_deep(), 0, 0)
+        # Every thread reads these records, and outside any transaction, so none is dead-lettered.
+        context.outbox.clear()
+        return found
+
+    return rows

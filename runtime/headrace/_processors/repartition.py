@@ -1,0 +1,33 @@
+"""Encodes the records that go to another task."""
+
+from functools import partial
+from typing import Any
+
+from headrace._data.envelope import seal_combined, seal_envelope
+from headrace._data.records import Headers
+from headrace._processors.context import Context, Forward
+from headrace._processors.failures import StepError
+from headrace._processors.routing import router_for
+from headrace._processors.sinks import check_size
+from headrace._topology.nodes import Repartition
+
+
+def repartition_sink(node: Repartition, context: Context, combined_for: str | None = None) -> Forward:
+    """With `combined_for`, values are accumulators of that store."""
+    seal = seal_envelope if combined_for is None else partial(seal_combined, combined_for)
+    topic, step, send = context.plan.repartition_topic(node), node.step, context.outbox.append
+    route, keeps_null_keys = router_for(node, context), node.keeps_null_keys
+    limit = context.plan.settings.max_record_bytes
+
+    def write(key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+        if key is None and not keeps_null_keys:
+            return context.ignore(step)
+        try:
+            key, key_bytes, partition = (None, None, None) if key is None else route(key, value)
+            envelope = seal(key, value, timestamp)
+        except Exception as error:
+            raise StepError(step, "cannot repartition the record") from error
+        check_size(step, limit, key_bytes, envelope, headers)
+        return send((topic, key_bytes, envelope, None, headers, partition))
+
+    return write
