@@ -13,6 +13,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.harness.processes import Server, tail
+from tests.harness.released import released_environment
 from tests.harness.waiting import wait_for
 from tests.samples import HEADRACE, WORDCOUNT, manifest
 
@@ -65,7 +66,8 @@ class App:
         except AssertionError:
             assert self.table(name) == expected
 
-    def start(self, name="pod-0", threads=1, state=None, env=None, wrapper=()):
+    def start(self, name="pod-0", threads=1, state=None, env=None, wrapper=(), released=False):
+        env = {**released_environment(), **(env or {})} if released else env
         self.instances.append(Instance(self, name, threads, state or name, env, wrapper))
         return self.instances[-1]
 
