@@ -1,5 +1,6 @@
 """The StreamApp resource."""
 
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -11,7 +12,16 @@ from headrace._spec.credentials import Credential, usual_key
 from headrace._spec.durations import check_duration_between
 from headrace._spec.kafka import Kafka, SchemaRegistry
 from headrace._spec.steps import Step
-from headrace._spec.workload import MAX_INSTANCES, EnvVar, PodTemplate, Resources, Storage
+from headrace._spec.workload import (
+    MAX_INSTANCES,
+    QUANTITY_PATTERN,
+    EnvVar,
+    PodTemplate,
+    Quantity,
+    Resources,
+    Storage,
+    parse_quantity,
+)
 from headrace._spec.workload import MAX_THREADS as MAX_THREADS
 
 GROUP = "headrace.dev"
@@ -22,6 +32,9 @@ MAX_STEPS = 500
 MAX_APP_NAME_LENGTH = 52
 APP_NAME_PATTERN = "^[a-z][-a-z0-9]*$"
 ENTRYPOINT_PATTERN = r"^[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_]*$"
+
+# Just under what a broker takes by default, so that a larger record follows onError.
+DEFAULT_RECORD_BYTES = 1_000_000
 
 
 class Parallelism(Model):
@@ -77,6 +90,15 @@ def check_start(start: str) -> str:
     return start
 
 
+def _check_record_size(size: Any) -> Any:
+    if isinstance(size, bool) or not re.fullmatch(QUANTITY_PATTERN, str(size)):
+        raise ValueError(f"{size!r:.60} is not a size: write bytes, or a quantity such as 5Mi or 5M")
+    # A broker takes no request over 100 MiB by default, and a record must fit in one.
+    if not 1000 <= parse_quantity(size) <= 64 << 20:
+        raise ValueError(f"it must be from 1k to 64Mi, not {size!s:.60}")
+    return size
+
+
 class StreamAppSpec(Model):
     """What the app does, and how it runs."""
 
@@ -118,6 +140,9 @@ class StreamAppSpec(Model):
     on_error: ErrorPolicy = "fail"
     """What happens to a record that cannot be decoded or makes user code raise: fail, skip, or
     {deadLetterTopic: NAME}."""
+    max_record_size: Annotated[Quantity, BeforeValidator(_check_record_size)] = "1M"
+    """The largest record that the app writes or repartitions, and the largest row that it stores: bytes,
+    or a quantity such as 5Mi, from 1k to 64Mi. A larger one follows onError."""
     discard_stores: list[TopicName] = Field([], max_length=MAX_STEPS)
     """Stores and repartition topics that an edit may remove from the topology, though what they hold
     is then never read again. Their topics are not deleted."""
@@ -136,6 +161,10 @@ class StreamAppSpec(Model):
     on_delete: Literal["keepTopics", "deleteTopics"] = "keepTopics"
     """Whether deleting the StreamApp also deletes its internal topics and its offsets, and so its state.
     Input and output topics always stay."""
+
+    @property
+    def max_record_bytes(self) -> int:
+        return round(parse_quantity(self.max_record_size))
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from headrace._spec.app import DeadLetter, StreamAppSpec
+from headrace._spec.app import DEFAULT_RECORD_BYTES, DeadLetter, StreamAppSpec
 
 
 @dataclass(frozen=True)
@@ -17,8 +17,8 @@ class Settings:
     on_error: Literal["fail", "skip"] = "fail"
     dead_letter_topic: str | None = None
     """Takes each record that is skipped."""
-    max_record_bytes: int = 1_000_000
-    """Just under what a broker takes by default, so that a larger record follows onError."""
+    max_record_bytes: int = DEFAULT_RECORD_BYTES
+    """The key, the value and the headers together, of a record or of a store's row."""
 
     @classmethod
     def of(cls, application_id: str, spec: StreamAppSpec) -> "Settings":
@@ -29,4 +29,5 @@ class Settings:
             spec.default_serdes.value,
             "fail" if spec.on_error == "fail" else "skip",
             spec.on_error.dead_letter_topic if isinstance(spec.on_error, DeadLetter) else None,
+            spec.max_record_bytes,
         )
