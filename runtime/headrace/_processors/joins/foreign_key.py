@@ -1,7 +1,8 @@
 """Two tables joined on a foreign key, in three parts with a repartition topic between each.
 
-A request is [left key, foreign key, wanted], and an answer is [foreign key, right value]. Requests for
-one right row stay in order, and so do its answers, so the last answer is always the current row.
+A request is [left key, foreign key, wanted, partition], and an answer is [foreign key, right value,
+partition]. The partition is the left row's, and is missing or None where an earlier release did not say.
+Requests for one right row stay in order, and so do its answers, so the last answer is always the current row.
 """
 
 from collections.abc import Callable, Iterator
@@ -23,15 +24,15 @@ def subscribe(node: Subscribe, context: Context, forward: Forward) -> ForwardUpd
     def update(key: Any, new: Any, timestamp: int, headers: Headers, old: Any) -> None:
         before, after = (foreign_key(key, value, timestamp, headers) for value in (old, new))
         if before is not None and encode_key(before) != encode_key(after):
-            forward(before, [key, before, False], timestamp, headers)
+            forward(before, [key, before, False, context.partition], timestamp, headers)
         if after is not None:
-            forward(after, [key, after, True], timestamp, headers)
+            forward(after, [key, after, True, context.partition], timestamp, headers)
 
     return update
 
 
 class Subscribers(StatefulProcessor):
-    """A row is [left key, foreign key, timestamp] under the right key and the left key."""
+    """A row is [left key, foreign key, timestamp, partition] under the right key and the left key."""
 
     def __init__(self, node: Subscriptions, context: Context, forward: Forward) -> None:
         super().__init__(node, context)
@@ -45,18 +46,22 @@ class Subscribers(StatefulProcessor):
         return ((row[0], decode_key(row_key)) for row_key, row in self.store.scan(b"", AFTER_ALL_KEYS))
 
     def _requested(self, key: Any, request: Any, timestamp: int, headers: Headers) -> None:
-        left_key, foreign_key, wanted = request
-        self.put(
-            encode_key(key) + encode_key(left_key), [left_key, foreign_key, timestamp] if wanted else None
-        )
+        left_key, foreign_key, wanted, partition = _with_partition(request)
+        row = [left_key, foreign_key, timestamp, partition] if wanted else None
+        self.put(encode_key(key) + encode_key(left_key), row)
         if wanted:
             right, right_timestamp = self._right(key)
-            self._forward(left_key, [foreign_key, right], max(timestamp, right_timestamp), headers)
+            self._forward(left_key, [foreign_key, right, partition], max(timestamp, right_timestamp), headers)
 
     def _right_changed(self, key: Any, right: Any, timestamp: int, headers: Headers, _old: Any) -> None:
         prefix = encode_key(key)
-        for _, (left_key, foreign_key, _) in self.store.scan(prefix, prefix + AFTER_ALL_KEYS):
-            self._forward(left_key, [foreign_key, right], timestamp, headers)
+        for _, row in self.store.scan(prefix, prefix + AFTER_ALL_KEYS):
+            left_key, foreign_key, _, partition = _with_partition(row)
+            self._forward(left_key, [foreign_key, right, partition], timestamp, headers)
+
+
+def _with_partition(items: list[Any]) -> list[Any]:
+    return items if len(items) > 3 else [*items, None]
 
 
 class ForeignKeyJoiner(StoredTable):
@@ -76,7 +81,7 @@ class ForeignKeyJoiner(StoredTable):
             self._update(key, left, None, timestamp, headers)
 
     def _answered(self, key: Any, answer: Any, timestamp: int, headers: Headers) -> None:
-        asked_for, right = answer
+        asked_for, right = answer[:2]
         left, left_timestamp = self._left(key)
         # The row may name another by now, whose answer is on its way.
         if encode_key(self._foreign_key(key, left, left_timestamp, headers)) == encode_key(asked_for):
