@@ -1,0 +1,45 @@
+"""Numbers that keep the digits they were read with."""
+
+from decimal import Decimal, InvalidOperation
+
+import msgspec
+
+_write = msgspec.json.Encoder().encode
+
+
+class Digits(float):
+    """A float that would not be written back as it was read, such as 14.7600 or 12345678901234567.89.
+
+    To user code it is that float, in its text too. Arithmetic gives a plain float, so only a number that
+    nothing has computed is written with these digits.
+    """
+
+    __slots__ = ("text",)
+    text: bytes
+    """A JSON number."""
+
+
+def with_digits(text: bytes) -> Digits:
+    number = Digits(text)
+    number.text = text
+    return number
+
+
+def read_float(text: str) -> float:
+    """Read a JSON number that has a fraction or an exponent."""
+    number, spelling = float(text), text.encode()
+    return number if _write(number) == spelling else with_digits(spelling)
+
+
+def text_of(number: float) -> str:
+    """A finite number, or one that was read, as JSON."""
+    return (number.text if type(number) is Digits else _write(number)).decode()
+
+
+def decimal_of(number: float) -> Decimal:
+    """The number that its digits say."""
+    try:
+        return Decimal(text_of(number))
+    except InvalidOperation:
+        # It is not finite, or has an exponent that not even a Decimal holds.
+        return Decimal(number)
