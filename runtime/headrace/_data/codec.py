@@ -14,12 +14,18 @@ from typing import Any
 from uuid import UUID
 
 from msgspec import msgpack
+from msgspec.structs import astuple
 
+from headrace._data.digits import Digits, with_digits
+from headrace._data.numpy_values import is_numpy, numpy_from_parts, numpy_parts
 from headrace._data.objects import put_together, take_apart
+from headrace._data.sums import FloatSum, WideSum
 from headrace._data.windowed import Windowed
+from headrace._errors import StateUnreadableError
 
 SCALARS = frozenset({type(None), bool, int, float, str, bytes})
-_BIG_INT, _OBJECT = 1, 15
+"""What MessagePack writes as it is."""
+_BIG_INT, _OBJECT, _NUMPY = 1, 15, 19
 _EXTENSIONS: dict[type, tuple[int, Callable[[Any], Any], Callable[[Any], Any]]] = {
     int: (_BIG_INT, hex, lambda digits: int(digits, 16)),
     tuple: (2, list, tuple),
@@ -35,8 +41,12 @@ _EXTENSIONS: dict[type, tuple[int, Callable[[Any], Any], Callable[[Any], Any]]] 
     Decimal: (12, str, Decimal),
     UUID: (13, str, UUID),
     Windowed: (14, lambda key: [key.key, key.start, key.end], lambda parts: Windowed(*parts)),
+    Digits: (16, lambda number: number.text, with_digits),
+    FloatSum: (17, lambda total: [*astuple(total)], lambda parts: FloatSum(*parts)),
+    WideSum: (18, lambda total: [*astuple(total)], lambda parts: WideSum(*parts)),
 }
-_RESTORERS = {code: restore for code, _, restore in _EXTENSIONS.values()} | {_OBJECT: put_together}
+_RESTORERS = {code: restore for code, _, restore in _EXTENSIONS.values()}
+_RESTORERS |= {_OBJECT: put_together, _NUMPY: numpy_from_parts}
 _SCALARS_BUT_INT = SCALARS - {int}
 _encode = msgpack.Encoder().encode
 
@@ -52,6 +62,8 @@ def _tag(data: Any, native: frozenset[type]) -> Any:
             return data
         return {name: _tag(item, native) for name, item in data.items()}
     if kind not in _EXTENSIONS:
+        if is_numpy(data):
+            return msgpack.Ext(_NUMPY, pack(numpy_parts(data)))
         return msgpack.Ext(_OBJECT, pack(take_apart(data)))
     code, simplify, _ = _EXTENSIONS[kind]
     return msgpack.Ext(code, pack(simplify(data)))
@@ -74,6 +86,8 @@ def pack_all(items: list[Any]) -> list[bytes]:
 
 
 def _untag(code: int, payload: memoryview) -> Any:
+    if code not in _RESTORERS:
+        raise StateUnreadableError(f"a stored value has the type {code}, which needs a newer Headrace")
     return _RESTORERS[code](unpack(payload))
 
 

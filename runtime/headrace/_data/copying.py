@@ -4,18 +4,22 @@ import copy
 from typing import Any
 
 from headrace._data.codec import SCALARS
+from headrace._data.digits import Digits
+from headrace._data.sums import FloatSum, WideSum
 from headrace._data.windowed import Windowed
+
+_UNCHANGING = SCALARS | {Digits, FloatSum, WideSum}
 
 
 def deep_copy(data: Any) -> Any:
     """Like copy.deepcopy, and several times faster on JSON."""
     kind = type(data)
-    if kind in SCALARS:
+    if kind in _UNCHANGING:
         return data
     if kind is dict:
-        return {name: item if type(item) in SCALARS else deep_copy(item) for name, item in data.items()}
+        return {name: item if type(item) in _UNCHANGING else deep_copy(item) for name, item in data.items()}
     if kind is list:
-        return [item if type(item) in SCALARS else deep_copy(item) for item in data]
+        return [item if type(item) in _UNCHANGING else deep_copy(item) for item in data]
     if kind is tuple:
         return tuple(map(deep_copy, data))
     if kind is Windowed:

@@ -1,6 +1,7 @@
 """Numbers that keep the digits they were read with."""
 
 from decimal import Decimal, InvalidOperation
+from typing import Any
 
 import msgspec
 
@@ -19,6 +20,9 @@ class Digits(float):
     """A JSON number."""
 
 
+_NOT_PLAIN = frozenset({Digits, dict, list, tuple})
+
+
 def with_digits(text: bytes) -> Digits:
     number = Digits(text)
     number.text = text
@@ -29,6 +33,16 @@ def read_float(text: str) -> float:
     """Read a JSON number that has a fraction or an exponent."""
     number, spelling = float(text), text.encode()
     return number if _write(number) == spelling else with_digits(spelling)
+
+
+def without_digits(data: Any) -> Any:
+    """With plain floats, in its dicts, lists and tuples too."""
+    kind = type(data)
+    if kind is dict and not _NOT_PLAIN.isdisjoint(map(type, data.values())):
+        return dict(zip(data, map(without_digits, data.values()), strict=True))
+    if (kind is list or kind is tuple) and not _NOT_PLAIN.isdisjoint(map(type, data)):
+        return kind(map(without_digits, data))
+    return float(data) if kind is Digits else data
 
 
 def text_of(number: float) -> str:

@@ -4,7 +4,7 @@ import ast
 import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import CodeType
+from types import CodeType, CoroutineType
 from typing import Any
 
 from headrace._data.records import headers_as_text
@@ -12,6 +12,7 @@ from headrace._errors import InvalidTopologyError
 from headrace._processors.context import Context
 from headrace._processors.failures import StepError
 from headrace._processors.fields import with_field_access
+from headrace._topology.async_functions import refuse_result
 from headrace._topology.expressions import Expression
 from headrace._topology.functions import Function, PythonFunction
 
@@ -52,6 +53,14 @@ class FunctionWriter:
 
     def call(self, function: Function, windowed: bool = False) -> str:
         """The source of an expression that evaluates the user's function."""
+        source = self._call(function, windowed)
+        if not function.may_mutate:
+            # It calls none of the user's code.
+            return source
+        is_plain = f"{self.bind(type)}(_hr_result := {source}) is not {self.bind(CoroutineType)}"
+        return f"(_hr_result if {is_plain} else {self.bind(refuse_result)}(_hr_result))"
+
+    def _call(self, function: Function, windowed: bool) -> str:
         if isinstance(function, PythonFunction):
             context = f"{self.bind(self._context.record_context)}(timestamp, headers)"
             arguments = (context if name == "context" else name for name in function.parameters)

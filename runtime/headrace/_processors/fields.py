@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from headrace._data.codec import SCALARS
+from headrace._data.digits import Digits
 from headrace._topology.expressions import Expression
 
-_WITHOUT_FIELDS = SCALARS | {list, tuple}
+_WITHOUT_FIELDS = SCALARS | {Digits, list, tuple}
 
 
 def read_field(data: Any, name: str) -> Any:

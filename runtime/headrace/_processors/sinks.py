@@ -3,16 +3,18 @@
 from typing import Any
 
 from headrace._data.records import Headers
-from headrace._data.serdes import KEY_SERDES, VALUE_SERDES
+from headrace._data.serdes import JSON_NULL, KEY_SERDES, VALUE_SERDES, json_or_null
 from headrace._processors.context import Context, Forward
 from headrace._processors.failures import StepError
+from headrace._state.row_size import over_the_limit
 from headrace._topology.nodes import Sink
 
 
 def topic_sink(node: Sink, context: Context) -> Forward:
     topic, step, windowed, send = node.topic, node.step, node.windowed, context.outbox.append
     key_serde, value_serde = context.plan.serdes.key(node), context.plan.serdes.value(node)
-    encode_key, encode_value, encode_json = key_serde.encode, value_serde.encode, VALUE_SERDES["json"].encode
+    encode_key, encode_value, encode_json = key_serde.encode, value_serde.encode, KEY_SERDES["json"].encode
+    values_are_json = value_serde is VALUE_SERDES["json"]
     limit = context.plan.settings.max_record_bytes
     keys_are_text = key_serde is KEY_SERDES["string"]
 
@@ -29,7 +31,10 @@ def topic_sink(node: Sink, context: Context) -> Forward:
             raise StepError(step, f"cannot write the key as {key_serde.name}") from error
         if value is not None:
             try:
-                value = encode_value(value)
+                if values_are_json and (text := json_or_null(value)) != JSON_NULL:
+                    value = text
+                else:
+                    value = encode_value(value)
             except Exception as error:
                 raise StepError(step, f"cannot write the value as {value_serde.name}") from error
         if headers or len(key or b"") + len(value or b"") > limit:
@@ -46,4 +51,4 @@ def check_size(
     for name, content in headers or ():
         size += len(name) + len(content or b"")
     if size > limit:
-        raise StepError(step, f"a record of {size} bytes is over the limit of {limit}")
+        raise StepError(step, over_the_limit("a record", size, limit))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from headrace._errors import BadValueError, InvalidTopologyError
 from headrace._spec.base import MAX_EXPRESSION_LENGTH
 from headrace._spec.spelling import suggestion
+from headrace._topology.async_functions import async_definitions, async_fault, unawaited_names
 
 MODULES = ("re", "math", "json", "datetime")
 RECORD_VARIABLES = ("key", "value", "timestamp", "headers")
@@ -43,6 +44,11 @@ class Expression:
     def tree(self) -> ast.expr:
         return ast.parse(self.source, mode="eval").body
 
+    def unawaited_names(self) -> list[str]:
+        """The names from outside the expression that must not be async."""
+        outer = _free_names(self.source) - self.variables
+        return [name for name in unawaited_names(self.tree) if name.partition(".")[0] in outer]
+
 
 @dataclass(frozen=True)
 class CodeNames:
@@ -51,6 +57,7 @@ class CodeNames:
     names: frozenset[str] = frozenset()
     open_ended: bool = False
     """A star import may define any name."""
+    async_names: frozenset[str] = frozenset()
 
 
 def read_code_names(code: str | None) -> CodeNames:
@@ -64,7 +71,7 @@ def read_code_names(code: str | None) -> CodeNames:
         symbols = symtable.symtable(code, "code", "exec").get_symbols()
     names = {symbol.get_name() for symbol in symbols if symbol.is_local() or symbol.is_declared_global()}
     star = any(isinstance(node, ast.alias) and node.name == "*" for node in ast.walk(tree))
-    return CodeNames(frozenset(names), star)
+    return CodeNames(frozenset(names), star, async_definitions(tree))
 
 
 def parse_expression(source: str, variables: tuple[str, ...], code: CodeNames) -> Expression:
@@ -86,6 +93,10 @@ def parse_expression(source: str, variables: tuple[str, ...], code: CodeNames) -
         hint = suggestion(unknown[0], (*variables, *MODULES, *sorted(code.names), *_BUILTIN_NAMES))
         offered = ", ".join([*variables, "the names in spec.code"])
         raise BadValueError(f"unknown name {unknown[0]!r:.100}{hint}; here there are {offered}", source)
+    if (async_names := outer & code.async_names) and (
+        found := async_names.intersection(unawaited_names(tree))
+    ):
+        raise BadValueError(async_fault(min(found)), source)
     opaque = unknown or outer & code.names or outer & _OPAQUE_BUILTINS
     return Expression(text, frozenset(free & set(variables)), bool(opaque) or _calls_mutator(tree))
 

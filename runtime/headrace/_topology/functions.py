@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
+from headrace._topology.async_functions import refuse_async, refuse_async_processor
 from headrace._topology.expressions import Expression
 
 K = TypeVar("K")
@@ -63,9 +64,11 @@ def as_function(given: object, signatures: Signatures) -> Function:
     if isinstance(given, WithContext):
         if not {"key", "value"} >= set(signatures[0]) > set():
             raise ValueError("WithContext is for steps whose function takes one record")
+        refuse_async(given.function)
         return PythonFunction(given.function, ("key", "value", "context"))
     if not callable(given):
         raise ValueError(f"expected a function, and got {given!r:.60}")
+    refuse_async(given)
     try:
         signature = inspect.signature(given)
     except ValueError:
@@ -87,10 +90,13 @@ def as_constant(given: object) -> Function:
         return replace(given, may_mutate=True)
     if not callable(given):
         raise ValueError(f"expected a class or a function, and got {given!r:.60}")
+    refuse_async_processor(given)
     return PythonFunction(lambda: given, ())
 
 
 def select_fields(fields: Mapping[str, Callable[[Any], Any]]) -> PythonFunction:
     if not fields or not all(map(callable, fields.values())):
         raise ValueError("give at least one field, each with a function of the value")
+    for field in fields.values():
+        refuse_async(field)
     return PythonFunction(lambda value: {name: field(value) for name, field in fields.items()}, ("value",))

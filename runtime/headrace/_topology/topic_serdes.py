@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-from pydantic import TypeAdapter
-
+from headrace._data.digits import without_digits
+from headrace._data.models import ModelReader
 from headrace._data.serde_choices import RegistrySerde, Serde, SerdeChoice, TypedJson
-from headrace._data.serdes import KEY_SERDES, VALUE_SERDES, Coder
+from headrace._data.serdes import KEY_SERDES, VALUE_SERDES, Coder, numpy_as_plain
 from headrace._errors import InvalidTopologyError, SerdeUnavailable
+from headrace._topology.async_functions import refuse_async
 from headrace._topology.nodes import Reader, Sink
 
 
@@ -55,8 +56,13 @@ class TopicSerdes:
 
     def _make(self, choice: Serde | TypedJson | RegistrySerde, use: Use) -> Coder:
         if isinstance(choice, Serde):
+            refuse_async(choice.encode)
+            refuse_async(choice.decode)
             as_bytes = use.built_in["bytes"].encode
-            return Coder(choice.name, lambda data: as_bytes(choice.encode(data)), choice.decode)
+            # Some libraries write no subclass of float.
+            return Coder(
+                choice.name, lambda data: as_bytes(choice.encode(without_digits(data))), choice.decode
+            )
         if isinstance(choice, TypedJson):
             return typed_json(choice.model, use)
         assert self.registry is not None
@@ -64,12 +70,12 @@ class TopicSerdes:
 
 
 def typed_json(model: type, use: Use) -> Coder:
-    adapter: TypeAdapter[Any] = TypeAdapter(model)
+    reader = ModelReader(model)
 
     def checked(data: Any) -> bytes:
-        return adapter.dump_json(adapter.validate_python(data), by_alias=True)
+        return reader.adapter.dump_json(reader.from_data(data), by_alias=True, fallback=numpy_as_plain)
 
-    return Coder("json", checked if use.writes else use.built_in["json"].encode, adapter.validate_json)
+    return Coder("json", checked if use.writes else use.built_in["json"].encode, reader.from_json)
 
 
 def _retried(function: Callable[[Any], Any]) -> Callable[[Any], Any]:

@@ -3,12 +3,14 @@
 import json
 from typing import Any
 
+from headrace._data.digits import read_float
+
 ONE_A_LINE = "write one value a line, as `jq -c '.[]'` does from an array"
 
 
 def read_json(text: str) -> Any:
     try:
-        return json.loads(text, parse_constant=_refuse_constant)
+        return json.loads(text, parse_float=read_float, parse_constant=_refuse_constant)
     except RecursionError:
         raise ValueError("the JSON is nested too deeply") from None
     except json.JSONDecodeError as error:

@@ -1,8 +1,9 @@
 """Numbers as spreadsheets write them, with a point or a comma for decimals."""
 
-import math
 import re
 from collections.abc import Iterable
+
+from headrace._data.digits import read_float
 
 _SPACES = " '\u00a0\u202f\u2019"
 
@@ -17,6 +18,7 @@ def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_NO_WHOLE_PART = re.compile(r"^(-?)\.")
 _PLAIN = {
     decimal: str.maketrans({**dict.fromkeys(grouping + _SPACES), decimal: ".", "\u2212": "-"})
     for decimal, grouping in (".,", ",.")
@@ -30,7 +32,8 @@ def read_number(cell: str, decimal_mark: str) -> int | float | None:
     plain = cell.translate(_PLAIN[decimal_mark])
     if not found["rest"]:
         return int(plain)
-    return float(plain) if math.isfinite(float(plain)) else None
+    # JSON has no plus sign, and needs a digit before the point.
+    return read_float(_NO_WHOLE_PART.sub(r"\g<1>0.", plain.removeprefix("+")))
 
 
 def decimal_marks(cell: str) -> set[str]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +11,7 @@ import msgspec
 
 from headrace._cli.files.json_lines import ONE_A_LINE, read_json
 from headrace._cli.files.lines import Lines
+from headrace._data.digits import Digits, text_of
 from headrace._data.event_time import to_timestamp
 from headrace._data.records import Outgoing, headers_as_text
 from headrace._data.serdes import described
@@ -18,6 +20,7 @@ from headrace._log.embedded.user_records import UserRecords
 from headrace._spec.spelling import suggestion
 
 _RECORD_FIELDS = ("topic", "key", "value", "timestamp", "headers")
+_EXACT = frozenset({str, int, bool, type(None)})
 # JSON lets these through, but a terminal obeys the first, and some readers split lines at the others.
 _CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029]")
 
@@ -78,13 +81,30 @@ def record_line(coder: UserRecords, record: LogRecord) -> bytes:
     }
     if record.headers():
         line["headers"] = headers_as_text(record.headers())
-    text = json.dumps(line, ensure_ascii=False, default=_printable)
-    text = _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    text = _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", _json(line))
     # A byte that is not UTF-8 comes out as the JSON escape of its surrogate, which --records reads back.
     return text.encode(errors="backslashreplace") + b"\n"
+
+
+def _json(data: Any) -> str:
+    """As json.dumps, which would give a float its own digits."""
+    if isinstance(data, float):
+        return text_of(data) if type(data) is Digits or math.isfinite(data) else _dumps(data)
+    if (
+        type(data) is dict
+        and {str}.issuperset(map(type, data))
+        and not _EXACT.issuperset(map(type, data.values()))
+    ):
+        return f"{{{', '.join(map('{}: {}'.format, map(_dumps, data), map(_json, data.values())))}}}"
+    if type(data) is list and not _EXACT.issuperset(map(type, data)):
+        return f"[{', '.join(map(_json, data))}]"
+    return str(data) if type(data) is int else _dumps(data)
 
 
 def _printable(data: Any) -> Any:
     if isinstance(data, bytes):
         return data.decode(errors="surrogateescape")
     return msgspec.to_builtins(data, enc_hook=described)
+
+
+_dumps = json.JSONEncoder(ensure_ascii=False, default=_printable).encode
