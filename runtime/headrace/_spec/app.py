@@ -90,12 +90,18 @@ def check_start(start: str) -> str:
     return start
 
 
-def _check_record_size(size: Any) -> Any:
+def record_bytes(size: Any) -> int:
+    """Read a maxRecordSize. Raises ValueError."""
     if isinstance(size, bool) or not re.fullmatch(QUANTITY_PATTERN, str(size)):
         raise ValueError(f"{size!r:.60} is not a size: write bytes, or a quantity such as 5Mi or 5M")
     # A broker takes no request over 100 MiB by default, and a record must fit in one.
     if not 1000 <= parse_quantity(size) <= 64 << 20:
-        raise ValueError(f"it must be from 1k to 64Mi, not {size!s:.60}")
+        raise ValueError(f"maxRecordSize must be from 1k to 64Mi, not {size!s:.60}")
+    return round(parse_quantity(size))
+
+
+def _check_record_size(size: Any) -> Any:
+    record_bytes(size)
     return size
 
 
@@ -164,7 +170,7 @@ class StreamAppSpec(Model):
 
     @property
     def max_record_bytes(self) -> int:
-        return round(parse_quantity(self.max_record_size))
+        return record_bytes(self.max_record_size)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
