@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import os
 import random
 import socket
 import tempfile
@@ -22,14 +23,23 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, ConsumerGroupDescription, NewTopic, OffsetSpec
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    ConsumerGroupDescription,
+    NewTopic,
+    OffsetSpec,
+)
 
 from tests.harness.jvm import QUICK_START_FLAGS, java, maven_classpath
 from tests.harness.processes import Server, run, tail
 from tests.harness.waiting import wait_for
 
 KAFKA_VERSION = "4.4.0"
-_ARTIFACTS = (f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}", "org.slf4j:slf4j-simple:1.7.36")
+BROKER_VERSION = os.environ.get("HEADRACE_BROKER_VERSION") or KAFKA_VERSION
+_ARTIFACTS = (f"org.apache.kafka:kafka_2.13:{BROKER_VERSION}", "org.slf4j:slf4j-simple:1.7.36")
 _LOG_FLAGS = (
     "-Dorg.slf4j.simpleLogger.showDateTime=true",
     "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
@@ -46,8 +56,8 @@ Isolation = Literal["read_committed", "read_uncommitted"]
 class KafkaCluster:
     """Brokers numbered from 0, each also a controller: three survive the loss of any one.
 
-    `overrides` are broker settings. `network` is entered to start a broker or a client, for a cluster
-    whose `host` address is in another network namespace.
+    Whatever affects data is at Kafka's default. `overrides` are further broker settings. `network` is
+    entered to start a broker or a client, for a cluster whose `host` address is in another network namespace.
     """
 
     def __init__(
@@ -95,12 +105,32 @@ class KafkaCluster:
         self._cleanup.close()
 
     def create_topic(self, name: str, partitions: int, **config: object) -> None:
-        """Create a topic and wait for its leaders. `cleanup_policy="compact"` sets `cleanup.policy`."""
-        settings = {key.replace("_", "."): _setting(value) for key, value in config.items()}
+        """Create a topic and wait for its leaders. `cleanup_policy="compact"` sets `cleanup.policy`.
+
+        Tests write old event times, so it never expires. `retention_ms=None` leaves that to the broker.
+        """
+        settings = _topic_settings({"retention_ms": -1} | config)
         self.admin.create_topics([NewTopic(name, partitions, self.replication, config=settings)])[
             name
         ].result()
         wait_for(f"the leaders of {name}", lambda: len(self.end_offsets(name)) == partitions)
+
+    def delete_topic(self, name: str) -> None:
+        self.admin.delete_topics([name])[name].result()
+        wait_for(f"{name} to go", lambda: name not in self.admin.list_topics(timeout=_CLIENT_TIMEOUT).topics)
+
+    def topic_config(self, name: str) -> dict[str, str]:
+        (answer,) = self.admin.describe_configs([ConfigResource("topic", name)]).values()
+        return {key: entry.value for key, entry in answer.result().items()}
+
+    def configure_topic(self, name: str, **config: object) -> None:
+        settings = _topic_settings(config)
+        entries = [
+            ConfigEntry(*each, incremental_operation=AlterConfigOpType.SET) for each in settings.items()
+        ]
+        resource = ConfigResource("topic", name, incremental_configs=entries)
+        self.admin.incremental_alter_configs([resource])[resource].result()
+        wait_for(f"the settings of {name}", lambda: settings.items() <= self.topic_config(name).items())
 
     def end_offsets(self, topic: str, isolation: Isolation = "read_committed") -> dict[int, int]:
         """Return, by partition, the offset at which a reader with this isolation level now stops."""
@@ -216,7 +246,13 @@ class KafkaCluster:
 
     def _client_settings(self) -> dict[str, object]:
         # Level 2 hides the connection errors that a killed broker causes.
-        return {"bootstrap.servers": self.bootstrap_servers, "reconnect.backoff.max.ms": 500, "log_level": 2}
+        return {
+            "bootstrap.servers": self.bootstrap_servers,
+            "reconnect.backoff.max.ms": 500,
+            "log_level": 2,
+            # The broker would make a topic that a test only asks about.
+            "allow.auto.create.topics": False,
+        }
 
     def _broker_settings(self, broker: int) -> dict[str, object]:
         voters = (f"{node}@{address}" for node, address in enumerate(self._controller_addresses))
@@ -231,22 +267,23 @@ class KafkaCluster:
             "controller.listener.names": "CONTROLLER",
             "controller.quorum.voters": ",".join(voters),
             "log.dirs": self.directory / f"broker-{broker}",
-            "auto.create.topics.enable": False,
+            # What the number of nodes allows.
             "default.replication.factor": self.replication,
             "min.insync.replicas": in_sync,
-            "offsets.topic.num.partitions": 3,
             "offsets.topic.replication.factor": self.replication,
-            "transaction.state.log.num.partitions": 3,
             "transaction.state.log.replication.factor": self.replication,
             "transaction.state.log.min.isr": in_sync,
+            # The rest only shorten a wait, or fit the small heap.
+            "offsets.topic.num.partitions": 3,
+            "transaction.state.log.num.partitions": 3,
             "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
             "group.initial.rebalance.delay.ms": 0,
             "group.min.session.timeout.ms": 1000,
             # Leaders move off a killed broker, and it may register again, only after this timeout.
             "broker.session.timeout.ms": 4000,
             "broker.heartbeat.interval.ms": 500,
-            # Tests write old event times, which retention by age would delete.
-            "log.retention.ms": -1,
+            "log.initial.task.delay.ms": 1000,
+            "log.retention.check.interval.ms": 1000,
             "log.cleaner.backoff.ms": 1000,
             "log.cleaner.dedupe.buffer.size": 8 << 20,
             **self._overrides,
@@ -292,6 +329,10 @@ class KafkaCluster:
 
     def _wait_until_listed(self, broker: int) -> None:
         wait_for(f"broker {broker} to be listed", lambda: broker in self.admin.list_topics(timeout=5).brokers)
+
+
+def _topic_settings(config: Mapping[str, object]) -> dict[str, str]:
+    return {key.replace("_", "."): _setting(value) for key, value in config.items() if value is not None}
 
 
 def _setting(value: object) -> str:

@@ -37,7 +37,7 @@ class TopicRules:
 
     def follow_clock(self) -> None:
         now = wall_clock()
-        self.earliest = max(-1, now - min(_less_margin(self._before_ms), self._retention_ms // 2))
+        self.earliest = max(0, now - min(_less_margin(self._before_ms), self._retention_ms // 2))
         self.latest = min(UNLIMITED, now + _less_margin(self._after_ms))
 
     def check(self, step: str, key: bytes | None, timestamp: int, size: int) -> None:
@@ -51,7 +51,7 @@ class TopicRules:
                 f"a record of {size} bytes is too large for {self.topic}, whose max.message.bytes leaves "
                 f"room for {self.max_bytes}",
             )
-        if not self.earliest <= timestamp <= self.latest:
+        if timestamp >= 0 and not self.earliest <= timestamp <= self.latest:
             self._check_time(step, timestamp)
 
     def _check_time(self, step: str, timestamp: int) -> None:
