@@ -15,6 +15,9 @@ class MemoryDisk:
     def page(self, low, high, size, reverse=False):
         return sorted((row for row in self._rows.items() if low <= row[0] < high), reverse=reverse)[:size]
 
+    def keys(self, low, high, size):
+        return [key for key, _ in self.page(low, high, size)]
+
     def write(self, rows, offsets):
         for key, value in rows:
             if value is None:

@@ -1,4 +1,5 @@
 import random
+from functools import partial
 
 import pytest
 
@@ -25,7 +26,7 @@ def test_rows_fall_due_in_order_whatever_is_put_deleted_committed_or_undone(seed
         due = sorted(
             (*place, value) for place, value in model.items() if place[0] < now and value is not None
         )
-        assert list(timeline.take_before(now)) == due
+        assert list(iter(partial(timeline.take_first, now), None)) == due
         model = {place: value for place, value in model.items() if place[0] >= now}
         if chance.random() < 0.1:
             undo(journal)

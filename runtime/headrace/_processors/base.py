@@ -10,13 +10,15 @@ from headrace._data.records import Headers
 from headrace._processors.context import Context
 from headrace._processors.failures import StepError
 from headrace._processors.held_rows import HeldRows
-from headrace._processors.sinks import check_size, topic_sink
+from headrace._processors.sinks import topic_sink
 from headrace._processors.updates import Updates
+from headrace._state.row_size import row_over_the_limit
 from headrace._state.store import Store, encode_row
 from headrace._state.timeline import Timeline
 from headrace._topology.nodes import Stateful
 
 _TIME_ROW = AFTER_ALL_KEYS + b"time"
+_DUE_ROW = AFTER_ALL_KEYS + b"due"
 
 
 class TaskProcessor:
@@ -96,8 +98,23 @@ class StatefulProcessor(TaskProcessor):
         self.put = writer_for(self.store, node.step, context)
         # Stored, so that a window that has closed stays closed wherever the task goes.
         self.now = self._stored_time = self.store.get(_TIME_ROW) or NO_TIME
+        self._is_due = self._stored_due = bool(self.store.get(_DUE_ROW))
         late_sink = context.plan.late_sink(node)
         self._write_late = topic_sink(late_sink, context) if late_sink else None
+
+    def advance(self, now: int) -> None:
+        self.now = now
+        self._is_due = True
+
+    def work(self) -> bool:
+        # Only after time has moved. A row that a record puts in the past waits for the next move.
+        if self._is_due:
+            self._is_due = self.catch_up()
+        return self._is_due
+
+    def catch_up(self) -> bool:
+        """Close, expire or fire a little of what `now` has made due. False if nothing is left."""
+        return False
 
     def timeline(self, prefix: bytes) -> Timeline:
         return Timeline(self.store, prefix, self.put)
@@ -113,6 +130,9 @@ class StatefulProcessor(TaskProcessor):
         if self._stored_time < self.now < END_OF_TIME:
             self._stored_time = self.now
             self.store.put(_TIME_ROW, self.now)
+        if self._stored_due != self._is_due:
+            self._stored_due = self._is_due
+            self.store.put(_DUE_ROW, self._is_due or None)
 
     def contents(self, store: str) -> Iterator[tuple[Any, Any]]:
         return table_contents(self.store)
@@ -133,5 +153,6 @@ def _put_checked(store: Store, step: str, limit: int, row_key: bytes, value: Any
         row = encode_row(value)
     except Exception as error:
         raise StepError(step, "cannot store the value") from error
-    check_size(step, limit, row_key, row)
+    if (size := len(row_key) + len(row)) > limit:
+        raise StepError(step, row_over_the_limit(store.name, row_key, size, limit))
     store.put(row_key, value)

@@ -6,9 +6,12 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from headrace._data.copying import deep_copy
+from headrace._data.event_time import NO_TIME
 from headrace._data.records import Headers, Origin, Outgoing, RawRecord, headers_as_text
 from headrace._errors import RecordFailedError
 from headrace._processors.failures import StepError, dead_letter, describe_failure, too_deep
+from headrace._processors.outbox import OutboxGauge
+from headrace._processors.topic_rules import TopicRules
 from headrace._state.journal import Journal, undo
 from headrace._state.store import Store
 from headrace._topology.functions import RecordContext
@@ -47,9 +50,16 @@ class Context:
         """The input record that is being processed."""
         self.timeless: RawRecord | Origin | None = None
         """The last record that must not move stream time."""
+        self.stamp = NO_TIME
+        """The place in time of the record at hand: the largest timestamp that the task has merged so far."""
+        self.topic_rules: Mapping[str, TopicRules] = {}
+        """By output topic, what its brokers would refuse. Set before the task is made."""
         self.unfinished = True
         """Whether a processor may have `work` left. One sets it when a record or a tick leaves it some."""
+        self.piece = object()
+        """A new one for each piece of work."""
         self.outbox: list[Outgoing] = []
+        self.outbox_is_full = OutboxGauge(self.outbox).is_full
         self.counts: Counter[tuple[str, str]] = Counter()
         """Events by kind and step, for metrics."""
         self.journal: Journal | None = [] if plan.settings.on_error == "skip" else None
@@ -77,9 +87,17 @@ class Context:
 
     def guarded_result(self, work: Callable[..., object], *arguments: Any, shown: bool = True) -> None:
         """Do work that time caused, and no record. If `shown`, its first arguments are a key and a value."""
-        record, self.record = self.record, None
+        record, self.record, self.piece = self.record, None, object()
         self.guarded(work, *arguments, subject=arguments[:2] if shown else ())
         self.record = record
+
+    def guarded_rest(
+        self, record: RawRecord | Origin | None, work: Callable[..., object], *arguments: Any
+    ) -> None:
+        """Do a piece of what a record left. After a restart the record is gone, and it is as with time."""
+        current, self.record, self.piece = self.record, record, object()
+        self.guarded(work, *arguments, subject=arguments[:2])
+        self.record = current
 
     def recover(self, error: StepError, changes: int, outputs: int, subject: tuple[Any, ...] = ()) -> None:
         """Follow onError, going back to the given sizes of the journal and the outbox."""

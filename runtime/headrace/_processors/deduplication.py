@@ -1,17 +1,16 @@
-"""dropDuplicates. A row is the sorted timestamps of the records that were kept, under their identity."""
+"""dropDuplicates. Each identity has a sorted list of the timestamps of its records that were kept."""
 
-import bisect
 from collections.abc import Callable, Iterator
+from itertools import groupby
 from typing import Any
 
-from headrace._data.keys import AFTER_ALL_KEYS, decode_key, encode_key
+from headrace._data.keys import decode_key, encode_key
 from headrace._data.records import Headers
 from headrace._processors.base import StatefulProcessor
 from headrace._processors.codegen import compile_function
 from headrace._processors.context import Context, Forward
+from headrace._state.sorted_lists import SortedLists
 from headrace._topology.nodes import Deduplicate, Identify
-
-_SEEN = b"K"
 
 
 def identify(node: Identify, context: Context, forward: Forward) -> Forward:
@@ -30,36 +29,40 @@ class Deduplicator(StatefulProcessor):
         self._watermarked = node.delay is not None
         self._lifetime = node.delay if node.within is None else node.within
         self._expiries = self.timeline(b"X")
+        self._kept = SortedLists(self.store, b"K", self.put, int)
 
     def inputs(self) -> list[Callable[..., None]]:
         return [self._process]
 
-    def advance(self, now: int) -> None:
-        self.now = now
-        for _, identity, _ in self._expiries.take_before(now - (self._lifetime or 0)):
-            self.store.put(_SEEN + identity, self.store.get(_SEEN + identity)[1:] or None)
+    def catch_up(self) -> bool:
+        return self._expiries.take_page(self.now - (self._lifetime or 0), self._forget)
 
     def contents(self, store: str) -> Iterator[tuple[Any, Any]]:
-        rows = self.store.scan(_SEEN, _SEEN + AFTER_ALL_KEYS)
-        return ((decode_key(key, 1)[0], kept[-1]) for key, kept in rows)
+        for identity, rows in groupby(self._kept.rows(), lambda row: decode_key(row[0])):
+            yield identity[0], max(kept[-1] for _, kept in rows)
+
+    def _forget(self, timestamp: int, identity: bytes, _row: bool) -> None:
+        self._kept.change(identity, [timestamp])
 
     def _process(self, identity: Any, record: Any, timestamp: int, headers: Headers) -> None:
         key, value = record
         if self._watermarked and timestamp < self.now:
             return self.late(key, value, timestamp, headers)
         identity = encode_key(identity)
-        kept = self.store.get(_SEEN + identity) or []
-        place = bisect.bisect_left(kept, timestamp)
-        if any(self._repeats(neighbour, timestamp) for neighbour in kept[max(0, place - 1) : place + 1]):
+        before = self._kept.up_to(identity, timestamp, 1)
+        if (before and self._repeats(before[0], timestamp)) or (
+            (after := self._kept.after(identity, timestamp)) is not None and self._repeats(after, timestamp)
+        ):
             self.context.counts["duplicates", self.step] += 1
             return None
-        kept = [*kept[:place], timestamp, *kept[place:]]
+        expired = []
         if self._lifetime is not None:
             self._expiries.put(timestamp, identity, True)
             # While old records are replayed, time stands still and expires nothing.
-            if place and kept[place - 1] < self.now - self._lifetime:
-                self._expiries.put(kept.pop(place - 1), identity, None)
-        self.put(_SEEN + identity, kept)
+            if before and before[0] < self.now - self._lifetime:
+                expired = before
+                self._expiries.put(before[0], identity, None)
+        self._kept.change(identity, expired, timestamp)
         return self._forward(key, value, timestamp, headers)
 
     def _repeats(self, kept: int, timestamp: int) -> bool:

@@ -1,6 +1,8 @@
 """mapGroupsWithState and flatMapGroupsWithState.
 
-A key's row is [state, timeout, timestamp of its last record]. Timeouts are also rows of a timeline.
+A key's row is [state, timeout, timestamp of its last record]. Timeouts are also rows of a timeline. One
+that is set in the past waits for time to move again: it is filed under the event time at which it was set,
+which is then a fourth item of the key's row.
 """
 
 from collections.abc import Callable, Iterator
@@ -8,16 +10,19 @@ from typing import Any
 
 from headrace._data.copying import deep_copy
 from headrace._data.event_time import END_OF_TIME, NO_TIME, to_timestamp
-from headrace._data.keys import AFTER_ALL_KEYS, decode_key, encode_key
+from headrace._data.keys import AFTER_ALL_KEYS, NUMBER_SIZE, decode_key, encode_key, encode_number
 from headrace._data.records import Headers
 from headrace._processors.base import StatefulProcessor
 from headrace._processors.codegen import evaluate_callable
 from headrace._processors.context import Context, Forward
 from headrace._processors.failures import StepError
+from headrace._processors.fan_out import FanOut
 from headrace._spec.durations import parse_duration
 from headrace._topology.nodes import WithGroupState
 
 _STATE = b"K"
+# No key starts with this, so these come first at their time.
+_OVERDUE = b"\x00"
 
 
 class _State:
@@ -69,18 +74,22 @@ class GroupStateProcessor(StatefulProcessor):
         self._forward = forward
         self._function = evaluate_callable(context, node.step, node.function)
         self._timeouts = self.timeline(b"T")
+        self._ticked_at = NO_TIME
+        self._fan_out = FanOut(node.step, context)
 
     def inputs(self) -> list[Callable[..., None]]:
         return [self._process]
 
-    def advance(self, now: int) -> None:
-        self.now = now
-        if self.node.timeout == "eventTime":
-            self._time_out(now)
-
     def tick(self, wall_clock: int) -> None:
-        if self.node.timeout == "processingTime":
-            self._time_out(wall_clock + 1)
+        if self.node.timeout == "processingTime" and self._timeouts.first_before(wall_clock + 1):
+            self._ticked_at = wall_clock
+            self.context.unfinished = True
+
+    def work(self) -> bool:
+        return super().work() or self._timeouts.take_page(self._ticked_at + 1, self._time_out, 1)
+
+    def catch_up(self) -> bool:
+        return self.node.timeout == "eventTime" and self._timeouts.take_page(self.now, self._time_out, 1)
 
     @property
     def waits_for_wall_clock(self) -> bool:
@@ -102,35 +111,41 @@ class GroupStateProcessor(StatefulProcessor):
         else:
             self._call(key, [value], timestamp, headers)
 
-    def _time_out(self, limit: int) -> None:
-        # Collected first, so that a timeout that the function sets now waits for time to move again.
-        for due, key_bytes, _ in list(self._timeouts.take_before(limit)):
-            value, _, last = self.store.get(_STATE + key_bytes)
-            self.store.put(_STATE + key_bytes, None if value is None else [value, None, last])
-            timestamp = (
-                due
-                if self.node.timeout == "eventTime"
-                else max(last, self.now if self.now < END_OF_TIME else 0)
-            )
-            self.context.guarded_result(self._call, decode_key(key_bytes), [], timestamp, None)
+    def _time_out(self, _filed_at: int, suffix: bytes, _row: bool) -> None:
+        key_bytes = suffix[1 + NUMBER_SIZE :] if suffix.startswith(_OVERDUE) else suffix
+        value, due, last, *_ = self.store.get(_STATE + key_bytes)
+        self.store.put(_STATE + key_bytes, None if value is None else [value, None, last])
+        if self.node.timeout != "eventTime":
+            due = max(last, self.now if self.now < END_OF_TIME else 0)
+        self.context.guarded_result(self._call, decode_key(key_bytes), [], due, None)
+
+    def _file(self, key_bytes: bytes, timeout: int, filed_at: list[int], row: bool | None) -> None:
+        if filed_at:
+            self._timeouts.put(filed_at[0], _OVERDUE + encode_number(timeout) + key_bytes, row)
+        else:
+            self._timeouts.put(timeout, key_bytes, row)
 
     def _call(self, key: Any, values: list[Any], timestamp: int, headers: Headers) -> None:
         key_bytes = encode_key(key)
-        value, timeout, _ = self.store.get(_STATE + key_bytes) or (None, None, None)
+        value, timeout, _, *filed_at = self.store.get(_STATE + key_bytes) or (None, None, None)
         state = _State(self, value, timestamp, timed_out=not values)
         try:
             returned = self._function(key, values, state)
             if self.node.flat and isinstance(returned, dict | str):
                 raise TypeError(f"return a list of results, or yield them, not a {type(returned).__name__}")
-            results = [] if returned is None else list(returned) if self.node.flat else [returned]
         except Exception as error:
             raise StepError(self.step) from error
+        # All are drawn first, since a generator may change the state until it ends.
+        results = self._fan_out.all(returned) if self.node.flat else () if returned is None else (returned,)
         if timeout != state.timeout:
             if timeout is not None:
-                self._timeouts.put(timeout, key_bytes, None)
+                self._file(key_bytes, timeout, filed_at, None)
+            filed_at = []
             if state.timeout is not None:
-                self._timeouts.put(state.timeout, key_bytes, True)
+                if self.node.timeout == "eventTime" and state.timeout < self.now:
+                    filed_at = [self.now]
+                self._file(key_bytes, state.timeout, filed_at, True)
         is_empty = state.value is None and state.timeout is None
-        self.put(_STATE + key_bytes, None if is_empty else [state.value, state.timeout, timestamp])
+        self.put(_STATE + key_bytes, None if is_empty else [state.value, state.timeout, timestamp, *filed_at])
         for result in results:
             self._forward(key, result, timestamp, headers)

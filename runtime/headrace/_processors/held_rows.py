@@ -4,6 +4,7 @@ A row is read and put once in each commit. Later records change the stored list 
 the cost is in CPU cache misses, so a record touches few of the objects that earlier ones left.
 """
 
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from operator import attrgetter
@@ -15,6 +16,7 @@ from headrace._data.keys import encode_key
 from headrace._data.records import Headers, Origin
 from headrace._processors.context import Context, ForwardUpdate
 from headrace._processors.folds import Step
+from headrace._processors.updates import UpdateCost
 from headrace._state.store import Store
 
 Locate = Callable[[Any, Any], tuple[bytes, Any, Any]]
@@ -35,6 +37,7 @@ class _Held(msgspec.Struct, gc=False):
 
 class HeldRows:
     def __init__(self, context: Context, store: Store, locate: Locate, forward: ForwardUpdate | None) -> None:
+        self.cost = UpdateCost(context.plan.stores[store.name], context)
         self._context = context
         self._store = store
         self._locate = locate
@@ -42,6 +45,10 @@ class HeldRows:
         self._by_window: dict[int | None, dict[str | bytes, _Held]] = defaultdict(dict)
         self._turn = 0
         self._topic = ""
+
+    @property
+    def waiting(self) -> int:
+        return 0 if self._forward is None else sum(map(len, self._by_window.values()))
 
     def fold_in(
         self, step: Step, start: int | None, key: Any, value: Any, timestamp: int, headers: Headers
@@ -79,7 +86,9 @@ class HeldRows:
         if self._forward is not None:
             changed = [held for window in windows.values() for held in window.values()]
             changed.sort(key=attrgetter("turn"))
+            started = time.perf_counter()
             self._context.guarded(self._send, self._forward, changed)
+            self.cost.note(len(changed), started)
 
     def _send(self, forward: ForwardUpdate, changed: list[_Held]) -> None:
         context = self._context

@@ -1,15 +1,22 @@
 """A run of stateless steps, as one generated function."""
 
+import ast
+import functools
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from headrace._processors.codegen import FunctionWriter
 from headrace._processors.context import Context, Forward
+from headrace._processors.fan_out import FanOut
+from headrace._topology.expressions import Expression
+from headrace._topology.functions import Function
 from headrace._topology.nodes import Transform
 
 log = logging.getLogger("headrace.print")
 
+_FLAT = ("flat_map", "flat_map_values")
 _STATEMENTS = {
     "filter": "_hr_keep = True if {} else False",
     "map_values": "value = {}",
@@ -28,14 +35,11 @@ def chain(transforms: Sequence[Transform], context: Context, forward: Forward) -
             writer.line(f"{writer.bind(_print)}({writer.bind(transform.step)}, key, value)")
             continue
         with writer.blaming(transform.step):
-            writer.line(
-                _STATEMENTS[transform.kind].format(writer.call(transform.function, transform.windowed))
-            )
-            # Items are drawn here, so that a generator's fault is blamed on its own step.
-            if transform.kind == "flat_map_values":
-                writer.line("_hr_items = () if _hr_items is None else [*_hr_items]")
-            elif transform.kind == "flat_map":
-                writer.line(f"_hr_items = {writer.bind(_pairs)}(_hr_items)")
+            function = _lazy(transform.function) if transform.kind in _FLAT else transform.function
+            writer.line(_STATEMENTS[transform.kind].format(writer.call(function, transform.windowed)))
+        if transform.kind in _FLAT:
+            fan_out = FanOut(transform.step, context, pairs=transform.kind == "flat_map")
+            writer.line(f"_hr_items = {writer.bind(fan_out.each)}(_hr_items)")
         if transform.kind == "filter":
             writer.open_block("if _hr_keep:")
         elif transform.kind == "flat_map":
@@ -48,12 +52,17 @@ def chain(transforms: Sequence[Transform], context: Context, forward: Forward) -
     return writer.finish()
 
 
-def _pairs(items: Any) -> list[Any]:
-    pairs = [] if items is None else list(items)
-    for pair in pairs:
-        if not isinstance(pair, tuple | list) or len(pair) != 2:
-            raise TypeError(f"expected (key, value) pairs, and got {pair!r:.60}")
-    return pairs
+@functools.lru_cache(maxsize=2048)
+def _lazy_expression(expression: Expression) -> Expression:
+    tree = expression.tree
+    if not isinstance(tree, ast.ListComp):
+        return expression
+    return replace(expression, source=ast.unparse(ast.GeneratorExp(tree.elt, tree.generators)))
+
+
+def _lazy(function: Function) -> Function:
+    """A list comprehension could fill the memory before its items were counted."""
+    return _lazy_expression(function) if isinstance(function, Expression) else function
 
 
 def _print(step: str, key: Any, value: Any) -> None:

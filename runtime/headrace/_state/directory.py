@@ -1,11 +1,15 @@
 """Where a thread's stores live, and how much memory they may take together."""
 
+import contextlib
+import resource
 from pathlib import Path
 
 from headrace._state.disk import Disk, DiskMemory
 from headrace._state.store import Store
 
 DEFAULT_MEMORY = 128 << 20
+# The last is the most that macOS gives.
+_OPEN_FILES_WANTED = (1 << 20, 10_240)
 
 
 class StateDirectory:
@@ -13,6 +17,7 @@ class StateDirectory:
     threads of an instance leaves them behind."""
 
     def __init__(self, root: Path, memory: int = DEFAULT_MEMORY) -> None:
+        _allow_many_open_files()
         self.root = root
         self.cache_limit = memory // 2
         self.disk_memory = DiskMemory(memory // 2)
@@ -37,3 +42,15 @@ class StateDirectory:
 def close_stores(stores: dict[str, Store]) -> None:
     for store in stores.values():
         store.disk.close()
+
+
+def _allow_many_open_files() -> None:
+    """Each store keeps several open, and the usual soft limit of 1,024 is too few for 200 stores."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in _OPEN_FILES_WANTED:
+        allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        if soft == resource.RLIM_INFINITY or soft >= allowed:
+            return
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+            return

@@ -1,7 +1,9 @@
 """One partition of one store in RocksDB. Rows and their checkpoint are written atomically."""
 
 import contextlib
+import errno
 import logging
+import os
 import shutil
 import time
 from collections.abc import Iterable
@@ -9,7 +11,15 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import msgspec
-from rocksdict import BlockBasedOptions, Cache, Options, Rdict, WriteBatch, WriteBufferManager
+from rocksdict import (
+    BlockBasedIndexType,
+    BlockBasedOptions,
+    Cache,
+    Options,
+    Rdict,
+    WriteBatch,
+    WriteBufferManager,
+)
 
 from headrace._errors import StateUnreadableError
 from headrace._state.locks import DirectoryLock
@@ -59,6 +69,11 @@ class DiskMemory:
         table.set_block_cache(self.cache)
         table.set_cache_index_and_filter_blocks(True)
         table.set_bloom_filter(10, False)
+        # The cache is in shards of about a megabyte. A whole file's filter may not fit in one, and would
+        # then be read again for every key.
+        table.set_index_type(BlockBasedIndexType.two_level_index_search())
+        table.set_partition_filters(True)
+        table.set_pin_top_level_index_and_filter(True)
         options = Options(raw_mode=True)
         options.create_if_missing(True)
         options.set_block_based_table_factory(table)
@@ -117,6 +132,20 @@ class Disk:
             self._fail(error)
         return rows
 
+    def keys(self, low: bytes, high: bytes, size: int) -> list[bytes]:
+        """The keys of a page."""
+        keys: list[bytes] = []
+        try:
+            cursor = self._db.iter()
+            cursor.seek(low)
+            while len(keys) < size and cursor.valid() and (key := cursor.key()) < high:
+                keys.append(key)
+                cursor.next()
+            cursor.status()
+        except Exception as error:
+            self._fail(error)
+        return keys
+
     def write(self, rows: Iterable[Row], offsets: dict[int, int]) -> None:
         batch = WriteBatch(raw_mode=True)
         for key, value in rows:
@@ -168,6 +197,8 @@ class Disk:
         except StateUnreadableError:
             raise
         except Exception as error:
+            if not _is_corruption(error):
+                self._fail(error)
             log.warning("The files in %s cannot be read, and will be rebuilt: %s", self._path, error)
             shutil.rmtree(self._path, ignore_errors=True)
             try:
@@ -192,7 +223,16 @@ class Disk:
         self._db: Rdict = db
 
     def _fail(self, error: Exception) -> NoReturn:
-        if "Corruption" in str(error):
+        if _is_corruption(error):
             # Opening does not read every block, so make sure that the next open fails and rebuilds.
             (self._path / "CURRENT").write_text("corrupt")
-        raise DiskError(f"{self._path}: {error}") from error
+        advice = "; raise the limit on open files" if os.strerror(errno.EMFILE) in str(error) else ""
+        raise DiskError(f"{self._path}: {error}{advice}") from error
+
+
+def _is_corruption(error: Exception) -> bool:
+    """Whether the files are at fault. RocksDB also says Corruption when the machine keeps it from them."""
+    text = str(error)
+    if os.strerror(errno.ENOENT) in text or isinstance(error, msgspec.DecodeError):
+        return True
+    return "Corruption" in text and "IO error" not in text

@@ -1,7 +1,7 @@
 """A write-back cache of decoded values in front of the disk."""
 
 import bisect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice, repeat
 from typing import Any
 
@@ -14,6 +14,7 @@ from headrace._state.journal import Journal
 _FORMAT_BYTE = bytes([FORMAT])
 _UNKNOWN: Any = object()
 _FIRST_PAGE, _LARGEST_PAGE = 8, 512
+_PAGE_BYTES = 1 << 20
 # A cached row costs about this much as Python objects: a fixed part, and a multiple of its encoded size.
 _ROW_OVERHEAD, _ROW_EXPANSION = 300, 6
 # A changed row also has its held-back update, and its bytes for the changelog.
@@ -28,6 +29,11 @@ def decode_row(data: bytes) -> Any:
     if data[:1] != _FORMAT_BYTE:
         raise StateUnreadableError(f"a stored row has format {data[:1].hex()}, which needs a newer Headrace")
     return codec.unpack(memoryview(data)[1:])
+
+
+def _next_page_size(size: int, values: Iterable[bytes | None]) -> int:
+    page_bytes = sum(map(len, filter(None, values))) or 1
+    return max(_FIRST_PAGE, min(size * 4, _LARGEST_PAGE, size * _PAGE_BYTES // page_bytes))
 
 
 class Store:
@@ -70,12 +76,17 @@ class Store:
             self._dirty[key] = self._cache.get(key, _UNKNOWN) is None
         self._cache[key] = value
 
-    def delete_range(self, low: bytes, high: bytes) -> None:
-        """Like a scan that puts None, without decoding what it deletes."""
-        keys = self._dirty_page(low, high, len(self._dirty), reverse=False)
-        keys += (key for page in self.stored_rows(low, high) for key, _ in page)
-        for key in keys:
-            self.put(key, None)
+    def keys(self, low: bytes, high: bytes, size: int) -> list[bytes]:
+        """Some of the first keys from `low` up to but not including `high`. Empty only if there is none."""
+        while low < high:
+            keys = sorted({*self.disk.keys(low, high, size), *self._dirty_page(low, high, size, False)})[
+                :size
+            ]
+            present = [key for key in keys if self._cache.get(key, _UNKNOWN) is not None]
+            if present or len(keys) < size:
+                return present
+            low, size = keys[-1] + b"\x00", min(size * 4, _LARGEST_PAGE)
+        return []
 
     def scan(self, low: bytes, high: bytes, reverse: bool = False) -> Iterator[tuple[bytes, Any]]:
         """Rows from `low` up to but not including `high`. The caller may write while it reads."""
@@ -93,7 +104,7 @@ class Store:
             if len(keys) < size:
                 return
             low, high = (low, keys[-1]) if reverse else (keys[-1] + b"\x00", high)
-            size = min(size * 4, _LARGEST_PAGE)
+            size = _next_page_size(size, stored.values())
 
     def changes(self) -> list[Row]:
         """What was written since the last commit, less rows that came and went in that time."""
@@ -114,9 +125,10 @@ class Store:
 
     def stored_rows(self, low: bytes = b"", high: bytes = AFTER_ALL_KEYS) -> Iterator[list[Row]]:
         """What the disk holds, a page at a time."""
-        while rows := self.disk.page(low, high, _LARGEST_PAGE):
+        size = _FIRST_PAGE
+        while rows := self.disk.page(low, high, size):
             yield rows
-            low = rows[-1][0] + b"\x00"
+            low, size = rows[-1][0] + b"\x00", _next_page_size(size, (value for _, value in rows))
 
     def persist(self, offsets: dict[int, int]) -> None:
         """Write the last `changes` to the disk, now that the log has committed them."""

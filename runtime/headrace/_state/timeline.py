@@ -1,17 +1,22 @@
 """Rows of a store that are kept in order of time, so that those that fall due can be found."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
-from itertools import islice
+from heapq import heappop, heappush
 from typing import Any
 
 from headrace._data.event_time import END_OF_TIME, NO_TIME
 from headrace._data.keys import NUMBER_SIZE, decode_number, encode_number
 from headrace._state.store import Store
 
+PAGE = 128
+"""How many rows one piece of work deletes, where that runs no step."""
+
 _TIME_START, _SUFFIX_START = 1, 1 + NUMBER_SIZE
 _NEVER = END_OF_TIME + 1
-_LOOKAHEAD = 32
+_MOST_AHEAD = 4 * PAGE
+
+TimedRow = tuple[int, bytes, Any]
+"""A row's time, the rest of its key, and its value."""
 
 
 class Timeline:
@@ -21,11 +26,13 @@ class Timeline:
         self._store = store
         self._prefix = prefix
         self._put = put
-        # No row is earlier. It spares most calls a scan, and scans the rows that were deleted.
+        self._end = self.row_key(_NEVER)
+        # No row is earlier, which spares most calls any reading.
         self._earliest = NO_TIME
-        # The keys of all rows from there to `_ahead_until`, which spare the next calls a scan too.
-        self._ahead: deque[bytes] = deque()
-        self._ahead_until = NO_TIME
+        # A heap with the key of every row below `_read_to`, and of some that have gone since. So no read
+        # goes over the rows that were taken, however many share a time.
+        self._ahead: list[bytes] = []
+        self._read_to = prefix
 
     def row_key(self, time: int, suffix: bytes = b"") -> bytes:
         return self._prefix + encode_number(time) + suffix
@@ -33,62 +40,84 @@ class Timeline:
     def get(self, time: int, suffix: bytes) -> Any:
         return self._store.get(self.row_key(time, suffix))
 
-    def put(self, time: int, suffix: bytes, value: Any) -> None:
-        self.note(time)
-        self._put(self.row_key(time, suffix), value)
+    def put(self, time: int, suffix: bytes, value: Any) -> bytes:
+        """Returns the row's key."""
+        key = self._prefix + encode_number(time) + suffix
+        if value is None:
+            self._delete(time, key)
+        else:
+            self.note(time, key)
+            self._put(key, value)
+        return key
 
-    def note(self, time: int) -> None:
-        """Say that a row with this time was put straight into the store."""
+    def note(self, time: int, key: bytes) -> None:
+        """Say that this row was put straight into the store."""
         if time < self._earliest:
             self._earliest = time
-        if time <= self._ahead_until:
-            self._ahead.clear()
-            self._ahead_until = NO_TIME
+        if key < self._read_to:
+            heappush(self._ahead, key)
+            if len(self._ahead) > _MOST_AHEAD:
+                self._read_to = self._ahead[0]
+                self._ahead.clear()
 
     def latest(self) -> int:
-        rows = self._store.scan(self.row_key(NO_TIME), self.row_key(_NEVER), reverse=True)
+        rows = self._store.scan(self._prefix, self._end, reverse=True)
         return next((decode_number(key, _TIME_START) for key, _ in rows), NO_TIME)
 
-    def drop_before(self, limit: int) -> None:
-        if self._earliest < limit:
-            self._note_for_undo()
-            self._store.delete_range(self.row_key(self._earliest), self.row_key(limit))
-            self._earliest = limit
-
-    def rows(self) -> Iterator[tuple[int, bytes, Any]]:
-        for key, value in self._store.scan(self.row_key(self._earliest), self.row_key(_NEVER)):
+    def rows(self) -> Iterator[TimedRow]:
+        for key, value in self._store.scan(self._lowest_key(), self._end):
             yield decode_number(key, _TIME_START), key[_SUFFIX_START:], value
 
-    def take_before(self, limit: int) -> Iterator[tuple[int, bytes, Any]]:
-        """Remove and yield each row whose time is below `limit`. The caller may put rows meanwhile."""
-        if self._earliest >= limit:
-            return
-        self._note_for_undo()
-        while self._ahead:
-            time = self._earliest = decode_number(self._ahead[0], _TIME_START)
-            if time >= limit:
-                return
-            key = self._ahead.popleft()
+    def first_before(self, limit: int) -> TimedRow | None:
+        while self._earliest < limit and (key := self._next_key(limit)):
             if (value := self._store.get(key)) is not None:
-                self._store.put(key, None)
-                yield time, key[_SUFFIX_START:], value
-        yield from self._scan_before(limit)
+                return self._earliest, key[_SUFFIX_START:], value
+            heappop(self._ahead)
+        return None
 
-    def _scan_before(self, limit: int) -> Iterator[tuple[int, bytes, Any]]:
-        rows = self._store.scan(self.row_key(self._earliest), self.row_key(_NEVER))
-        self._earliest = _NEVER
-        for key, value in rows:
-            time = decode_number(key, _TIME_START)
-            if time >= limit:
-                # Unless the caller has put a row, which this scan may have missed.
-                if self._earliest == _NEVER:
-                    self._ahead.extend([key, *(later for later, _ in islice(rows, _LOOKAHEAD))])
-                    self._ahead_until = decode_number(self._ahead[-1], _TIME_START)
-                self._earliest = min(time, self._earliest)
-                return
-            self._store.put(key, None)
-            yield time, key[_SUFFIX_START:], value
+    def take_first(self, limit: int) -> TimedRow | None:
+        """Remove the earliest row, if its time is below `limit`."""
+        if self._earliest < limit and (row := self.first_before(limit)):
+            self._delete(row[0], heappop(self._ahead))
+            return row
+        return None
 
-    def _note_for_undo(self) -> None:
+    def take_page(self, limit: int, action: Callable[[int, bytes, Any], object], size: int = PAGE) -> bool:
+        """Remove some rows from before `limit`, and act on each. Returns whether more may be left."""
+        if self._earliest >= limit:
+            return False
+        for _ in range(size):
+            if (row := self.take_first(limit)) is None:
+                return False
+            action(*row)
+        return True
+
+    def drop_page(self, limit: int) -> bool:
+        """The same with no action, and so without reading the values."""
+        for _ in range(PAGE):
+            if self._earliest >= limit or not self._next_key(limit):
+                return False
+            self._delete(self._earliest, heappop(self._ahead))
+        return True
+
+    def take_before(self, limit: int) -> Iterator[TimedRow]:
+        while row := self.take_first(limit):
+            yield row
+
+    def _next_key(self, limit: int) -> bytes | None:
+        if not self._ahead:
+            self._ahead = self._store.keys(self._lowest_key(), self._end, PAGE)
+            if not self._ahead:
+                self._earliest = _NEVER
+                return None
+            self._read_to = self._ahead[-1] + b"\x00"
+        self._earliest = decode_number(self._ahead[0], _TIME_START)
+        return self._ahead[0] if self._earliest < limit else None
+
+    def _lowest_key(self) -> bytes:
+        return max(self._ahead[0] if self._ahead else self._read_to, self.row_key(self._earliest))
+
+    def _delete(self, time: int, key: bytes) -> None:
         if self._store.journal is not None:
-            self._store.journal.append((self.note, (self._earliest,)))
+            self._store.journal.append((self.note, (time, key)))
+        self._store.put(key, None)

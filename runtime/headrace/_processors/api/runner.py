@@ -6,6 +6,7 @@ from typing import Any
 
 from headrace._data.copying import deep_copy
 from headrace._data.event_time import END_OF_TIME, NO_TIME, to_timestamp
+from headrace._data.keys import AFTER_ALL_KEYS
 from headrace._data.records import Headers, headers_from_text
 from headrace._errors import InvalidTopologyError, StateUnreadableError
 from headrace._processors.api.punctuation import Schedule
@@ -14,10 +15,14 @@ from headrace._processors.base import TaskProcessor
 from headrace._processors.codegen import evaluate_callable
 from headrace._processors.context import Context, Forward
 from headrace._processors.failures import StepError
+from headrace._processors.fan_out import FanOut
 from headrace._spec.durations import parse_duration
+from headrace._topology.async_functions import refuse_async, refuse_async_processor
 from headrace._topology.nodes import Process
 from headrace._topology.processor_api import Processor, Record
 from headrace._topology.windows import Duration
+
+_EXPIRING_ROW = AFTER_ALL_KEYS + b"expiring"
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +49,13 @@ class ProcessorRunner(TaskProcessor):
         self.schedules: list[Schedule] = []
         self.current: tuple[int, Headers] | None = None
         """The timestamp and headers that forwarded records inherit."""
+        self.fan_out = FanOut(node.step, context)
+        self._expiring = {
+            spec.name: context.stores[spec.name].get(_EXPIRING_ROW)
+            for spec in node.stores
+            if spec.retention is not None
+        }
+        """For each store with a retention, the time that it is still catching up with, if any."""
         self._watermarked = node.delay is not None
         self._make = evaluate_callable(context, node.step, node.processor)
         self._processor: Processor | None = None
@@ -57,6 +69,7 @@ class ProcessorRunner(TaskProcessor):
     def start(self) -> None:
         try:
             processor = self._make()
+            refuse_async_processor(processor)
             processor.context = _UserContext(self)
             processor.init(processor.context)
         except Exception as error:
@@ -67,8 +80,19 @@ class ProcessorRunner(TaskProcessor):
         if now < END_OF_TIME:
             self.now = now
             self._punctuate(now, by_wall_clock=False)
-            for store in self.stores.values():
-                store.expire(now)
+            self._expiring = dict.fromkeys(self._expiring, now)
+
+    def work(self) -> bool:
+        for name, now in self._expiring.items():
+            if now is not None and self.stores[name].expire(now):  # type: ignore[func-returns-value]
+                return True
+            self._expiring[name] = None
+        return False
+
+    def flush(self) -> None:
+        for name, now in self._expiring.items():
+            if (store := self.context.stores[name]).get(_EXPIRING_ROW) != now:
+                store.put(_EXPIRING_ROW, now)
 
     def stream_time(self) -> int | None:
         # Time is passed on after a record, but the record's own timestamp already counts.
@@ -165,12 +189,14 @@ class _UserContext:
         if child is not None and not receivers:
             named = [name for name, _ in self._runner.children if name]
             raise ValueError(f"it has no child named {child!r}; its named children are {named}")
+        self._runner.fan_out.count()
         for forward in receivers:
             forward(deep_copy(key), deep_copy(value), timestamp, raw_headers)
 
     def schedule(
         self, interval: Duration, callback: Callable[[int], object], *, clock: str = "stream_time"
     ) -> Schedule:
+        refuse_async(callback)
         if clock not in ("stream_time", "wall_clock"):
             raise ValueError(f"{clock!r} is not a clock: choose stream_time or wall_clock")
         by_wall_clock = clock == "wall_clock"

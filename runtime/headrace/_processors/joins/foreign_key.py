@@ -10,11 +10,13 @@ from typing import Any
 
 from headrace._data.keys import AFTER_ALL_KEYS, decode_key, encode_key
 from headrace._data.records import Headers
+from headrace._processors.backlog import Backlog
 from headrace._processors.base import StatefulProcessor
 from headrace._processors.context import Context, Forward, ForwardUpdate
 from headrace._processors.joins.joiner import compile_foreign_key, compile_joiner
 from headrace._processors.table_views import lookup_for
 from headrace._processors.tables import StoredTable
+from headrace._state.walk import Walk
 from headrace._topology.nodes import ForeignKeyJoin, Subscribe, Subscriptions
 
 
@@ -32,12 +34,17 @@ def subscribe(node: Subscribe, context: Context, forward: Forward) -> ForwardUpd
 
 
 class Subscribers(StatefulProcessor):
-    """A row is [left key, foreign key, timestamp, partition] under the right key and the left key."""
+    """A row is [left key, foreign key, timestamp, partition] under the right key and the left key.
+
+    A changed right row is answered at once while the outbox has room. The rest is a job that is put off.
+    """
 
     def __init__(self, node: Subscriptions, context: Context, forward: Forward) -> None:
         super().__init__(node, context)
         self._forward = forward
         self._right = lookup_for(context.plan.graph[node.parents[1]], context)
+        self._jobs = Backlog(self.store, self.put, context)
+        self._walk: Walk | None = None
 
     def inputs(self) -> list[Callable[..., None]]:
         return [self._requested, self._right_changed]
@@ -54,10 +61,34 @@ class Subscribers(StatefulProcessor):
             self._forward(left_key, [foreign_key, right, partition], max(timestamp, right_timestamp), headers)
 
     def _right_changed(self, key: Any, right: Any, timestamp: int, headers: Headers, _old: Any) -> None:
-        prefix = encode_key(key)
-        for _, row in self.store.scan(prefix, prefix + AFTER_ALL_KEYS):
-            left_key, foreign_key, _, partition = _with_partition(row)
-            self._forward(left_key, [foreign_key, right, partition], timestamp, headers)
+        prefix, position = encode_key(key), None
+        if not self._jobs:
+            for position, row in self.store.scan(prefix, prefix + AFTER_ALL_KEYS):  # noqa: B007
+                if self.context.outbox_is_full():
+                    break
+                self._answer(row[0], right, row, timestamp, headers)
+            else:
+                return
+        elif not self.store.keys(prefix, prefix + AFTER_ALL_KEYS, 1):
+            return
+        self._jobs.add([prefix, self.context.copy(right), timestamp, headers], position)
+
+    def work(self) -> bool:
+        if not self._jobs:
+            return False
+        prefix, right, timestamp, headers = self._jobs.first
+        self._walk = self._walk or Walk(self.store, self._jobs.progress or prefix, prefix + AFTER_ALL_KEYS)
+        if (found := self._walk.next()) is None:
+            self._walk = None
+            self._jobs.finish_first()
+        else:
+            self._jobs.progress, row = self._walk.position, found[1]
+            self._jobs.guarded(self._answer, row[0], right, row, timestamp, headers)
+        return True
+
+    def _answer(self, left_key: Any, right: Any, row: list[Any], timestamp: int, headers: Headers) -> None:
+        _, foreign_key, _, partition = _with_partition(row)
+        self._forward(left_key, [foreign_key, right, partition], timestamp, headers)
 
 
 def _with_partition(items: list[Any]) -> list[Any]:

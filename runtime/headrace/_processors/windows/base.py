@@ -8,6 +8,7 @@ from headrace._data.records import Headers
 from headrace._data.windowed import Windowed
 from headrace._processors.aggregation import Aggregator
 from headrace._processors.context import Context, ForwardUpdate
+from headrace._state.timeline import Timeline
 from headrace._topology.nodes import Aggregate
 
 
@@ -23,12 +24,8 @@ class WindowAggregator(Aggregator):
         """Event time less grace: what a window's end is compared with."""
 
     def advance(self, now: int) -> None:
-        self.now = now
+        self.now, self._is_due = now, True
         self.close_time = self._close_time(now)
-        self.close_windows()
-
-    def close_windows(self) -> None:
-        raise NotImplementedError
 
     def window_at(self, start: int, key_bytes: bytes) -> Windowed[Any]:
         return Windowed(decode_key(key_bytes), start, start + self.size)
@@ -42,6 +39,16 @@ class WindowAggregator(Aggregator):
     def closed(self, window: Windowed[Any], acc: Any, timestamp: int) -> None:
         if self.final_only and acc is not None:
             self.context.guarded_result(self.forward, window, acc, timestamp, None, None)
+
+    def close_first(self, windows: Timeline, limit: int) -> bool:
+        """A piece of closing the rows [accumulator, timestamp] that are under a start and a key."""
+        if not self.final_only:
+            return windows.drop_page(limit)
+        if (row := windows.take_first(limit)) is None:
+            return False
+        start, key_bytes, (acc, latest) = row
+        self.closed(self.window_at(start, key_bytes), acc, latest)
+        return True
 
     def _close_time(self, now: int) -> int:
         if now >= END_OF_TIME or now == NO_TIME:

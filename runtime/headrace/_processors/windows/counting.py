@@ -11,9 +11,12 @@ from headrace._data.keys import AFTER_ALL_KEYS, encode_key, encode_number
 from headrace._data.records import Headers
 from headrace._data.windowed import Windowed
 from headrace._processors.windows.base import WindowAggregator
+from headrace._state.walk import Walk
 
 
 class CountWindows(WindowAggregator):
+    _closing: Walk | None = None
+
     def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         if key is None or value is None:
             return self.context.ignore(self.step)
@@ -32,13 +35,19 @@ class CountWindows(WindowAggregator):
                 self.forward(window, new, latest, headers, None)
         return self.put(row_key, [seen + 1, still_open])
 
-    def advance(self, now: int) -> None:
+    def catch_up(self) -> bool:
         # Time closes nothing here, except at the end of a finite input.
-        if now >= END_OF_TIME:
-            for row_key, (seen, windows) in self.store.scan(b"", AFTER_ALL_KEYS):
-                self.store.put(row_key, [seen, []])
-                for start, acc, latest in windows:
-                    self.closed(self.window_at(start, row_key), acc, latest)
+        if self.now < END_OF_TIME:
+            return False
+        self._closing = self._closing or Walk(self.store, b"", AFTER_ALL_KEYS)
+        if (row := self._closing.next()) is None:
+            self._closing = None
+            return False
+        row_key, (seen, windows) = row
+        self.store.put(row_key, [seen, []])
+        for start, acc, latest in windows:
+            self.closed(self.window_at(start, row_key), acc, latest)
+        return True
 
     @property
     def wake_at(self) -> int:

@@ -45,10 +45,10 @@ class HoppingWindows(WindowAggregator):
         self._unwritten_from = self._newest_start + 1
 
     def _locate(self, key: Any, start: int) -> tuple[bytes, Windowed[Any], Any]:
-        self._windows.note(start)
         if start > self._newest_start:
             self._newest_start = start
         row_key = self._windows.row_key(start, encode_key(key))
+        self._windows.note(start, row_key)
         row = self.store.get(row_key, may_be_on_disk=start < self._unwritten_from)
         return row_key, Windowed(key, start, start + self.size), row
 
@@ -59,12 +59,8 @@ class HoppingWindows(WindowAggregator):
         self.put(row_key, None if new is None else [new, latest])
         self.changed(row_key, window, new, latest, headers, old)
 
-    def close_windows(self) -> None:
-        if not self.final_only:
-            return self._windows.drop_before(self._first_open_start)
-        for start, key_bytes, (acc, latest) in self._windows.take_before(self._first_open_start):
-            self.closed(self.window_at(start, key_bytes), acc, latest)
-        return None
+    def catch_up(self) -> bool:
+        return self.close_first(self._windows, self._first_open_start)
 
     @property
     def wake_at(self) -> int:

@@ -1,10 +1,9 @@
 """Session windows. A session runs from its first record to its last, and closes a gap after that.
 
-Each key has a list of its open sessions' [start, end], so that a record needs no scan. A session's row
-is [accumulator] under its end, its start and the key.
+Each key has a sorted list of its open sessions' [start, end]. A session's row is [accumulator] under its
+end, its start and the key.
 """
 
-import bisect
 from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any
@@ -14,9 +13,9 @@ from headrace._data.records import Headers
 from headrace._data.windowed import Windowed
 from headrace._processors.context import Context, ForwardUpdate
 from headrace._processors.windows.base import WindowAggregator
+from headrace._state.sorted_lists import SortedLists
+from headrace._state.timeline import PAGE
 from headrace._topology.nodes import Aggregate
-
-_INDEX = b"I"
 
 
 class SessionWindows(WindowAggregator):
@@ -24,15 +23,15 @@ class SessionWindows(WindowAggregator):
         super().__init__(node, context, forward)
         self._gap = self.size
         self._sessions = self.timeline(b"S")
+        self._spans = SortedLists(self.store, b"I", self.put, itemgetter(0))
 
     def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         if key is None:
             return self.context.ignore(self.step, holds_time=True)
         key_bytes = encode_key(key)
-        spans = self.store.get(_INDEX + key_bytes) or []
-        first = bisect.bisect_left(spans, timestamp - self._gap, key=itemgetter(1))
-        last = bisect.bisect_right(spans, timestamp + self._gap, key=itemgetter(0))
-        touched = spans[first:last]
+        # Sessions are more than a gap apart, so a record touches two at most.
+        nearest = self._spans.up_to(key_bytes, timestamp + self._gap, 2)
+        touched = [span for span in nearest if span[1] >= timestamp - self._gap]
         start = min(timestamp, touched[0][0]) if touched else timestamp
         end = max(timestamp, touched[-1][1]) if touched else timestamp
         if end < self.close_time - self._gap:
@@ -40,28 +39,29 @@ class SessionWindows(WindowAggregator):
 
         acc = replaced = None
         for old_start, old_end in touched:
-            row_key = self._sessions.row_key(old_end, encode_number(old_start) + key_bytes)
-            (old,) = self.store.get(row_key)
+            suffix = encode_number(old_start) + key_bytes
+            (old,) = self._sessions.get(old_end, suffix)
             acc = self.fold.merge(acc, key, self.context.copy(old), timestamp, headers)
             if start == end:
                 replaced = old
             else:
-                self.put(row_key, None)
+                row_key = self._sessions.put(old_end, suffix, None)
                 self.changed(row_key, Windowed(key, old_start, old_end), None, old_end, headers, old)
         acc = self.fold.add(acc, key, value, timestamp, headers)
         # A null accumulator deletes the session, so it cannot bridge two later records.
-        span = [] if acc is None else [[start, end]]
-        self.put(_INDEX + key_bytes, [*spans[:first], *span, *spans[last:]] or None)
-        suffix = encode_number(start) + key_bytes
-        self._sessions.put(end, suffix, None if acc is None else [acc])
-        row_key = self._sessions.row_key(end, suffix)
+        self._spans.change(key_bytes, touched, None if acc is None else [start, end])
+        row_key = self._sessions.put(end, encode_number(start) + key_bytes, None if acc is None else [acc])
         return self.changed(row_key, Windowed(key, start, end), acc, end, headers, replaced)
 
-    def close_windows(self) -> None:
-        for end, suffix, (acc,) in self._sessions.take_before(self.output_time):
-            index_key = _INDEX + suffix[NUMBER_SIZE:]
-            self.store.put(index_key, self.store.get(index_key)[1:] or None)
-            self.closed(_window(end, suffix), acc, end)
+    def catch_up(self) -> bool:
+        return self._sessions.take_page(
+            self.close_time - self._gap, self._close, 1 if self.final_only else PAGE
+        )
+
+    def _close(self, end: int, suffix: bytes, row: list[Any]) -> None:
+        self._spans.change(suffix[NUMBER_SIZE:], [[decode_number(suffix), end]])
+        if self.final_only:
+            self.closed(_window(end, suffix), row[0], end)
 
     @property
     def output_time(self) -> int:

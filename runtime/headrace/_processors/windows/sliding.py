@@ -1,11 +1,12 @@
 """Sliding windows, both ends included: one ends at each record, and one starts just after it.
 
-Records are kept, as lists of [arrival, value] under the key and the timestamp, so that a window that
-appears later can be computed from them. A window's row is [accumulator, timestamp] under its start and
-the key.
+Records are kept, as [arrival, value], so that a window that appears later can be computed from them. The
+first with a key and a timestamp is a list under those two. Each repeat has a row of its own, which also
+ends in its arrival. A window's row is [accumulator, timestamp] under its start and the key.
 """
 
-from collections.abc import Iterator
+import heapq
+from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from typing import Any
 
@@ -16,7 +17,7 @@ from headrace._processors.context import Context, ForwardUpdate
 from headrace._processors.windows.base import WindowAggregator
 from headrace._topology.nodes import Aggregate
 
-_RECORDS, _ARRIVALS = b"R", b"N"
+_RECORDS, _REPEATS, _ARRIVALS = b"R", b"E", b"N"
 
 
 class SlidingWindows(WindowAggregator):
@@ -41,22 +42,19 @@ class SlidingWindows(WindowAggregator):
         counted = False
         for start, row in self._affected_windows(key_bytes, timestamp, list(nearby)):
             if row is None:
-                old, (new, latest) = None, self._fold_records(key, start, nearby, headers)
+                old, (new, latest) = None, self._fold_records(key, key_bytes, start, nearby, headers)
             else:
                 old, latest = row[0], max(row[1], timestamp)
                 new = self.fold.add(old, key, value, timestamp, headers)
-            self._windows.put(start, key_bytes, [new, latest])
-            row_key = self._windows.row_key(start, key_bytes)
+            row_key = self._windows.put(start, key_bytes, [new, latest])
             self.changed(row_key, Windowed(key, start, start + self.size), new, latest, headers, old)
             counted |= start <= timestamp
         return None if counted else self.late(key, value, timestamp, headers)
 
-    def close_windows(self) -> None:
-        for start, key_bytes, (acc, latest) in self._windows.take_before(self.output_time):
-            self.closed(self.window_at(start, key_bytes), acc, latest)
+    def catch_up(self) -> bool:
+        limit = self.output_time
         # A record is needed until the window that starts just after it has closed.
-        for timestamp, key_bytes, _ in self._expiries.take_before(self.output_time - 1):
-            self.store.put(_RECORDS + key_bytes + encode_number(timestamp), None)
+        return self.close_first(self._windows, limit) or self._expiries.take_page(limit - 1, self._forget)
 
     @property
     def output_time(self) -> int:
@@ -73,11 +71,23 @@ class SlidingWindows(WindowAggregator):
     def _keep(self, key_bytes: bytes, value: Any, timestamp: int) -> None:
         arrival = self.store.get(_ARRIVALS) or 0
         self.put(_ARRIVALS, arrival + 1)
-        row_key = _RECORDS + key_bytes + encode_number(timestamp)
-        kept = self.context.copy(value) if self._keeps_values else None
-        self.put(row_key, [*(self.store.get(row_key) or ()), [arrival, kept]])
+        place = key_bytes + encode_number(timestamp)
+        kept = [arrival, self.context.copy(value) if self._keeps_values else None]
+        if self.store.get(_RECORDS + place) is None:
+            self.put(_RECORDS + place, [kept])
+            expiry = key_bytes, True
+        else:
+            self.put(_REPEATS + place + encode_number(arrival), kept)
+            expiry = key_bytes + encode_number(arrival), False
         if self.grace is not None:
-            self._expiries.put(timestamp, key_bytes, True)
+            self._expiries.put(timestamp, *expiry)
+
+    def _forget(self, timestamp: int, suffix: bytes, is_first: bool) -> None:
+        time = encode_number(timestamp)
+        if is_first:
+            self.store.put(_RECORDS + suffix + time, None)
+        else:
+            self.store.put(_REPEATS + suffix[:-NUMBER_SIZE] + time + suffix[-NUMBER_SIZE:], None)
 
     def _affected_windows(self, key_bytes: bytes, timestamp: int, times: list[int]) -> list[tuple[int, Any]]:
         """The open windows that the record changes or brings about, in Kafka Streams' order."""
@@ -97,12 +107,29 @@ class SlidingWindows(WindowAggregator):
         return [(start, rows[start]) for start in sorted(rows, key=order) if start >= self.output_time]
 
     def _fold_records(
-        self, key: Any, start: int, nearby: dict[int, Any], headers: Headers
+        self, key: Any, key_bytes: bytes, start: int, nearby: dict[int, Any], headers: Headers
     ) -> tuple[Any, int]:
-        inside = [
+        inside: Iterable[Any] = [
             (*kept, time) for time, row in nearby.items() if 0 <= time - start <= self.size for kept in row
         ]
+        latest, inside = max(map(itemgetter(2), inside)), sorted(inside, key=itemgetter(0))
+        if repeats := self._repeats(_REPEATS + key_bytes, start):
+            inside = heapq.merge(inside, *repeats, key=itemgetter(0))
         acc = None
-        for _, value, time in sorted(inside, key=itemgetter(0)):
+        for _, value, time in inside:
             acc = self.fold.add(acc, key, value, time, headers)
-        return acc, max(map(itemgetter(2), inside))
+        return acc, latest
+
+    def _repeats(self, prefix: bytes, start: int) -> list[Iterator[tuple[int, Any, int]]]:
+        """For each timestamp in a window that has repeats, those in the order of their arrival."""
+
+        def at(time: int) -> Iterator[tuple[int, Any, int]]:
+            rows = self.store.scan(prefix + encode_number(time), prefix + encode_number(time + 1))
+            return ((arrival, value, time) for _, (arrival, value) in rows)
+
+        found, end = [], prefix + encode_number(start + self.size + 1)
+        while keys := self.store.keys(prefix + encode_number(start), end, 1):
+            time = decode_number(keys[0], len(prefix))
+            found.append(at(time))
+            start = time + 1
+        return found
