@@ -37,20 +37,11 @@ def test_a_global_table_is_whole_before_the_first_record_and_then_followed(app):
     instance.wait_until("the changed rows", sees_the_changes)
 
 
-def test_unequal_partition_counts_are_refused_with_a_fix_that_works(app):
+def test_sources_with_unequal_partition_counts_are_joined(app):
     app.define(LOOKUP).create_topics(sales=2, prices=3, output=1)
     send(app, "prices", [(f"item{number}", number, 10) for number in range(20)])
     send(app, "sales", [(f"item{number}", "sold", 20) for number in range(20)])
-    refused = app.start()
-
-    message = refused.wait_for_problem("TopicMismatch")
-    assert f"{app.topic('sales')} has 2" in message
-    assert f"{app.topic('prices')} has 3" in message
-    assert "put `repartition: {partitions: " in message
-    assert app.read() == []
-
-    refused.stop()
-    app.define(LOOKUP.replace("- join:", "- repartition: {partitions: 3}\n    - join:")).start()
+    app.start()
     app.wait_for_table({f"item{number}": [number] for number in range(20)})
 
 

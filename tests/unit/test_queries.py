@@ -165,7 +165,8 @@ def test_keys_of_other_types_and_values_that_json_lacks():
         driver.commit()
         numbers = read(driver, "s", keyType="json", **{"from": "-10"})
         assert found(numbers) == {(-5,): [1], (9,): "{(1, 2): 3}", (10,): [2]}
-        assert read(driver, "s", key="9") == []
+        assert [row["key"] for row in read(driver, "s", key="9")] == [9]
+        assert read(driver, "s", key="09") == []
         assert read(driver, "s", key='["a", 1]', keyType="json")[0]["key"] == ["a", 1]
         assert [row["key"] for row in read(driver, "s", prefix="//8=", keyType="base64")] == ["//8=", "////"]
 

@@ -8,6 +8,7 @@ import struct
 from typing import Any
 
 from headrace._data import codec
+from headrace._data.plain import plain
 
 _END, _BYTES, _TEXT, _INTEGER, _FLOAT, _SEQUENCE, _MAPPING, _OTHER = (bytes([tag]) for tag in range(8))
 _TERMINATOR = b"\x00\x00"
@@ -46,6 +47,8 @@ def encode_key(key: Any) -> bytes:
         return _MAPPING + b"".join(sorted(encode_key(k) + encode_key(v) for k, v in key.items())) + _END
     if kind is set or kind is frozenset:
         return encode_key(sorted(key, key=encode_key))
+    if (simple := plain(key)) is not key:
+        return encode_key(simple)
     return _OTHER + _escape(codec.pack(key))
 
 

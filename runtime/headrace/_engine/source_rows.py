@@ -9,22 +9,30 @@ from headrace._engine.decoding import decoder_for
 from headrace._processors.context import Context
 from headrace._processors.failures import too_deep
 from headrace._state.disk import Row
-from headrace._state.store import encode_row
+from headrace._state.speller import Speller
+from headrace._state.store import Store, encode_row
 from headrace._topology.nodes import Reader
 
 
-def row_decoder(node: Reader, context: Context) -> Callable[[Sequence[RawRecord]], list[Row]]:
+def row_decoder(
+    node: Reader, context: Context, store: Store | None = None
+) -> Callable[[Sequence[RawRecord]], list[Row]]:
     """For a store that is filled straight from a user's topic. A bad record fails, or is left out."""
     decode = decoder_for(node, context)
+    found: list[Row] = []
+    respells = store is not None and store.name not in context.plan.placement.old_stores
+    speller = store and Speller(store, lambda row_key, row: found.append((row_key, encode_row(row))))
 
     def rows(records: Sequence[RawRecord]) -> list[Row]:
-        found: list[Row] = []
+        nonlocal found
+        found = []
         for key, value, timestamp, context.record in decode(records):
             if timestamp == NOT_A_RECORD:
                 context.recover(value, 0, 0)
             elif key is not None:
                 try:
-                    found.append((encode_key(key), None if value is None else encode_row([value, timestamp])))
+                    row_key = encode_key(speller.spell(key) if speller and respells else key)
+                    found.append((row_key, None if value is None else encode_row([value, timestamp])))
                 except RecursionError:
                     context.recover(too_deep(), 0, 0)
         # Every thread reads these records, and outside any transaction, so none is dead-lettered.

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+from headrace._engine.entrances import respelled_inputs
 from headrace._processors import deduplication, sinks, stateless, table_views, tables
 from headrace._processors.aggregation import StreamAggregator, TableAggregator
 from headrace._processors.api.runner import ProcessorRunner
@@ -83,7 +84,7 @@ class Wiring:
         for node in reversed(sub_topology.nodes):
             built = self._build(node)
             if isinstance(built, TaskProcessor):
-                processors[node.id], built = built, built.inputs()
+                processors[node.id], built = built, respelled_inputs(node, built, context)
             receivers = built if isinstance(built, list) else [built]
             for parent, receiver in reversed(list(zip(node.parents, receivers, strict=True))):
                 self._children[parent].insert(0, (node.step_name, receiver))

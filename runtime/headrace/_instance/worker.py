@@ -27,10 +27,12 @@ from headrace._instance.messages import Command, Heartbeat, InstanceOptions, Ord
 from headrace._instance.queries.desk import QueryDesk
 from headrace._instance.thread_report import Reporter
 from headrace._instance.totals import Rows, added, zeros
+from headrace._log.homes import StrayKey
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.errors import KafkaRefusedError, KafkaUnreachableError, OffsetsLostError
 from headrace._log.kafka.lineage_log import LineageLog
 from headrace._log.kafka.lost_offsets import check_offsets_exist
+from headrace._log.kafka.placing import MoveWatch, Placer
 from headrace._log.kafka.thread import StreamThread
 from headrace._log.kafka.topics import Topics, prepare_topics
 from headrace._log.registry.choose import use_registry
@@ -104,17 +106,27 @@ class _Worker:
         # Batches make many short-lived objects and few cycles, so frequent collections are wasted.
         gc.freeze()
         gc.set_threshold(50_000, 20, 100)
+        placer = Placer(plan)
         while self._command is None:
             shares = Shares.of(self._budget)
             settings = ClientSettings(self._options.app, self._options.name, self._number, shares.queues)
             admin = settings.open_admin()
-            if topics := self._await_topics(admin, plan, settings):
+            lineage = LineageLog(admin, plan, settings)
+            if ready := self._await_topics(admin, placer, lineage, settings):
+                plan, topics = ready
+                self._totals = added(zeros(plan), self._totals)
                 state = StateDirectory(self._options.state_dir, shares.stores)
                 thread = StreamThread(plan, topics, settings, state, admin, witness)
+                moves = MoveWatch(admin, lineage, plan, topics)
                 serving = self._desk and self._desk.serving(thread, plan, topics, settings)
                 try:
                     with contextlib.closing(thread), serving or contextlib.nullcontext():
-                        self._run_tasks(thread, Reporter(thread, plan, topics, settings), shares)
+                        try:
+                            self._run_tasks(thread, Reporter(thread, plan, topics, settings), shares, moves)
+                        except StrayKey as stray:
+                            # What is not committed may have missed that record, and is done again.
+                            placer.note(stray)
+                            moves.announce(stray)
                 except SerdeUnavailable as outage:
                     self._wait_out(outage)
         self.say("stopping", None)
@@ -122,10 +134,10 @@ class _Worker:
     def say(self, state: Literal["waiting", "stopping", "failed"], problem: Problem | None) -> None:
         self._send(Heartbeat(ThreadReport(self._number, state, problem=problem), self._totals))
 
-    def _run_tasks(self, thread: StreamThread, reporter: Reporter, shares: Shares) -> None:
+    def _run_tasks(self, thread: StreamThread, reporter: Reporter, shares: Shares, moves: MoveWatch) -> None:
         self._earlier_totals = self._totals
         try:
-            self._loop(thread, reporter, shares)
+            self._loop(thread, reporter, shares, moves)
             thread.stop(leave=self._command is Command.RETIRE or thread.free_slots.need_a_rebalance)
         except HeadraceError:
             # The record that stops a thread must show in the errors of its step.
@@ -140,19 +152,21 @@ class _Worker:
         heartbeat.totals = self._totals = added(self._earlier_totals, heartbeat.totals, [busy])
         return heartbeat
 
-    def _await_topics(self, admin: AdminClient, plan: Plan, settings: ClientSettings) -> Topics | None:
+    def _await_topics(
+        self, admin: AdminClient, placer: Placer, lineage: LineageLog, settings: ClientSettings
+    ) -> tuple[Plan, Topics] | None:
         """Returns None when told to stop, or when it takes a new client."""
-        problem, lineage = None, LineageLog(admin, plan, settings)
+        problem = None
         stranded_at = time.monotonic() + settings.stranded_after_s
         while self._command is None and not settings.connection.outdated:
             try:
                 if (
-                    lineage.allows()
+                    (plan := placer.plan(admin, lineage, settings))
                     and (topics := prepare_topics(admin, plan, settings))
                     and check_offsets_exist(admin, plan, topics, settings)
-                    and lineage.claim(topics)
+                    and lineage.claim(plan, topics)
                 ):
-                    return topics
+                    return plan, topics
             except _WORTH_WAITING_OUT as error:
                 if isinstance(error, KafkaUnreachableError) and time.monotonic() > stranded_at:
                     break
@@ -180,7 +194,7 @@ class _Worker:
             except SerdeUnavailable as again:
                 outage = again
 
-    def _loop(self, thread: StreamThread, reporter: Reporter, shares: Shares) -> None:
+    def _loop(self, thread: StreamThread, reporter: Reporter, shares: Shares, moves: MoveWatch) -> None:
         """Return when told to stop, or when the thread must be built anew."""
         heartbeat_at = 0.0
         while True:
@@ -193,6 +207,7 @@ class _Worker:
                     return log.info("Starting the tasks again, because %s", reason)
                 thread.state.resize(Shares.of(self._budget, shares.queues).stores)
                 self._send(self._take_stock(reporter))
+            moves.check()
             thread.step()
             if self._desk is not None:
                 self._desk.serve()

@@ -1,6 +1,5 @@
 """Aggregates before a repartition, so that a key crosses the topic once in each commit."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -22,10 +21,8 @@ class Combiner(TaskProcessor):
         self._send_record = repartition_sink(node, context)
         self._send_group = repartition_sink(node, context, combined_for=aggregate.store)
         self._add = compile_fold(aggregate, context).add
-        self._fields = [(name, field.kind) for name, field in aggregate.fold.fields if field.kind != "count"]
         self._only_counts = aggregate.fold.kind == "count"
         self._copies = any(function.may_mutate for function in aggregate.functions())
-        self._combines = True
         # Each is [accumulator, timestamp, headers, key, its first input record], in the order of last change.
         self._groups: dict[str | bytes, list[Any]] = {}
 
@@ -55,25 +52,13 @@ class Combiner(TaskProcessor):
         return None
 
     def _fold(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
-        if value is None or not self._combines or (identity := _identity(key)) is None:
+        if value is None or (identity := _identity(key)) is None:
             return self._send_record(key, value, timestamp, headers)
         group = self._groups.pop(identity, None) or [None, timestamp, None, key, self._context.record]
         self._groups[identity] = group
         acc = self._add(group[0], key, deep_copy(value) if self._copies else value, timestamp, headers)
-        if not self._is_exact(acc):
-            self._combines = False
-            self.flush()
-            return self._send_record(key, value, timestamp, headers)
         group[:3] = acc, max(timestamp, group[1]), headers
         return None
-
-    def _is_exact(self, acc: Any) -> bool:
-        """A sum of floats depends on its order, and so does the least or greatest with a NaN among them."""
-        for name, kind in self._fields:
-            state = acc[name]
-            if type(state) is not int and (kind == "sum" or (type(state) is float and math.isnan(state))):
-                return False
-        return True
 
 
 def _identity(key: Any) -> str | bytes | None:

@@ -1,12 +1,15 @@
-"""Which partition of a repartition topic a record goes to."""
+"""Which partition a key belongs in, and so where a record of a repartition topic goes."""
 
 from collections.abc import Callable
 from typing import Any
 
-from headrace._data.serdes import KEY_SERDES
+from headrace._data.identity import same_key
+from headrace._data.key_bytes import Encode, home_encoder, key_encoder
+from headrace._data.serdes import KEY_SERDES, Coder
 from headrace._processors.context import Context
-from headrace._topology.layout import copartitioned_inputs
-from headrace._topology.nodes import Repartition, Source
+from headrace._topology.key_groups import KeyGroup, placing_serde
+from headrace._topology.nodes import Reader, Repartition, Sink, Subscriptions
+from headrace._topology.plan import Plan
 
 Router = Callable[[Any, Any], tuple[Any, bytes, int | None]]
 """Takes a key that is not null, and a value. Gives the key that the steps below see, the Kafka key, and
@@ -14,29 +17,82 @@ a partition if the Kafka key is not to choose it."""
 
 
 def router_for(node: Repartition, context: Context) -> Router:
-    encode_key, decode_key = _key_coding(node, context)
+    plan = context.plan
+    group = plan.key_group(node)
+    home = home_of_keys(plan, group)
+    # A moved source's keys are as they were read, and a copy's as its table has them.
+    keeps_keys = node.automatic or node.windowed or not (group and group.sources)
+    as_read = None if keeps_keys or group is None else _as_read_by(group, plan)
+    if isinstance(plan.graph[node.parents[0]], Subscriptions):
 
-    def route(key: Any, _value: Any) -> tuple[Any, bytes, int | None]:
-        key_bytes = encode_key(key.key if node.windowed else key)
-        return (key if decode_key is None or node.windowed else decode_key(key_bytes)), key_bytes, None
+        def route_answer(key: Any, answer: Any) -> tuple[Any, bytes, int | None]:
+            # It is the left row's own key, and the request said where that row is.
+            return key, home(key), answer[2]
 
-    return route
+        return route_answer
+    if node.windowed:
+        return lambda key, _: (key, home(key.key), None)
+    if as_read is None:
+        return lambda key, _: (key, home(key), None)
+    if group and plan.has_old_keys(group):
+        return lambda key, _: (as_read(key), home(key), None)
+    return lambda key, _: (seen := as_read(key), home(seen), None)
 
 
-def _key_coding(
-    node: Repartition, context: Context
-) -> tuple[Callable[[Any], bytes], Callable[[bytes], Any] | None]:
-    """Keys that must meet a user's topic take its serde, there and back: then 42 finds "42"."""
-    for group in copartitioned_inputs(context.plan):
-        if any(feed.id == node.id for feed in group):
-            for feed in group:
-                if isinstance(feed, Source):
-                    serde = context.plan.serdes.key(feed)
-                    return serde.encode, serde.decode
+def home_of_keys(plan: Plan, group: KeyGroup | None) -> Encode:
+    """Gives the bytes whose hash is a key's partition among the group's inputs."""
     # A repartition topic has no subject in a schema registry.
-    default = KEY_SERDES.get(context.plan.settings.key_serde, KEY_SERDES["string"])
-    as_text = KEY_SERDES["string"].encode
-    if default.accepts is None:
-        return default.encode, None
-    accepts = default.accepts
-    return lambda key: (default.encode if isinstance(key, accepts) else as_text)(key), None
+    default = KEY_SERDES.get(plan.settings.key_serde, KEY_SERDES["string"])
+    if group is not None and plan.has_old_keys(group):
+        return _old_home(plan.serdes.key(group.sources[0]) if group.sources else default)
+    if group is None or (leader := group.leader) is None:
+        return home_encoder(default)
+    return home_encoder(KEY_SERDES[placing_serde(leader)] if leader.envelope else plan.serdes.key(leader))
+
+
+def as_read_from(reader: Reader, plan: Plan) -> Callable[[Any], Any]:
+    """Gives a key as it would be had it been read from this topic: 42 becomes the text "42"."""
+    if reader.envelope is not None:
+        return lambda key: next(iter(key.values())) if type(key) is dict and len(key) == 1 else key
+    serde = plan.serdes.key(reader)
+    encode, decode, reads_text = key_encoder(serde), serde.decode, serde is KEY_SERDES["string"]
+    is_built_in = isinstance(reader.key_serde, str)
+
+    def as_read(key: Any) -> Any:
+        if reads_text and type(key) is str:
+            return key
+        try:
+            read = decode(encode(key))
+        except Exception:
+            # No record of the topic has it, unless in another spelling.
+            return key
+        # JSON makes other keys of bytes and of Decimals. A user's own serde may mean to.
+        return read if type(key) is int or not is_built_in or same_key(key, read) else key
+
+    return as_read
+
+
+def sink_key_encoder(node: Sink, plan: Plan) -> Encode:
+    serde = plan.serdes.key(node)
+    above = plan.graph.ancestors(plan.graph[node.id]) if node.id >= 0 else []
+    if serde is KEY_SERDES["string"] and any(
+        plan.placement.old_stores.intersection(n.store_names) for n in above
+    ):
+        # The topic has this store's earlier results under such keys as 7.0, which later ones must replace.
+        return serde.encode
+    return key_encoder(serde)
+
+
+def _as_read_by(group: KeyGroup, plan: Plan) -> Callable[[Any], Any]:
+    if plan.has_old_keys(group) and not group.sources[0].envelope:
+        serde = plan.serdes.key(group.sources[0])
+        return lambda key: serde.decode(serde.encode(key))
+    return as_read_from(next((each for each in group.sources if each.envelope), group.sources[0]), plan)
+
+
+def _old_home(serde: Coder) -> Encode:
+    """The rule by which the rows of stores were placed before keys had one identity."""
+    encode, accepts, as_text = serde.encode, serde.accepts, KEY_SERDES["string"].encode
+    if accepts is None:
+        return encode
+    return lambda key: (encode if isinstance(key, accepts) else as_text)(key)

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+from headrace._data.identity import same_key
 from headrace._data.keys import encode_key
 from headrace._data.records import Headers
 from headrace._processors.codegen import compile_function
 from headrace._processors.context import Context, Forward, ForwardUpdate
 from headrace._processors.folds import result_function
+from headrace._processors.respelling import stored_spelling
 from headrace._state.store import Store
 from headrace._topology.analysis import needs_old_values
 from headrace._topology.nodes import Aggregate, Node, Regroup, Stateful, TableTransform
@@ -42,13 +44,19 @@ def table_transform(node: TableTransform, context: Context, forward: ForwardUpda
 
 def regroup(node: Regroup, context: Context, forward: Forward) -> ForwardUpdate:
     group_of = compile_function(context, node.step, node.function, node.windowed)
+    below = context.plan.graph.descendants(node, through=lambda other: not other.store_names)
+    # In such a store, each spelling may be a group of its own.
+    is_old = any(context.plan.placement.old_stores.intersection(other.store_names) for other in below)
+
+    def same_group(one: Any, other: Any) -> bool:
+        return encode_key(one) == encode_key(other) or (not is_old and same_key(one, other))
 
     def update(key: Any, new: Any, timestamp: int, headers: Headers, old: Any) -> None:
         old_group, new_group = (
             None if v is None else group_of(key, v, timestamp, headers) for v in (old, new)
         )
         # Within one group, both halves travel together, so that no half-done result is seen.
-        if old_group is not None and encode_key(old_group) == encode_key(new_group):
+        if old_group is not None and same_group(old_group, new_group):
             return forward(new_group, [new, old], timestamp, headers)
         if old_group is not None:
             forward(old_group, [None, old], timestamp, headers)
@@ -73,8 +81,10 @@ def lookup_for(table: Node, context: Context) -> Lookup:
 
 
 def store_lookup(store: Store, context: Context, finish: Callable[[Any], Any] | None = None) -> Lookup:
+    spell = stored_spelling(store, context.plan)
+
     def lookup(key: Any) -> tuple[Any, int]:
-        row = None if key is None else store.get(encode_key(key))
+        row = None if key is None else store.get(encode_key(spell(key)))
         if row is None:
             return _NO_ROW
         return context.copy(row[0] if finish is None else finish(row[0])), row[1]

@@ -4,7 +4,7 @@ A signature holds only what decides how stored bytes are read. It is a stored fo
 What functions compute cannot be compared, so that stays the user's to judge.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Literal
 
 import msgspec
@@ -12,7 +12,7 @@ import msgspec
 from headrace._spec.durations import format_duration
 from headrace._topology import nodes
 from headrace._topology.analysis import source_backed_stores
-from headrace._topology.layout import copartitioned_inputs
+from headrace._topology.key_groups import placing_serde
 from headrace._topology.plan import Plan
 from headrace._topology.windows import Window
 
@@ -37,6 +37,8 @@ _CARGO: dict[type[nodes.Node], str] = {
     nodes.Subscribe: "foreignKeyRequests",
     nodes.Subscriptions: "foreignKeyAnswers",
 }
+_UNLESS_GIVEN: Traits = {"envelope": "none"}
+_REKEYING = ("select_key", "map", "flat_map")
 _FIELD = "field "
 _MOST_SHOWN = 5
 
@@ -60,15 +62,22 @@ def in_brief(refused: list[str]) -> str:
 
 
 def signatures(plan: Plan) -> list[Signature]:
-    """In an order that does not depend on the order of the steps."""
+    """Of what the steps ask for, in an order that does not depend on theirs."""
+    plan = plan.written
     found = [
-        Signature("store", source.store, source.store, {"step": "globalTable", **_serdes(source)})
+        Signature(
+            "store",
+            source.store,
+            source.store,
+            {"step": "globalTable", **_serdes(source), **_envelopes([source])},
+        )
         for source in plan.global_sources
     ]
     key_serdes, mirrors = _key_serdes(plan), source_backed_stores(plan)
     for name, node in plan.stores.items():
         traits = _store_traits(name, node) | {"keySerde": key_serdes[plan.feeds(node)[0].id]}
         traits |= _serdes(mirrors[name]) if name in mirrors else {}
+        traits |= _envelopes(_sources_of_keys(plan, node))
         found.append(Signature("store", name, _owner(plan, node, name), traits))
     for node in plan.graph.of_type(nodes.Repartition):
         assert node.name is not None
@@ -77,14 +86,26 @@ def signatures(plan: Plan) -> list[Signature]:
     return sorted(found, key=lambda each: each.key)
 
 
+def added_signatures(plan: Plan) -> list[Signature]:
+    """Of the stores and topics that the plan added by itself. They bind no later topology."""
+    added = [node for node in plan.graph if node.automatic]
+    found = [Signature("store", name, name, {}) for node in added for name in node.store_names]
+    names = [node.name for node in added if isinstance(node, nodes.Repartition)]
+    found += [Signature("repartition", name, name, {}) for name in filter(None, names)]
+    return sorted(found, key=lambda each: each.key)
+
+
 def misreadings(stored: Mapping[tuple[str, str], Signature], new: list[Signature]) -> Iterator[str]:
     for signature in new:
-        old = stored[signature.key].traits if signature.key in stored else {}
-        changed = [name for name, value in signature.traits.items() if old.get(name, value) != value]
+        old = _UNLESS_GIVEN | stored[signature.key].traits if signature.key in stored else {}
+        now = signature.traits | {
+            name: signature.traits.get(name, each) for name, each in _UNLESS_GIVEN.items()
+        }
+        changed = [name for name, value in now.items() if old.get(name, value) != value]
         if changed:
             # The first says the most: the others often follow from it.
             trait = changed[0]
-            before, after = (_show(trait, traits[trait]) for traits in (old, signature.traits))
+            before, after = (_show(trait, traits[trait]) for traits in (old, now))
             yield (
                 f"{_describe(signature)} was written with {trait}: {before}, and would be misread with "
                 f"{trait}: {after}. Undo the change, or {_fresh_start(signature, trait)}"
@@ -153,10 +174,26 @@ def _serdes(reader: nodes.Reader) -> Traits:
 def _key_serdes(plan: Plan) -> dict[int, str]:
     """By input, the serde that decides which partition a key is in, and so which task has its rows."""
     serdes: dict[int, str] = {}
-    for group in copartitioned_inputs(plan):
-        of_sources = {str(feed.key_serde) for feed in group if isinstance(feed, nodes.Source)}
-        serdes |= {feed.id: ", ".join(sorted(of_sources)) or plan.settings.key_serde for feed in group}
+    for group in plan.key_groups:
+        of_sources = ", ".join(sorted({*map(placing_serde, group.sources)}))
+        serdes |= {feed.id: of_sources or plan.settings.key_serde for feed in group.feeds}
     return serdes
+
+
+def _envelopes(readers: Iterable[nodes.Reader]) -> Traits:
+    used = sorted({reader.envelope for reader in readers if reader.envelope})
+    return {"envelope": ", ".join(used)} if used else {}
+
+
+def _sources_of_keys(plan: Plan, node: nodes.Node) -> Iterator[nodes.Source]:
+    """Those whose keys reach a node as they were read."""
+    for parent in (plan.graph[each] for each in node.time_parents):
+        steps = parent.transforms if isinstance(parent, nodes.Fused) else [parent]
+        rekeys = any(isinstance(step, nodes.Transform) and step.kind in _REKEYING for step in steps)
+        if isinstance(parent, nodes.Source):
+            yield parent
+        elif not (rekeys or isinstance(parent, (nodes.Process, *_CARGO))):
+            yield from _sources_of_keys(plan, parent)
 
 
 def _owner(plan: Plan, node: nodes.Node, name: str) -> str:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-from headrace._topology.nodes import Node
+from headrace._topology.nodes import Node, Repartition, Source
 
 N = TypeVar("N", bound=Node)
 
@@ -38,6 +38,11 @@ class Graph:
 
     def ancestors(self, node: Node, through: Callable[[Node], bool] = lambda _: True) -> list[Node]:
         return _reach(node, self.parents, through)
+
+    def feeds(self, node: Node) -> list[Source | Repartition]:
+        """The inputs of a node's own sub-topology from which records reach it."""
+        above = self.ancestors(node, through=lambda other: not isinstance(other, Repartition))
+        return [other for other in above if isinstance(other, Source | Repartition)]
 
 
 def _reach(

@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from headrace._errors import TopicMismatchError
-from headrace._topology.analysis import feeds_only_tables, reusable_sources
-from headrace._topology.nodes import Node, Repartition, Source, StreamTableJoin
+from headrace._topology.analysis import feeds_only_tables, is_table_source, reusable_sources
+from headrace._topology.key_groups import KeyGroup, key_groups, keyed_feeds, placing_serde
+from headrace._topology.nodes import Join, Node, Repartition, Source
 from headrace._topology.plan import Plan, SubTopology
 
 
@@ -31,9 +32,13 @@ def lay_out(plan: Plan, existing: Mapping[str, int], compacted: Collection[str] 
         # An existing topic keeps its size, so widening an input does not disturb the stores behind it.
         if count := node.partitions or existing.get(topic):
             partitions[topic] = count
-    groups = _copartitioned_topics(plan)
+    groups = [[t for feed in group.feeds for t in plan.topics_of(feed)] for group in key_groups(plan.graph)]
     for topic, node in repartitions.items():
-        if topic not in partitions:
+        if topic in partitions:
+            continue
+        if node.automatic and (written := plan.key_group(node)) and written.sources:
+            partitions[topic] = _group_count(plan, written, existing)
+        else:
             group = next((group for group in groups if topic in group), [topic])
             fixed = [partitions[other] for other in group if other in partitions]
             upstream = [partitions[name] for feed in plan.feeds(node) for name in plan.topics_of(feed)]
@@ -44,7 +49,7 @@ def lay_out(plan: Plan, existing: Mapping[str, int], compacted: Collection[str] 
         for store, topic in reusable_sources(plan).items()
         if topic in compacted and plan.changelog_topic(store) not in existing
     }
-    for keyed, feeds in _keyed_feeds(plan):
+    for keyed, feeds in keyed_feeds(plan.graph):
         count = _common_count(plan, keyed, feeds, partitions)
         partitions |= {
             plan.changelog_topic(store): count for store in keyed.store_names if store not in reused
@@ -53,35 +58,52 @@ def lay_out(plan: Plan, existing: Mapping[str, int], compacted: Collection[str] 
     return Layout(partitions, [_width(part, partitions) for part in plan.sub_topologies], reused)
 
 
-def copartitioned_inputs(plan: Plan) -> list[list[Source | Repartition]]:
-    """Groups of inputs whose equal keys must meet in one task."""
-    groups: list[dict[int, Source | Repartition]] = []
-    for _, feeds in _keyed_feeds(plan):
-        group = {feed.id: feed for feed in feeds}
-        for other in [other for other in groups if other.keys() & group.keys()]:
-            groups.remove(other)
-            group |= other
-        groups.append(group)
-    return [[group[node_id] for node_id in sorted(group)] for group in groups]
+def fitted(plan: Plan, existing: Mapping[str, int]) -> Plan:
+    """Moves the sources that cannot meet the others as they are, for their partition count or their keys."""
+    misfits: list[Source] = []
+    for group in plan.key_groups:
+        if group.leader is None:
+            continue
+        count, serde = _group_count(plan, group, existing), placing_serde(group.leader)
+        for source in group.sources:
+            counts = {existing[topic] for topic in source.topics}
+            # An only input that was widened is refused, since its producers' keys have moved.
+            is_alone = len(group.feeds) == len(counts) == 1
+            differs = (counts != {count} and not is_alone) or (placing_serde(source) != serde and count > 1)
+            # A store with old keys has no source with an envelope, so that one can always move.
+            if (differs and not plan.has_old_keys(group)) or (source.envelope and count > 1):
+                misfits.append(source)
+        if plan.has_old_keys(group) and count > 1:
+            _refuse_unlike_keys(plan, group)
+    moved = plan.placement.moved
+    return plan.placed(plan.placement.moving(min(s.topics) for s in misfits if moved.isdisjoint(s.topics)))
 
 
-def _keyed_feeds(plan: Plan) -> list[tuple[Node, list[Source | Repartition]]]:
-    """Each node that looks things up by key, with the inputs of all who share its stores."""
-    keyed = [node for node in plan.graph if node.store_names or isinstance(node, StreamTableJoin)]
-    feeds = {node.id: plan.feeds(node) for node in keyed}
-    return [
-        (node, [feed for other in keyed if _share(node, other) for feed in feeds[other.id]]) for node in keyed
-    ]
+def _refuse_unlike_keys(plan: Plan, group: KeyGroup) -> None:
+    """Old rows cannot move, and the same key is other bytes, and so in another partition, in each serde."""
+    for node, feeds in keyed_feeds(plan.graph):
+        serdes = {
+            feed.key_serde for feed in group.sources if feed in feeds and isinstance(feed.key_serde, str)
+        }
+        if isinstance(node, Join) and len(serdes) > 1 and serdes & {"int", "long", "double"}:
+            raise TopicMismatchError(
+                f"{node.step} joins keys that are {' and '.join(sorted(map(str, serdes)))}, which are in "
+                f"different partitions. The store {min(group.stores & plan.placement.old_stores)!r} is from "
+                "an earlier release, whose rows cannot move: put `repartition` after the stream, or run "
+                "`headrace reset`, after which Headrace repartitions by itself"
+            )
 
 
-def _share(one: Node, other: Node) -> bool:
-    return one is other or not set(one.store_names).isdisjoint(other.store_names)
-
-
-def _copartitioned_topics(plan: Plan) -> list[list[str]]:
-    return [
-        [topic for feed in group for topic in plan.topics_of(feed)] for group in copartitioned_inputs(plan)
-    ]
+def _group_count(plan: Plan, group: KeyGroup, existing: Mapping[str, int]) -> int:
+    """That of its state, or else what the user asked for, or else that of a table, which need not move."""
+    repartitions = [feed for feed in group.feeds if isinstance(feed, Repartition)]
+    repartitions += [n for n in plan.graph.of_type(Repartition) if n.automatic and plan.key_group(n) is group]
+    internal = [*map(plan.changelog_topic, sorted(group.stores)), *map(plan.repartition_topic, repartitions)]
+    staying = [source for source in group.sources if plan.placement.moved.isdisjoint(source.topics)]
+    counts = [existing[topic] for topic in internal if topic in existing]
+    counts += [node.partitions for node in repartitions if node.partitions]
+    counts += [existing[s.topics[0]] for s in staying if is_table_source(plan.written, s)]
+    return counts[0] if counts else max(existing[t] for s in staying or group.sources for t in s.topics)
 
 
 def _common_count(

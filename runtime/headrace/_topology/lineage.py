@@ -4,13 +4,18 @@ An entry is a stored format: see docs/formats.md.
 """
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 import msgspec
 
 from headrace._errors import StateUnreadableError
-from headrace._topology.compatibility import Signature, misreadings, strandings
+from headrace._topology.compatibility import Signature, added_signatures, misreadings, strandings
+from headrace._topology.placement import Placement, copied_tables
+from headrace._topology.plan import Plan
 
 _VERSION = 1
+# A release that cannot run automatic nodes must stop at an entry that has some.
+_WITH_AUTOMATIC_NODES = 2
 
 
 class Home(msgspec.Struct, frozen=True, rename="camel"):
@@ -21,25 +26,53 @@ class Home(msgspec.Struct, frozen=True, rename="camel"):
     partitions: int
 
 
-class Entry(msgspec.Struct, frozen=True):
+class Keys(msgspec.Struct, frozen=True, rename="camel"):
+    """Where the keys of a topology that ran were kept."""
+
+    moved: list[str] = []
+    old_stores: list[str] = []
+    added: list[Signature] = []
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Keys":
+        placement = plan.placement
+        return cls(sorted(placement.moved), sorted(placement.old_stores), added_signatures(plan))
+
+
+class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     version: int
     signatures: list[Signature]
     homes: list[Home | None]
     """One for each signature. None for a global table, and in an entry whose topics are yet to be made."""
     discarded: list[str]
+    keys: Keys | None = None
+    """None in an entry from before keys had one identity."""
+
+    @property
+    def all_signatures(self) -> list[Signature]:
+        return [*self.signatures, *(self.keys.added if self.keys else ())]
 
     def is_like(self, other: "Entry") -> bool:
-        return (self.signatures, self.homes) == (other.signatures, other.homes)
+        return (self.signatures, self.homes, self.keys) == (other.signatures, other.homes, other.keys)
 
     @classmethod
-    def of(cls, signatures: list[Signature], homes: list[Home | None], discarded: Iterable[str]) -> "Entry":
-        return cls(_VERSION, signatures, homes, sorted(discarded))
+    def of(
+        cls,
+        signatures: list[Signature],
+        homes: list[Home | None],
+        discarded: Iterable[str],
+        keys: Keys | None = None,
+    ) -> "Entry":
+        version = _WITH_AUTOMATIC_NODES if keys and (keys.added or keys.moved) else _VERSION
+        return cls(version, signatures, homes, sorted(discarded), keys)
 
     @classmethod
     def decode(cls, data: bytes, topic: str) -> "Entry":
         try:
             entry = msgspec.json.decode(data, type=cls)
-            if entry.version == _VERSION and len(entry.homes) == len(entry.signatures):
+            if entry.version in (_VERSION, _WITH_AUTOMATIC_NODES) and len(entry.homes) == len(
+                entry.signatures
+            ):
                 return entry
         except msgspec.DecodeError:
             pass
@@ -49,13 +82,19 @@ class Entry(msgspec.Struct, frozen=True):
         )
 
 
+def moved_topics(entries: Iterable[Entry]) -> frozenset[str]:
+    """A refused entry counts too: what it found out about a topic is true of it."""
+    return frozenset(topic for entry in entries if entry.keys for topic in entry.keys.moved)
+
+
 class Lineage:
     """Replays entries, leaving out those that it would have refused, so that all readers agree on a race.
 
     State whose topic has been deleted, and so is not among `topic_ids`, binds nobody.
     """
 
-    def __init__(self, entries: Iterable[Entry], topic_ids: Collection[str]) -> None:
+    def __init__(self, entries: Collection[Entry], topic_ids: Collection[str]) -> None:
+        self._moved = moved_topics(entries)
         self._topic_ids = topic_ids
         self._accepted: list[Entry] = []
         self._stored: dict[tuple[str, str], Signature] = {}
@@ -79,6 +118,25 @@ class Lineage:
 
     def ends_with(self, entry: Entry) -> bool:
         return any(map(entry.is_like, self._accepted[-1:]))
+
+    def placement(self, plan: Plan) -> Placement:
+        """What the app's past decides. A source that was moved stays so, and a store keeps its first rule."""
+        is_old: dict[str, bool] = {}
+        kept_with: dict[str, set[str]] = {}
+        for entry in self._accepted:
+            added = {each.name for each in entry.all_signatures if each.kind == "store"}
+            for name in (each.name for each in self._living(entry) if each.kind == "store"):
+                is_old.setdefault(name, entry.keys is None or name in entry.keys.old_stores)
+                kept_with[name] = kept_with.get(name, added) & added
+        placement = Placement(self._moved, frozenset(name for name, old in is_old.items() if old))
+        # A copy is whole only if it has run whenever its table has.
+        while missed := {
+            copy
+            for copy, table in copied_tables(plan.placed(placement).graph).items()
+            if copy not in kept_with.get(table, [copy])
+        }:
+            placement = replace(placement, missed_copies=placement.missed_copies | missed)
+        return placement
 
     def _accept(self, entry: Entry) -> None:
         self._accepted.append(entry)

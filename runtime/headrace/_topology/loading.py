@@ -12,6 +12,7 @@ from headrace._spec.app import StreamApp, StreamAppSpec
 from headrace._topology.builder import Topology
 from headrace._topology.expressions import MODULES
 from headrace._topology.from_steps import topology_from_steps
+from headrace._topology.loaded_code import check_loaded_code
 from headrace._topology.plan import Plan
 from headrace._topology.settings import Settings
 
@@ -27,6 +28,7 @@ def load_topology(spec: StreamAppSpec) -> Topology:
         return _import_topology(spec.entrypoint)
     topology = topology_from_steps(spec.topology or (), spec.code)
     topology._draft.namespace = _run_code(spec.code or "")
+    check_loaded_code(topology._draft)
     return topology
 
 

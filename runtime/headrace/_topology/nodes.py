@@ -27,6 +27,8 @@ class Node:
     """Whether the keys that arrive from the first parent are Windowed."""
     delay: int | None = None
     """The longest watermark delay above it, or None if it follows stream time."""
+    automatic: bool = False
+    """Whether the plan added it, to bring keys together, and no step asks for it."""
 
     @property
     def store_names(self) -> tuple[str, ...]:
@@ -47,7 +49,7 @@ class Reader(Node):
     key_serde: SerdeChoice | None
     value_serde: SerdeChoice | None
     timestamp: Function | None = None
-    timestamp_unit: Literal["s", "ms", "us", "ns"] = "ms"
+    timestamp_unit: Literal["s", "ms", "us", "ns"] | None = None
     envelope: Literal["debezium", "connect"] | None = None
 
 
@@ -231,6 +233,8 @@ class Process(Node):
     processor: Function
     """Gives the user's class or factory when it is called with no arguments."""
     stores: tuple[StoreSpec, ...]
+    by_key: bool = False
+    """Whether equal keys must reach one task. If not, it takes each partition as it is."""
 
     @property
     def store_names(self) -> tuple[str, ...]:

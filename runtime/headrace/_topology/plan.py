@@ -1,5 +1,6 @@
 """Cuts a graph into sub-topologies at its repartition topics, and names its internal topics."""
 
+import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,8 +8,11 @@ from headrace._data.serde_choices import as_choice
 from headrace._errors import InvalidTopologyError
 from headrace._topology.builder import Topology
 from headrace._topology.graph import Graph
+from headrace._topology.key_groups import KeyGroup, is_keyed, key_groups
 from headrace._topology.nodes import GlobalSource, Node, Reader, Repartition, Sink, Source, Stateful
 from headrace._topology.optimizer import optimize
+from headrace._topology.parts import End, cut
+from headrace._topology.placement import Placement, free_name, place
 from headrace._topology.settings import Settings
 from headrace._topology.topic_checks import check_topics
 from headrace._topology.topic_serdes import TopicSerdes
@@ -33,14 +37,24 @@ class Plan:
         self.serdes = TopicSerdes()
         self.namespace: dict[str, Any] = topology._draft.namespace
         graph = Graph(_with_serdes(node, settings) for node in topology._draft.nodes)
-        self.graph = _name_repartitions(optimize(graph) if settings.optimize else graph)
         self.warnings = topology._draft.warnings
-        self.sources = {topic: source for source in self.graph.of_type(Source) for topic in source.topics}
-        self.global_sources = self.graph.of_type(GlobalSource)
-        self.stores = {name: node for node in self.graph for name in node.store_names}
-        """Every store but the global ones, with a node that uses it."""
-        check_topics(self)
-        self.sub_topologies = self._cut()
+        self.placement = Placement()
+        self._take(_name_repartitions(optimize(graph) if settings.optimize else graph))
+        self.key_groups = key_groups(self.graph)
+        """As the steps are written, so that a key keeps its partition when a source is moved."""
+        self.written: Plan = copy.copy(self)
+        """The plan with no automatic nodes. The others have the same ids in both."""
+        self.written.written = self.written
+        self._place()
+
+    def placed(self, placement: Placement) -> "Plan":
+        """The same topology, for an app with this past and these topics."""
+        if placement == self.placement:
+            return self
+        plan = copy.copy(self)
+        plan.placement = placement
+        plan._place()
+        return plan
 
     @property
     def slots_topic(self) -> str:
@@ -80,26 +94,34 @@ class Plan:
 
     def feeds(self, node: Node) -> list[Source | Repartition]:
         """The inputs of a node's own sub-topology from which records reach it."""
-        above = self.graph.ancestors(node, through=lambda other: not isinstance(other, Repartition))
-        return [other for other in above if isinstance(other, Source | Repartition)]
+        return self.graph.feeds(node)
 
-    def _cut(self) -> list[SubTopology]:
-        # A repartition has two ends, which may fall in different parts: (id, False) writes, (id, True) reads.
-        part: dict[tuple[int, bool], set[tuple[int, bool]]] = {}
-        first_users: dict[str, int] = {}
-        for node in self.graph:
-            if isinstance(node, GlobalSource):
-                continue
-            ends = [(parent.id, isinstance(parent, Repartition)) for parent in self.graph.parents(node)]
-            ends += [(first_users.setdefault(store, node.id), False) for store in node.store_names]
-            joined = {(node.id, False)}.union(*(part.get(end, ()) for end in ends))
-            part.update(dict.fromkeys(joined, joined))
-            if isinstance(node, Repartition):
-                part[node.id, True] = {(node.id, True)}
-        parts = sorted({min(ends): ends for ends in part.values()}.items())
-        return [self._sub_topology(index, ends) for index, (_, ends) in enumerate(parts)]
+    def key_group(self, feed: Source | Repartition) -> KeyGroup | None:
+        """None if no step needs its keys in any one place."""
+        if feed.automatic:
+            below = self.graph.descendants(feed, through=lambda node: not isinstance(node, Repartition))
+            keyed = next(node for node in below if is_keyed(node) and not node.automatic)
+            feed = self.written.feeds(self.written.graph[keyed.id])[0]
+        return next(
+            (group for group in self.key_groups if feed.id in (each.id for each in group.feeds)), None
+        )
 
-    def _sub_topology(self, index: int, ends: set[tuple[int, bool]]) -> SubTopology:
+    def has_old_keys(self, group: KeyGroup) -> bool:
+        return not group.stores.isdisjoint(self.placement.old_stores)
+
+    def _place(self) -> None:
+        self._take(place(self.written.graph, self.placement))
+
+    def _take(self, graph: Graph) -> None:
+        self.graph = graph
+        self.sources = {topic: source for source in graph.of_type(Source) for topic in source.topics}
+        self.global_sources = graph.of_type(GlobalSource)
+        self.stores = {name: node for node in graph for name in node.store_names}
+        """Every store but the global ones, with a node that uses it."""
+        check_topics(self)
+        self.sub_topologies = [self._sub_topology(index, ends) for index, ends in enumerate(cut(graph))]
+
+    def _sub_topology(self, index: int, ends: set[End]) -> SubTopology:
         inputs = {
             topic: node
             for node in self.graph
@@ -120,15 +142,22 @@ def _with_serdes(node: Node, settings: Settings) -> Node:
 
 def _name_repartitions(graph: Graph) -> Graph:
     """Name each after what it feeds, so that an edit elsewhere leaves its topic alone."""
+    repartitions = graph.of_type(Repartition)
+    wanted = {node.id: node.name or _default_name(graph, node) for node in repartitions}
+    names = {node.id: node.name for node in repartitions if node.name is not None and not node.shareable}
+    for node_id, name in wanted.items():
+        if node_id not in names:
+            is_free = name not in names.values()
+            names[node_id] = name if is_free else free_name(name, [*names.values(), *wanted.values()])
+    return Graph(
+        replace(node, name=names[node.id]) if isinstance(node, Repartition) else node for node in graph
+    )
 
-    def named(node: Node) -> Node:
-        if not isinstance(node, Repartition) or node.name is not None:
-            return node
-        below = graph.descendants(node)
-        names = [store for other in below for store in other.store_names]
-        names += [other.topic for other in below if isinstance(other, Sink)]
-        if not names:
-            raise InvalidTopologyError(f"{node.step}: give it a name, since it leads to no store or topic")
-        return replace(node, name=f"to-{names[0]}")
 
-    return Graph(map(named, graph))
+def _default_name(graph: Graph, node: Repartition) -> str:
+    below = graph.descendants(node)
+    names = [store for other in below for store in other.store_names]
+    names += [other.topic for other in below if isinstance(other, Sink)]
+    if not names:
+        raise InvalidTopologyError(f"{node.step}: give it a name, since it leads to no store or topic")
+    return f"to-{names[0]}"

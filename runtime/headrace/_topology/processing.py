@@ -23,8 +23,8 @@ def store_specs(stores: Sequence[str | StoreSpec]) -> tuple[StoreSpec, ...]:
     return specs
 
 
-def add_process(tip: Tip, processor: object, stores: Sequence[str | StoreSpec]) -> Tip:
-    node = Process(processor=as_constant(processor), stores=store_specs(stores))
+def add_process(tip: Tip, processor: object, stores: Sequence[str | StoreSpec], by_key: bool = False) -> Tip:
+    node = Process(processor=as_constant(processor), stores=store_specs(stores), by_key=by_key)
     return tip.then(node, rekeyed=True, windowed=False)
 
 

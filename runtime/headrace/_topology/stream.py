@@ -219,7 +219,7 @@ class Stream(Generic[K, V]):
         with self._tip.draft.step("process"):
             specs = store_specs(stores)
             tip = self._tip.partitioned(specs[0].name, keeps_null_keys=True) if specs else self._tip
-            return Stream(add_process(tip, processor, specs))
+            return Stream(add_process(tip, processor, specs, by_key=bool(specs)))
 
     def child(self, name: str) -> Stream[K, V]:
         """A branch below a processor, to which it can forward by this name."""

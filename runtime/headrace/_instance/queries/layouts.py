@@ -41,7 +41,7 @@ class Layout:
 def layouts(plan: Plan) -> dict[str, Layout]:
     """Of the stores that can be read. The others hold only a step's own bookkeeping."""
     found = {source.store: Layout("global", _table) for source in plan.global_sources}
-    for name, node in plan.stores.items():
+    for name, node in plan.written.stores.items():
         if layout := _layout(name, node):
             finish = result_function(node) if isinstance(node, nodes.Aggregate) else None
             found[name] = replace(layout, finish=finish)

@@ -3,10 +3,10 @@
 from confluent_kafka import murmur2
 
 from headrace._data.keys import decode_key
-from headrace._data.serdes import KEY_SERDES
 from headrace._instance.queries.messages import Query
+from headrace._processors.routing import home_of_keys
 from headrace._topology.layout import Layout
-from headrace._topology.nodes import Process, Source
+from headrace._topology.nodes import Process
 from headrace._topology.plan import Plan
 
 
@@ -17,15 +17,16 @@ def partition_count(plan: Plan, layout: Layout, store: str) -> int:
 
 
 def likeliest_partition(plan: Plan, query: Query, partitions: int) -> int | None:
-    """Only a guess: an input's producer may have another partitioner, and a processor stores any key."""
+    """Only a guess: a store from an earlier release has its rows where their producer put them."""
     node = plan.stores[query.store]
     if not query.one_key or isinstance(node, Process):
         return None
-    of_sources = (feed.key_serde for feed in plan.feeds(node) if isinstance(feed, Source))
-    # Only a built-in one: any other would run user code, or ask a schema registry.
-    serde = KEY_SERDES.get(str(next(of_sources, plan.settings.key_serde)))
+    group = plan.key_group(plan.feeds(node)[0])
+    # Only a built-in serde: any other would run user code, or ask a schema registry.
+    if group is None or not all(isinstance(source.key_serde, str) for source in group.sources):
+        return None
     try:
-        return None if serde is None else murmur2(serde.encode(decode_key(query.low)), partitions)
+        return murmur2(home_of_keys(plan, group)(decode_key(query.low)), partitions)
     except Exception:
         # The key is not of the serde's type.
         return None

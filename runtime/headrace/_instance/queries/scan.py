@@ -14,6 +14,7 @@ from headrace._data.keys import AFTER_ALL_KEYS, NUMBER_SIZE, encode_key, encode_
 from headrace._data.serdes import VALUE_SERDES
 from headrace._instance.queries.layouts import Entry, Layout
 from headrace._instance.queries.messages import GLOBAL, PAGE_BYTES, Page, Position, Query
+from headrace._instance.queries.spellings import as_spelled_on
 from headrace._state.disk import Disk
 from headrace._state.store import decode_row
 
@@ -24,7 +25,11 @@ _to_json = VALUE_SERDES["json"].encode
 
 
 def read_page(layout: Layout, disks: Mapping[int, Disk], query: Query) -> Page:
-    walks = (_walk(layout, disk, partition, query) for partition, disk in disks.items())
+    walks = (
+        _walk(layout, disk, partition, spelled)
+        for partition, disk in disks.items()
+        for spelled in as_spelled_on(disk, query)
+    )
     page, scanned, size, last = Page([]), 0, 0, None
     for position, entry in heapq.merge(*walks, key=itemgetter(0)):
         if query.after is not None and position <= query.after:

@@ -19,8 +19,9 @@ from headrace._log.kafka.errors import error_of, raise_if_lasting
 from headrace._log.kafka.offsets import OffsetQuery
 from headrace._log.kafka.topics import Topics, describe_topics
 from headrace._topology.compatibility import Signature, in_brief, signatures
-from headrace._topology.lineage import Entry, Home, Lineage
+from headrace._topology.lineage import Entry, Home, Keys, Lineage, moved_topics
 from headrace._topology.nodes import Repartition
+from headrace._topology.placement import Placement
 from headrace._topology.plan import Plan
 
 _TIMEOUT_S = 5
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class LineageLog:
-    """Its methods raise IncompatibleChangeError, or return False if the brokers should be asked again."""
+    """Its methods raise IncompatibleChangeError, or give False or None if the brokers must be asked again."""
 
     def __init__(self, admin: AdminClient, plan: Plan, settings: ClientSettings) -> None:
         self._admin = admin
@@ -40,21 +41,39 @@ class LineageLog:
         self._read_span: tuple[str, int, int] | None = None
         self._entries: list[Entry] = []
 
-    def allows(self) -> bool:
-        """Asked before any topic is made, so that a refused topology leaves none behind."""
-        return self._judge(self._entry([None] * len(self._signatures))) is not None
+    @property
+    def read_to(self) -> int:
+        return self._read_span[2] if self._read_span else 0
 
-    def claim(self, topics: Topics) -> bool:
-        entry = self._entry([self._home(signature, topics) for signature in self._signatures])
-        if (lineage := self._judge(entry)) is None or lineage.ends_with(entry):
-            return lineage is not None
+    def placement(self) -> Placement | None:
+        """Asked before any topic is made, so that a refused topology leaves none behind."""
+        lineage = self._judge(self._entry(self._plan, [None] * len(self._signatures)))
+        return None if lineage is None else lineage.placement(self._plan)
+
+    def claim(self, plan: Plan, topics: Topics) -> bool:
+        entry = self._entry(plan, [self._home(signature, topics) for signature in self._signatures])
+        if (lineage := self._judge(entry)) is None or not _is_current(plan, lineage):
+            return False
+        if lineage.ends_with(entry):
+            return True
         if lineage.left_behind(entry):
             log.warning("This topology has run before. Stores that a later one added are left as they are")
+        if not self._append(entry) or (lineage := self._judge(entry)) is None:
+            return False
         # An old pod's entry may land just behind ours. Both may run, so ours need not be the last.
-        return self._append(entry) and (lineage := self._judge(entry)) is not None and lineage.holds(entry)
+        return lineage.holds(entry) and _is_current(plan, lineage)
 
-    def _entry(self, homes: list[Home | None]) -> Entry:
-        return Entry.of(self._signatures, homes, self._settings.app.spec.discard_stores)
+    def announce(self, plan: Plan, topics: Topics, moved: str) -> None:
+        """Tells the other threads at once of a source that is to move. `claim` makes sure of it."""
+        homes = [self._home(signature, topics) for signature in self._signatures]
+        self._append(self._entry(plan.placed(plan.placement.moving([moved])), homes))
+
+    def moved(self) -> set[str]:
+        """The topics whose sources are repartitioned. Raises KafkaException."""
+        return set(moved_topics(self.entries()))
+
+    def _entry(self, plan: Plan, homes: list[Home | None]) -> Entry:
+        return Entry.of(self._signatures, homes, self._settings.app.spec.discard_stores, Keys.of(plan))
 
     def _home(self, signature: Signature, topics: Topics) -> Home | None:
         if signature.kind == "repartition":
@@ -117,3 +136,9 @@ class LineageLog:
         for error in filter(None, outcomes):
             raise_if_lasting(error, f"let the app write to {self._topic}")
         return outcomes == [None]
+
+
+def _is_current(plan: Plan, lineage: Lineage) -> bool:
+    """Another thread may have decided more since the plan was made."""
+    decided = lineage.placement(plan)
+    return decided.moving(plan.placement.moved) == plan.placement

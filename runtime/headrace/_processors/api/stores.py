@@ -14,6 +14,7 @@ from headrace._data.keys import (
     encode_number,
 )
 from headrace._data.windowed import Windowed
+from headrace._processors.api.user_keys import UserKeys
 from headrace._processors.base import writer_for
 from headrace._processors.context import Context
 from headrace._state.store import Store
@@ -30,6 +31,8 @@ class UserStore:
         self._put = writer_for(store, step, context)
         self._retention = optional_duration(spec.retention)
         self._expiries = Timeline(store, b"X", self._put)
+        is_old = store.name in context.plan.placement.old_stores
+        self._keys = UserKeys(store, _ROWS, spec.type != "keyValue", is_old)
 
     def items(self) -> Iterator[tuple[Any, Any]]:
         return self._scan(b"", AFTER_ALL_KEYS)
@@ -58,10 +61,10 @@ class UserStore:
 
 class _KeyValueStore(UserStore):
     def get(self, key: Any, default: Any = None) -> Any:
-        return self._read(encode_key(key), default)
+        return self._read(self._keys.find(key), default)
 
     def put(self, key: Any, value: Any) -> None:
-        self._write(encode_key(key), value)
+        self._write(self._keys.find(key, adds=value is not None), value)
 
     def delete(self, key: Any) -> None:
         self.put(key, None)
@@ -73,10 +76,10 @@ class _KeyValueStore(UserStore):
 
 class _WindowStore(UserStore):
     def get(self, key: Any, time: int, default: Any = None) -> Any:
-        return self._read(_at(key, time), default)
+        return self._read(_at(self._keys.find(key), time), default)
 
     def put(self, key: Any, time: int, value: Any) -> None:
-        self._write(_at(key, time), value, time)
+        self._write(_at(self._keys.find(key, adds=value is not None), time), value, time)
 
     def delete(self, key: Any, time: int) -> None:
         self.put(key, time, None)
@@ -85,6 +88,7 @@ class _WindowStore(UserStore):
         self, key: Any, earliest: int | None = None, latest: int | None = None, *, reverse: bool = False
     ) -> Iterator[tuple[int, Any]]:
         low, high = NO_TIME if earliest is None else earliest, END_OF_TIME if latest is None else latest
+        key = self._keys.find(key)
         return ((time, value) for (_, time), value in self._scan(_at(key, low), _at(key, high + 1), reverse))
 
     def _user_key(self, row_key: bytes) -> Any:
@@ -93,10 +97,10 @@ class _WindowStore(UserStore):
 
 class _SessionStore(UserStore):
     def get(self, session: Windowed[Any], default: Any = None) -> Any:
-        return self._read(_span(session), default)
+        return self._read(_span(self._keys.find(session.key), session), default)
 
     def put(self, session: Windowed[Any], value: Any) -> None:
-        self._write(_span(session), value, session.end)
+        self._write(_span(self._keys.find(session.key, adds=value is not None), session), value, session.end)
 
     def delete(self, session: Windowed[Any]) -> None:
         self.put(session, None)
@@ -104,6 +108,7 @@ class _SessionStore(UserStore):
     def range(
         self, key: Any, earliest: int | None = None, latest: int | None = None
     ) -> Iterator[tuple[Windowed[Any], Any]]:
+        key = self._keys.find(key)
         sessions = self._scan(_at(key, NO_TIME if earliest is None else earliest), _at(key, END_OF_TIME))
         return ((session, value) for session, value in sessions if latest is None or session.start <= latest)
 
@@ -117,9 +122,9 @@ def user_store(spec: StoreSpec, store: Store, step: str, context: Context) -> Us
     return kinds[spec.type](spec, store, step, context)
 
 
-def _at(key: Any, time: int) -> bytes:
-    return encode_key(key) + encode_number(time)
+def _at(key: bytes, time: int) -> bytes:
+    return key + encode_number(time)
 
 
-def _span(session: Windowed[Any]) -> bytes:
-    return _at(session.key, session.end) + encode_number(session.start)
+def _span(key: bytes, session: Windowed[Any]) -> bytes:
+    return _at(key, session.end) + encode_number(session.start)

@@ -5,8 +5,8 @@ from typing import Any
 
 from headrace._data.records import Headers
 from headrace._processors.context import Context, Forward
-from headrace._processors.failures import StepError
 from headrace._processors.joins.joiner import compile_foreign_key, compile_joiner
+from headrace._processors.routing import as_read_from
 from headrace._processors.table_views import Lookup, lookup_for, store_lookup
 from headrace._topology.nodes import GlobalJoin, Join, StreamTableJoin
 
@@ -18,18 +18,12 @@ def join_with_table(node: StreamTableJoin, context: Context, forward: Forward) -
 
 def join_with_global_table(node: GlobalJoin, context: Context, forward: Forward) -> Forward:
     (table,) = (source for source in context.plan.global_sources if source.store == node.global_store)
-    serde, find = context.plan.serdes.key(table), store_lookup(context.global_stores[table.store], context)
-
-    def lookup(key: Any) -> tuple[Any, int]:
-        # Through the table's serde and back, as a repartition would take it: then 42 finds "42".
-        try:
-            key = None if key is None else serde.decode(serde.encode(key))
-        except Exception as error:
-            raise StepError(node.step, f"cannot read the key as {serde.name}") from error
-        return find(key)
-
+    find = store_lookup(context.global_stores[table.store], context)
+    as_read = as_read_from(table, context.plan)
     foreign_key = compile_foreign_key(node, node.foreign_key, context) if node.foreign_key else None
-    return _joining(node, context, forward, lookup, foreign_key)
+    return _joining(
+        node, context, forward, lambda key: find(None if key is None else as_read(key)), foreign_key
+    )
 
 
 def _joining(

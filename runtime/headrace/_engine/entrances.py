@@ -1,0 +1,39 @@
+"""Hands each stateful step its keys as its store spells them, so that the step need not care."""
+
+from collections.abc import Callable
+
+from headrace._processors.aggregation import StreamAggregator
+from headrace._processors.base import TaskProcessor
+from headrace._processors.context import Context
+from headrace._processors.respelling import Spell, stored_spelling
+from headrace._state.speller import Speller
+from headrace._topology import nodes
+
+Receiver = Callable[..., None]
+
+_TAKE_UPDATES = (nodes.TableJoin, nodes.Subscriptions, nodes.ForeignKeyJoin)
+
+
+def respelled_inputs(node: nodes.Node, processor: TaskProcessor, context: Context) -> list[Receiver]:
+    inputs = processor.inputs()
+    if not isinstance(node, nodes.Stateful):
+        return inputs
+    store = context.stores[node.store]
+    if node.store not in context.plan.placement.old_stores:
+        speller = Speller(store, store.put)
+        spell: Spell = speller.spell
+        inputs = [
+            _before(spell, each) if isinstance(node, _TAKE_UPDATES) else speller.before(each)
+            for each in inputs
+        ]
+    elif isinstance(processor, StreamAggregator):
+        spell = stored_spelling(store, context.plan)
+        inputs = [_before(spell, each) for each in inputs]
+    if isinstance(processor, StreamAggregator):
+        # What a combiner sent comes straight from the task.
+        processor.merge = _before(spell, processor.merge)  # type: ignore[method-assign]
+    return inputs
+
+
+def _before(spell: Spell, receiver: Receiver) -> Receiver:
+    return lambda key, *rest: receiver(spell(key), *rest)

@@ -1,0 +1,120 @@
+"""How one partition of a store spells its keys, remembered in a row of its own."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from headrace._data.identity import identity, natural
+from headrace._data.json_keys import json_text
+from headrace._data.key_kinds import MARKS, PATTERNS, TEXT, UUID_LENGTH, WORDS, outline
+from headrace._data.keys import AFTER_ALL_KEYS
+from headrace._data.spelling import respell
+from headrace._state.store import Store, encode_row
+
+SPELLING_ROW = AFTER_ALL_KEYS + b"spelling"
+
+# Keys whose fields keep changing must not grow the row for ever.
+_LARGEST_ROW, _FULL = 64 << 10, "full"
+_MOST_OUTLINES, _MOST_PATTERNS = 256, 8
+
+
+class _RowFull(Exception):
+    pass
+
+
+class Speller:
+    """`keep` takes the row when it has learnt a kind. Without it, a kind that is new stays as it is."""
+
+    def __init__(
+        self, store: Store, keep: Callable[[bytes, Any], None] | None = None, row_key: bytes = SPELLING_ROW
+    ) -> None:
+        self._store = store
+        self._keep = keep
+        self._row_key = row_key
+        self._forget()
+
+    def spell(self, key: Any) -> Any:
+        """Returns the very same object if the store spells it so."""
+        if type(key) is str:
+            if self._text_passes and key[:1] not in MARKS and len(key) != UUID_LENGTH and key not in WORDS:
+                return key
+            if self._matches(key):
+                return key
+        if (seen := outline(key)) in self._passing:
+            return key
+        self._is_typical = True
+        try:
+            spelled = respell(key, self._sample)
+        except _RowFull:
+            return natural(identity(key))
+        except (TypeError, ValueError):
+            # It cannot be written as text, so it has no other spelling.
+            return key
+        if spelled is key and self._is_typical:
+            self._let_pass(key, seen)
+        return spelled
+
+    def before(self, receiver: Callable[..., None]) -> Callable[..., None]:
+        """Wraps what takes a stream's records."""
+        spell = self.spell
+
+        def receive(key: Any, value: Any, timestamp: int, headers: Any) -> None:
+            # As in `spell`, to spare most records a call.
+            if type(key) is not str:
+                if type(key) not in self._passing:
+                    key = spell(key)
+            elif key[:1] in MARKS:
+                if not self._matches(key):
+                    key = spell(key)
+            elif not self._text_passes or len(key) == UUID_LENGTH or key in WORDS:
+                key = spell(key)
+            return receiver(key, value, timestamp, headers)
+
+        return receive
+
+    def _forget(self) -> None:
+        self._samples: dict[str, Any] = {}
+        # These say quickly that a key is spelled as an earlier one that needed no change.
+        self._text_passes = False
+        self._passing: set[object] = set()
+        self._patterns: list[str] = []
+        self._matches: Callable[[str], object] = re.compile("(?!)").fullmatch
+
+    def _let_pass(self, key: Any, seen: object) -> None:
+        if seen is not None and len(self._passing) < _MOST_OUTLINES:
+            self._passing.add(seen)
+        if seen == TEXT:
+            self._text_passes = True
+        elif type(key) is str and len(self._patterns) < _MOST_PATTERNS:
+            found = identity(key)
+            pattern = PATTERNS.get(str(seen)) if isinstance(found, str) else json_text(key, found).pattern()
+            if pattern is not None and pattern not in self._patterns:
+                self._patterns.append(pattern)
+                self._matches = re.compile("|".join(self._patterns)).fullmatch
+
+    def _sample(self, place: str, kind: str, own: Any) -> Any:
+        slot = f"{place} {kind}"
+        if slot not in self._samples and not self._learn(slot, own):
+            self._is_typical = False
+            return own
+        sample = self._samples[slot]
+        self._is_typical &= type(sample) is type(own)
+        return sample
+
+    def _learn(self, slot: str, own: Any) -> bool:
+        # The record at hand may be skipped, and with it what it taught the store.
+        if self._store.journal is not None:
+            self._store.journal.append((self._forget, ()))
+        self._samples = (self._store.get(self._row_key) or {}) | self._samples
+        if slot in self._samples:
+            return True
+        if _FULL in self._samples:
+            raise _RowFull
+        if self._keep is None:
+            return False
+        grown = self._samples | {slot: own}
+        self._samples = grown if len(encode_row(grown)) <= _LARGEST_ROW else self._samples | {_FULL: True}
+        self._keep(self._row_key, self._samples)
+        if _FULL in self._samples:
+            raise _RowFull
+        return True

@@ -1,0 +1,38 @@
+"""Where a graph falls apart at its repartition topics, and which of the parts feed themselves."""
+
+from headrace._topology.graph import Graph
+from headrace._topology.nodes import GlobalSource, Repartition
+
+End = tuple[int, bool]
+"""A node's id. A repartition has two ends, which may be in different parts: False writes, and True reads."""
+
+
+def cut(graph: Graph) -> list[set[End]]:
+    part: dict[End, set[End]] = {}
+    first_users: dict[str, int] = {}
+    for node in graph:
+        if isinstance(node, GlobalSource):
+            continue
+        ends = [(parent.id, isinstance(parent, Repartition)) for parent in graph.parents(node)]
+        ends += [(first_users.setdefault(store, node.id), False) for store in node.store_names]
+        joined = {(node.id, False)}.union(*(part.get(end, ()) for end in ends))
+        part.update(dict.fromkeys(joined, joined))
+        if isinstance(node, Repartition):
+            part[node.id, True] = {(node.id, True)}
+    return [ends for _, ends in sorted({min(ends): ends for ends in part.values()}.items())]
+
+
+def looping_repartitions(graph: Graph) -> set[int]:
+    """Those that are read by a part which feeds them, directly or through other parts."""
+    part_of = {end: number for number, ends in enumerate(cut(graph)) for end in ends}
+    links = {
+        node.id: (part_of[node.id, False], part_of[node.id, True]) for node in graph.of_type(Repartition)
+    }
+
+    def reached_from(start: int) -> list[int]:
+        reached = [start]
+        for part in reached:
+            reached += {reader for writer, reader in links.values() if writer == part} - {*reached}
+        return reached
+
+    return {node_id for node_id, (writer, reader) in links.items() if writer in reached_from(reader)}
