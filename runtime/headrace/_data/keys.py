@@ -56,6 +56,11 @@ def decode_key(data: bytes, start: int = 0) -> Any:
     return _read(data, start)[0]
 
 
+def key_end(data: bytes, start: int = 0) -> int:
+    """Where the key that starts here ends."""
+    return _read(data, start)[1]
+
+
 def _escape(data: bytes) -> bytes:
     return data.replace(b"\x00", _ESCAPED_ZERO) + _TERMINATOR
 

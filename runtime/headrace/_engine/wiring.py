@@ -17,6 +17,7 @@ from headrace._processors.joins import foreign_key, lookups
 from headrace._processors.joins.streams import StreamJoiner
 from headrace._processors.joins.tables import TableJoiner
 from headrace._processors.repartition import repartition_sink
+from headrace._processors.routing import with_old_answers
 from headrace._processors.windows.counting import CountWindows
 from headrace._processors.windows.hopping import HoppingWindows
 from headrace._processors.windows.session import SessionWindows
@@ -45,7 +46,9 @@ def _aggregator(node: nodes.Aggregate, context: Context, forward: Receiver) -> B
 
 def _repartition(node: nodes.Repartition, context: Context) -> Built:
     aggregate = combinable_aggregate(context.plan, node) if context.cached else None
-    return Combiner(node, aggregate, context) if aggregate else repartition_sink(node, context)
+    if aggregate:
+        return Combiner(node, aggregate, context)
+    return with_old_answers(node, context.plan, repartition_sink(node, context))
 
 
 # Each takes the node, the task's context, and the call that reaches the node's children.

@@ -9,6 +9,7 @@ from headrace._data.records import RawRecord
 from headrace._errors import TopicMismatchError
 from headrace._processors.routing import home_of_keys
 from headrace._topology.key_groups import keyed_feeds, needs_equal_keys_together
+from headrace._topology.layout import why_it_stays
 from headrace._topology.nodes import Repartition, Source, Subscriptions
 from headrace._topology.plan import Plan
 
@@ -26,7 +27,7 @@ class StrayKey(BaseException):
 class HomeCheck:
     def __init__(self, plan: Plan, partitions: Mapping[str, int]) -> None:
         self._topics = {
-            topic: _TopicCheck(plan, source, partitions[topic])
+            topic: TopicHomes(plan, source, partitions[topic])
             for topic, source in plan.sources.items()
             if partitions[topic] > 1 and _must_be_at_home(plan, source)
         }
@@ -41,7 +42,7 @@ class HomeCheck:
             checked.check(records)
 
 
-class _TopicCheck:
+class TopicHomes:
     def __init__(self, plan: Plan, source: Source, partitions: int) -> None:
         group = plan.key_group(source)
         assert group is not None
@@ -63,10 +64,10 @@ class _TopicCheck:
         if as_written and at_home.issuperset(map(murmur2, keys, repeat(self._partitions))):
             return
         for record in records:
-            if (key := record.key()) is not None and (home := self._home(key)) not in at_home:
+            if (key := record.key()) is not None and (home := self.home(key)) not in at_home:
                 raise self._stray(record, home)
 
-    def _home(self, key: bytes) -> int | None:
+    def home(self, key: bytes) -> int | None:
         """None for a key that cannot be read, whose record reaches no store."""
         if key not in self._homes:
             if len(self._homes) == _KEYS_REMEMBERED:
@@ -85,10 +86,8 @@ class _TopicCheck:
         if not self._old_stores:
             return StrayKey(min(self._source.topics), where)
         return TopicMismatchError(
-            f"{self._source.step}: {where}, where repartitioned records would look for it in vain. The store "
-            f"{self._old_stores[0]!r} is from an earlier release, whose rows cannot move. If the topic is "
-            "a stream that only looks rows up, put `repartition` after it. Otherwise run `headrace reset`, "
-            "or take a new applicationId: Headrace then repartitions the topic by itself"
+            f"{self._source.step}: {where}, so it would miss the repartitioned records that it is to meet. "
+            f"{why_it_stays(self._old_stores)}"
         )
 
 

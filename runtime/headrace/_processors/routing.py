@@ -5,8 +5,9 @@ from typing import Any
 
 from headrace._data.identity import same_key
 from headrace._data.key_bytes import Encode, home_encoder, key_encoder
+from headrace._data.records import Headers
 from headrace._data.serdes import KEY_SERDES, Coder
-from headrace._processors.context import Context
+from headrace._processors.context import Context, Forward
 from headrace._topology.key_groups import KeyGroup, placing_serde
 from headrace._topology.nodes import Reader, Repartition, Sink, Subscriptions
 from headrace._topology.plan import Plan
@@ -37,6 +38,19 @@ def router_for(node: Repartition, context: Context) -> Router:
     if group and plan.has_old_keys(group):
         return lambda key, _: (as_read(key), home(key), None)
     return lambda key, _: (seen := as_read(key), home(seen), None)
+
+
+def with_old_answers(node: Repartition, plan: Plan, write: Forward) -> Forward:
+    """An old subscription does not say where its left row is. If its key cannot tell, all partitions hear."""
+    group = plan.key_group(node) if isinstance(plan.graph[node.parents[0]], Subscriptions) else None
+    topics = {topic for source in (group.sources if group else ()) for topic in source.topics}
+    partitions = max((count for topic, count in plan.placement.scattered if topic in topics), default=0)
+
+    def answer(key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+        for partition in range(partitions) if value[2] is None else value[2:]:
+            write(key, [*value[:2], partition], timestamp, headers)
+
+    return answer if partitions else write
 
 
 def home_of_keys(plan: Plan, group: KeyGroup | None) -> Encode:

@@ -100,10 +100,6 @@ class Timeline:
             self._delete(self._earliest, heappop(self._ahead))
         return True
 
-    def take_before(self, limit: int) -> Iterator[TimedRow]:
-        while row := self.take_first(limit):
-            yield row
-
     def _next_key(self, limit: int) -> bytes | None:
         if not self._ahead:
             self._ahead = self._store.keys(self._lowest_key(), self._end, PAGE)

@@ -79,6 +79,14 @@ def fitted(plan: Plan, existing: Mapping[str, int]) -> Plan:
     return plan.placed(plan.placement.moving(min(s.topics) for s in misfits if moved.isdisjoint(s.topics)))
 
 
+def why_it_stays(old_stores: Collection[str]) -> str:
+    return (
+        f"The store {min(old_stores)!r} is from an earlier release, whose rows cannot move. For a stream "
+        "that only looks rows up, put `repartition` before its join. Otherwise run `headrace reset`, or take "
+        "a new applicationId: Headrace then repartitions what needs it"
+    )
+
+
 def _refuse_unlike_keys(plan: Plan, group: KeyGroup) -> None:
     """Old rows cannot move, and the same key is other bytes, and so in another partition, in each serde."""
     for node, feeds in keyed_feeds(plan.graph):
@@ -88,9 +96,7 @@ def _refuse_unlike_keys(plan: Plan, group: KeyGroup) -> None:
         if isinstance(node, Join) and len(serdes) > 1 and serdes & {"int", "long", "double"}:
             raise TopicMismatchError(
                 f"{node.step} joins keys that are {' and '.join(sorted(map(str, serdes)))}, which are in "
-                f"different partitions. The store {min(group.stores & plan.placement.old_stores)!r} is from "
-                "an earlier release, whose rows cannot move: put `repartition` after the stream, or run "
-                "`headrace reset`, after which Headrace repartitions by itself"
+                f"different partitions. {why_it_stays(group.stores & plan.placement.old_stores)}"
             )
 
 

@@ -21,6 +21,9 @@ from headrace._topology.nodes import (
 )
 from headrace._topology.parts import looping_repartitions
 
+# A topic's own name may take all the length that Kafka allows.
+_LONGEST_STEM = 80
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -32,6 +35,8 @@ class Placement:
     """Those that began before keys had one identity. Their rows stay where and as they are."""
     missed_copies: frozenset[str] = frozenset()
     """Copies of tables that cannot be made, since the table has rows that they would lack."""
+    scattered: frozenset[tuple[str, int]] = frozenset()
+    """Topics of old stores that were seen to be partitioned otherwise, each with its partition count."""
 
     def moving(self, topics: Iterable[str]) -> "Placement":
         return replace(self, moved=self.moved.union(topics))
@@ -48,7 +53,7 @@ def place(graph: Graph, placement: Placement) -> Graph:
         if (moved := placement.moved.intersection(source.topics)) and needs_equal_keys_together(
             graph, source
         ):
-            graph = _repartitioned(graph, source, f"{min(moved)}-by-key")
+            graph = _repartitioned(graph, source, f"{min(moved)[:_LONGEST_STEM]}-by-key")
     return graph
 
 

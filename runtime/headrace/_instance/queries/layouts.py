@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from http import HTTPStatus
 from typing import Any, Literal, NamedTuple
 
-from headrace._data.keys import NUMBER_SIZE, decode_key, decode_number, encode_number
+from headrace._data.keys import NUMBER_SIZE, decode_key, decode_number, encode_number, key_end
 from headrace._instance.queries.messages import Query, RefusedError, StoreType, bad_query
 from headrace._processors.folds import result_function
 from headrace._state.disk import Disk
@@ -101,6 +101,8 @@ def _window_layout(window: Window) -> Layout:
 
 
 def _sessions(key: bytes, spans: Any, disk: Disk) -> Iterator[Entry]:
+    # A key with many sessions has a row for each, whose key goes on with its start.
+    key = key[: key_end(key)]
     for start, end in spans:
         (acc,) = decode_row(disk.get(b"S" + encode_number(end) + encode_number(start) + key) or b"")
         yield Entry(decode_key(key), acc, end, start, end)

@@ -7,6 +7,7 @@ entry holds up where it landed. A topology that is already the last one writes n
 import contextlib
 import logging
 import time
+from dataclasses import replace
 
 import msgspec
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
@@ -141,4 +142,4 @@ class LineageLog:
 def _is_current(plan: Plan, lineage: Lineage) -> bool:
     """Another thread may have decided more since the plan was made."""
     decided = lineage.placement(plan)
-    return decided.moving(plan.placement.moved) == plan.placement
+    return replace(decided.moving(plan.placement.moved), scattered=plan.placement.scattered) == plan.placement

@@ -3,6 +3,8 @@
 import contextlib
 import logging
 import time
+from collections.abc import Mapping
+from dataclasses import replace
 
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
@@ -14,6 +16,7 @@ from headrace._log.kafka.lineage_log import LineageLog
 from headrace._log.kafka.offsets import OffsetQuery
 from headrace._log.kafka.samples import sample
 from headrace._log.kafka.topics import Topics, describe_topics
+from headrace._log.old_homes import Sampler, scattered_topics
 from headrace._topology.layout import fitted
 from headrace._topology.nodes import Repartition
 from headrace._topology.plan import Plan
@@ -30,6 +33,7 @@ class Placer:
         self._plan = plan
         self._strays: set[str] = set()
         self._sampled: set[str] = set()
+        self._scattered: frozenset[tuple[str, int]] | None = None
 
     def note(self, stray: StrayKey) -> None:
         log.warning("%s", stray)
@@ -49,18 +53,24 @@ class Placer:
             return plan
         partitions = {topic: each.partitions for topic, each in info.items()}
         plan = fitted(plan, partitions)
+        # Should a serde be away, the tasks wait for it, and check each record then.
+        with contextlib.suppress(SerdeUnavailable):
+            self._look_at(plan, partitions, lambda topic: sample(admin, settings, topic, partitions[topic]))
+        return plan.placed(
+            replace(plan.placement.moving(self._strays), scattered=self._scattered or frozenset())
+        )
+
+    def _look_at(self, plan: Plan, partitions: Mapping[str, int], sample_of: Sampler) -> None:
         homes = HomeCheck(plan, partitions)
-        for topic in set(homes.topics) - self._sampled:
+        for topic in sorted(set(homes.topics) - self._sampled):
             try:
-                for _, records in sample(admin, settings, {topic: partitions[topic]}):
+                for records in sample_of(topic):
                     homes.check(topic, records)
             except StrayKey as stray:
                 self.note(stray)
-            except SerdeUnavailable:
-                # Its tasks wait for the serde, and check each record then.
-                pass
             self._sampled.add(topic)
-        return plan.placed(plan.placement.moving(self._strays))
+        if self._scattered is None:
+            self._scattered = scattered_topics(plan, partitions, sample_of)
 
 
 class MoveWatch:

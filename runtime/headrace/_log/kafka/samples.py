@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from confluent_kafka import Consumer, KafkaException
 from confluent_kafka import TopicPartition as KafkaPartition
@@ -19,10 +19,10 @@ _POLL_S, _LONGEST_S = 0.01, 1.5
 
 
 def sample(
-    admin: AdminClient, settings: ClientSettings, partitions: Mapping[str, int]
-) -> Iterator[tuple[str, list[RawRecord]]]:
+    admin: AdminClient, settings: ClientSettings, topic: str, partitions: int
+) -> Iterator[list[RawRecord]]:
     """Batches of one partition each. It gives up on slow brokers, since every record is checked again."""
-    places = [(topic, number) for topic, count in partitions.items() for number in range(count)]
+    places = [(topic, number) for number in range(partitions)]
     with contextlib.suppress(KafkaException):
         queries = OffsetQuery.starts(admin, places), OffsetQuery.ends(admin, places, stable=True)
         starts, ends = (query.result() for query in queries)
@@ -34,12 +34,12 @@ def sample(
                 yield from _read(consumer, lasts)
 
 
-def _read(consumer: Consumer, offsets: dict[TopicPartition, int]) -> Iterator[tuple[str, list[RawRecord]]]:
+def _read(consumer: Consumer, offsets: dict[TopicPartition, int]) -> Iterator[list[RawRecord]]:
     consumer.incremental_assign([KafkaPartition(*place, offset) for place, offset in offsets.items()])
     unread, deadline = set(offsets), time.monotonic() + _LONGEST_S
     while unread and time.monotonic() < deadline:
         batches = Batches(consumer.consume(_RECORDS * 10, _POLL_S))
-        yield from ((topic, records) for (topic, _), records in batches.records.items())
+        yield from batches.records.values()
         read = {
             at
             for at in unread

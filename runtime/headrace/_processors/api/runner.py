@@ -84,7 +84,7 @@ class ProcessorRunner(TaskProcessor):
 
     def work(self) -> bool:
         for name, now in self._expiring.items():
-            if now is not None and self.stores[name].expire(now):  # type: ignore[func-returns-value]
+            if now is not None and self.stores[name].expire(now):
                 return True
             self._expiring[name] = None
         return False

@@ -37,10 +37,12 @@ class UserStore:
     def items(self) -> Iterator[tuple[Any, Any]]:
         return self._scan(b"", AFTER_ALL_KEYS)
 
-    def expire(self, now: int) -> None:
-        if self._retention is not None:
-            for _, row_key, _ in self._expiries.take_before(now - self._retention):
-                self._store.put(_ROWS + row_key, None)
+    def expire(self, now: int) -> bool:
+        """Delete some of the rows that are past their retention. Returns whether more may be left."""
+        return self._retention is not None and self._expiries.take_page(now - self._retention, self._forget)
+
+    def _forget(self, _time: int, row_key: bytes, _row: bool) -> None:
+        self._store.put(_ROWS + row_key, None)
 
     def _read(self, row_key: bytes, default: Any) -> Any:
         value = self._store.get(_ROWS + row_key)
