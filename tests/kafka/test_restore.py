@@ -2,12 +2,11 @@ import shutil
 
 import pytest
 from confluent_kafka import TopicPartition
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from headrace._data.keys import encode_key
 from headrace._state.store import encode_row
 from tests.harness.waiting import wait_for
-from tests.kafka.counting import Counting, transactional_producer
+from tests.kafka.counting import COUNT_STEPS, Counting, transactional_producer
 
 SLOW_RESTORE = """
 import os, time
@@ -42,15 +41,6 @@ def write_row(app, producer, key, count):
     producer.flush()
 
 
-def configure(app, name, **settings):
-    entries = [
-        ConfigEntry(key.replace("_", "."), value, incremental_operation=AlterConfigOpType.SET)
-        for key, value in settings.items()
-    ]
-    resource = ConfigResource("topic", app.topic(name), incremental_configs=entries)
-    app.kafka.admin.incremental_alter_configs([resource])[resource].result()
-
-
 def delete_records(app, name):
     end = TopicPartition(app.topic(name), 0, app.kafka.end_offsets(app.topic(name))[0])
     (deletion,) = app.kafka.admin.delete_records([end]).values()
@@ -71,7 +61,7 @@ def test_r1_a_changelog_that_ends_in_an_aborted_batch_and_its_marker(app):
 def test_r1_a_changelog_with_compacted_gaps(app):
     counting = Counting(app, 1)
     instance = app.start().wait_until_ready()
-    configure(app, "counts-changelog", segment_ms="100", min_cleanable_dirty_ratio="0")
+    app.kafka.configure_topic(app.topic("counts-changelog"), segment_ms=100, min_cleanable_dirty_ratio=0.01)
 
     def compacted():
         counting.feed()
@@ -83,16 +73,6 @@ def test_r1_a_changelog_with_compacted_gaps(app):
     app.start(state="empty")
     counting.feed()
     counting.check()
-
-
-def test_r1_a_changelog_that_is_empty_and_starts_above_0(app):
-    counted_once(app)
-    configure(app, "counts-changelog", cleanup_policy="delete")
-    wait_for("the records to be deleted", lambda: delete_records(app, "counts-changelog"))
-    app.start()
-    app.produce("input", [(b"key-0", b"1")])
-    wait_for("output", lambda: len(app.read()) == 21)
-    assert app.read()[-1].value() == b"1"
 
 
 def test_r2_restore_waits_for_an_open_transaction_and_sees_what_committed_behind_it(app):
@@ -183,21 +163,8 @@ def test_a_threads_slow_records_do_not_starve_its_restore(app):
 
 
 def test_r6_an_app_that_starts_from_latest_still_restores_from_the_start(app):
-    counting = counted_once(app, failoverTimeout="1s")
-    wait_for(
-        "the group to be deleted",
-        lambda: app.kafka.admin.delete_consumer_groups([app.id])[app.id].result() or True,
-    )
-    app.produce("input", [(b"key-0", b"1")] * 5)
-
-    refused = app.start()
-    assert "holds state, but the group" in refused.wait_for_problem("OffsetsLost")
-    refused.stop()
-
-    app.path.write_text(
-        app.path.read_text().replace('"failoverTimeout"', '"startFrom": "latest", "failoverTimeout"')
-    )
-    app.start().wait_until_ready()
+    counting = counted_once(app)
+    app.define(COUNT_STEPS, startFrom="latest").start()
     counting.feed()
     counting.check()
 

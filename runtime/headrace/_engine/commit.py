@@ -1,13 +1,13 @@
 """The order of a commit, on which exactly-once rests."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain
 from typing import Protocol
 
 from headrace._data.records import Outgoing, Position
 from headrace._engine.task import Task
 from headrace._errors import RecordFailedError
 from headrace._state.disk import Row
+from headrace._state.row_size import check_rows
 from headrace._state.store import Store
 
 TopicPartition = tuple[str, int]
@@ -35,10 +35,10 @@ def commit(tasks: Sequence[Task], writer: Writer) -> None:
         writer.send(task.take_output())
         for store in task.stores.values():
             rows = _changes(store)
+            check_rows(store.name, rows, task.context.plan.settings.max_record_bytes)
             topic = task.reused.get(store.name) or task.context.plan.changelog_topic(store.name)
             if store.name not in task.reused:
-                for page in chain(store.stored_rows() if store.unlogged else (), [rows]):
-                    writer.send_changes((topic, task.partition), page)
+                writer.send_changes((topic, task.partition), rows)
             changelogs.append((store, (topic, task.partition)))
         positions |= {(topic, task.partition): position for topic, position in task.positions().items()}
 

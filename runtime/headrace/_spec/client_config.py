@@ -1,10 +1,11 @@
-"""The librdkafka settings that a user may add, and why the others are refused."""
+"""The settings of clients and topics that a user may add, and why the others are refused."""
 
 import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, WithJsonSchema
 
+_ANY_OBJECT = WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})
 _REFUSED = {
     "it is a secret, and a manifest is not: use tls or sasl": (
         r".*\.(password|secret|passphrase)|ssl\.key\.pem|ssl_key|sasl\.jaas\.config|sasl\.oauthbearer\..*key\.pem"
@@ -31,17 +32,21 @@ _REFUSED = {
 }
 
 
+def _check_form(name: str, value: Any, kind: str) -> None:
+    if not re.fullmatch(r"[a-z0-9._]{1,100}", name):
+        raise ValueError(f"{name!r:.60} is not the name of {kind}")
+    if not isinstance(value, str | int | float):
+        raise ValueError(f"{name} must be text, a number, true or false")
+
+
 def _check_settings(settings: dict[str, Any]) -> dict[str, Any]:
     """No message quotes a value, which might be a secret."""
     for name, value in settings.items():
-        if not re.fullmatch(r"[a-z0-9._]{1,100}", name):
-            raise ValueError(f"{name!r:.60} is not the name of a librdkafka setting")
+        _check_form(name, value, "a librdkafka setting")
         for reason, names in _REFUSED.items():
             # librdkafka takes a topic's settings with this prefix too.
             if re.fullmatch(names, name.removeprefix("topic.")):
                 raise ValueError(f"{name} cannot be set: {reason}")
-        if not isinstance(value, str | int | float):
-            raise ValueError(f"{name} must be text, a number, true or false")
     return settings
 
 
@@ -49,5 +54,24 @@ ClientConfig = Annotated[
     dict[str, Any],
     Field(max_length=200),
     AfterValidator(_check_settings),
-    WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True}),
+    _ANY_OBJECT,
 ]
+
+
+def _check_topic_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    for name, value in settings.items():
+        _check_form(name, value, "a topic's setting")
+    return settings
+
+
+def _check_keeps_state(settings: dict[str, Any]) -> dict[str, Any]:
+    for name in ("cleanup.policy", "retention.ms", "retention.bytes"):
+        if name in settings:
+            raise ValueError(f"{name} cannot be set: state and unprocessed records could be deleted")
+    return settings
+
+
+TopicConfig = Annotated[
+    dict[str, Any], Field(max_length=200), AfterValidator(_check_topic_settings), _ANY_OBJECT
+]
+InternalTopicConfig = Annotated[TopicConfig, AfterValidator(_check_keeps_state)]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from headrace._spec.base import Model
-from headrace._spec.client_config import ClientConfig
+from headrace._spec.client_config import ClientConfig, InternalTopicConfig, TopicConfig
 from headrace._spec.credentials import Credential, usual_key
 
 # No user:password@ before the host, since a manifest must hold no secret.
@@ -94,6 +94,12 @@ class Kafka(Model):
     """The same, for consumers only."""
     producer_config: ClientConfig | None = None
     """The same, for producers only."""
+    internal_topic_config: InternalTopicConfig | None = None
+    """Kafka's topic settings for the app's internal topics, such as min.insync.replicas. Topics that exist
+    are changed too. Settings that could delete state are refused."""
+    output_topic_config: TopicConfig | None = None
+    """Kafka's topic settings for the output topics that Headrace creates, such as retention.bytes. Topics
+    that exist are left as they are."""
 
 
 class SchemaRegistry(Login):

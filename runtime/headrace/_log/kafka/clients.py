@@ -10,11 +10,14 @@ from confluent_kafka.admin import AdminClient
 
 from headrace._log.kafka.connection import Connection
 from headrace._log.kafka.errors import InvalidKafkaSettingsError, error_of
+from headrace._log.kafka.topic_settings import message_bytes
 from headrace._spec.app import StreamApp
 from headrace._spec.durations import parse_duration
 from headrace._spec.timeouts import transaction_timeout_ms
 
-_MAX_RECORD_BYTES = 16 << 20
+# Topics may hold rows and records of this size from before maxRecordSize. Brokers never see this limit.
+_LEAST_MESSAGE_BYTES = 16 << 20
+_BATCH_BYTES = 512 << 10
 # librdkafka's own structures for one record, which its limits in bytes leave out.
 _RECORD_OVERHEAD = 400
 _REPEAT_LOG_S = 10
@@ -142,16 +145,21 @@ class ClientSettings:
         }
         return self._with_users(settings, self.app.spec.kafka.consumer_config)
 
-    def producer(self, transactional: bool) -> dict[str, Any]:
+    @property
+    def producer_queue_bytes(self) -> int:
+        return max(self.queue_bytes // 4, message_bytes(self.app.spec))
+
+    def producer(self, transactional: bool, most_batch_bytes: int = _BATCH_BYTES) -> dict[str, Any]:
         settings = self._common() | {
             "enable.idempotence": True,
             # Java's partitioner; librdkafka's own disagrees with it.
             "partitioner": "murmur2_random",
             "compression.type": "lz4",
             "linger.ms": 10,
-            "message.max.bytes": _MAX_RECORD_BYTES,
-            "batch.size": 512 << 10,
-            "queue.buffering.max.kbytes": self.queue_bytes // 4 >> 10,
+            "message.max.bytes": max(_LEAST_MESSAGE_BYTES, message_bytes(self.app.spec)),
+            # A topic's limit is on a whole batch, and librdkafka does not split one that is refused.
+            "batch.size": min(_BATCH_BYTES, most_batch_bytes),
+            "queue.buffering.max.kbytes": self.producer_queue_bytes >> 10,
             "queue.buffering.max.messages": self.queue_bytes // 4 // _RECORD_OVERHEAD,
             "message.timeout.ms": self.transaction_timeout_ms,
         }

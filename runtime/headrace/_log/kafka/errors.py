@@ -38,7 +38,15 @@ class InputGapError(HeadraceError):
 
 
 class OffsetsLostError(HeadraceError):
-    """The app has state, but its group has no offsets."""
+    """The app has run, but neither its group nor its ledger says how far."""
+
+
+class InputReplacedError(HeadraceError):
+    """A topic was deleted and made again, and reading the new one from its start could give wrong results."""
+
+
+class StateLostError(HeadraceError):
+    """A store's changelog has lost rows, and this instance has no files that make up for it."""
 
 
 class FencedError(HeadraceError):
@@ -55,15 +63,18 @@ _MISSING_ACLS = {
     KafkaError.CLUSTER_AUTHORIZATION_FAILED: "the cluster",
     KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED: "the transactional ids that begin with applicationId",
 }
+_RECORD_REFUSALS = {KafkaError.INVALID_RECORD, KafkaError.INVALID_TIMESTAMP, KafkaError.MSG_SIZE_TOO_LARGE}
+_UNSEEN_SETTINGS = (
+    ". See the topic's max.message.bytes, message.timestamp.after.max.ms and cleanup.policy. "
+    "Such a record follows onError if the app is allowed DescribeConfigs on its outputs"
+)
 _REFUSALS = {
+    *_RECORD_REFUSALS,
     KafkaError.INVALID_SESSION_TIMEOUT,
     KafkaError.INVALID_TRANSACTION_TIMEOUT,
     KafkaError.INVALID_REPLICATION_FACTOR,
     KafkaError.INVALID_PARTITIONS,
     KafkaError.INVALID_CONFIG,
-    KafkaError.INVALID_RECORD,
-    KafkaError.INVALID_TIMESTAMP,
-    KafkaError.MSG_SIZE_TOO_LARGE,
     KafkaError.POLICY_VIOLATION,
     KafkaError.TOPIC_EXCEPTION,
     KafkaError.INCONSISTENT_GROUP_PROTOCOL,
@@ -85,7 +96,8 @@ def raise_if_lasting(error: KafkaError, doing: str) -> None:
             f"Kafka refused to {doing}, for lack of an ACL on {resource}: {error.str()}"
         )
     if error.code() in _REFUSALS:
-        raise KafkaRefusedError(f"Kafka refused to {doing}: {error.str()}")
+        hint = _UNSEEN_SETTINGS if error.code() in _RECORD_REFUSALS else ""
+        raise KafkaRefusedError(f"Kafka refused to {doing}: {error.str()}{hint}")
 
 
 def is_rebalance(error: KafkaError) -> bool:

@@ -53,9 +53,8 @@ class GlobalTables:
             starts = yield from answer(OffsetQuery.starts, admin, places)
             ends = yield from answer(OffsetQuery.ends, admin, places)
             spans = {place: (starts[place], ends[place]) for place in places}
-            to_rows = row_decoder(source, self._decoding)
-            origin = topics.origin(source.topics[0])
-            for restoration in plan_restorations(self.stores[source.store], origin, spans, to_rows):
+            to_rows = row_decoder(source, self._decoding, self.stores[source.store])
+            for restoration in plan_restorations(self.stores[source.store], topics, spans, to_rows):
                 self._restorations.append(restoration)
                 self._restorer.add(restoration)
         while self.remaining:

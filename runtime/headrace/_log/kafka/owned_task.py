@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Generator
 from dataclasses import dataclass
+from functools import cached_property
 
 from confluent_kafka import Consumer
 from confluent_kafka import TopicPartition as KafkaPartition
@@ -11,21 +12,21 @@ from confluent_kafka.admin import AdminClient
 from headrace._data.event_time import wall_clock
 from headrace._data.records import Position
 from headrace._engine.commit import TopicPartition
-from headrace._engine.inputs import REUSED_BY, read_metadata
-from headrace._engine.source_rows import row_decoder
 from headrace._engine.task import Task, task_topics
 from headrace._engine.witness import Witness
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.committed import CommittedOffsets
-from headrace._log.kafka.errors import InputGapError
 from headrace._log.kafka.global_tables import GlobalTables
-from headrace._log.kafka.offsets import OffsetQuery, answer, pause, starting_offsets
-from headrace._log.kafka.restore import Restoration, Restorer, ToRows, changelog_rows, plan_restorations
+from headrace._log.kafka.ledger import Ledger
+from headrace._log.kafka.offsets import OffsetQuery, answer, pause
+from headrace._log.kafka.restore import Restorer
+from headrace._log.kafka.resume import identity_notes, is_beyond_doubt, resume_at
+from headrace._log.kafka.store_moves import StoreMoves
+from headrace._log.kafka.store_recovery import StoreRecovery
 from headrace._log.kafka.topics import Topics
-from headrace._processors.context import NO_NODES, Context
+from headrace._processors.context import Context
 from headrace._state.directory import StateDirectory, close_stores
 from headrace._state.store import Store
-from headrace._topology.analysis import is_table_source, source_backed_stores
 from headrace._topology.plan import Plan, SubTopology
 
 # A decoded record that waits for its turn takes about this much memory.
@@ -47,6 +48,14 @@ class TaskServices:
     global_tables: GlobalTables
     witness: Witness | None
 
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.admin, self.topics, self.settings)
+
+    @cached_property
+    def moves(self) -> StoreMoves:
+        return StoreMoves(self.ledger, self.settings.queue_bytes // 8)
+
 
 class OwnedTask:
     def __init__(self, services: TaskServices, sub_topology: SubTopology, partition: int) -> None:
@@ -58,14 +67,13 @@ class OwnedTask:
         self._services = services
         self._sub_topology = sub_topology
         self._stores: dict[str, Store] = {}
-        self._restorations: list[Restoration] = []
-        self._changelog_starts: dict[str, int] = {}
+        self._recovery: StoreRecovery | None = None
         self._paused: set[TopicPartition] = set()
         self._start_up = self._start()
 
     @property
     def restore_remaining(self) -> int:
-        own = sum(restoration.remaining for restoration in self._restorations)
+        own = self._recovery.remaining if self._recovery else 0
         return own + self._services.global_tables.remaining
 
     @property
@@ -74,10 +82,7 @@ class OwnedTask:
 
     @property
     def changelog_records(self) -> int:
-        return sum(
-            max(0, self._stores[name].disk.checkpoint.offsets.get(self.partition, 0) - start)
-            for name, start in self._changelog_starts.items()
-        )
+        return self._recovery.changelog_records if self._recovery else 0
 
     def advance(self) -> None:
         """Get as far towards running as is possible without waiting."""
@@ -99,8 +104,8 @@ class OwnedTask:
 
     def close(self) -> None:
         self._start_up.close()
-        for restoration in self._restorations:
-            self._services.restorer.remove(restoration)
+        if self._recovery is not None:
+            self._recovery.close()
         if self.running is not None:
             self.running.close()
         close_stores(self._stores)
@@ -112,66 +117,40 @@ class OwnedTask:
 
     def _start(self) -> Generator[None]:
         services = self._services
-        plan, admin = services.plan, services.admin
+        plan, topics = services.plan, services.topics
         yield from self._open_stores()
-        # Offsets first: once they are stable, the changelogs' ends cover all the state that goes with them.
-        found = yield from answer(services.committed.ask, self.places)
-        committed = {topic: position for (topic, _), position in found.items()}
-        starts = yield from answer(OffsetQuery.starts, admin, self.places)
-        committed = (yield from self._first_positions(committed)) | committed
-        positions = {place[0]: _resume_at(place, committed, starts[place]) for place in self.places}
-        yield from self._restore(positions, starts)
+        positions = yield from self._recover()
         while not services.global_tables.loaded:
             yield
 
         global_stores = services.global_tables.stores
         context = Context(plan, self._sub_topology, self.partition, self._stores, global_stores, wall_clock())
-        self.running = Task(self._sub_topology, services.topics.layout, context, positions, services.witness)
+        context.topic_rules = topics.rules
+        self.running = Task(self._sub_topology, topics.layout, context, positions, services.witness)
+        for topic, source in self.running.inputs.items():
+            source.notes |= identity_notes(topics, topic)
         assignment = [KafkaPartition(topic, self.partition, at.offset) for topic, at in positions.items()]
         services.consumer.incremental_assign(assignment)
         log.info("Task %s is running", self.id)
 
-    def _first_positions(self, committed: dict[str, Position]) -> Generator[None, None, dict[str, Position]]:
-        """Where startFrom puts the streams that have no offset yet."""
-        plan, admin, start = (
-            self._services.plan,
-            self._services.admin,
-            self._services.settings.app.spec.start_from,
-        )
-        streams = {topic for topic, node in plan.sources.items() if not is_table_source(plan, node)}
-        places = [place for place in self.places if place[0] in streams - committed.keys()]
-        offsets = yield from starting_offsets(admin, places, start)
-        return {place[0]: Position(offset) for place, offset in offsets.items()}
-
-    def _restore(self, positions: dict[str, Position], starts: dict[TopicPartition, int]) -> Generator[None]:
-        plan, admin, topics = self._services.plan, self._services.admin, self._services.topics
-        # A store whose source was its changelog at the last commit is restored from there in any case.
-        reused = {*topics.layout.reused}.union(
-            *(read_metadata(at).get(REUSED_BY, ()) for at in positions.values())
-        )
-        sources = {name: node for name, node in source_backed_stores(plan).items() if name in reused}
-        changelogs = {
-            name: (plan.changelog_topic(name), self.partition) for name in self._stores.keys() - sources
+    def _recover(self) -> Generator[None, None, dict[str, Position]]:
+        """Bring the stores to the last commit, and return where that was in each input."""
+        services = self._services
+        topics, ledger = services.topics, services.ledger
+        # Offsets first: once they are stable, the changelogs' ends cover all the state that goes with them.
+        committed = yield from answer(services.committed.ask, self.places)
+        firsts = yield from answer(OffsetQuery.starts, services.admin, self.places)
+        self._recovery = StoreRecovery(services, self._stores, self.partition)
+        in_doubt = yield from self._recovery.look()
+        in_doubt |= not all(is_beyond_doubt(topics, at[0], committed.get(at)) for at in self.places)
+        if in_doubt:
+            yield from ledger.copy.catch_up()
+            yield from ledger.guard.confirm([topic for topic, _ in self.places])
+        positions = {
+            at[0]: resume_at(topics, ledger.copy, at, committed.get(at), firsts[at]) for at in self.places
         }
-        starts = starts | (yield from answer(OffsetQuery.starts, admin, changelogs.values()))
-        ends = yield from answer(OffsetQuery.ends, admin, changelogs.values())
-
-        to_rows: ToRows
-        for name, store in self._stores.items():
-            if name in changelogs:
-                place, to_rows = changelogs[name], changelog_rows
-            else:
-                place = (sources[name].topics[0], self.partition)
-                ends[place] = positions[place[0]].offset
-                to_rows = row_decoder(sources[name], Context(plan, NO_NODES, 0, {}, {}, wall_clock()))
-            self._changelog_starts[name] = starts[place]
-            span = {place: (starts[place], ends[place])}
-            self._restorations += plan_restorations(store, topics.origin(place[0]), span, to_rows)
-            self._services.restorer.add(self._restorations[-1])
-        while any(restoration.remaining for restoration in self._restorations):
-            yield
-        for name in self._stores.keys() & sources.keys() - topics.layout.reused.keys():
-            self._stores[name].move_to_changelog(topics.origin(plan.changelog_topic(name)))
+        yield from self._recovery.recover(positions, in_doubt)
+        return positions
 
     def _open_stores(self) -> Generator[None]:
         while True:
@@ -181,15 +160,3 @@ class OwnedTask:
             except BlockingIOError:
                 # Another thread of this instance has not yet noticed that it lost the task.
                 yield from pause()
-
-
-def _resume_at(place: TopicPartition, committed: dict[str, Position], start: int) -> Position:
-    topic, partition = place
-    position = committed.get(topic, Position(start))
-    if position.offset < start:
-        raise InputGapError(
-            f"offsets {position.offset} to {start - 1} of topic {topic}, partition {partition} were deleted "
-            f"before they were processed; to go on without them, stop the app and set its "
-            f"group's offset to {start}"
-        )
-    return position

@@ -13,12 +13,26 @@ from headrace._data.records import Outgoing
 from headrace._engine.commit import TopicPartition
 from headrace._errors import RecordFailedError
 from headrace._log.kafka.clients import ClientSettings
-from headrace._log.kafka.errors import error_of
+from headrace._log.kafka.errors import error_of, raise_if_lasting
+from headrace._log.kafka.topic_settings import record_room
 from headrace._log.kafka.topics import Topics
 
 _CONNECT_TIMEOUT_S = 5
 _ABORT_TIMEOUT_S = 2
 _BY_KEY = -1
+
+
+def append_record(settings: ClientSettings, place: TopicPartition, key: bytes | None, value: bytes) -> bool:
+    """Write one record that does no harm if it repeats. Returns whether the brokers took it."""
+    outcomes: list[KafkaError | None] = []
+    # Idempotence costs half a second to set up.
+    quick = {"linger.ms": 0, "enable.idempotence": False, "acks": "all"}
+    producer = Producer(settings.producer(transactional=False) | quick)
+    producer.produce(place[0], value, key, place[1], on_delivery=lambda error, _: outcomes.append(error))
+    producer.flush(_CONNECT_TIMEOUT_S)
+    for error in filter(None, outcomes):
+        raise_if_lasting(error, f"let the app write to {place[0]}")
+    return outcomes == [None]
 
 
 class RecordProducer:
@@ -27,13 +41,15 @@ class RecordProducer:
         self.ends: dict[TopicPartition, int] = {}
         """The offset after each record whose delivery was tracked."""
         self._topics = topics
-        self._queue_bytes = settings.queue_bytes // 4
+        self._queue_bytes = settings.producer_queue_bytes
         self._timeout_s = settings.transaction_timeout_ms / 1000
         self._failure: KafkaError | None = None
         self._began_at: float | None = None
         # A transaction reports a lost record itself. Without one, every delivery must be checked.
         reports = {} if transactional else {"on_delivery": partial(self._delivered, None)}
-        self._client = Producer(settings.producer(transactional) | reports)
+        written = {*topics.internal, *topics.plan.output_topics}
+        room = min(record_room(topics.configs[topic]) for topic in written)
+        self._client = Producer(settings.producer(transactional, room) | reports)
 
     @property
     def has_work(self) -> bool:
@@ -79,10 +95,12 @@ class RecordProducer:
         if not self.transactional:
             self._began_at = None
 
-    def commit(self, offsets: list[KafkaPartition], membership: Any) -> None:
+    def send_offsets(self, offsets: list[KafkaPartition], membership: Any) -> None:
         self._begin()
-        self.flush()
         self._retrying(partial(self._client.send_offsets_to_transaction, offsets, membership))
+
+    def commit(self) -> None:
+        self.flush()
         self._retrying(self._client.commit_transaction)
         self._began_at = None
 

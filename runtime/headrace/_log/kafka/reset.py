@@ -19,10 +19,11 @@ from headrace._log.kafka.committed import CommittedOffsets
 from headrace._log.kafka.errors import KafkaUnreachableError, error_of, raise_if_lasting
 from headrace._log.kafka.lineage_log import LineageLog
 from headrace._log.kafka.offsets import OffsetQuery, answer, commit_offsets, starting_offsets, wait_out
+from headrace._log.kafka.topic_settings import positions_topic
 from headrace._log.kafka.topics import describe_topics
 from headrace._spec.app import StreamApp
 from headrace._topology.analysis import is_table_source
-from headrace._topology.compatibility import signatures
+from headrace._topology.compatibility import added_signatures, signatures
 from headrace._topology.nodes import Repartition
 from headrace._topology.plan import Plan
 
@@ -67,8 +68,7 @@ class Reset:
 
     def apply(self, reset: ResetPlan) -> None:
         """If it is cut short, running it again finishes it."""
-        # The group goes first. Brokers refuse that while it has members, and an app that finds state
-        # without offsets waits, where one that found offsets without state would count on from nothing.
+        # The group goes first, since brokers refuse that while it has members.
         self._delete_group()
         self._delete_topics(reset.topics)
         if offsets := [
@@ -82,9 +82,9 @@ class Reset:
 
     def _internal_topics(self) -> list[str]:
         """By exact name, since another app's id may begin with this one's."""
-        plan, stored = self._plan, signatures(self._plan)
+        plan, stored = self._plan, [*signatures(self._plan), *added_signatures(self._plan)]
         for entry in LineageLog(self._admin, plan, self._settings).entries():
-            stored += entry.signatures
+            stored += entry.all_signatures
         names = {
             plan.changelog_topic(each.name)
             if each.kind == "store"
@@ -93,7 +93,8 @@ class Reset:
         }
         names -= {*plan.readers, *plan.output_topics}
         # The slots topic goes last: only it knows the stores of earlier topologies.
-        return list(describe_topics(self._admin, [*sorted(names), plan.slots_topic], self._settings))
+        in_order = [*sorted(names), positions_topic(plan), plan.slots_topic]
+        return list(describe_topics(self._admin, in_order, self._settings))
 
     def _check_stopped(self) -> None:
         asked = self._admin.describe_consumer_groups([self._group], request_timeout=_TIMEOUT_S)

@@ -12,16 +12,16 @@ from headrace._data.records import RawRecord
 from headrace._engine.commit import TopicPartition
 from headrace._log.kafka.batches import Batches
 from headrace._log.kafka.clients import ClientSettings
-from headrace._log.kafka.errors import raise_if_lasting
+from headrace._log.kafka.errors import InputGapError, raise_if_lasting
 from headrace._log.kafka.pace import LONGEST_PASS_S
+from headrace._log.kafka.topic_settings import Config, tombstone_seconds
+from headrace._log.kafka.topics import Topics
 from headrace._state.disk import Row
 from headrace._state.store import Store
 
 _BATCH = 2000
 _NEXT_FETCH_S = 0.02
-# Compaction drops a tombstone after a day by default. Files older than that could keep a deleted row.
-_MAX_FILE_AGE_S = 12 * 3600
-# A commit's marker follows its last row, so files that are this little behind have missed no row.
+# A commit's marker follows its last row, so files that are this little behind a changelog have missed no row.
 _MARKERS = 1
 
 ToRows = Callable[[Sequence[RawRecord]], list[Row]]
@@ -33,13 +33,13 @@ def changelog_rows(records: Sequence[RawRecord]) -> list[Row]:
     return [(record.key() or b"", record.value()) for record in records]
 
 
-@dataclass
+@dataclass(eq=False)
 class Restoration:
-    store: Store
     place: TopicPartition
     position: int
     target: int
-    to_rows: ToRows
+    take: Callable[[Sequence[RawRecord], int], None]
+    """Gets each batch of records, and the offset after it."""
 
     @property
     def remaining(self) -> int:
@@ -47,30 +47,33 @@ class Restoration:
 
 
 def plan_restorations(
-    store: Store, topic_id: str, spans: Mapping[TopicPartition, tuple[int, int]], to_rows: ToRows
+    store: Store, topics: Topics, spans: Mapping[TopicPartition, tuple[int, int]], to_rows: ToRows
 ) -> list[Restoration]:
     """Keep the store's files if they are a true prefix of each partition's span, and else start afresh."""
+    (topic,) = {place[0] for place in spans}
     checkpoint = store.disk.checkpoint
     positions = {place: checkpoint.offsets.get(place[1], start) for place, (start, _) in spans.items()}
-    behind = any(end - positions[place] > _MARKERS for place, (_, end) in spans.items())
+    markers = _MARKERS if topic in topics.internal else 0
+    behind = any(end - positions[place] > markers for place, (_, end) in spans.items())
     if (
-        checkpoint.topic_id != topic_id
+        checkpoint.topic_id != topics.origin(topic)
         or not all(start <= positions[place] <= end for place, (start, end) in spans.items())
-        or (behind and time.time() - checkpoint.written_at > _MAX_FILE_AGE_S)
+        or (behind and may_miss_deletes(store, topics.configs[topic]))
     ):
-        store.disk.reset(topic_id)
+        store.disk.reset(topics.origin(topic))
         positions = {place: start for place, (start, _) in spans.items()}
-    restorations = [Restoration(store, at, positions[at], end, to_rows) for at, (_, end) in spans.items()]
-    for each in restorations:
-        if each.remaining > _MARKERS:
-            log.info(
-                "Restoring %s from %s[%d], offsets %d to %d",
-                store.name,
-                *each.place,
-                each.position,
-                each.target,
-            )
-    return restorations
+    return [restoration_of(store, at, positions[at], end, to_rows) for at, (_, end) in spans.items()]
+
+
+def may_miss_deletes(store: Store, config: Config) -> bool:
+    """Whether compaction may drop a tombstone that is newer than the files, before a restore reads it."""
+    return time.time() - store.disk.checkpoint.written_at > tombstone_seconds(config) / 2
+
+
+def restoration_of(store: Store, place: TopicPartition, start: int, end: int, to_rows: ToRows) -> Restoration:
+    if end - start > _MARKERS:
+        log.info("Restoring %s from %s[%d], offsets %d to %d", store.name, *place, start, end)
+    return Restoration(place, start, end, lambda records, at: store.load(to_rows(records), {place[1]: at}))
 
 
 class Restorer:
@@ -80,6 +83,8 @@ class Restorer:
         self._consumer = Consumer(settings.reader() | ({} if follows else {"fetch.wait.max.ms": 10}))
         self._follows = follows
         self._active: dict[TopicPartition, Restoration] = {}
+        self._waiting: list[Restoration] = []
+        """A consumer is at one place in a partition, so stores that share one take turns."""
         self._turn_ended_at = time.monotonic()
 
     @property
@@ -87,13 +92,21 @@ class Restorer:
         return bool(self._active)
 
     def add(self, restoration: Restoration) -> None:
-        if restoration.remaining or self._follows:
+        if restoration.remaining and restoration.place in self._active:
+            self._waiting.append(restoration)
+        elif restoration.remaining or self._follows:
             self._active[restoration.place] = restoration
             self._consumer.incremental_assign([KafkaPartition(*restoration.place, restoration.position)])
 
     def remove(self, restoration: Restoration) -> None:
-        if self._active.pop(restoration.place, None):
+        if restoration in self._waiting:
+            self._waiting.remove(restoration)
+        elif self._active.get(restoration.place) is restoration:
+            del self._active[restoration.place]
             self._consumer.incremental_unassign([KafkaPartition(*restoration.place)])
+            if following := next((each for each in self._waiting if each.place == restoration.place), None):
+                self._waiting.remove(following)
+                self.add(following)
 
     def take_turn(self, timeout: float) -> int:
         """Go on for as long as the thread was at other work, or slow records and commits would starve it."""
@@ -110,7 +123,7 @@ class Restorer:
         batches = Batches(self._consumer.consume(_BATCH, timeout))
         for error, (topic, _) in batches.errors:
             if error.code() == KafkaError._AUTO_OFFSET_RESET:
-                raise RuntimeError(f"{topic} was truncated while a store was restored from it")
+                raise InputGapError(f"{topic} was truncated or replaced while the app read state from it")
             raise_if_lasting(error, f"read {topic}")
         records = batches.records
         # Behind an open transaction an end is short of the target, and the wait goes on.
@@ -128,7 +141,7 @@ class Restorer:
             reached = restoration.target
             records = [record for record in records if record.offset() < reached]
         restoration.position = max(restoration.position, reached)
-        restoration.store.load(restoration.to_rows(records), {restoration.place[1]: restoration.position})
+        restoration.take(records, restoration.position)
         if not restoration.remaining and not self._follows:
             self.remove(restoration)
         return len(records)

@@ -1,35 +1,38 @@
-"""Looks up the topics of a plan, and creates those that are Headrace's to create."""
+"""Looks up the topics of a plan, creates those that are Headrace's to create, and mends their settings."""
 
+import logging
 from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import (  # type: ignore[attr-defined]
-    AclOperation,
-    AdminClient,
-    ConfigResource,
-    NewPartitions,
-    NewTopic,
-    ResourceType,
-)
+from confluent_kafka.admin import AclOperation, AdminClient, NewPartitions, NewTopic  # type: ignore[attr-defined]
 
-from headrace._errors import MissingTopicsError
+from headrace._errors import MissingTopicsError, TopicMismatchError
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.errors import KafkaAccessDeniedError, error_of, raise_if_lasting
-from headrace._topology.analysis import reusable_sources
+from headrace._log.kafka.offsets import OffsetQuery
+from headrace._log.kafka.topic_settings import (
+    Config,
+    Wanted,
+    change_config,
+    output_rules,
+    positions_topic,
+    read_configs,
+    spelled,
+    wanted_settings,
+)
+from headrace._processors.topic_rules import TopicRules
 from headrace._topology.layout import Layout, lay_out
-from headrace._topology.nodes import Repartition
 from headrace._topology.plan import Plan
 
 _TIMEOUT_S = 5
-_SEGMENT_BYTES = str(64 << 20)
-_LARGE_RECORDS = {"max.message.bytes": str(16 << 20)}
-_CHANGELOG = {"cleanup.policy": "compact", "segment.bytes": _SEGMENT_BYTES, **_LARGE_RECORDS}
-_NEVER_EXPIRES = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
-# Records are purged once they are processed, and never by age.
-_REPARTITION = {**_NEVER_EXPIRES, "segment.bytes": _SEGMENT_BYTES, **_LARGE_RECORDS}
+_POSITIONS_PARTITIONS = 2
+_REFUSED_SETTINGS = (KafkaError.INVALID_CONFIG, KafkaError.POLICY_VIOLATION)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -43,48 +46,72 @@ class TopicInfo:
 class Topics:
     layout: Layout
     info: dict[str, TopicInfo]
-    slots_id: str
+    configs: dict[str, Config]
+    """Empty for a topic whose settings the app may not see."""
+    plan: Plan
 
-    def origin(self, topic: str) -> str:
+    @property
+    def slots_id(self) -> str:
+        return self.info[self.plan.slots_topic].id
+
+    @cached_property
+    def internal(self) -> list[str]:
+        return sorted(self.info.keys() - {*self.plan.readers, *self.plan.output_topics})
+
+    @cached_property
+    def rules(self) -> dict[str, TopicRules]:
+        return {topic: output_rules(topic, self.configs[topic]) for topic in self.plan.output_topics}
+
+    def origin(self, topic: str, topic_id: str | None = None) -> str:
         """What a store's files note as their source. After a reset it differs, for a user's topic too."""
-        return f"{self.info[topic].id} {self.slots_id}"
+        return f"{topic_id or self.info[topic].id} {self.slots_id}"
+
+    def is_replaced(self, topic: str, description: Future[Any]) -> bool:
+        """Whether the answer shows that it was deleted since the thread started."""
+        if isinstance(failure := description.exception(), KafkaException):
+            return error_of(failure).code() == KafkaError.UNKNOWN_TOPIC_OR_PART
+        return str(description.result().topic_id) != self.info[topic].id
 
 
 def prepare_topics(admin: AdminClient, plan: Plan, settings: ClientSettings) -> Topics | None:
     """Return None until the brokers list what has just been created. Every thread may call this at once."""
-    configs = {plan.repartition_topic(node): _REPARTITION for node in plan.graph.of_type(Repartition)}
-    configs |= {plan.changelog_topic(store): _CHANGELOG for store in plan.stores}
-    # It holds the app's lineage.
-    configs[plan.slots_topic] = _NEVER_EXPIRES
-    configs |= {topic: {} for topic in plan.output_topics if topic not in plan.readers}
-    if dead_letters := plan.settings.dead_letter_topic:
-        # With its added headers, a record that just fitted its own topic would not fit a default one.
-        configs[dead_letters] = _LARGE_RECORDS
-    info = describe_topics(admin, [*plan.readers, *configs], settings)
+    wanted = wanted_settings(plan, settings.app.spec)
+    info = describe_topics(admin, [*{*plan.readers, *wanted}], settings)
     if missing := [topic for topic in plan.readers if topic not in info]:
         raise MissingTopicsError(f"waiting for the input topic {', '.join(missing)} to be created")
-
-    compacted = _compacted(admin, reusable_sources(plan).values())
-    if compacted is None:
+    if (configs := read_configs(admin, info)) is None:
         return None
+
+    compacted = [topic for topic in plan.sources if configs[topic].get("cleanup.policy") == "compact"]
     layout = lay_out(plan, {topic: each.partitions for topic, each in info.items()}, compacted)
     for store in layout.reused:
-        del configs[plan.changelog_topic(store)]
-    replicas = settings.app.spec.kafka.replication_factor or max(info[t].replicas for t in plan.sources)
-    if new := [
-        NewTopic(topic, layout.partitions.get(topic, layout.slots), replicas, config=config)
-        for topic, config in configs.items()
-        if topic not in info
-    ]:
-        _await(
-            admin.create_topics(new, request_timeout=_TIMEOUT_S), "create", KafkaError.TOPIC_ALREADY_EXISTS
-        )
+        del wanted[plan.changelog_topic(store)]
+    partitions = layout.partitions | {positions_topic(plan): _POSITIONS_PARTITIONS}
+    if new := {topic: partitions.get(topic, layout.slots) for topic in wanted if topic not in info}:
+        replicas = settings.app.spec.kafka.replication_factor or max(info[t].replicas for t in plan.sources)
+        _create(admin, new, replicas, wanted)
         return None
-    if info[plan.slots_topic].partitions < layout.slots:
-        widened = admin.create_partitions([NewPartitions(plan.slots_topic, layout.slots)])
-        _await(widened, "widen", KafkaError.INVALID_PARTITIONS)
+    topics = Topics(layout, info, configs, plan)
+    try:
+        for topic, each in wanted.items():
+            if each.is_internal and configs[topic]:
+                _mend(admin, topics, topic, each)
+    except KafkaException:
         return None
-    return Topics(layout, info, info[plan.slots_topic].id)
+    return topics if is_wide_enough(admin, topics, positions_topic(plan), _POSITIONS_PARTITIONS) else None
+
+
+def is_wide_enough(admin: AdminClient, topics: Topics, topic: str, partitions: int) -> bool:
+    """If not, it is widened, and the topics should be looked up again."""
+    if topics.info[topic].partitions >= partitions:
+        return True
+    try:
+        admin.create_partitions([NewPartitions(topic, partitions)])[topic].result()
+    except KafkaException as exception:
+        # Another thread may have done it.
+        if (error := error_of(exception)).code() != KafkaError.INVALID_PARTITIONS:
+            raise_if_lasting(error, f"widen the topic {topic}")
+    return False
 
 
 def request_descriptions(admin: AdminClient, topics: Iterable[str]) -> dict[str, Future[Any]]:
@@ -124,25 +151,37 @@ def check_writable(admin: AdminClient, plan: Plan, topics: Topics) -> None:
         raise KafkaAccessDeniedError(f"Kafka refused the app's records, for lack of an ACL to write {names}")
 
 
-def _compacted(admin: AdminClient, topics: Iterable[str]) -> list[str] | None:
-    """Those that keep each key's last record for ever. None if the brokers should be asked again."""
-    compacted = []
-    resources = [ConfigResource(ResourceType.TOPIC, topic) for topic in topics]
-    answers = admin.describe_configs(resources, request_timeout=_TIMEOUT_S) if resources else {}
-    for resource, future in answers.items():
-        try:
-            if future.result()["cleanup.policy"].value == "compact":
-                compacted.append(resource.name)
-        except KafkaException as exception:
-            if error_of(exception).code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
-                return None
-    return compacted
+def _create(admin: AdminClient, partitions: dict[str, int], replicas: int, wanted: dict[str, Wanted]) -> None:
+    choices = {topic: wanted[topic].choices() for topic in partitions}
+    while choices:
+        new = [NewTopic(t, partitions[t], replicas, config=configs.pop(0)) for t, configs in choices.items()]
+        for topic, future in admin.create_topics(new, request_timeout=_TIMEOUT_S).items():
+            try:
+                future.result()
+            except KafkaException as exception:
+                if (error := error_of(exception)).code() in _REFUSED_SETTINGS and choices[topic]:
+                    log.warning("Creating %s with fewer settings: %s", topic, error.str())
+                    continue
+                raise_if_lasting(error, f"create the topic {topic}")
+            del choices[topic]
 
 
-def _await(futures: dict[str, Future[Any]], verb: str, done_by_another: int) -> None:
-    for topic, future in futures.items():
-        try:
-            future.result()
-        except KafkaException as exception:
-            if (error := error_of(exception)).code() != done_by_another:
-                raise_if_lasting(error, f"{verb} the topic {topic}")
+def _mend(admin: AdminClient, topics: Topics, topic: str, wanted: Wanted) -> None:
+    actual = topics.configs[topic]
+    faults = wanted.faults(actual)
+    changes = faults | {name: value for name, value in wanted.users.items() if actual.get(name) != value}
+    if not changes:
+        return
+    if (refusal := change_config(admin, topic, changes)) is None:
+        actual |= changes
+        return
+    found = {name: actual.get(name, "") for name in changes}
+    message = (
+        f"{topic} has {spelled(found)}, and the app {'needs' if faults else 'asks for'} {spelled(changes)}. "
+        f"Change the topic, or allow the app AlterConfigs on it. Kafka said: {refusal.str()}"
+    )
+    lineage = (topics.plan.slots_topic, 0)
+    # An app that has run like this goes on. It stops if retention really takes records that it needs.
+    if faults and not OffsetQuery.ends(admin, [lineage]).result()[lineage]:
+        raise TopicMismatchError(message)
+    log.warning("%s", message)

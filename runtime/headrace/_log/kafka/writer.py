@@ -6,7 +6,7 @@ written outside it, and first: it may repeat, but state can never get ahead of i
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
 
 from confluent_kafka import Consumer, KafkaError, KafkaException
@@ -15,7 +15,9 @@ from confluent_kafka import TopicPartition as KafkaPartition
 from headrace._data.records import Outgoing, Position
 from headrace._engine.commit import TopicPartition
 from headrace._log.kafka.clients import ClientSettings
+from headrace._log.kafka.dead_letters import fitted_letter
 from headrace._log.kafka.errors import error_of, is_rebalance
+from headrace._log.kafka.ledger import Ledger
 from headrace._log.kafka.membership import Membership
 from headrace._log.kafka.offsets import commit_offsets
 from headrace._log.kafka.producer import RecordProducer
@@ -36,7 +38,10 @@ class KafkaWriter:
         topics: Topics,
         has_stores: bool,
         totals: Counter[tuple[str, str]],
+        ledger: Ledger | None = None,
     ) -> None:
+        self._topics = topics
+        self._ledger = ledger
         self._consumer = consumer
         self._membership = membership
         self._totals = totals
@@ -44,7 +49,12 @@ class KafkaWriter:
         if has_stores and not settings.exactly_once:
             self._state = RecordProducer(settings, topics, transactional=True)
         self._committed: dict[TopicPartition, tuple[Position, float]] = {}
+        self._standing: dict[TopicPartition, Position] = {}
         self._sent_in_batch = 0
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._standing) or self._output.has_work or self._state.has_work
 
     def take_over(self) -> None:
         for producer in {self._output, self._state}:
@@ -52,9 +62,15 @@ class KafkaWriter:
 
     def send(self, records: Sequence[Outgoing]) -> None:
         if records:
+            counts = Counter(map(itemgetter(0), records))
+            if (dead_letters := self._topics.plan.settings.dead_letter_topic or "") in counts:
+                rules = self._topics.rules[dead_letters]
+                records = [
+                    fitted_letter(each, rules) if each[0] == dead_letters else each for each in records
+                ]
             self._output.send(records)
             self._sent_in_batch += len(records)
-            for topic, count in Counter(map(itemgetter(0), records)).items():
+            for topic, count in counts.items():
                 self._totals["records_out", topic] += count
             self._totals["bytes_out", ""] += sum(map(len, filter(None, map(itemgetter(2), records))))
 
@@ -72,24 +88,42 @@ class KafkaWriter:
             self._totals["records_out", topic] += len(rows)
             self._totals["bytes_out", ""] += sum(map(len, filter(None, map(itemgetter(1), rows))))
 
+    def commit_also(self, positions: Mapping[TopicPartition, Position]) -> None:
+        """Have the next commit include a task that is not running yet."""
+        self._standing |= positions
+        for place in positions:
+            self._committed.pop(place, None)
+
     def commit(self, positions: Mapping[TopicPartition, Position]) -> Mapping[TopicPartition, int]:
         now, self._sent_in_batch = time.monotonic(), 0
+        positions, self._standing = {**self._standing, **positions}, {}
+        for rules in self._topics.rules.values():
+            rules.follow_clock()
         fresh = {place: at for place, (at, when) in self._committed.items() if now - when < _RECOMMIT_S}
         changed = {place: at for place, at in positions.items() if fresh.get(place) != at}
-        if not (changed or self._output.has_work or self._state.has_work):
+        if not (changed or self.has_work):
             return {}
         # Even output that no input caused needs an offset: only that proves we still own the task.
         changed = changed or dict(positions)
         offsets = [KafkaPartition(*place, at.offset, at.metadata) for place, at in changed.items()]
         self._output.flush()
+        self._state.flush()
+        ends, self._state.ends = self._state.ends, {}
+        confirm: Callable[[], object] = bool
+        if self._ledger is not None:
+            confirm = self._ledger.guard.ask({topic for topic, _ in (*changed, *ends)})
+            if not self._state.transactional:
+                confirm()
+            self._state.send(self._ledger.entries(changed, ends))
         if self._state.transactional:
-            self._state.commit(offsets, self._membership.proof())
+            self._state.send_offsets(offsets, self._membership.proof())
+            confirm()
+            self._state.commit()
         elif not self._commit_plainly(offsets):
             return {}
         self._totals["commits", ""] += 1
         self._committed = {place: self._committed[place] for place in positions if place not in changed}
         self._committed |= {place: (at, now) for place, at in changed.items()}
-        ends, self._state.ends = self._state.ends, {}
         return ends
 
     def committed_offsets(self) -> dict[TopicPartition, int]:
@@ -103,6 +137,7 @@ class KafkaWriter:
             producer.discard()
 
     def _commit_plainly(self, offsets: list[KafkaPartition]) -> bool:
+        self._state.flush()
         try:
             commit_offsets(self._consumer, offsets)
         except KafkaException as exception:

@@ -1,0 +1,96 @@
+"""Decides where a task goes on in each of its inputs.
+
+The group's offset comes first, so that one which a user has set counts. Without it the ledger decides,
+and for a partition that the app has never committed, the app's first start does.
+"""
+
+import hashlib
+import logging
+
+import msgspec
+
+from headrace._data.records import Position
+from headrace._engine.commit import TopicPartition
+from headrace._engine.inputs import read_metadata
+from headrace._log.kafka.errors import InputGapError, InputReplacedError
+from headrace._log.kafka.ledger import LedgerCopy
+from headrace._log.kafka.topics import Topics
+from headrace._topology.analysis import is_table_source
+
+# In an offset's metadata: digests of its topic's id, and of the ids of all the topics that hold state.
+_TOPIC, _HOMES = "id", "homes"
+_WAY_ON = "stop the app and run `headrace reset --keep-state`, or set its group's offset"
+
+log = logging.getLogger(__name__)
+
+
+def identity_notes(topics: Topics, topic: str) -> dict[str, str]:
+    homes = [topics.info[name].id for name in (*topics.internal, *sorted(topics.layout.reused.values()))]
+    return {_TOPIC: _digest(topics.info[topic].id), _HOMES: _digest(" ".join(homes))}
+
+
+def is_beyond_doubt(topics: Topics, topic: str, committed: Position | None) -> bool:
+    """Whether a running task committed it, on the very topics that the app has now."""
+    return committed is not None and identity_notes(topics, topic).items() <= read_metadata(committed).items()
+
+
+def bypassed_ledger(committed: Position) -> bool:
+    """Whether a release that kept no ledger committed it."""
+    notes = read_metadata(committed)
+    return bool(notes) and _TOPIC not in notes
+
+
+def standing(topics: Topics, topic: str, position: Position) -> Position:
+    """To commit for a task that is not running yet, and whose next owner must read the ledger."""
+    notes = {"headrace": 1, **read_metadata(position), _TOPIC: _digest(topics.info[topic].id)}
+    notes.pop(_HOMES, None)
+    return Position(position.offset, msgspec.json.encode(notes).decode())
+
+
+def resume_at(
+    topics: Topics, ledger: LedgerCopy, place: TopicPartition, committed: Position | None, first: int
+) -> Position:
+    """`first` is the partition's first offset. The ledger is used only if there is a doubt."""
+    topic, partition = place
+    topic_id = topics.info[topic].id
+    if committed is not None:
+        was = read_metadata(committed).get(_TOPIC, _digest(topic_id))
+    elif (progress := ledger.progress(place)) is not None:
+        committed, was = Position(progress.offset, progress.metadata), _digest(progress.topic_id)
+        if progress.topic_id == topic_id:
+            log.info("The group has no offset for %s[%d]. Going on from the last commit", *place)
+    else:
+        pinned = ledger.start.inputs.get(topic)
+        offsets = pinned.offsets if pinned and pinned.topic_id == topic_id else {}
+        committed, was = Position(offsets.get(partition, first)), _digest(topic_id)
+
+    if was != _digest(topic_id):
+        if was not in map(_digest, ledger.start.freed):
+            _check_may_start_over(topics, topic, committed)
+        log.warning("%s was deleted and made again. Reading partition %d from its start", *place)
+        committed = Position(0)
+    if committed.offset < first:
+        raise InputGapError(
+            f"offsets {committed.offset} to {first - 1} of topic {topic}, partition {partition} were deleted "
+            f"before they were processed; to go on without them, {_WAY_ON}"
+        )
+    return committed
+
+
+def _check_may_start_over(topics: Topics, topic: str, last: Position) -> None:
+    plan = topics.plan
+    if topic not in plan.sources:
+        loss = "with any records that still waited in it. To go on without them"
+    elif last.offset and (
+        is_table_source(plan, plan.sources[topic]) or topic in topics.layout.reused.values()
+    ):
+        loss = "so a table's rows are gone, while what was computed from them is not. To go on like that"
+    else:
+        return
+    raise InputReplacedError(
+        f"the topic {topic} was deleted, {loss}, {_WAY_ON}. To start afresh, run `headrace reset`"
+    )
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2s(text.encode(), digest_size=4).hexdigest()
