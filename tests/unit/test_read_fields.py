@@ -2,6 +2,9 @@
 
 import pytest
 
+from headrace._engine.decoding import decoder_for
+from headrace._log.embedded.topics import LogRecord
+from headrace._processors.context import NO_NODES, Context
 from headrace._topology.read_fields import fields_read
 from tests.unit.embedded import driver_for, rows
 
@@ -37,3 +40,27 @@ def test_values_that_are_not_objects_and_the_timestamps_field_are_still_read():
     with driver_for(steps) as driver:
         driver.pipe_all("in", [("k", {"a": 1, "b": 2, "at": 5}, 1), ("k", [1], 1), ("k", b"null", 1)])
         assert rows(driver.read("out")) == [("k", [1, 5]), ("k", [None, 9]), ("k", [None, 1])]
+
+
+@pytest.mark.parametrize(
+    ("unread", "is_sound"),
+    [
+        (b'"\xff"', False),
+        (b'{"\xc3": 1}', False),
+        (b'"\xed\xa0\x80"', False),
+        (b'"\\udc00"', False),
+        pytest.param(b"9" * 5000, False, id="long"),
+        pytest.param(b"[" * 5000 + b"]" * 5000, False, id="deep"),
+        pytest.param(b'"%b"' % (b"9" * 5000), True, id="long text"),
+        (b"1e999", True),
+        ('"é"'.encode(), True),
+    ],
+)
+@pytest.mark.parametrize("optimize", [True, False])
+@pytest.mark.parametrize("beside", [[], [b"{"]])
+def test_a_field_that_is_not_read_has_the_same_say_in_any_batch(unread, is_sound, optimize, beside):
+    with driver_for(f"[stream: {{topic: in}}, mapValues: value.a, {OUT}]", optimize=optimize) as driver:
+        decode = decoder_for(driver._plan.sources["in"], Context(driver._plan, NO_NODES, 0, {}, {}, 0))
+    values = [b'{"a": 1, "b": %b}' % unread, *beside]
+    _, value, timestamp, _ = decode([LogRecord(("in", 0), 0, None, each, 5, None) for each in values])[0]
+    assert (timestamp == 5 and value["a"] == 1) == is_sound

@@ -1,121 +1,118 @@
 """Turns a batch of raw records into keys, values and timestamps, once."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any
 
 from headrace._data.envelope import NOT_A_RECORD, open_envelope
-from headrace._data.event_time import to_timestamp
 from headrace._data.records import RawRecord
-from headrace._data.serdes import json_fields_decoder
-from headrace._processors.codegen import RECORD, FunctionWriter
+from headrace._data.schema_ids import KEY_ID, VALUE_ID, with_schema_id
+from headrace._data.serde_choices import RegistrySerde
+from headrace._data.serdes import json_advice
+from headrace._engine.implausible_times import TimeWatch
+from headrace._engine.source_coders import fields_decoder, key_decoder, may_hide_faults, value_decoder
+from headrace._engine.source_time import TimeFaults, event_time_function
 from headrace._processors.context import Context
 from headrace._processors.failures import StepError
-from headrace._spec.durations import format_duration
-from headrace._topology.nodes import Reader, Repartition, Source
-from headrace._topology.read_fields import fields_read
-from headrace._topology.windows import optional_duration
+from headrace._topology.nodes import Reader, Repartition
 
 # Key, value, timestamp and the raw record. A watermark, or the StepError of a record that cannot be
 # decoded, keeps its place in the queue as a value, with NOT_A_RECORD for a timestamp.
 Decoded = tuple[Any, Any, int, RawRecord]
 Decoder = Callable[[Sequence[RawRecord]], list[Decoded]]
 
+_NO_TIME = "no usable timestamp"
+
 
 def decoder_for(node: Reader | Repartition, context: Context) -> Decoder:
-    return _source_decoder(node, context) if isinstance(node, Reader) else _open_envelopes
+    return _SourceDecoder(node, context).decode if isinstance(node, Reader) else _open_envelopes
 
 
 def _open_envelopes(records: Sequence[RawRecord]) -> list[Decoded]:
     return [(*open_envelope(record.value()), record) for record in records]  # type: ignore[misc]
 
 
-def _source_decoder(node: Reader, context: Context) -> Decoder:
-    decode_key, decode_value = (
-        context.plan.serdes.key(node).decode,
-        context.plan.serdes.value(node).decode,
-    )
-    bad_key, bad_value = (
-        f"cannot read the key as {node.key_serde}",
-        f"cannot read the value as {node.value_serde}",
-    )
-    event_time = _event_time(node, context)
-    fields = fields_read(context.plan, node) if node.value_serde == "json" else None
-    decode_fields = decode_value if fields is None else json_fields_decoder(fields)
+class _SourceDecoder:
+    def __init__(self, node: Reader, context: Context) -> None:
+        self._node = node
+        self._context = context
+        self._decode_key = key_decoder(node, context.plan)
+        self._decode_value = value_decoder(node, context.plan)
+        self._decode_fields = fields_decoder(node, context.plan)
+        self._key_has_schema = isinstance(node.key_serde, RegistrySerde)
+        self._value_has_schema = isinstance(node.value_serde, RegistrySerde)
+        self._event_time = event_time_function(node, context)
+        self._time_faults = TimeFaults(node)
+        self._watch = TimeWatch(node, context.plan)
 
-    def decode(records: Sequence[RawRecord]) -> list[Decoded]:
-        decoded: list[Decoded] = []
-        now = context.wall_clock
-        for record in records:
-            key, value, timestamp, doing = record.key(), record.value(), record.timestamp()[1], bad_key
-            try:
-                if key is not None:
-                    key = decode_key(key)
-                doing = bad_value
-                if value is not None:
-                    value = decode_value(value)
-                doing = "no usable timestamp"
-                if event_time is not None:
-                    context.record = record
-                    timestamp = event_time(key, value, timestamp, record.headers(), now)
-                elif timestamp < 0:
-                    raise ValueError("the record has none")
-            except Exception as error:
-                failure = StepError(node.step, doing)
-                failure.__cause__ = error
-                decoded.append((None, failure, NOT_A_RECORD, record))
-            else:
-                decoded.append((key, value, timestamp, record))
+    def decode(self, records: Sequence[RawRecord]) -> list[Decoded]:
+        decoded = None
+        if not (self._key_has_schema or self._value_has_schema):
+            with contextlib.suppress(Exception):
+                decoded = self._decode_sound(records)
+        if decoded is None:
+            decoded = [*map(self._decode_one, records)]
+        self._watch.look_at(map(itemgetter(2), decoded))
         return decoded
 
-    def decode_sound(records: Sequence[RawRecord]) -> list[Decoded]:
-        """Faster, for a batch in which nothing fails."""
+    def _decode_sound(self, records: Sequence[RawRecord]) -> list[Decoded] | None:
+        """Faster, for a batch in which nothing fails and no header has a say."""
+        decode_key, decode_value = self._decode_key, self._decode_fields or self._decode_value
+        if self._decode_fields and may_hide_faults(b" ".join([record.value() or b"" for record in records])):
+            return None
+        decoded = [
+            (
+                None if (key := record.key()) is None else decode_key(key),
+                None if (value := record.value()) is None else decode_value(value),
+                record.timestamp()[1],
+                record,
+            )
+            for record in records
+        ]
+        context, event_time, now = self._context, self._event_time, self._context.wall_clock
+        if event_time is None:
+            return decoded if min(map(itemgetter(2), decoded), default=0) >= 0 else None
+        return [
+            (key, value, event_time(key, value, time, record.headers(), now), record)
+            for key, value, time, record in decoded
+            for context.record in [record]
+        ]
+
+    def _decode_one(self, record: RawRecord) -> Decoded:
+        node, headers = self._node, record.headers()
+        key, value, timestamp = record.key(), record.value(), record.timestamp()[1]
+        part, serde = "key", node.key_serde
         try:
-            decoded = [
-                (
-                    None if (key := record.key()) is None else decode_key(key),
-                    None if (value := record.value()) is None else decode_fields(value),
-                    record.timestamp()[1],
-                    record,
-                )
-                for record in records
-            ]
-            if event_time is not None:
-                now = context.wall_clock
-                return [
-                    (key, value, event_time(key, value, time, record.headers(), now), record)
-                    for key, value, time, record in decoded
-                    for context.record in [record]
-                ]
-            if min(map(itemgetter(2), decoded), default=0) >= 0:
-                return decoded
-        except Exception:
-            pass
-        return decode(records)
+            if key is not None:
+                key = self._decode_key(with_schema_id(key, KEY_ID, headers) if self._key_has_schema else key)
+            part, serde = "value", node.value_serde
+            if value is not None:
+                if self._value_has_schema:
+                    value = with_schema_id(value, VALUE_ID, headers)
+                value = self._decode_value(value)
+        except Exception as error:
+            within = f" in a {node.envelope} envelope" if node.envelope else ""
+            advice = json_advice(record.value()) if (part, serde) == ("value", "json") else ""
+            return self._failed(record, f"cannot read the {part} as {serde}{within}{advice}", error)
+        if self._event_time is None:
+            if timestamp < 0:
+                return self._failed(record, f"{_NO_TIME}: the record has none. Give the source a `timestamp`")
+            return key, value, timestamp, record
+        self._context.record = record
+        try:
+            return (
+                key,
+                value,
+                self._event_time(key, value, timestamp, headers, self._context.wall_clock),
+                record,
+            )
+        except Exception as error:
+            if explanation := self._time_faults.explain(error, value):
+                return self._failed(record, f"{_NO_TIME}: {explanation}")
+            return self._failed(record, _NO_TIME, error)
 
-    return decode_sound
-
-
-def _event_time(node: Reader, context: Context) -> Callable[..., int] | None:
-    watermark = node.watermark if isinstance(node, Source) else None
-    max_ahead = optional_duration(watermark.max_ahead) if watermark else None
-    if node.timestamp is None and max_ahead is None:
-        return None
-    writer = FunctionWriter(context, (*RECORD, "processing_time"))
-    if node.timestamp is not None:
-        source = writer.call(node.timestamp)
-        if node.timestamp.reads("value"):
-            # A tombstone has no field to take a time from.
-            source = f"timestamp if value is None else {source}"
-        writer.line(f"timestamp = {source}")
-    writer.line(f"timestamp = {writer.bind(to_timestamp)}(timestamp)")
-    if max_ahead is not None:
-        writer.line(
-            f"if timestamp > processing_time + {max_ahead}: {writer.bind(_too_far)}(timestamp, {max_ahead})"
-        )
-    writer.line("return timestamp")
-    return writer.finish()
-
-
-def _too_far(timestamp: int, max_ahead: int) -> None:
-    raise ValueError(f"{timestamp} is more than maxAhead, {format_duration(max_ahead)}, in the future")
+    def _failed(self, record: RawRecord, doing: str, cause: Exception | None = None) -> Decoded:
+        failure = StepError(self._node.step, doing)
+        failure.__cause__ = cause
+        return None, failure, NOT_A_RECORD, record

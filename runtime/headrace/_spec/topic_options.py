@@ -1,6 +1,6 @@
 """The options of the verbs that read and write topics."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, WithJsonSchema, model_validator
 
@@ -23,8 +23,14 @@ class Serdes(Model):
 
 class SourceOptions(Serdes):
     timestamp: Expr | None = None
-    """Expression for a record's event time: epoch milliseconds, ISO 8601 text or a datetime. Write
+    """Expression for a record's event time: a number of timestampUnit, ISO 8601 text or a datetime. Write
     processing_time for the time of reading. The default is the record's own timestamp."""
+    timestamp_unit: Literal["s", "ms", "us", "ns"] | None = None
+    """What an event time that is a number counts since 1970. The default is ms, with a warning if times
+    look like another unit."""
+    envelope: Literal["debezium", "connect"] | None = None
+    """With debezium, the value is the row after a change, and a delete is a tombstone. With connect, it is
+    the payload. With both, a key of one column is that column's value."""
 
 
 class WatermarkOptions(Model):

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
+from headrace._data.connect import Envelope
+from headrace._data.event_time import TimeUnit
 from headrace._spec.durations import parse_duration
-from headrace._topology.draft import AnySerde, Draft, Tip, check_serde, check_topic
+from headrace._topology.draft import AnySerde, Draft, Tip, check_choice, check_serde, check_topic
 from headrace._topology.expressions import Expression
 from headrace._topology.functions import VALUE, WithContext, as_function
 from headrace._topology.nodes import GlobalSource, Source
@@ -15,8 +17,8 @@ from headrace._topology.table import GlobalTable, Table
 from headrace._topology.windows import Watermark, optional_duration
 
 EventTime = Callable[[Any], Any] | WithContext[Any, Any, Any] | Literal["processing_time"] | None
-"""A function of the value that gives epoch milliseconds, ISO 8601 text or a datetime; or the time of
-reading; or by default the record's own timestamp."""
+"""A function of the value that gives a number of `timestamp_unit`, ISO 8601 text or a datetime; or the time
+of reading; or by default the record's own timestamp."""
 
 _PROCESSING_TIME = Expression("processing_time", frozenset({"processing_time"}), may_mutate=False)
 
@@ -34,6 +36,8 @@ class Topology:
         key: AnySerde | None = None,
         value: AnySerde | None = None,
         timestamp: EventTime = None,
+        timestamp_unit: TimeUnit | None = None,
+        envelope: Envelope | None = None,
         watermark: Watermark | None = None,
     ) -> Stream[Any, Any]:
         """Read one topic, or several, as a stream of independent records."""
@@ -44,7 +48,8 @@ class Topology:
                 optional_duration(watermark.max_ahead)
                 if optional_duration(watermark.idle_after) == 0:
                     raise ValueError("idleAfter must be more than 0")
-            source = Source(**_reading(topic, key, value, timestamp), watermark=watermark, delay=delay)
+            reading = _reading(topic, key, value, timestamp, timestamp_unit, envelope)
+            source = Source(**reading, watermark=watermark, delay=delay)
             return Stream(Tip(self._draft, self._draft.add(source)))
 
     def table(
@@ -55,10 +60,19 @@ class Topology:
         key: AnySerde | None = None,
         value: AnySerde | None = None,
         timestamp: EventTime = None,
+        timestamp_unit: TimeUnit | None = None,
+        envelope: Envelope | None = None,
     ) -> Table[Any, Any]:
         """Read a topic as a table, in which each record replaces the row of its key."""
         with self._draft.step("table"):
-            return self.stream(topic, key=key, value=value, timestamp=timestamp).to_table(store=store)
+            return self.stream(
+                topic,
+                key=key,
+                value=value,
+                timestamp=timestamp,
+                timestamp_unit=timestamp_unit,
+                envelope=envelope,
+            ).to_table(store=store)
 
     def global_table(
         self,
@@ -68,10 +82,14 @@ class Topology:
         key: AnySerde | None = None,
         value: AnySerde | None = None,
         timestamp: EventTime = None,
+        timestamp_unit: TimeUnit | None = None,
+        envelope: Envelope | None = None,
     ) -> GlobalTable[Any, Any]:
         """Read a whole topic into every thread before processing starts, for joins by any key."""
         with self._draft.step("global_table"):
-            node = GlobalSource(**_reading(topic, key, value, timestamp), store=store)
+            node = GlobalSource(
+                **_reading(topic, key, value, timestamp, timestamp_unit, envelope), store=store
+            )
             return GlobalTable(Tip(self._draft, self._draft.add(node)))
 
     def add_source(self, name: str, topic: str | Sequence[str], **options: Any) -> "Topology":
@@ -115,17 +133,32 @@ class Topology:
 
 
 def _reading(
-    topic: str | Sequence[str], key: AnySerde | None, value: AnySerde | None, timestamp: object
+    topic: str | Sequence[str],
+    key: AnySerde | None,
+    value: AnySerde | None,
+    timestamp: object,
+    unit: TimeUnit | None,
+    envelope: Envelope | None,
 ) -> dict[str, Any]:
     topics = tuple(dict.fromkeys(map(check_topic, [topic] if isinstance(topic, str) else topic)))
     if not topics:
         raise ValueError("give at least one topic")
     if timestamp == "processing_time":
         timestamp = _PROCESSING_TIME
+    if unit is not None:
+        check_choice("a timestampUnit", unit, TimeUnit)
+        if unit != "ms" and timestamp == _PROCESSING_TIME:
+            raise ValueError("processing_time is in milliseconds: leave out timestampUnit")
+    if envelope is not None:
+        check_choice("an envelope", envelope, Envelope)
+        if value in ("bytes", "int", "long", "double"):
+            raise ValueError(f"a value that is read as {value} has no envelope: use json or avro")
     event_time = None if timestamp is None else as_function(timestamp, VALUE)
     return {
         "topics": topics,
         "key_serde": check_serde(key),
         "value_serde": check_serde(value),
         "timestamp": event_time,
+        "timestamp_unit": unit,
+        "envelope": envelope,
     }

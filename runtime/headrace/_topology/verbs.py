@@ -27,7 +27,12 @@ def _serdes(options: topic_options.Serdes) -> dict[str, Any]:
 
 def _reading(scope: Scope, options: topic_options.SourceOptions) -> dict[str, Any]:
     timestamp = scope.expression(options.timestamp, "processing_time")
-    return {**_serdes(options), "timestamp": timestamp}
+    return {
+        **_serdes(options),
+        "timestamp": timestamp,
+        "timestamp_unit": options.timestamp_unit,
+        "envelope": options.envelope,
+    }
 
 
 def _stream(scope: Scope, options: topic_options.StreamOptions) -> Any:

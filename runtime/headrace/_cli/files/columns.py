@@ -10,6 +10,8 @@ import msgspec
 from headrace._cli.files.csv_rows import Row, read_table
 from headrace._cli.files.lines import Lines
 from headrace._cli.files.numbers import decimal_marks, read_number, shown_decimal_mark
+from headrace._data.digits import decimal_of, read_float
+from headrace._data.serdes import VALUE_SERDES
 from headrace._spec.spelling import suggestion
 
 TYPES = ("string", "int", "float", "bool", "json")
@@ -102,7 +104,7 @@ class _Column:
         if self._kind == "bool":
             return _BOOLEANS.get(cell.lower())
         if self._kind == "json":
-            return msgspec.json.decode(cell)
+            return VALUE_SERDES["json"].decode(cell.encode())
         if self._kind != "number":
             cell = _LEADING_ZEROS.sub("", cell)
         if self._mark is None and "," in cell and decimal_marks(cell):
@@ -114,8 +116,9 @@ class _Column:
         if number is None or self._kind == "number":
             return number
         if self._kind == "float":
-            return float(number)
-        return int(number) if number == int(number) else None
+            return number if isinstance(number, float) else read_float(f"{number}.0")
+        whole = number if isinstance(number, int) else decimal_of(number)
+        return int(whole) if whole == int(whole) else None
 
     def _misfit(self, cell: str) -> str | None:
         found = f"{self._name} is {cell!r:.60}"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import chain
 from unicodedata import normalize
 
-from headrace._cli.files.lines import MAX_LINE_LENGTH, Lines
+from headrace._cli.files.lines import Lines
 
 Row = tuple[int, list[str]]
 """The line that a row starts on, and its cells."""
@@ -35,7 +35,7 @@ def read_table(lines: Lines) -> tuple[list[str], Iterator[Row]]:
 
 
 def _rows(lines: Lines, text: Iterator[str], delimiter: str) -> Iterator[Row]:
-    csv.field_size_limit(MAX_LINE_LENGTH)
+    csv.field_size_limit(lines.max_length)
     composed = (normalize("NFC", line) for line in text)
     start = lines.lines_read
     try:

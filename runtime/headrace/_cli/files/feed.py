@@ -3,15 +3,17 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, repeat
+from operator import itemgetter
 from pathlib import Path
 
 from headrace._cli.files.lines import Lines
 from headrace._cli.files.options import InputFile
 from headrace._cli.files.records import read_records
 from headrace._cli.files.values import read_values
+from headrace._data.event_time import END_OF_TIME, UNTIMED
 from headrace._data.records import Outgoing
-from headrace._engine.decoding import decoder_for
+from headrace._engine.decoding import Decoder, decoder_for
 from headrace._errors import InvalidInputError
 from headrace._instance.logs import command_log
 from headrace._log.embedded.topics import LogRecord
@@ -40,8 +42,9 @@ class Feed:
         for file in inputs:
             self._check(file)
         in_order = sorted(inputs, key=lambda file: not feeds_only_tables(plan, plan.readers[file.topic]))
-        self._inputs = {Lines(file.path): file for file in in_order}
-        self._records = [Lines(records)] if records else []
+        limit = plan.settings.max_record_bytes
+        self._inputs = {Lines(file.path, limit): file for file in in_order}
+        self._records = [Lines(records, limit)] if records else []
         self.files = [*self._inputs, *self._records]
         if sum(str(file.path) == "-" for file in self.files) > 1:
             raise InvalidInputError("only one file can be -, standard input")
@@ -54,19 +57,30 @@ class Feed:
         topics = [file.topic for file in self._inputs.values()]
         decoders = {topic: decoder_for(self._plan.readers[topic], context) for topic in topics}
 
-        def event_time(entry: tuple[Lines, Outgoing]) -> int:
-            topic, key, value, *_ = entry[1]
-            return decoders[topic]([LogRecord((topic, 0), 0, key, value, self.now, None)])[0][2]
-
         untimed = [each for each, file in self._inputs.items() if len(topics) == 1 or self._loads_first(file)]
-        timed = [self._read(each) for each in self._inputs if each not in untimed]
-        for lines, record in chain(
-            *map(self._read, untimed), heapq.merge(*timed, key=event_time), *map(self._read, self._records)
-        ):
+        timed = [
+            self._with_times(each, decoders[file.topic])
+            for each, file in self._inputs.items()
+            if each not in untimed
+        ]
+        merged = map(itemgetter(1), heapq.merge(*timed, key=itemgetter(0)))
+        for lines, record in chain(*map(self._read, untimed), merged, *map(self._read, self._records)):
             self.current = lines
             self.counts[lines] += 1
             yield record
         self.current = None
+
+    def _with_times(self, lines: Lines, decode: Decoder) -> Iterator[tuple[int, tuple[Lines, Outgoing]]]:
+        """A record with no event time of its own goes just before the next of its file, as on Kafka."""
+        waiting: list[tuple[Lines, Outgoing]] = []
+        for entry in self._read(lines):
+            waiting.append(entry)
+            topic, key, value, *_ = entry[1]
+            ((_, _, time, _),) = decode([LogRecord((topic, 0), 0, key, value, self.now, None)])
+            if time != UNTIMED:
+                yield from zip(repeat(time), waiting)
+                waiting = []
+        yield from zip(repeat(END_OF_TIME), waiting)
 
     def _read(self, lines: Lines) -> Iterator[tuple[Lines, Outgoing]]:
         if file := self._inputs.get(lines):

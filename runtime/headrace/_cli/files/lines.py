@@ -17,8 +17,9 @@ _STANDARD_INPUT = 0
 class Lines:
     """Gives lines with their ends. `-` is standard input."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, max_record_bytes: int) -> None:
         self.path = path
+        self.max_length = max(MAX_LINE_LENGTH, max_record_bytes)
         self._piped = str(path) == "-"
         self.name = "standard input" if self._piped else str(path)
         self.size = None if self._piped or not path.is_file() else path.stat().st_size
@@ -33,10 +34,13 @@ class Lines:
             with open(
                 source, encoding="utf-8-sig", errors="surrogateescape", newline="", closefd=not self._piped
             ) as file:
-                while line := file.readline(MAX_LINE_LENGTH + 1):
+                while line := file.readline(self.max_length + 1):
                     self.number = self.lines_read = self.lines_read + 1
-                    if len(line) > MAX_LINE_LENGTH:
-                        raise self.error(f"a line may have at most {MAX_LINE_LENGTH:,} characters")
+                    if len(line) > self.max_length:
+                        raise self.error(
+                            f"a line may have at most {self.max_length:,} characters, which "
+                            "spec.maxRecordSize can raise"
+                        )
                     if found := _NOT_TEXT.search(line):
                         sign = ", or has a NUL character" if found[0] == "\x00" else ""
                         raise self.error(f"this is not UTF-8 text{sign}; save the file as UTF-8")

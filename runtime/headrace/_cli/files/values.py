@@ -9,6 +9,8 @@ from headrace._cli.files.columns import read_rows
 from headrace._cli.files.json_lines import ONE_A_LINE, read_json
 from headrace._cli.files.lines import Lines
 from headrace._cli.files.options import InputFile
+from headrace._data import connect
+from headrace._data.connect import Envelope
 from headrace._data.records import Outgoing
 from headrace._log.embedded.user_records import UserRecords
 from headrace._spec.spelling import suggestion
@@ -23,6 +25,7 @@ def read_values(
 ) -> Iterator[Outgoing]:
     """Each row of a CSV file, or each line of any other, is a value."""
     values: Iterator[Any]
+    envelope = coder.source(file.topic).envelope
     if file.is_csv:
         values = read_rows(lines, file.types, decimal_mark, keeps_misfits=plan.settings.on_error == "skip")
     else:
@@ -31,7 +34,11 @@ def read_values(
         for count, value in enumerate(values):
             if file.is_csv and not count:
                 _warn_of_other_spellings(list(value), plan, lines)
-            key = None if file.key_field is None else _key_of(value, file.key_field, required=not count)
+            key = (
+                None
+                if file.key_field is None
+                else _key_of(value, file.key_field, envelope, required=not count)
+            )
             yield coder.encode(file.topic, key, value)
     except (ValueError, RecursionError) as error:
         raise lines.error(error) from None
@@ -49,16 +56,29 @@ def _line_values(lines: Lines, serde: object) -> Iterator[Any]:
             yield text.encode() if serde == "json" else _NUMBERS.get(serde, read_json)(text)
 
 
-def _key_of(value: Any, field: str, required: bool) -> Any:
+def _key_of(value: Any, field: str, envelope: Envelope | None, required: bool) -> Any:
     """A later line that is corrupt, or lacks the field, has no key."""
     try:
         found = read_json(value.decode()) if isinstance(value, bytes) else value
+        if envelope is not None:
+            found = connect.read_decoded(found)[0]
     except ValueError:
         found = None
+    if envelope == "debezium" and isinstance(found, dict):
+        # A delete has its key only in the row as it was.
+        found = next((row for row in map(found.get, ("after", "before")) if row), None)
+    if "," in field and not (isinstance(found, dict) and field in found):
+        key = {name: _field_of(found, name, required) for name in field.split(",")}
+        return key if any(part is not None for part in key.values()) else None
+    return _field_of(found, field, required)
+
+
+def _field_of(found: Any, field: str, required: bool) -> Any:
     for name in [field] if isinstance(found, dict) and field in found else field.split("."):
         fields = found if isinstance(found, dict) else {}
         if required and name not in fields:
-            raise ValueError(f"--key: this has no field {name!r}{suggestion(name, fields)}")
+            known = f"; it has {', '.join(map(repr, fields)):.500}" if fields else ""
+            raise ValueError(f"--key: this has no field {name!r}{suggestion(name, fields)}{known}")
         found = fields.get(name)
     return found
 

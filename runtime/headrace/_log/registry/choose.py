@@ -28,7 +28,7 @@ def use_registry(plan: Plan, spec: SchemaRegistry | None) -> None:
     def make(choice: RegistrySerde, use: Use) -> Coder:
         if spec is None:
             raise ValueError("it needs spec.schemaRegistry")
-        return _coder(choice, use, client, registers=use.writes and spec.auto_register)
+        return _coder(plan, choice, use, client, registers=use.writes and spec.auto_register)
 
     plan.serdes.registry = make
     nodes: list[Reader | Sink] = [*plan.readers.values(), *plan.sinks]
@@ -48,17 +48,22 @@ def use_no_registry(plan: Plan) -> None:
 
     def make(choice: RegistrySerde, use: Use) -> Coder:
         if choice.schema is None or (isinstance(choice, Protobuf) and choice.schema_text):
-            return typed_json(choice.model, use) if choice.model else use.built_in["json"]
-        return _coder(choice, use, client, registers=True)
+            model = None if _is_enveloped(plan, use) else choice.model
+            return typed_json(model, use) if model else use.built_in["json"]
+        return _coder(plan, choice, use, client, registers=True)
 
     plan.serdes.registry = plan.serdes.registry or make
 
 
-def _coder(choice: RegistrySerde, use: Use, client: Callable[[], Any], registers: bool) -> Coder:
+def _coder(plan: Plan, choice: RegistrySerde, use: Use, client: Callable[[], Any], registers: bool) -> Coder:
     try:
         module = importlib.import_module(f"{__package__}.{_MODULES[choice.format]}")
         from headrace._log.registry.subject import Subject
     except ImportError as error:
         raise ValueError(f"{error}: install headrace with its {choice.format.lower()} extra") from None
-    coder: Coder = module.coder(Subject(choice, use, client(), registers))
+    coder: Coder = module.coder(Subject(choice, use, client(), registers, _is_enveloped(plan, use)))
     return coder
+
+
+def _is_enveloped(plan: Plan, use: Use) -> bool:
+    return not use.writes and plan.readers[use.topic].envelope is not None

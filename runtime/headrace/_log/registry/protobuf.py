@@ -53,9 +53,8 @@ class _Dicts:
     def deserialize(self, data: bytes, _: object) -> Any:
         frame = SchemaId(_TYPE)
         payload = frame.from_bytes(io.BytesIO(data))
-        if frame.id is None:
-            raise ValueError("the record has no schema id")
-        return _plain(self._class(frame.id, frame.message_indexes or [0]).FromString(payload.read()))
+        schema_id = str(frame.guid) if frame.id is None else frame.id
+        return _plain(self._class(schema_id, frame.message_indexes or [0]).FromString(payload.read()))
 
     @functools.cached_property
     def _written(self) -> tuple[bytes, Any]:
@@ -69,15 +68,16 @@ class _Dicts:
             schema_id = client.lookup_schema(subject.name, Schema(text, _TYPE)).schema_id
         return SchemaId(_TYPE, schema_id, None, [0]).id_to_bytes(), self._class(schema_id, [0])
 
-    def _class(self, schema_id: int, indexes: list[int]) -> Any:
+    def _class(self, schema_id: int | str, indexes: list[int]) -> Any:
         found = list(self._file(schema_id).message_types_by_name.values())[indexes[0]]
         for index in indexes[1:]:
             found = found.nested_types[index]
         return message_factory.GetMessageClass(found)
 
-    def _fetch_file(self, schema_id: int) -> Any:
+    def _fetch_file(self, schema_id: int | str) -> Any:
         client, pool = self._subject.client, descriptor_pool.DescriptorPool()
-        schema = client.get_schema(schema_id, fmt=_DESCRIPTOR)
+        fetch = client.get_schema if isinstance(schema_id, int) else client.get_schema_by_guid
+        schema = fetch(schema_id, fmt=_DESCRIPTOR)
         if schema.schema_type == "JSON" or schema.schema_str.lstrip().startswith(("{", "[", '"')):
             raise ValueError(f"the schema {schema_id} is not a Protobuf schema")
         _init_pool(pool)

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from confluent_kafka.serialization import SerializationContext
-from pydantic import TypeAdapter
 
+from headrace._data.models import ModelReader, as_plain_data
+from headrace._data.objects import is_protobuf
 from headrace._data.serde_choices import RegistrySerde
 from headrace._data.serdes import Coder
 from headrace._topology.topic_serdes import Use
-
-_ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,8 @@ class Subject:
     use: Use
     client: Any
     registers: bool
+    enveloped: bool = False
+    """Whether Kafka Connect wrote its records. A model is then of what is inside them."""
 
     @property
     def name(self) -> str:
@@ -43,9 +44,10 @@ class Subject:
     ) -> Coder:
         """Of functions of plain data and a context. In the `mode` json, dates and the like are text."""
         context = SerializationContext(self.use.topic, self.use.part)  # type: ignore[arg-type]
-        as_model = TypeAdapter(self.choice.model or Any).validate_python
+        model = None if self.enveloped else self.choice.model
+        as_model = ModelReader(model or Any).from_data
         return Coder(
             self.choice.format,
-            lambda data: serialize(_ANYTHING.dump_python(data, mode=mode, by_alias=True), context),
+            lambda data: serialize(data if is_protobuf(type(data)) else as_plain_data(data, mode), context),
             lambda data: as_model(deserialize(data, context)),
         )

@@ -1,0 +1,168 @@
+"""Gives a source's records their event time, or says what to change where there is none."""
+
+import ast
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from typing import Any
+
+from headrace._data.event_time import UNIT_NAMES, as_number, to_timestamp
+from headrace._data.plain import plain
+from headrace._engine.implausible_times import likely_unit
+from headrace._processors.codegen import RECORD, FunctionWriter
+from headrace._processors.context import Context
+from headrace._spec.durations import format_duration
+from headrace._spec.spelling import suggestion
+from headrace._topology.expressions import Expression
+from headrace._topology.nodes import Reader, Source
+from headrace._topology.windows import optional_duration
+
+EventTime = Callable[..., int]
+"""Takes a record's key, value, timestamp and headers, and the wall clock."""
+
+_ANOTHER_UNIT = "If it counts another unit, set timestampUnit"
+_DATES = (
+    *("%d.%m.%Y", "%d.%m.%y", "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y"),
+    *("%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y"),
+    *("%b %d, %Y", "%B %d, %Y", "%a, %d %b %Y", "%d/%b/%Y"),
+)
+_CLOCKS = (
+    "",
+    " %H:%M",
+    " %H:%M:%S",
+    " %H:%M:%S.%f",
+    " %I:%M %p",
+    " %I:%M:%S %p",
+    " %H:%M:%S %Z",
+    ":%H:%M:%S %z",
+)
+
+
+class UnusableTime(Exception):
+    """A source's `timestamp` gave something that is not a time."""
+
+    def __init__(self, given: Any) -> None:
+        self.given = plain(given)
+
+
+def event_time_function(node: Reader, context: Context) -> EventTime | None:
+    """None if a record's own timestamp is its event time as it stands."""
+    watermark = node.watermark if isinstance(node, Source) else None
+    max_ahead = optional_duration(watermark.max_ahead) if watermark else None
+    unit = node.timestamp_unit or "ms"
+    if node.timestamp is None and max_ahead is None and unit == "ms":
+        return None
+    writer = FunctionWriter(context, (*RECORD, "processing_time"))
+    if node.timestamp is not None:
+        if node.timestamp.reads("value"):
+            # A tombstone has no field to take a time from, and when it was written is another clock's time.
+            writer.line("if value is None: return timestamp")
+        writer.line(f"timestamp = {writer.call(node.timestamp)}")
+    writer.line(f"try: timestamp = {writer.bind(to_timestamp)}(timestamp, {unit!r})")
+    writer.line(f"except {writer.bind(Exception)}: raise {writer.bind(UnusableTime)}(timestamp)")
+    if max_ahead is not None:
+        writer.line(
+            f"if timestamp > processing_time + {max_ahead}: {writer.bind(_too_far)}(timestamp, {max_ahead})"
+        )
+    writer.line("return timestamp")
+    return writer.finish()
+
+
+def _too_far(timestamp: int, max_ahead: int) -> None:
+    raise ValueError(f"{timestamp} is more than maxAhead, {format_duration(max_ahead)}, in the future")
+
+
+class TimeFaults:
+    """Explains why a record has no event time, in terms of its fields."""
+
+    def __init__(self, node: Reader) -> None:
+        function = node.timestamp
+        self._unit = node.timestamp_unit or "ms"
+        self._expression = function if isinstance(function, Expression) else None
+        self._subject = "the record's timestamp" if function is None else "the result of `timestamp`"
+        self._paths: list[list[str]] = []
+        if self._expression is not None:
+            self._subject = self._expression.source[:80]
+            self._paths = _field_paths(self._expression.tree)
+
+    def explain(self, error: Exception, value: Any) -> str | None:
+        """None if the error's own text is all that is known."""
+        if isinstance(error, UnusableTime) and error.given is not None:
+            return self._not_a_time(error.given)
+        paths = [[str(error.args[0])]] if isinstance(error, KeyError) and error.args else []
+        if absent := next(filter(None, (_absence(value, path) for path in self._paths or paths)), None):
+            return absent
+        if isinstance(error, UnusableTime):
+            return f"{self._subject} is null{_fields(value, '; the value has')}"
+        return None
+
+    def _not_a_time(self, given: Any) -> str:
+        found = f"{self._subject} is {given!r:.60}"
+        if (number := as_number(given)) is not None:
+            unit = likely_unit(number)
+            fix = f"It looks like {UNIT_NAMES[unit]}: set timestampUnit: {unit}" if unit else _ANOTHER_UNIT
+            return f"{found}, which as epoch {UNIT_NAMES[self._unit]} is not from 1970 to 9999. {fix}"
+        if not isinstance(given, str):
+            return f"{found}, and must be a number, ISO 8601 text or a datetime, from 1970 on"
+        try:
+            datetime.fromisoformat(given.strip())
+        except ValueError:
+            return f"{found}, not ISO 8601 such as 2025-03-14 or 2025-03-14T10:30:00Z. {self._parsing(given)}"
+        return f"{found}, which is before 1970"
+
+    def _parsing(self, text: str) -> str:
+        dates = [each for each in _DATES if _fits(each, text[:60], partly=True)]
+        layouts = [day + clock for day in dates for clock in _CLOCKS if _fits(day + clock, text[:60])]
+        if not layouts:
+            return "Correct it, or have `timestamp` parse it with datetime.datetime.strptime"
+        source = self._subject if self._expression else "..."
+        fix = f'Parse it: `timestamp: datetime.datetime.strptime({source}, "{layouts[0]}")`'
+        swapped = [each for each in layouts[1:] if each.startswith("%m")]
+        return f'{fix}, or with "{swapped[0]}" if the month comes first' if swapped else fix
+
+
+def _fits(layout: str, text: str, partly: bool = False) -> bool:
+    try:
+        datetime.strptime(text.strip(), layout)
+    except ValueError as error:
+        return partly and "unconverted" in str(error)
+    return True
+
+
+def _field_paths(node: ast.AST) -> list[list[str]]:
+    """Such as [["order", "at"]], for `int(value.order.at)`."""
+    if path := _path(node):
+        return [path]
+    parts = list(ast.iter_child_nodes(node))
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        parts[0] = node.func.value
+    return [path for part in parts for path in _field_paths(part)]
+
+
+def _path(node: ast.AST) -> list[str] | None:
+    match node:
+        case ast.Name("value"):
+            return []
+        case ast.Attribute(data, name) | ast.Subscript(data, ast.Constant(str(name))):
+            above = _path(data)
+            return None if above is None else [*above, name]
+    return None
+
+
+def _absence(value: Any, path: list[str]) -> str | None:
+    data, place = value, "value"
+    for name in path:
+        if isinstance(data, str | bytes | int | float | list):
+            return f"{place} is {data!r:.60}, which has no field {name!r}"
+        if not isinstance(data, Mapping):
+            return None
+        if name not in data:
+            hint = suggestion(name, map(str, data))
+            return f"{place} has no field {name!r}{hint}{_fields(data, '; it has')}. Name one in `timestamp`"
+        data, place = data[name], f"{place}.{name}" if name.isidentifier() else f"{place}[{name!r}]"
+        if data is None:
+            return f"{place} is null or empty. Fill it in, or pass over such records with onError"
+    return None
+
+
+def _fields(data: Any, lead: str) -> str:
+    return f"{lead} {', '.join(map(repr, data)):.500}" if isinstance(data, Mapping) and data else ""
