@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from headrace._spec.app import StreamAppSpec
-from headrace._spec.workload import parse_quantity
+from headrace._spec.memory import memory_limit as memory_limit
 
 MIB = 1 << 20
 # Python, librdkafka and RocksDB with nothing in them, with room for a batch and for user code.
@@ -12,14 +11,6 @@ _WITHOUT_A_LIMIT, _LEAST = 192 * MIB, 24 * MIB
 _MOST_FOR_QUEUES = 64 * MIB
 # Python's objects can only be estimated, and freed memory is not always given back.
 _USABLE = 0.7
-
-
-def memory_limit(spec: StreamAppSpec) -> int | None:
-    """The container's limit, or with none its request."""
-    given = spec.resources and {**(spec.resources.requests or {}), **(spec.resources.limits or {})}
-    if not given or "memory" not in given:
-        return None
-    return int(parse_quantity(given["memory"]))
 
 
 def thread_budget(limit: int | None, threads: int) -> int:
