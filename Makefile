@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
 .PHONY: demo test test-unit test-properties test-parity test-kafka test-cluster cluster-demo chaos bench lint generate compiled
-.PHONY: bench-autoscale bench-simulation bench-fleet
+.PHONY: bench-autoscale bench-simulation bench-fleet bench-bounds
 
 demo: .venv/runtime-installed
 	@$(BIN)/headrace run examples/wordcount/streamapp.yaml \
@@ -33,8 +33,8 @@ bench: compiled
 	$(BIN)/python -m benchmarks.throughput.run $(BENCH_ARGS)
 
 # Each writes build/<name>.json. See docs/scaling.md.
-bench-autoscale bench-simulation bench-fleet: bench-%: .venv/dev-installed
-	$(BIN)/python -m benchmarks.$*.run
+bench-autoscale bench-simulation bench-fleet bench-bounds: bench-%: .venv/dev-installed
+	$(BIN)/python -m benchmarks.$*.run $(BENCH_ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

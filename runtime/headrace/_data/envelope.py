@@ -6,11 +6,13 @@ and librdkafka cannot write 0.
 
 from typing import Any, NamedTuple
 
+import msgspec
+
 from headrace._data.codec import pack, unpack
 from headrace._errors import StateUnreadableError
 
 NOT_A_RECORD = -1
-_RECORD, _WATERMARK, _COMBINED = 1, 2, 3
+_RECORD, _WATERMARK, _COMBINED, _ORDERED = 1, 2, 3, 4
 
 
 class Combined(NamedTuple):
@@ -22,16 +24,40 @@ class Combined(NamedTuple):
     timestamp: int
 
 
+class _Start(msgspec.Struct, array_like=True):
+    kind: int
+    upstream: msgspec.Raw
+
+
+_decode_start = msgspec.msgpack.Decoder(_Start).decode
+
+
 def seal_envelope(key: Any, value: Any, timestamp: int) -> bytes:
     return pack([_RECORD, key, value, timestamp])
+
+
+def seal_ordered(upstream: int, stamp: int, key: Any, value: Any, timestamp: int) -> bytes:
+    """With the partition of the task that sends it, and its place in time."""
+    return pack([_ORDERED, upstream, stamp, key, value, timestamp])
 
 
 def seal_combined(store: str, key: Any, acc: Any, timestamp: int) -> bytes:
     return pack([_COMBINED, store, key, acc, timestamp])
 
 
-def seal_watermark(upstream: int, time: int, idle: bool) -> bytes:
-    return pack([_WATERMARK, upstream, time, idle])
+def sender_of(data: bytes | None) -> int | None:
+    """The task that sent an ordered record, found without decoding the rest. None for any other kind."""
+    try:
+        start = _decode_start(data or b"")
+    except ValueError:
+        return None
+    return unpack(memoryview(start.upstream)) if start.kind == _ORDERED else None
+
+
+def open_ordered(data: bytes | None) -> list[Any]:
+    """Return the stamp, the key, the value and the timestamp."""
+    content: list[Any] = unpack(data or b"")
+    return content[2:]
 
 
 def open_envelope(data: bytes | None) -> list[Any]:
@@ -43,8 +69,11 @@ def open_envelope(data: bytes | None) -> list[Any]:
         kind = None
     if kind == _RECORD:
         return content
-    if kind == _WATERMARK:
-        return [None, content, NOT_A_RECORD]
+    if kind == _ORDERED:
+        return content[2:]
     if kind == _COMBINED:
         return [None, Combined(*content), NOT_A_RECORD]
+    if kind == _WATERMARK:
+        # Format 1 sent these. Watermarks now travel with the senders' offsets.
+        return [None, None, NOT_A_RECORD]
     raise StateUnreadableError("a repartition topic holds a record that this Headrace did not write")

@@ -6,9 +6,6 @@ from typing import Any
 from headrace._data.event_time import END_OF_TIME, NO_TIME
 from headrace._topology.windows import Watermark, optional_duration
 
-# Offset metadata may have 4096 bytes. The upstream tasks that are furthest ahead are saved as one.
-_MAX_SAVED_UPSTREAMS = 150
-
 Reading = tuple[int, bool]
 """A time, and whether its source is idle."""
 
@@ -23,7 +20,7 @@ def least_watermark(readings: Iterable[Reading]) -> Reading:
 class StreamTime:
     """The largest timestamp so far."""
 
-    is_watermark = False
+    is_watermark = needs_surveys = False
     delay = 0
 
     def __init__(self) -> None:
@@ -54,6 +51,7 @@ class SourceWatermark(StreamTime):
         super().__init__()
         self.delay = optional_duration(watermark.delay) or 0
         self._idle_after = optional_duration(watermark.idle_after)
+        self.needs_surveys = self._idle_after is not None
         self._quiet_since: int | None = None
         self._idle_for = 0
 
@@ -72,39 +70,29 @@ class SourceWatermark(StreamTime):
         return self._idle_for != before
 
 
-class UpstreamWatermarks(StreamTime):
-    """The least of the watermarks that the tasks above a repartition topic have written into it."""
+class UpstreamWatermark(StreamTime):
+    """The least of the watermarks of the tasks above a repartition topic."""
 
-    is_watermark = True
+    is_watermark = needs_surveys = True
 
-    def __init__(self, upstreams: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
         # Its records do not move it, so the task need not look at their timestamps.
         self.latest = END_OF_TIME
-        self._upstreams: list[Reading] = [(NO_TIME, False)] * upstreams
-        self._reading = least_watermark(self._upstreams)
+        self.idle = False
+        """Never saved: the inputs may be written to while the app is stopped."""
+        self._time = NO_TIME
 
     def read(self) -> Reading:
-        return self._reading
+        return self._time, self.idle
 
-    def hear(self, upstream: int, time: int, idle: bool) -> None:
-        # A task for a new partition may write before this one has learnt of it.
-        self._upstreams += [(NO_TIME, False)] * (upstream + 1 - len(self._upstreams))
-        self._upstreams[upstream] = (max(time, self._upstreams[upstream][0]), idle)
-        self._reading = least_watermark(self._upstreams)
+    def hear(self, time: int, idle: bool) -> None:
+        self._time, self.idle = max(time, self._time), idle
 
     def save(self) -> dict[str, Any]:
-        heard = sorted((idle, time, task) for task, (time, idle) in enumerate(self._upstreams))
-        kept, rest = heard[:_MAX_SAVED_UPSTREAMS], heard[_MAX_SAVED_UPSTREAMS:]
-        saved: dict[str, Any] = {
-            "w": [[task, None if t == NO_TIME else t, int(idle)] for idle, t, task in kept]
-        }
-        if rest:
-            saved["rest"] = least_watermark((time, idle) for idle, time, _ in rest)
-        return saved
+        return {"wm": self._time} if self._time > NO_TIME else {}
 
     def restore(self, saved: dict[str, Any]) -> None:
-        if "rest" in saved:
-            self._upstreams = [tuple(saved["rest"])] * len(self._upstreams)
-        for task, time, idle in saved.get("w", ()):
-            self.hear(task, NO_TIME if time is None else time, bool(idle))
+        # Format 1 kept each sender's time, those furthest behind first.
+        times = [NO_TIME if time is None else time for _, time, _ in saved.get("w", ())]
+        self._time = saved.get("wm", min([*times, *saved.get("rest", ())[:1]], default=NO_TIME))

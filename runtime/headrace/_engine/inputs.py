@@ -1,68 +1,146 @@
 """One input partition of a task: its waiting records, its time, and how far it has been processed."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
-import msgspec
-
+from headrace._data.event_time import END_OF_TIME, NO_TIME, UNTIMED
 from headrace._data.records import Position, RawRecord
 from headrace._engine.clocks import StreamTime
 from headrace._engine.decoding import Decoded, Decoder
-from headrace._errors import StateUnreadableError
-from headrace._processors.context import Forward
+from headrace._engine.metadata import REUSED_BY as REUSED_BY
+from headrace._engine.metadata import read_metadata as read_metadata
+from headrace._engine.order.marks import Marks
+from headrace._engine.order.spill import Room
+from headrace._engine.order.survey import NO_SURVEY, Survey
+from headrace._processors.context import Context, Forward
 
-_FORMAT_KEY, _FORMAT = "headrace", 1
-REUSED_BY = "store"
-"""In an offset's metadata: the store for which this topic has been the changelog."""
-
-
-def read_metadata(position: Position) -> dict[str, Any]:
-    """Empty for an offset that another tool set."""
-    try:
-        saved = msgspec.json.decode(position.metadata, type=dict)
-    except msgspec.DecodeError:
-        return {}
-    if saved.get(_FORMAT_KEY, _FORMAT) != _FORMAT:
-        raise StateUnreadableError(
-            f"the app's offsets have format {saved[_FORMAT_KEY]}, which needs a newer Headrace"
-        )
-    return saved if _FORMAT_KEY in saved else {}
+_UNSURVEYED = 2**63
+# How far to look for the record that places a run of tombstones in time.
+_LOOKAHEAD = 500
 
 
 class Input:
-    def __init__(self, topic: str, decode: Decoder, forward: Forward, clock: StreamTime) -> None:
+    def __init__(
+        self, topic: str, context: Context, decode: Decoder, forward: Forward, clock: StreamTime
+    ) -> None:
         self.topic = topic
         self.forward = forward
         self.clock = clock
         self.queue: deque[Decoded] = deque()
+        self.fetched_to = 0
         self.caught_up = False
-        """Whether the log had nothing more than what has been fetched, when it last said."""
-        self.empty_at: int | None = None
-        """The wall clock when the log last confirmed that. The input is idle only up to then."""
+        """Whether the log had nothing more than what has been fetched, when it last said. It may by now."""
         self.notes: dict[str, Any] = {}
         """What else is committed with the offset."""
+        self._context = context
         self._decode = decode
-        self._fetched_to: int | None = None
-
-    def start_at(self, position: Position) -> None:
-        self._fetched_to = position.offset
-        self.clock.restore(read_metadata(position))
-
-    def add(self, records: Sequence[RawRecord]) -> None:
-        self.queue.extend(self._decode(records))
-        self._fetched_to = records[-1].offset() + 1
-        self.caught_up = False
-
-    def reach_end(self, offset: int) -> None:
-        # The end lies past transaction markers, which would otherwise look like lag for ever.
-        self._fetched_to = max(offset, self._fetched_to or 0)
-        self.caught_up = True
+        self._end: int | None = None
+        self._surveyed_at = 0
+        # The records below each mark were written before that survey began.
+        self._written: Marks[int] = Marks()
+        self._written_to = 0
+        self._to_fetch: Marks[Survey] = Marks()
+        self._fetched: Survey | None = None
+        """The last survey whose end has been fetched."""
+        self._successor = (0, NO_TIME)
 
     @property
-    def offset(self) -> int | None:
-        """That of the next record to process."""
-        return self.queue[0][3].offset() if self.queue else self._fetched_to
+    def offset(self) -> int:
+        """That of the first record that has not been processed."""
+        return self.queue[0][3].offset() if self.queue else self.fetched_to
 
-    def metadata(self) -> str:
-        return msgspec.json.encode({_FORMAT_KEY: _FORMAT, **self.clock.save(), **self.notes}).decode()
+    @property
+    def waiting(self) -> int:
+        return len(self.queue)
+
+    @property
+    def empty_at(self) -> int | None:
+        """The wall clock when the log last said that nothing is left. It is idle only up to then."""
+        return None if self._end is None or self.offset < self._end or self.waiting else self._surveyed_at
+
+    def start_at(self, position: Position) -> None:
+        self.fetched_to = position.offset
+        self.clock.restore(read_metadata(position))
+
+    def saved(self) -> dict[str, Any]:
+        """For the metadata of its offset."""
+        return self.clock.save() | self.notes
+
+    def add(self, records: Sequence[RawRecord], room: Room) -> None:
+        self._enqueue(records, room)
+        self.caught_up, self._end = False, max(self._end or 0, records[-1].offset() + 1)
+        self._fetch_to(records[-1].offset() + 1)
+
+    def reach_end(self, offset: int) -> None:
+        self.caught_up = True
+        # The end lies past transaction markers, which would otherwise look like lag for ever.
+        self._fetch_to(offset)
+
+    def begin_survey(self, number: int) -> None:
+        self._written.reach(self.offset)
+        if (written_to := max(self.fetched_to, self._end or 0)) > self._written_to:
+            self._written_to = written_to
+            self._written.add(written_to, number)
+
+    def hear(self, survey: Survey) -> None:
+        if (end := survey.ends.get((self.topic, self._context.partition))) is not None:
+            self._end, self._surveyed_at = end, survey.began_at
+            self._to_fetch.add(end, survey)
+            self._fetch_to(self.fetched_to)
+
+    def catch_up(self) -> bool:
+        """Let its clock follow from how far it has been processed. Returns whether the clock has changed."""
+        return False
+
+    def head(self) -> tuple[int, int] | None:
+        """The time and the offset of its next record, if both are known."""
+        if not self.queue:
+            return None
+        _, _, time, record = self.queue[0]
+        placed = self._place_untimed(record) if time == UNTIMED else time
+        return None if placed is None else (placed, record.offset())
+
+    def written_before(self, offset: int) -> tuple[int, int]:
+        """An offset past this one, and the first survey that began when all below it had been written."""
+        return self._written.after(offset) or (_UNSURVEYED, _UNSURVEYED)
+
+    def earliest_unfetched(self, survey: int) -> int:
+        """The earliest time that may come next, of unfetched records written before a survey began."""
+        if self.queue:
+            return END_OF_TIME if self.head() else NO_TIME
+        return END_OF_TIME if survey <= (self._fetched.number if self._fetched else NO_SURVEY) else NO_TIME
+
+    def take(self, until: int, below: int, survey: int) -> Iterator[Decoded]:
+        """Its head, and the records after it that are earlier than `until` and below that offset."""
+        queue, context, head = self.queue, self._context, self.head()
+        assert head is not None
+        time = head[0]
+        while True:
+            if time > context.stamp:
+                context.stamp = time
+            yield queue.popleft()
+            if not (queue and 0 <= (time := queue[0][2]) < until and queue[0][3].offset() < below):
+                return
+
+    def _enqueue(self, records: Sequence[RawRecord], room: Room) -> None:
+        self.queue.extend(self._decode(records))
+
+    def _fetch_to(self, offset: int) -> None:
+        self.fetched_to = max(offset, self.fetched_to)
+        self._fetched = self._to_fetch.reach(self.fetched_to) or self._fetched
+
+    def _place_untimed(self, record: RawRecord) -> int | None:
+        """At its Kafka time, but never so late that it holds up the records behind it."""
+        if record.offset() >= self._successor[0]:
+            ahead = [*islice(self.queue, _LOOKAHEAD)]
+            if timed := next((each for each in ahead if each[2] >= 0), None):
+                self._successor = (timed[3].offset(), timed[2])
+            elif len(ahead) == _LOOKAHEAD:
+                self._successor = (ahead[-1][3].offset() + 1, 0)
+            elif self.caught_up:
+                self._successor = (ahead[-1][3].offset() + 1, END_OF_TIME)
+            else:
+                return None
+        return min(record.timestamp()[1], self._successor[1])

@@ -1,24 +1,41 @@
 """One partition of one sub-topology. A task shares nothing with other tasks but global tables."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from headrace._data.envelope import NOT_A_RECORD, Combined
+from headrace._data.envelope import Combined
+from headrace._data.event_time import NO_TIME, UNTIMED
 from headrace._data.records import Outgoing, Position, RawRecord
-from headrace._engine.clocks import SourceWatermark, StreamTime, UpstreamWatermarks
+from headrace._engine.clocks import SourceWatermark, StreamTime, UpstreamWatermark
 from headrace._engine.decoding import Decoded, decoder_for
-from headrace._engine.inputs import REUSED_BY, Input
-from headrace._engine.merging import InputMerger
+from headrace._engine.inputs import Input
+from headrace._engine.metadata import (
+    BEHIND,
+    REUSED_BY,
+    SETTLED,
+    STAMP,
+    WATERMARKS,
+    read_metadata,
+    short_name,
+    write_metadata,
+)
+from headrace._engine.order.lanes import OrderedInput, RepartitionInput
+from headrace._engine.order.merging import Arrivals, InputMerger
+from headrace._engine.order.spill import Room
+from headrace._engine.order.survey import Survey
 from headrace._engine.timekeeper import Timekeeper
 from headrace._engine.wiring import Wiring
 from headrace._engine.witness import Witness
 from headrace._errors import StateUnreadableError
 from headrace._processors.aggregation import StreamAggregator
-from headrace._processors.context import Context
+from headrace._processors.base import TaskProcessor
+from headrace._processors.context import Context, Forward
 from headrace._processors.failures import StepError, too_deep
 from headrace._topology.analysis import carries_watermarks, feeds_only_tables
 from headrace._topology.layout import Layout
 from headrace._topology.nodes import Repartition, Source
-from headrace._topology.plan import Plan, SubTopology
+from headrace._topology.ordering import ordering_of
+from headrace._topology.plan import SubTopology
 
 
 def task_topics(sub_topology: SubTopology, layout: Layout, partition: int) -> list[str]:
@@ -26,6 +43,8 @@ def task_topics(sub_topology: SubTopology, layout: Layout, partition: int) -> li
 
 
 class Task:
+    """`in_order` says that the log hands it every record in the right order, so that it need not wait."""
+
     def __init__(
         self,
         sub_topology: SubTopology,
@@ -33,6 +52,7 @@ class Task:
         context: Context,
         committed: Mapping[str, Position],
         witness: Witness | None = None,
+        in_order: bool = False,
     ) -> None:
         self.has_processed = self.has_committed_work = False
         self._witness = witness
@@ -45,9 +65,7 @@ class Task:
         self.inputs: dict[str, Input] = {}
         for topic in task_topics(sub_topology, layout, self.partition):
             node = sub_topology.inputs[topic]
-            source = Input(
-                topic, decoder_for(node, context), wiring.below(node), _clock(node, context.plan, layout)
-            )
+            source = _input(topic, node, context, wiring.below(node), in_order)
             if reused_by := [store for store, reused in self.reused.items() if reused == topic]:
                 source.notes[REUSED_BY] = reused_by
             if topic in committed:
@@ -57,48 +75,89 @@ class Task:
         ranked = sorted(
             self.inputs, key=lambda t: not feeds_only_tables(context.plan, sub_topology.inputs[t])
         )
-        self._merger = InputMerger([self.inputs[topic] for topic in ranked])
+        self._speaker = next(iter(self.inputs.values()))
+        self._is_waited_for = ordering_of(context.plan).is_waited_for(sub_topology)
+        said = read_metadata(committed.get(self._speaker.topic, Position(0)))
+        context.stamp = said.get(STAMP, NO_TIME)
+        self._settled = {topic: read_metadata(at).get(SETTLED, at.offset) for topic, at in committed.items()}
+        self._is_held_up = False
+        waits = len(ranked) > 1 or isinstance(self._speaker, OrderedInput)
+        self.needs_surveys = waits or any(source.clock.needs_surveys for source in self.inputs.values())
+        merger = InputMerger if (waits or self._is_waited_for) and not in_order else Arrivals
+        self._merger = merger([self.inputs[topic] for topic in ranked])
         clocks = {topic: source.clock for topic, source in self.inputs.items()}
-        self._time = Timekeeper(sub_topology, layout, context, self.processors, clocks)
+        self._time = Timekeeper(sub_topology, context, self.processors, clocks, said.get(BEHIND, {}))
+        self._tickers = [
+            each for each in self.processors.values() if type(each).tick is not TaskProcessor.tick
+        ]
         for processor in self.processors.values():
             processor.start()
 
-    def add(self, topic: str, records: Sequence[RawRecord], now: int) -> None:
+    def add(self, topic: str, records: Sequence[RawRecord], now: int, room: Room) -> None:
         self.context.wall_clock = now
-        source = self.inputs[topic]
-        source.add(records)
-        if source.clock.tick(now, empty_at=None):
-            # Tasks below must hear that this input is no longer idle before they get its records.
-            self.flush()
+        self.inputs[topic].add(records, room)
+        self.inputs[topic].clock.tick(now, empty_at=None)
 
-    def process(self, now: int, limit: int, log_is_busy: bool = False) -> int:
-        """Process up to `limit` waiting records, the smallest timestamp first. Returns how many."""
-        self.context.wall_clock = now
-        if log_is_busy:
-            self._merger.wait_anew(now)
+    def begin_survey(self, number: int) -> None:
+        for source in self.inputs.values():
+            source.begin_survey(number)
+
+    def hear(self, survey: Survey) -> None:
+        """`process` and `tick` then act on it."""
+        for source in self.inputs.values():
+            source.hear(survey)
+
+    def process(self, now: int, limit: int) -> int:
+        """Take up to `limit` records, the earliest first, or pieces of the work that they left.
+
+        Returns how many. It may stop short while `context.unfinished`, so that its output can be sent.
+        """
+        context = self.context
+        context.wall_clock = now
         done = 0
         while done < limit:
-            if self.context.unfinished:
-                self.context.unfinished = self._work()
-                done += self.context.unfinished
-            elif run := self._merger.next_run(now, limit - done):
+            if context.unfinished:
+                done += self._work()
+                if context.unfinished and context.outbox_is_full():
+                    break
+            elif run := self._merger.next_run(limit - done):
                 source, records = run
                 watched = self._witness and self._witness.watching(source.topic, self.partition, records)
                 done += self._process_run(source, watched or records)
                 self.has_processed = True
+                if context.unfinished:
+                    break
             else:
                 break
+        if context.unfinished:
+            return done
+        if any([source.catch_up() for source in self.inputs.values()]):  # noqa: C419
+            self._time.advance()
+        if self._is_waited_for and all(each.caught_up and not each.waiting for each in self.inputs.values()):
+            # Stamps start again at the end of a backlog, or one wrong timestamp would hold them up for ever.
+            context.stamp = NO_TIME
         return done
 
     def tick(self, now: int) -> None:
         """Let the wall clock act: on idle inputs, timeouts and punctuation."""
         self.context.wall_clock = now
-        moved = [each.clock.tick(now, None if each.queue else each.empty_at) for each in self.inputs.values()]
-        if any(moved):
+        if self.context.unfinished:
+            return
+        if any([source.clock.tick(now, source.empty_at) for source in self.inputs.values()]):  # noqa: C419
             self._time.advance()
-        for processor in self.processors.values():
+        for processor in self._tickers:
             if not self.context.unfinished:
                 processor.tick(now)
+
+    @property
+    def has_timers(self) -> bool:
+        """Whether it must be ticked though nothing has been fetched or surveyed."""
+        return bool(self._tickers)
+
+    @property
+    def awaited(self) -> Input | None:
+        """The input for whose sake records are waiting."""
+        return self._merger.awaited
 
     @property
     def is_waiting(self) -> bool:
@@ -106,7 +165,7 @@ class Task:
         drifts = any(
             source.watermark and source.watermark.idle_after for source in self.context.plan.sources.values()
         )
-        return any(
+        return self.context.unfinished or any(
             each.waits_for_wall_clock or (drifts and each.waits_for_event_time)
             for each in self.processors.values()
         )
@@ -117,8 +176,11 @@ class Task:
         return sum(processor.held_bytes for processor in self.processors.values())
 
     def surplus(self, topic: str) -> int:
-        """How many of an input's records wait for the task's other inputs."""
-        return len(self.inputs[topic].queue) if len(self.inputs) > 1 else 0
+        """How many of an input's records wait for other inputs or for work. 0 if more are needed."""
+        source = self.inputs[topic]
+        self._is_held_up = self.context.unfinished or (self._is_held_up and source.waiting > 0)
+        may_pile_up = self._is_held_up or len(self.inputs) > 1
+        return source.waiting if may_pile_up and source is not self.awaited else 0
 
     def pass_time(self, timestamp: int) -> None:
         """Move event time as a record with this timestamp on every input would."""
@@ -127,10 +189,9 @@ class Task:
         self._time.advance()
 
     def flush(self) -> None:
-        """Send the updates that were held back for the commit, and then the watermarks."""
+        """Send the updates that were held back for the commit."""
         for processor in self.processors.values():
             processor.flush()
-        self._time.send_watermarks()
         if self.context.journal:
             self.context.journal.clear()
 
@@ -140,19 +201,42 @@ class Task:
         return output
 
     def positions(self) -> dict[str, Position]:
-        started = (source for source in self.inputs.values() if source.offset is not None)
-        return {source.topic: Position(source.offset or 0, source.metadata()) for source in started}
+        positions = {}
+        for topic, source in self.inputs.items():
+            saved = source.saved() | (self._progress() if source is self._speaker else {})
+            if self.context.unfinished:
+                saved[SETTLED] = self._settled.get(topic, 0)
+            positions[topic] = Position(source.offset, write_metadata(saved))
+        return positions
 
     def close(self) -> None:
         """Its stores are for whoever opened them to close."""
         for processor in self.processors.values():
             processor.close()
 
+    def _progress(self) -> dict[str, Any]:
+        """What the tasks below need to know."""
+        said: dict[str, Any] = {BEHIND: behind} if (behind := self._time.behind()) else {}
+        if self._is_waited_for and self.context.stamp > NO_TIME:
+            said[STAMP] = self.context.stamp
+        if watermarks := self._time.watermarks():
+            said[WATERMARKS] = {
+                short_name(topic): [None if time == NO_TIME else time, int(idle)]
+                for topic, (time, idle) in watermarks.items()
+            }
+        return said
+
     def _work(self) -> bool:
-        self.context.record = None
-        if self.context.journal:
-            self.context.journal.clear()
-        return self._time.work()
+        context = self.context
+        context.record = None
+        if context.journal:
+            context.journal.clear()
+        context.unfinished = self._time.work()
+        if not context.unfinished:
+            # The next commit may fall within more work, and then gives these.
+            self._time.watermarks()
+            self._settled = {topic: source.offset for topic, source in self.inputs.items()}
+        return context.unfinished
 
     def _process_run(self, source: Input, records: Iterator[Decoded]) -> int:
         context, forward, clock = self.context, source.forward, source.clock
@@ -165,40 +249,32 @@ class Task:
                 journal.clear()
                 outputs = len(outbox)
             try:
-                if timestamp == NOT_A_RECORD:
-                    self._hear(clock, value, record)
-                else:
+                if timestamp >= 0:
                     forward(key, value, timestamp, record.headers())
+                    if timestamp > clock.latest and (clock.is_watermark or context.timeless is not record):
+                        clock.latest = timestamp
+                        if timestamp >= clock.wake_at:
+                            self._time.advance()
+                elif timestamp == UNTIMED:
+                    forward(key, value, max(clock.latest, 0), record.headers())
+                else:
+                    self._take_other(clock, value, record)
             except StepError as error:
                 context.recover(error, 0, outputs)
-                continue
             except RecursionError:
                 context.recover(too_deep(), 0, outputs)
-                continue
-            if (
-                timestamp > clock.latest
-                and timestamp >= 0
-                and (clock.is_watermark or context.timeless is not record)
-            ):
-                clock.latest = timestamp
-                if timestamp >= clock.wake_at:
-                    self._time.advance()
             if context.unfinished:
                 break
         return count
 
-    def _hear(
-        self, clock: StreamTime, news: StepError | Combined | tuple[int, int, bool], record: RawRecord
-    ) -> None:
-        if isinstance(news, StepError):
-            raise news
-        if isinstance(news, Combined):
-            self._aggregator_of(news.store).merge(news.key, news.acc, news.timestamp, record.headers())
-            clock.latest = max(clock.latest, news.timestamp)
-        # An earlier revision of the topology may have written watermarks that this one does not use.
-        elif isinstance(clock, UpstreamWatermarks):
-            clock.hear(*news)
-            self._time.advance()
+    def _take_other(self, clock: StreamTime, content: StepError | Combined | None, record: RawRecord) -> None:
+        if isinstance(content, StepError):
+            raise content
+        if content is not None:
+            self._aggregator_of(content.store).merge(
+                content.key, content.acc, content.timestamp, record.headers()
+            )
+            clock.latest = max(clock.latest, content.timestamp)
 
     def _aggregator_of(self, store: str) -> StreamAggregator:
         node = self.context.plan.stores.get(store)
@@ -209,10 +285,12 @@ class Task:
         )
 
 
-def _clock(node: Source | Repartition, plan: Plan, layout: Layout) -> StreamTime:
+def _input(
+    topic: str, node: Source | Repartition, context: Context, forward: Forward, in_order: bool
+) -> Input:
     if isinstance(node, Source):
-        return SourceWatermark(node.watermark) if node.watermark else StreamTime()
-    if not carries_watermarks(plan, node):
-        return StreamTime()
-    (writer,) = (part for part in plan.sub_topologies if any(other.id == node.id for other in part.nodes))
-    return UpstreamWatermarks(layout.widths[writer.index])
+        clock = SourceWatermark(node.watermark) if node.watermark else StreamTime()
+        return Input(topic, context, decoder_for(node, context), forward, clock)
+    clock = UpstreamWatermark() if carries_watermarks(context.plan, node) else StreamTime()
+    sorts = node.id in ordering_of(context.plan).ordered and not in_order
+    return (OrderedInput if sorts else RepartitionInput)(topic, context, forward, clock)

@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from headrace._data.envelope import seal_watermark
 from headrace._data.event_time import END_OF_TIME, NO_TIME
 from headrace._engine.clocks import Reading, StreamTime, least_watermark
+from headrace._engine.metadata import short_name
 from headrace._processors.base import TaskProcessor
 from headrace._processors.context import Context
 from headrace._topology.analysis import carries_watermarks, follows_time, time_ancestors
-from headrace._topology.layout import Layout
-from headrace._topology.nodes import Node, Repartition, Source
+from headrace._topology.nodes import Node, Process, Repartition, Source
 from headrace._topology.plan import SubTopology
 
 _PIECES_AT_ONCE = 4
@@ -40,13 +39,12 @@ class Timekeeper:
     def __init__(
         self,
         sub_topology: SubTopology,
-        layout: Layout,
         context: Context,
         processors: Mapping[int, TaskProcessor],
         clocks: Mapping[str, StreamTime],
+        behind: Mapping[str, int],
     ) -> None:
         self._context = context
-        self._layout = layout
         plan = context.plan
         timed = {node.id: processors[node.id] for node in sub_topology.nodes if follows_time(node)}
 
@@ -68,10 +66,16 @@ class Timekeeper:
             for node in sub_topology.nodes
             if isinstance(node, Repartition) and carries_watermarks(plan, node)
         }
-        self._sent: dict[str, Reading] = {}
+        self._watermarks: dict[str, Reading] = {}
         self._clocks = list({id(clock): clock for time, _ in self._timed for clock in time.clocks}.values())
-        for time, processor in self._timed:
-            processor.restore_time(time.read()[0])
+        # The other processors keep their time in their stores.
+        self._storeless = {
+            short_name(node.step): processors[node.id]
+            for node in sub_topology.nodes
+            if isinstance(node, Process)
+        }
+        for name, processor in self._storeless.items():
+            processor.restore_time(behind.get(name, times[processor].read()[0]))
         self._set_alarms()
 
     def advance(self) -> None:
@@ -89,14 +93,15 @@ class Timekeeper:
         self._set_alarms()
         return False
 
-    def send_watermarks(self) -> None:
-        """Call once all that was held back for the commit has been sent."""
-        for topic, time in () if self._context.unfinished else self._outlets.items():
-            if (reading := time.read()) != self._sent.get(topic):
-                self._sent[topic] = reading
-                envelope = seal_watermark(self._context.partition, *reading)
-                partitions = range(self._layout.partitions[topic])
-                self._context.outbox += [(topic, None, envelope, None, None, number) for number in partitions]
+    def watermarks(self) -> dict[str, Reading]:
+        """By repartition topic, for a commit. They stand still while results of earlier times are to come."""
+        if not self._context.unfinished:
+            self._watermarks = {topic: time.read() for topic, time in self._outlets.items()}
+        return self._watermarks
+
+    def behind(self) -> dict[str, int]:
+        """For a commit within work, when time has not yet reached every processor."""
+        return {name: each.now for name, each in self._storeless.items() if self._context.unfinished}
 
     def _set_alarms(self) -> None:
         wake_at = END_OF_TIME

@@ -1,20 +1,22 @@
 """Encodes the records that go to another task."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from headrace._data.envelope import seal_combined, seal_envelope
+from headrace._data.envelope import seal_combined, seal_envelope, seal_ordered
 from headrace._data.records import Headers
 from headrace._processors.context import Context, Forward
 from headrace._processors.failures import StepError
 from headrace._processors.routing import router_for
 from headrace._processors.sinks import check_size
 from headrace._topology.nodes import Repartition
+from headrace._topology.ordering import ordering_of
 
 
 def repartition_sink(node: Repartition, context: Context, combined_for: str | None = None) -> Forward:
     """With `combined_for`, values are accumulators of that store."""
-    seal = seal_envelope if combined_for is None else partial(seal_combined, combined_for)
+    seal = _sealer(node, context) if combined_for is None else partial(seal_combined, combined_for)
     topic, step, send = context.plan.repartition_topic(node), node.step, context.outbox.append
     route, keeps_null_keys = router_for(node, context), node.keeps_null_keys
     limit = context.plan.settings.max_record_bytes
@@ -31,3 +33,16 @@ def repartition_sink(node: Repartition, context: Context, combined_for: str | No
         return send((topic, key_bytes, envelope, None, headers, partition))
 
     return write
+
+
+def _sealer(node: Repartition, context: Context) -> Callable[[Any, Any, int], bytes]:
+    ordering, sender = ordering_of(context.plan), context.partition
+    if node.id not in ordering.ordered:
+        return seal_envelope
+    has_stamps = ordering.runs_in_order(ordering.writers[node.id])
+
+    def seal(key: Any, value: Any, timestamp: int) -> bytes:
+        stamp = context.stamp if has_stamps and context.stamp >= 0 else timestamp
+        return seal_ordered(sender, stamp, key, value, timestamp)
+
+    return seal

@@ -27,7 +27,7 @@ def may_coalesce(plan: Plan, table: Node) -> bool:
     if any(isinstance(node, nodes.StreamTableJoin) and node.id not in views for node in below):
         return False
     streams = [node for node in below if isinstance(node, nodes.ToStream) and not node.rebuilt]
-    return all(_only_shows_rows(node) for stream in streams for node in graph.descendants(stream))
+    return all(only_shows_rows(node) for stream in streams for node in graph.descendants(stream))
 
 
 def combinable_aggregate(plan: Plan, repartition: nodes.Repartition) -> nodes.Aggregate | None:
@@ -106,7 +106,7 @@ def feeds_only_tables(plan: Plan, node: Node) -> bool:
 def is_table_source(plan: Plan, source: nodes.Source) -> bool:
     return any(
         isinstance(child, nodes.ToTable) and child.step == source.step
-        for child in plan.graph.children(source)
+        for child in plan.written.graph.children(source)
     )
 
 
@@ -127,9 +127,9 @@ def _views(plan: Plan, table: Node) -> list[Node]:
     return plan.graph.descendants(table, through=lambda node: isinstance(node, nodes.TableTransform))
 
 
-def _only_shows_rows(node: Node) -> bool:
+def only_shows_rows(node: Node) -> bool:
     if isinstance(node, nodes.Fused):
-        return all(map(_only_shows_rows, node.transforms))
+        return all(map(only_shows_rows, node.transforms))
     return isinstance(node, nodes.Sink) or (
         isinstance(node, nodes.Transform) and node.kind in _KEEP_EVERY_KEY
     )

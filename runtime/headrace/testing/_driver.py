@@ -18,6 +18,7 @@ from headrace._log.embedded.runner import EmbeddedRunner
 from headrace._log.embedded.shuffled import ShuffledRunner
 from headrace._log.embedded.topics import LogRecord
 from headrace._log.embedded.user_records import UserRecords
+from headrace._spec.app import record_bytes
 from headrace._spec.base import SerdeName
 from headrace._spec.durations import parse_duration
 from headrace._spec.manifest import parse_app, read_manifest
@@ -47,7 +48,7 @@ class TestDriver:
     stays hidden until a commit, as on Kafka. `cache=False` commits after every record. Options that are
     given replace the manifest's.
 
-    With a seed in `shuffle`, tasks lag, take batches and commit at random, as they may on Kafka. Only a
+    With a seed in `shuffle`, tasks lag, batch, commit and restart at random, as they may on Kafka. Only a
     commit that the test asks for, or a read, waits for all that was piped.
     """
 
@@ -67,6 +68,7 @@ class TestDriver:
         dead_letter_topic: str | None = None,
         key_serde: SerdeName | None = None,
         value_serde: SerdeName | None = None,
+        max_record_size: int | str | None = None,
     ) -> None:
         if partitions < 1:
             raise ValueError("partitions must be at least 1")
@@ -77,6 +79,7 @@ class TestDriver:
             "dead_letter_topic": dead_letter_topic,
             "key_serde": key_serde,
             "value_serde": value_serde,
+            "max_record_bytes": None if max_record_size is None else record_bytes(max_record_size),
         }
         changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         self._plan = Plan(topology, replace(settings, **changes))

@@ -11,25 +11,32 @@ from typing import Any
 from headrace._data.event_time import END_OF_TIME
 from headrace._data.records import Outgoing, Position
 from headrace._engine.commit import TopicPartition, cache_is_full, commit, trim_caches
+from headrace._engine.order.spill import Room
+from headrace._engine.order.survey import Surveyor
 from headrace._engine.source_rows import row_decoder
 from headrace._engine.task import Task, task_topics
 from headrace._log.embedded.topics import EmbeddedLog, LogRecord
+from headrace._log.homes import HomeCheck, StrayKey
 from headrace._log.registry.choose import use_no_registry
 from headrace._processors.base import table_contents
 from headrace._processors.combiner import Combiner
 from headrace._processors.context import NO_NODES, Context
 from headrace._state.directory import StateDirectory, close_stores
 from headrace._topology.analysis import follows_time
-from headrace._topology.layout import lay_out
+from headrace._topology.layout import fitted, lay_out
 from headrace._topology.plan import Plan, SubTopology
 
 # Counted in records, not seconds, so that a run's output is the same every time.
 _RECORDS_PER_COMMIT = 50_000
 _RECORDS_PER_CACHE_CHECK = 100
+_PIECES_PER_TURN = 1000
+_OUTPUT_BYTES_PER_COMMIT = 64 << 20
 
 
 class EmbeddedRunner:
     """Calls `output` with each record that a sink writes, once it is committed."""
+
+    in_order = True
 
     def __init__(
         self,
@@ -47,14 +54,22 @@ class EmbeddedRunner:
         self._state = state
         self._output = output
         self._cached = cached
+        self._room = Room(0, state.root)
+        self._surveys = self._output_bytes = 0
         self._output_topics = set(plan.output_topics)
-        user_topics = dict.fromkeys([*plan.readers, *plan.output_topics], partitions)
-        self._layout = lay_out(plan, user_topics, compacted)
-        self.log = EmbeddedLog(user_topics | self._layout.partitions, now, keeps_changelogs=can_crash)
+        self._compacted = compacted
+        self._partitions = dict.fromkeys([*plan.readers, *plan.output_topics], partitions)
+        # What the app writes to its own input is not fed, and so is not checked.
+        loops = [topic for topic in plan.sources if topic in self._output_topics and partitions > 1]
+        self._take(fitted(plan.placed(plan.placement.moving(loops)), self._partitions))
+        self.log = EmbeddedLog(self._partitions, now, keeps_changelogs=can_crash)
         self.counts: Counter[tuple[str, str]] = Counter()
         self._global_stores = state.open([source.store for source in plan.global_sources], "global")
         decoding = Context(plan, NO_NODES, 0, {}, {}, now)
-        self._global_feeds = [(source, row_decoder(source, decoding)) for source in plan.global_sources]
+        self._global_feeds = [
+            (source, row_decoder(source, decoding, self._global_stores[source.store]))
+            for source in plan.global_sources
+        ]
         self._waiting: deque[LogRecord] = deque()
         self._uncommitted_input: list[LogRecord] = []
         self._uncommitted_output: list[LogRecord] = []
@@ -66,6 +81,10 @@ class EmbeddedRunner:
         """Take each record through the whole topology before the next."""
         for outgoing in records:
             record = self.log.append(outgoing)
+            try:
+                self._homes.check(record.topic(), [record])
+            except StrayKey as stray:
+                self._move(stray.topic)
             self._uncommitted_input.append(record)
             self._load_global_tables(record)
             self._process(record)
@@ -75,15 +94,15 @@ class EmbeddedRunner:
     def commit(self) -> None:
         """Commit until what the commits themselves wrote has been processed too."""
         self._commit_once()
-        while self._waiting or any(task.context.unfinished for task in self._tasks):
-            for task in self._tasks:
-                self._run(task)
-            self._drain()
+        self._survey()
+        while self._has_news():
             self._commit_once()
+            self._survey()
 
     def advance_wall_clock(self, milliseconds: int) -> None:
+        self.commit()
         self.log.now += milliseconds
-        self._on_each_task(lambda task: task.tick(self.log.now))
+        self._on_each_task(self._tick)
 
     def advance_event_time(self, timestamp: int) -> None:
         self._on_each_task(lambda task: task.pass_time(timestamp))
@@ -118,10 +137,25 @@ class EmbeddedRunner:
         self._close_tasks()
         close_stores(self._global_stores)
 
+    def _take(self, plan: Plan) -> None:
+        self._plan = plan
+        self._layout = lay_out(plan, self._partitions, self._compacted)
+        self._partitions.update(self._layout.partitions)
+        self._homes = HomeCheck(plan, self._partitions)
+
+    def _move(self, topic: str) -> None:
+        """Repartition a source from here on. All its rows so far are where they belong."""
+        self.commit()
+        self._close_tasks()
+        self._take(self._plan.placed(self._plan.placement.moving([topic])))
+        self._open_tasks(wiped=())
+
     def _open_tasks(self, wiped: Collection[int]) -> None:
         for sub_topology, width in zip(self._plan.sub_topologies, self._layout.widths, strict=True):
             self._tasks += [self._open_task(sub_topology, number, number in wiped) for number in range(width)]
         self._readers = {(topic, task.partition): task for task in self._tasks for topic in task.inputs}
+        self._surveyor = Surveyor(self._plan, self._layout)
+        self._listeners = [task for task in self._tasks if task.needs_surveys]
         self._stores = [store for task in self._tasks for store in task.stores.values()]
         self._stores += self._global_stores.values()
 
@@ -135,12 +169,45 @@ class EmbeddedRunner:
         context = Context(
             self._plan, sub_topology, partition, stores, self._global_stores, self.log.now, self._cached
         )
-        task = Task(sub_topology, self._layout, context, committed)
-        for source in task.inputs.values():
-            source.caught_up, source.empty_at = True, END_OF_TIME
-        task.process(self.log.now, _RECORDS_PER_COMMIT)
+        task = Task(sub_topology, self._layout, context, committed, in_order=self.in_order)
+        # Mostly it only finds that it has no work left. Any output waits for the next turn.
+        task.process(self.log.now, 1)
         task.tick(self.log.now)
         return task
+
+    def _tick(self, task: Task) -> None:
+        task.tick(self.log.now)
+        # A tick that leaves work has not reached the later processors.
+        while task.context.unfinished:
+            self._run(task)
+            task.tick(self.log.now)
+
+    def _begin_survey(self) -> int:
+        self._surveys += 1
+        for task in self._listeners:
+            task.begin_survey(self._surveys)
+        return self._surveys
+
+    def _survey(self) -> None:
+        """Process what the last commit wrote, and then tell the tasks what it says of their senders."""
+        self._drain()
+        if self._listeners:
+            ends = self.log.ends(self._readers)
+            survey = self._surveyor.conclude(self._begin_survey(), self.log.now, self.log.committed, ends)
+            for task in self._listeners:
+                task.hear(survey)
+        for task in self._tasks:
+            if task.needs_surveys or task.context.unfinished:
+                self._run(task)
+        self._drain()
+
+    def _has_news(self) -> bool:
+        """Whether a commit would now say anything that the last one did not."""
+        return bool(self._waiting or self._uncommitted_output) or any(
+            self.log.committed.get((topic, task.partition)) != position
+            for task in self._tasks
+            for topic, position in task.positions().items()
+        )
 
     def _close_tasks(self) -> None:
         for task in self._tasks:
@@ -149,6 +216,7 @@ class EmbeddedRunner:
         self._tasks = []
 
     def _on_each_task(self, action: Callable[[Task], object]) -> None:
+        self._survey()
         for task in self._tasks:
             action(task)
             self._pass_on(task)
@@ -162,8 +230,7 @@ class EmbeddedRunner:
             self._pass_on(task)
 
     def _pass_on(self, task: Task) -> None:
-        self.log.send(task.take_output())
-        self._collect_sent()
+        self._run(task)
         self._drain()
 
     def _commit_once(self) -> None:
@@ -174,13 +241,14 @@ class EmbeddedRunner:
             self._output(record)
         self._uncommitted_input.clear()
         self._uncommitted_output.clear()
+        self._output_bytes = 0
         for task in self._tasks:
             self.counts.update(task.context.counts)
             task.context.counts.clear()
 
     def _commit_is_due(self) -> bool:
         fed = len(self._uncommitted_input)
-        if not self._cached or fed + len(self._uncommitted_output) >= _RECORDS_PER_COMMIT:
+        if not self._cached or self._holds_much():
             return True
         return fed % _RECORDS_PER_CACHE_CHECK == 0 and cache_is_full(
             self._tasks, self._stores, self._state.cache_limit
@@ -202,6 +270,7 @@ class EmbeddedRunner:
                 self._waiting.append(record)
             if record.topic() in self._output_topics:
                 self._uncommitted_output.append(record)
+                self._output_bytes += len(record.value() or b"")
                 self._load_global_tables(record)
 
     def _drain(self) -> None:
@@ -212,15 +281,25 @@ class EmbeddedRunner:
             while waiting and waiting[0].place == place:
                 run.append(waiting.popleft())
             task = self._readers[place]
-            task.add(place[0], run, self.log.now)
-            task.inputs[place[0]].caught_up = True
+            task.add(place[0], run, self.log.now, self._room)
             self._run(task)
 
     def _run(self, task: Task) -> None:
-        while task.process(self.log.now, _RECORDS_PER_COMMIT):
-            pass
-        self.log.send(task.take_output())
-        self._collect_sent()
+        while True:
+            done = task.process(self.log.now, _PIECES_PER_TURN)
+            self.log.send(task.take_output())
+            self._collect_sent()
+            if done < _PIECES_PER_TURN and not task.context.unfinished:
+                return
+            # Long work is passed on and committed as it goes, so that it does not fill the memory.
+            if done > 1:
+                self._drain()
+                if self._holds_much() or cache_is_full(self._tasks, self._stores, self._state.cache_limit):
+                    self._commit_once()
+
+    def _holds_much(self) -> bool:
+        records = len(self._uncommitted_input) + len(self._uncommitted_output)
+        return records >= _RECORDS_PER_COMMIT or self._output_bytes >= _OUTPUT_BYTES_PER_COMMIT
 
 
 def _end_time(node_id: int, task: Task) -> None:

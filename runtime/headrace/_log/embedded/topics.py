@@ -1,7 +1,7 @@
 """The embedded log's records, offsets and commits."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 
 from confluent_kafka import murmur2
@@ -79,6 +79,9 @@ class EmbeddedLog:
         self._ends[place] = offset + 1
         self.bytes_written[topic] += len(key or b"") + len(value or b"")
         return LogRecord(place, offset, key, value, self.now if timestamp is None else timestamp, headers)
+
+    def ends(self, places: Iterable[TopicPartition]) -> dict[TopicPartition, int]:
+        return {place: self._ends[place] for place in places}
 
     def send(self, records: Sequence[Outgoing]) -> None:
         self._sent += map(self.append, records)

@@ -18,12 +18,13 @@ _TIMEOUT_S = 2
 
 
 class CommittedOffsets:
-    def __init__(self, settings: ClientSettings) -> None:
-        self._consumer = Consumer(settings.reader() | {"log_level": 0})
+    def __init__(self, settings: ClientSettings, stable: bool = True) -> None:
+        isolation = "read_committed" if stable else "read_uncommitted"
+        self._consumer = Consumer(settings.reader() | {"log_level": 0, "isolation.level": isolation})
         self._background = ThreadPoolExecutor(1)
 
     def ask(self, places: Iterable[TopicPartition]) -> Future[dict[TopicPartition, Position]]:
-        """Those that have an offset, once no open transaction can still change it."""
+        """Those that have an offset. If it is `stable`, only once no open transaction can still change it."""
         return self._background.submit(self._read, [KafkaPartition(*place) for place in places])
 
     def close(self) -> None:

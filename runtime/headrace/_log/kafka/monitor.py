@@ -8,7 +8,6 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
-from headrace._data.event_time import wall_clock
 from headrace._engine.commit import TopicPartition
 from headrace._log.kafka.end_history import EndHistory
 from headrace._log.kafka.errors import error_of
@@ -19,6 +18,13 @@ _ENDS_EVERY_S = 0.5
 _CHECK_EVERY_S = 3
 _TRUSTED_FOR_S = 5
 _SILENT_AFTER_S, _UNREACHABLE_AFTER_S = 9, 15
+_WHILE_QUIET_PER_PARTITION_S, _WHILE_QUIET_AT_MOST_S = 0.005, 3
+
+
+def asking_interval_s(partitions: int, is_quiet: bool) -> float:
+    """Asking takes CPU for each partition, which a wide app with no input should not spend."""
+    quiet_s = min(partitions * _WHILE_QUIET_PER_PARTITION_S, _WHILE_QUIET_AT_MOST_S) if is_quiet else 0
+    return max(_ENDS_EVERY_S, quiet_s)
 
 
 class Monitor:
@@ -26,12 +32,10 @@ class Monitor:
         self._admin = admin
         self._topics = topics
         self._ends: dict[TopicPartition, int] = {}
-        self._last_offsets: dict[TopicPartition, int] = {}
         self._histories: dict[TopicPartition, EndHistory] = {}
-        self._ends_queries = [OffsetQuery({})] * 2
+        self._ends_query: OffsetQuery | None = None
         self._descriptions: dict[str, Future[Any]] = {}
         self._ends_asked_at = self._ends_known_at = 0.0
-        self._asked_wall_clock = self._ends_wall_clock = 0
         self._checked_at = self._answered_at = time.monotonic()
         self.changed_topic: str | None = None
         """A topic that was deleted, replaced or given more partitions since the thread started."""
@@ -52,25 +56,24 @@ class Monitor:
         """For a partition whose end is known."""
         return self._histories[place].age_of(offset, time.monotonic())
 
-    def empty_at(self, place: TopicPartition, offset: int) -> int | None:
-        """The wall clock when the brokers last said that nothing lies past here, committed or not."""
-        if self.end_of(place) is None or offset < self._last_offsets[place]:
-            return None
-        return self._ends_wall_clock
-
-    def poll(self, places: Iterable[TopicPartition]) -> None:
+    def poll(self, places: Iterable[TopicPartition], is_quiet: bool) -> None:
         now = time.monotonic()
         self._admin.poll(0)
-        if now - self._ends_asked_at >= _ENDS_EVERY_S and all(query.done() for query in self._ends_queries):
+        if (
+            now - self._ends_asked_at >= _ENDS_EVERY_S
+            and self._ends_query is not None
+            and self._ends_query.done()
+        ):
             try:
-                self._ends, self._last_offsets = (query.result() for query in self._ends_queries)
-                self._ends_known_at, self._ends_wall_clock = self._ends_asked_at, self._asked_wall_clock
+                self._ends, self._ends_known_at = self._ends_query.result(), self._ends_asked_at
                 self._note_ends()
             except KafkaException:
                 self._ends = {}
-            places = list(places)
-            self._ends_queries = [OffsetQuery.ends(self._admin, places, stable) for stable in (True, False)]
-            self._ends_asked_at, self._asked_wall_clock = now, wall_clock()
+            self._ends_query = None
+        if self._ends_query is None and now - self._ends_asked_at >= asking_interval_s(
+            len(self._ends), is_quiet
+        ):
+            self._ends_query, self._ends_asked_at = OffsetQuery.ends(self._admin, places, stable=True), now
         if self._descriptions and all(future.done() for future in self._descriptions.values()):
             self._compare_topics()
         if not self._descriptions and now - self._checked_at >= _CHECK_EVERY_S:

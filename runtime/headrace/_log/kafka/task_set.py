@@ -8,17 +8,21 @@ from typing import Any
 
 from headrace._data.event_time import wall_clock
 from headrace._engine.commit import TopicPartition, Writer
+from headrace._engine.order.spill import Room
 from headrace._engine.task import Task
+from headrace._log.homes import HomeCheck
 from headrace._log.kafka.batches import Batches
 from headrace._log.kafka.errors import check_consumer_error
 from headrace._log.kafka.monitor import Monitor
 from headrace._log.kafka.owned_task import OwnedTask, TaskServices
-from headrace._log.kafka.pace import LONGEST_PASS_S, in_slices
+from headrace._log.kafka.pace import LONGEST_PASS_S, in_slices, keep_in_bounds
+from headrace._log.kafka.surveys import Surveys
 from headrace._log.kafka.turns import Turns
 from headrace._state.store import Store
 
 # Opening many stores takes seconds, and running tasks should not wait for all of them.
 _OPENING_S = 0.1
+_QUIET_AFTER_S = 5
 
 
 class TaskSet:
@@ -27,7 +31,18 @@ class TaskSet:
         self._monitor = monitor
         self._totals = totals
         self._turns = Turns(self._starving)
-        self._is_busy = False
+        self._surveys = Surveys(services.plan, services.topics.layout, services.settings, services.admin)
+        self._opening: list[OwnedTask] = []
+        self._readers: dict[TopicPartition, OwnedTask] = {}
+        # Only these get a turn, so that a task with nothing to do costs nothing.
+        self._awake: dict[OwnedTask, None] = {}
+        self._awaiting: set[OwnedTask] = set()
+        self._fetched_at = 0.0
+        self.turns_taken = 0
+        """While it stays the same, no running task has changed."""
+        self.most_done = 0
+        """The most records, or pieces of work, that a task took in the last pass."""
+        self._homes = HomeCheck(services.plan, services.topics.layout.partitions)
         self._by_slot: dict[int, list[OwnedTask]] = {}
 
     def __iter__(self) -> Iterator[OwnedTask]:
@@ -36,6 +51,14 @@ class TaskSet:
     @property
     def slots(self) -> set[int]:
         return set(self._by_slot)
+
+    @property
+    def is_quiet(self) -> bool:
+        return not self._opening and time.monotonic() - self._fetched_at > _QUIET_AFTER_S
+
+    @property
+    def is_opening(self) -> bool:
+        return bool(self._opening)
 
     def find(self, sub_topology: int, partition: int) -> OwnedTask | None:
         tasks = self._by_slot.get(partition, ())
@@ -54,10 +77,15 @@ class TaskSet:
         for slot in sorted(slots - self._by_slot.keys()):
             widths = zip(services.plan.sub_topologies, services.topics.layout.widths, strict=True)
             self._by_slot[slot] = [OwnedTask(services, part, slot) for part, width in widths if slot < width]
+            self._opening += self._by_slot[slot]
         deadline = time.monotonic() + _OPENING_S
-        for task in self:
-            if task.running is None and time.monotonic() < deadline:
+        for task in self._opening:
+            if time.monotonic() < deadline:
                 task.advance()
+            if task.running is not None:
+                self._readers |= dict.fromkeys(task.places, task)
+                self._awake[task], self._fetched_at = None, time.monotonic()
+        self._opening = [task for task in self._opening if task.running is None]
 
     def close(self, slots: Iterable[int]) -> None:
         self.collect_counts()
@@ -65,43 +93,73 @@ class TaskSet:
         for slot in slots:
             for task in self._by_slot.pop(slot, ()):
                 task.close()
+        self._opening = [task for task in self if task.running is None]
+        self._readers = {place: task for task in self if task.running for place in task.places}
+        self._awake, self._awaiting = dict.fromkeys(self._readers.values()), set()
+
+    def stop_surveys(self) -> None:
+        self._surveys.close()
 
     def route(self, messages: list[Any], is_behind: bool) -> None:
         """Records of a task that has gone since they were fetched are dropped."""
-        readers = {place: owned for owned in self if owned.running for place in owned.places}
-        batches = Batches(messages)
+        services, readers, batches = self._services, self._readers, Batches(messages)
         for error, place in batches.errors:
             check_consumer_error(error, *place)
+        resting = self._turns.resting
         self._turns.note(batches.records.keys() & readers.keys(), is_behind, time.monotonic())
-        self._is_busy = is_behind or bool(self._turns.resting)
+        self._awake |= dict.fromkeys(
+            readers[place] for place in resting ^ self._turns.resting if place in readers
+        )
+        room = Room(services.settings.queue_bytes // 4 // max(1, len(self._by_slot)), services.state.root)
         for place in (batches.records.keys() | batches.ends.keys()) & readers.keys():
             owned, topic, batch, started = readers[place], place[0], batches.records[place], time.monotonic()
             assert owned.running is not None
+            self._awake[owned] = None
             if batch:
-                owned.running.add(topic, batch, wall_clock())
-                owned.busy_seconds += time.monotonic() - started
+                self._homes.check(topic, batch)
+                owned.running.add(topic, batch, wall_clock(), room)
+                self._fetched_at = time.monotonic()
+                owned.busy_seconds += self._fetched_at - started
                 self._totals["records_in", topic] += len(batch)
                 self._totals["bytes_in", ""] += sum(map(len, batch))
             if place in batches.ends:
                 owned.running.inputs[topic].reach_end(batches.ends[place])
+        if survey := self._surveys.result():
+            for owned in self:
+                if owned.running is not None and owned.running.needs_surveys:
+                    owned.running.hear(survey)
+                    self._awake[owned] = None
 
     def process(self, limit: int, writer: Writer) -> bool:
         """Give each task a turn of up to `limit` records. Returns whether any has more waiting."""
         now, backlog, deadline = wall_clock(), False, time.monotonic() + LONGEST_PASS_S
-        for owned in self:
-            if (task := owned.running) is not None:
-                started = time.monotonic()
-                done, more = in_slices(partial(task.process, now, log_is_busy=self._is_busy), limit, deadline)
-                backlog |= more
-                for topic, source in task.inputs.items():
-                    source.empty_at = self._monitor.empty_at((topic, task.partition), source.offset or 0)
-                task.tick(now)
-                writer.send(task.take_output())
-                if done:
-                    owned.records += done
-                    owned.busy_seconds += time.monotonic() - started
-                owned.limit_fetching(len(self._by_slot), self._turns.resting)
+        awake, self._awake, self.most_done = self._awake, {}, 0
+        for owned in awake:
+            task, started = owned.running, time.monotonic()
+            assert task is not None
+            in_bounds = partial(keep_in_bounds, task, writer, len(self._by_slot))
+            done, more = in_slices(partial(task.process, now), limit, deadline, in_bounds)
+            task.tick(now)
+            writer.send(task.take_output())
+            if done:
+                owned.records += done
+                owned.busy_seconds += time.monotonic() - started
+                self.most_done = max(self.most_done, done)
+            owned.limit_fetching(len(self._by_slot), self._turns.resting)
+            (self._awaiting.add if task.awaited else self._awaiting.discard)(owned)
+            backlog |= more or task.context.unfinished
+            if more or task.context.unfinished or task.has_timers:
+                self._awake[owned] = None
+        self.turns_taken += len(awake)
+        self._surveys.begin_if_due(self.running, bool(self._awaiting), self.is_quiet)
         return backlog
+
+    def note_commit(self) -> None:
+        """The updates that a commit sends may leave work."""
+        self._awake |= dict.fromkeys(
+            o for o in self if o.running is not None and o.running.context.unfinished
+        )
+        self.collect_counts()
 
     def collect_counts(self) -> None:
         for task in self.running():
@@ -117,6 +175,6 @@ class TaskSet:
             (topic, task.partition)
             for task in self.running()
             for topic, source in task.inputs.items()
-            if not source.queue
-            and (self._monitor.end_of((topic, task.partition)) or 0) > (source.offset or 0)
+            if (not source.waiting or source is task.awaited)
+            and (self._monitor.end_of((topic, task.partition)) or 0) > source.fetched_to
         }

@@ -32,6 +32,8 @@ from headrace._topology.plan import Plan
 # consume() waits all of its timeout unless the batch fills.
 _POLL_S = 0.02
 _CLOSE_TIMEOUT_S = 2
+# Offsets must be committed again before they expire, and global tables fill the cache too.
+_COMMIT_ANYWAY_S = 5
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +74,7 @@ class StreamThread:
         self._pace = Pace()
         self._size = CommitSize(settings.commit_interval_ms / 1000, settings.transaction_timeout_ms / 1000)
         self._backlog = False
+        self._last_commit = (0, 0.0)
         self._lost_touch_at: float | None = None
         self._commit_at = self._last_commit_s = 0.0
         self.monitor = Monitor(admin, topics)
@@ -116,7 +119,7 @@ class StreamThread:
             self.totals["aborts", ""] += 1
             self.failed_commits += [error.str()] * had_work
             log.warning("Going back to the last commit: %s", error.str())
-        self.monitor.poll(place for task in self.tasks for place in task.places)
+        self.monitor.poll((place for task in self.tasks for place in task.places), self.tasks.is_quiet)
         if self.membership.joined:
             self.free_slots.poll(self.membership.slots)
 
@@ -132,6 +135,7 @@ class StreamThread:
 
     def close(self) -> None:
         self._roll_back()
+        self.tasks.stop_surveys()
         self._services.committed.close()
         self._services.restorer.close()
         self._services.global_tables.close()
@@ -152,12 +156,12 @@ class StreamThread:
         self.tasks.route(messages, is_behind)
         if self._writer is None:
             return self._take_over()
-        self._size.add(len(messages), started)
         self._backlog = self.tasks.process(batch, self._writer)
+        self._size.add(done := max(len(messages), self.tasks.most_done), started)
         self._writer.end_batch()
-        if messages or self._backlog:
+        if done or self._backlog:
             self.seconds["process"] += (elapsed := time.monotonic() - started)
-            self._pace.note(len(messages), elapsed)
+            self._pace.note(done, elapsed)
         # Only after routing, or records fetched before a revocation could reach the slot's next tasks.
         self.tasks.open(self.membership.slots)
         if restorer.busy:
@@ -165,13 +169,24 @@ class StreamThread:
             if restored := restorer.take_turn(0 if messages else _POLL_S):
                 self.totals["restored", ""] += restored
                 self.seconds["restore"] += time.monotonic() - started
-        is_full = not self._size.room or cache_is_full(
-            self.tasks.running(), self.tasks.stores(), self.state.cache_limit
+        is_full = not self._size.room or (
+            self._has_changes
+            and cache_is_full(self.tasks.running(), self.tasks.stores(), self.state.cache_limit)
         )
         # With a backlog the interval starts after a commit, or slow ones would leave no time for work.
         if is_full or time.monotonic() >= self._commit_at + (self._last_commit_s if is_behind else 0):
             self._commit()
         return None
+
+    @property
+    def _has_changes(self) -> bool:
+        """Whether a commit may have anything to do. Finding that it has not takes time for each task."""
+        turns, at = self._last_commit
+        return (
+            self.tasks.turns_taken != turns
+            or self.tasks.is_opening
+            or time.monotonic() - at > _COMMIT_ANYWAY_S
+        )
 
     def _poll_s(self) -> float:
         """A wait must not put off the commit. librdkafka rounds down to milliseconds."""
@@ -194,15 +209,16 @@ class StreamThread:
     def _commit(self) -> None:
         started = time.monotonic()
         self._commit_at = started + self.settings.commit_interval_ms / 1000
-        if self._writer is None or not (tasks := self.tasks.running()):
+        if self._writer is None or not self._has_changes or not (tasks := self.tasks.running()):
             self._size.end(started)
             return
         commits = self.totals["commits", ""]
+        self._last_commit = (self.tasks.turns_taken, started)
         commit(tasks, self._writer)
         self._size.end(time.monotonic())
         trim_caches(self.tasks.stores(), self.state.cache_limit)
         self.purger.purge(self._writer.committed_offsets())
-        self.tasks.collect_counts()
+        self.tasks.note_commit()
         elapsed = self._last_commit_s = time.monotonic() - started
         if self.totals["commits", ""] > commits:
             self.seconds["commit"] += elapsed

@@ -32,7 +32,7 @@ class Turns:
         if self.resting and not is_behind and self._waiting <= self._served:
             self.start_round()
         elif now >= self._turn_ends_at:
-            starving = self._starving()
+            starving = self._starving() if self._was_behind else set()
             if self._was_behind and (self._waiting & starving) - self._served:
                 self.resting = set(self._served)
             else:

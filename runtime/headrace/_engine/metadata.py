@@ -1,0 +1,49 @@
+"""What is committed with an input's offset. This is a stored format: see docs/formats.md."""
+
+import zlib
+from typing import Any
+
+import msgspec
+
+from headrace._data.records import Position
+from headrace._errors import StateUnreadableError
+
+_FORMAT_KEY = "headrace"
+
+REUSED_BY = "store"
+"""The stores for which this topic has been the changelog."""
+AHEAD = "ahead"
+"""Which records past the offset have been processed."""
+SETTLED = "settled"
+"""While the task has work left: the records below this offset have had all their effects."""
+
+# A task tells those below it how far it is, in the metadata of its first input.
+WATERMARKS = "out"
+"""By short_name of the topic, the watermark of what it has sent, and whether it is idle."""
+STAMP = "stamp"
+"""No record that it has yet to send is stamped earlier."""
+BEHIND = "behind"
+"""By short_name of the step, the time of each processor that has not yet been told of its inputs' time."""
+
+
+def short_name(name: str) -> str:
+    """Short, since brokers take 4096 bytes of metadata."""
+    return f"{zlib.crc32(name.encode()):08x}"
+
+
+def write_metadata(saved: dict[str, Any]) -> str:
+    # A reader of format 1 must stop here, or it would process those records again.
+    return msgspec.json.encode({_FORMAT_KEY: 2 if AHEAD in saved else 1, **saved}).decode()
+
+
+def read_metadata(position: Position) -> dict[str, Any]:
+    """Empty for an offset that another tool set."""
+    try:
+        saved = msgspec.json.decode(position.metadata, type=dict)
+    except msgspec.DecodeError:
+        return {}
+    if saved.get(_FORMAT_KEY, 1) not in (1, 2):
+        raise StateUnreadableError(
+            f"the app's offsets have format {saved[_FORMAT_KEY]}, which needs a newer Headrace"
+        )
+    return saved if _FORMAT_KEY in saved else {}

@@ -1,0 +1,222 @@
+"""A partition of a repartition topic, in which the records of the tasks above are mixed as they arrived.
+
+Each sender's records are in order, so they are sorted into a lane for each, and the lanes are merged by
+their stamps. The committed offset is that of the first record that still waits, and its metadata says how
+far each lane has got beyond it.
+"""
+
+import base64
+import heapq
+import zlib
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from headrace._data.envelope import open_envelope, open_ordered, sender_of
+from headrace._data.event_time import END_OF_TIME, NO_TIME
+from headrace._data.records import Position, RawRecord
+from headrace._engine.clocks import Reading, StreamTime, UpstreamWatermark
+from headrace._engine.decoding import Decoded
+from headrace._engine.inputs import Input
+from headrace._engine.metadata import AHEAD, read_metadata
+from headrace._engine.order.marks import Marks
+from headrace._engine.order.spill import Page, Room, Spill, size_of
+from headrace._engine.order.survey import Survey
+from headrace._processors.context import Context, Forward
+
+MAX_LANES = 512
+"""As many as fit into an offset's metadata. Past that, senders share a lane."""
+# Each lane has one page decoded, which takes several times its size.
+_PAGES_IN_ROOM = 8
+_UNSTAMPED = 0
+
+
+class RepartitionInput(Input):
+    """Takes the records as they arrived, for steps whose answers do not depend on their order."""
+
+    def __init__(self, topic: str, context: Context, forward: Forward, clock: StreamTime) -> None:
+        super().__init__(topic, context, _open_envelopes, forward, clock)
+        self._watermarks: Marks[Reading] = Marks()
+        # Below these offsets, an earlier run has processed a lane's records. The last is for other lanes.
+        self._processed_to = [0]
+
+    def start_at(self, position: Position) -> None:
+        super().start_at(position)
+        if packed := read_metadata(position).get(AHEAD):
+            distances = msgspec.msgpack.decode(zlib.decompress(base64.b85decode(packed)))
+            self._processed_to = [position.offset + distance for distance in distances]
+
+    def saved(self) -> dict[str, Any]:
+        offset, first_waiting = self.offset, self._first_waiting()
+        lanes = range(max(len(self._processed_to), max(first_waiting, default=-1) + 2))
+        distances = [
+            first_waiting.get(lane, max(self._passed_to, self._resumes_at(lane))) - offset for lane in lanes
+        ]
+        if not any(distances):
+            return super().saved()
+        packed = base64.b85encode(zlib.compress(msgspec.msgpack.encode(distances))).decode()
+        return super().saved() | {AHEAD: packed}
+
+    def add(self, records: Sequence[RawRecord], room: Room) -> None:
+        super().add(records, room)
+        self.catch_up()
+
+    def hear(self, survey: Survey) -> None:
+        super().hear(survey)
+        end = survey.ends.get((self.topic, self._context.partition))
+        if isinstance(self.clock, UpstreamWatermark) and end is not None:
+            self._watermarks.add(end, survey.upstreams[self.topic].watermark)
+
+    def catch_up(self) -> bool:
+        if not isinstance(clock := self.clock, UpstreamWatermark):
+            return False
+        before = clock.read()
+        if self._watermarks and (reading := self._watermarks.reach(self.offset)):
+            clock.hear(*reading)
+        if self._watermarks or self.waiting:
+            clock.idle = False
+        return clock.read() != before
+
+    @property
+    def _passed_to(self) -> int:
+        """How far a lane with no waiting record has been processed."""
+        return self.offset
+
+    def _first_waiting(self) -> dict[int, int]:
+        return {}
+
+    def _resumes_at(self, lane: int) -> int:
+        return self._processed_to[min(lane, len(self._processed_to) - 1)]
+
+    def _enqueue(self, records: Sequence[RawRecord], room: Room) -> None:
+        self.queue.extend(self._decode(self._unprocessed(records)))
+
+    def _unprocessed(self, records: Sequence[RawRecord]) -> Sequence[RawRecord]:
+        if records[0].offset() >= self._processed_to[-1]:
+            return records
+        return [record for record in records if record.offset() >= self._resumes_at(_lane_of(record))]
+
+
+class _Lane:
+    def __init__(self) -> None:
+        self.decoded: deque[tuple[int, Decoded]] = deque()
+        """The first page, with each record's stamp."""
+        self.pages: deque[Page] = deque()
+
+
+class OrderedInput(RepartitionInput):
+    """A record with no stamp is from a topology that needed none. It waits in `queue`, and goes first."""
+
+    def __init__(self, topic: str, context: Context, forward: Forward, clock: StreamTime) -> None:
+        super().__init__(topic, context, forward, clock)
+        self._lanes: dict[int, _Lane] = defaultdict(_Lane)
+        self._heads: list[tuple[int, int]] = []
+        """A heap of the first stamp and the number of each lane that has records."""
+        self._in_lanes = 0
+        self._spill = Spill()
+        self._bound: tuple[int, int] | None = None
+        """The last question to `earliest_unfetched`, and its answer."""
+
+    @property
+    def offset(self) -> int:
+        return min(self._first_waiting().values(), default=self.fetched_to)
+
+    @property
+    def waiting(self) -> int:
+        return len(self.queue) + self._in_lanes
+
+    def head(self) -> tuple[int, int] | None:
+        if self.queue or not self._heads:
+            return super().head()
+        stamp, lane = self._heads[0]
+        return stamp, self._lanes[lane].decoded[0][1][3].offset()
+
+    def earliest_unfetched(self, survey: int) -> int:
+        if self.queue:
+            return END_OF_TIME
+        if self._fetched is None:
+            return NO_TIME
+        if self._bound is None or self._bound[0] != survey:
+            lanes = range(1, 1 + min(MAX_LANES, len(self._fetched.upstreams[self.topic].senders)))
+            empty = [lane for lane in lanes if not self._lanes[lane].decoded]
+            self._bound = (survey, min((self._next_in(lane, survey) for lane in empty), default=END_OF_TIME))
+        return self._bound[1]
+
+    def take(self, until: int, below: int, survey: int) -> Iterator[Decoded]:
+        return super().take(until, below, survey) if self.queue else self._merge(until, below, survey)
+
+    def _merge(self, until: int, below: int, survey: int) -> Iterator[Decoded]:
+        heads, context = self._heads, self._context
+        while heads:
+            stamp, number = heads[0]
+            lane = self._lanes[number]
+            record = lane.decoded[0][1]
+            if stamp >= until or record[3].offset() >= below:
+                return
+            lane.decoded.popleft()
+            self._in_lanes -= 1
+            if lane.decoded or self._turn_page(lane):
+                heapq.heapreplace(heads, (lane.decoded[0][0], number))
+            else:
+                heapq.heappop(heads)
+                until, self._bound = min(until, self._next_in(number, survey) + 1), None
+            if stamp > context.stamp:
+                context.stamp = stamp
+            yield record
+
+    def _next_in(self, lane: int, survey: int) -> int:
+        """The earliest stamp that may still come to an empty lane."""
+        assert self._fetched is not None
+        senders = self._fetched.upstreams[self.topic].senders[lane - 1 :: MAX_LANES]
+        return min((sender.stamp for sender in senders if sender.done < survey), default=END_OF_TIME)
+
+    @property
+    def _passed_to(self) -> int:
+        return self.fetched_to
+
+    def _first_waiting(self) -> dict[int, int]:
+        unstamped = {_UNSTAMPED: self.queue[0][3].offset()} if self.queue else {}
+        return unstamped | {lane: self._lanes[lane].decoded[0][1][3].offset() for _, lane in self._heads}
+
+    def _fetch_to(self, offset: int) -> None:
+        super()._fetch_to(offset)
+        self._bound = None
+
+    def _enqueue(self, records: Sequence[RawRecord], room: Room) -> None:
+        by_lane: dict[int, list[RawRecord]] = defaultdict(list)
+        for record in self._unprocessed(records):
+            by_lane[_lane_of(record)].append(record)
+        self.queue.extend(self._decode(by_lane.pop(_UNSTAMPED, [])))
+        page_size = room.memory // _PAGES_IN_ROOM // max(len(self._lanes), len(by_lane), 1)
+        for number, added in by_lane.items():
+            lane = self._lanes[number]
+            lane.pages.extend(self._spill.keep(*page, room) for page in _in_pages(added, page_size))
+            self._in_lanes += len(added)
+            if not lane.decoded and self._turn_page(lane):
+                heapq.heappush(self._heads, (lane.decoded[0][0], number))
+
+    def _turn_page(self, lane: _Lane) -> bool:
+        for record in self._spill.take(lane.pages.popleft()) if lane.pages else ():
+            stamp, key, value, timestamp = open_ordered(record.value())
+            lane.decoded.append((stamp, (key, value, timestamp, record)))
+        return bool(lane.decoded)
+
+
+def _open_envelopes(records: Sequence[RawRecord]) -> list[Decoded]:
+    return [(*open_envelope(record.value()), record) for record in records]  # type: ignore[misc]
+
+
+def _lane_of(record: RawRecord) -> int:
+    sender = sender_of(record.value())
+    return _UNSTAMPED if sender is None else 1 + sender % MAX_LANES
+
+
+def _in_pages(records: list[RawRecord], limit: int) -> Iterator[tuple[list[RawRecord], int]]:
+    start = size = 0
+    for end, record in enumerate(records, 1):
+        size += size_of(record)
+        if size >= limit or end == len(records):
+            yield records[start:end], size
+            start, size = end, 0

@@ -1,0 +1,61 @@
+"""Which repartition topics must be read in order of time, because an answer below them depends on it."""
+
+import functools
+from dataclasses import dataclass
+
+from headrace._topology import nodes
+from headrace._topology.analysis import only_shows_rows
+from headrace._topology.parts import looping_repartitions
+from headrace._topology.plan import Plan, SubTopology
+
+_ALWAYS_SEE_ORDER = (nodes.StreamTableJoin, nodes.Deduplicate, nodes.WithGroupState, nodes.Process)
+
+
+@dataclass(frozen=True)
+class Ordering:
+    """Repartitions are given by their nodes' ids."""
+
+    writers: dict[int, SubTopology]
+    ordered: frozenset[int]
+    """Those whose readers merge the records of the tasks above by time, and wait for those tasks."""
+
+    def runs_in_order(self, part: SubTopology) -> bool:
+        """Whether its tasks take their own records in order of time, and so can say how far they are."""
+        return all(isinstance(feed, nodes.Source) or feed.id in self.ordered for feed in part.inputs.values())
+
+    def is_waited_for(self, part: SubTopology) -> bool:
+        return any(self.writers[repartition] is part for repartition in self.ordered)
+
+
+@functools.lru_cache(maxsize=4)
+def ordering_of(plan: Plan) -> Ordering:
+    writers = {
+        node.id: part
+        for part in plan.sub_topologies
+        for node in part.nodes
+        if isinstance(node, nodes.Repartition)
+    }
+    sensitive: set[int] = set()
+    for node in reversed([*plan.graph]):
+        if _sees_order(plan, node, any(child.id in sensitive for child in plan.graph.children(node))):
+            sensitive.add(node.id)
+    # A task that waited for its own output would move on by one record in each round trip.
+    return Ordering(
+        writers, frozenset(sensitive.intersection(writers).difference(looping_repartitions(plan.graph)))
+    )
+
+
+def _sees_order(plan: Plan, node: nodes.Node, seen_below: bool) -> bool:
+    """Whether a final result can tell in which order the records of different tasks reach a node."""
+    match node:
+        case nodes.Aggregate(retracts=False, fold=fold, window=window):
+            by_stream_time = window is not None and window.grace is not None and node.delay is None
+            by_arrival = window is not None and window.type == "count"
+            in_any_order = fold.kind in ("count", "fields") and not by_stream_time and not by_arrival
+            return not in_any_order or (seen_below and not node.final_only)
+        case nodes.StreamJoin(grace=grace, delay=delay):
+            return seen_below or (grace is not None and delay is None)
+        case nodes.ToStream(rebuilt=False):
+            # As a stream, each passing value of a row counts, and not only its last.
+            return not all(map(only_shows_rows, plan.graph.descendants(node)))
+    return seen_below or isinstance(node, (*_ALWAYS_SEE_ORDER, nodes.ToTable))
