@@ -164,6 +164,7 @@ class StreamThread:
             self._pace.note(done, elapsed)
         # Only after routing, or records fetched before a revocation could reach the slot's next tasks.
         self.tasks.open(self.membership.slots)
+        self._services.moves.step(self._writer, self._commit)
         if restorer.busy:
             started = time.monotonic()
             if restored := restorer.take_turn(0 if messages else _POLL_S):
@@ -200,16 +201,20 @@ class StreamThread:
         # This fences whoever has our id, which a zombie must not do to its successor.
         if self.membership.joined and self.membership.confirmed():
             has_stores = bool(self._services.plan.stores)
-            topics = self._services.topics
+            topics, ledger = self._services.topics, self._services.ledger
             self._writer = KafkaWriter(
-                self.settings, self._consumer, self.membership, topics, has_stores, self.totals
+                self.settings, self._consumer, self.membership, topics, has_stores, self.totals, ledger
             )
             self._writer.take_over()
 
     def _commit(self) -> None:
         started = time.monotonic()
         self._commit_at = started + self.settings.commit_interval_ms / 1000
-        if self._writer is None or not self._has_changes or not (tasks := self.tasks.running()):
+        if (
+            self._writer is None
+            or not self._has_changes
+            or not ((tasks := self.tasks.running()) or self._writer.has_work)
+        ):
             self._size.end(started)
             return
         commits = self.totals["commits", ""]
