@@ -1,11 +1,14 @@
 """Numbers that keep the digits they were read with."""
 
+from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import msgspec
 
 _write = msgspec.json.Encoder().encode
+_read_rounded = msgspec.json.Decoder().decode
+_MANY_FLOATS = 3
 
 
 class Digits(float):
@@ -33,6 +36,26 @@ def read_float(text: str) -> float:
     """Read a JSON number that has a fraction or an exponent."""
     number, spelling = float(text), text.encode()
     return number if _write(number) == spelling else with_digits(spelling)
+
+
+read_json: Callable[[bytes], Any] = msgspec.json.Decoder(float_hook=read_float).decode
+
+
+def json_reader_for(sample: bytes | None) -> Callable[[bytes], Any]:
+    """`read_json`, or an equal that is faster for records like this one."""
+    if sample is None or sample.count(b".") < _MANY_FLOATS or _read_if_unchanged(sample) is None:
+        return read_json
+    return lambda text: _read_if_unchanged(text) or read_json(text)
+
+
+def _read_if_unchanged(text: bytes) -> Any:
+    """Writing a whole record back costs less than a look at each of its floats. None if it differs."""
+    try:
+        data = _read_rounded(text)
+        written = _write(data)
+    except (ValueError, RecursionError):
+        return None
+    return data if written == text or written.translate(None, b" ") == text.translate(None, b" ") else None
 
 
 def without_digits(data: Any) -> Any:

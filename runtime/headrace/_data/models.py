@@ -6,11 +6,10 @@ from typing import Any, Literal
 import msgspec
 from pydantic import TypeAdapter
 
-from headrace._data.digits import Digits, read_float
+from headrace._data.digits import Digits, read_json
 from headrace._data.serdes import numpy_as_plain
 
 _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
-_read_json = msgspec.json.Decoder(float_hook=read_float).decode
 
 
 class _Spelled(Digits):
@@ -44,7 +43,7 @@ class ModelReader:
         if not self._has_decimals:
             return checked
         try:
-            data = _read_json(text)
+            data = read_json(text)
         except msgspec.DecodeError:
             # pydantic also reads NaN.
             return checked

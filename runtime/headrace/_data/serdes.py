@@ -11,7 +11,7 @@ from typing import Any, TypedDict
 import msgspec
 from pydantic import BaseModel
 
-from headrace._data.digits import Digits, decimal_of, read_float
+from headrace._data.digits import Digits, decimal_of, read_float, read_json
 from headrace._data.numpy_values import from_numpy, is_numpy
 from headrace._data.objects import is_protobuf
 from headrace._data.plain import plain
@@ -104,7 +104,7 @@ def _json(to_json: Callable[[Any], bytes]) -> Coder:
             )
         return text
 
-    return Coder("json", encode, msgspec.json.Decoder(float_hook=read_float).decode)
+    return Coder("json", encode, read_json)
 
 
 def _non_finite_name(number: float) -> str:

@@ -65,9 +65,8 @@ def merge(one: Any, other: Any) -> Any:
         return one + other
     if isinstance(one, decimal.Decimal) or isinstance(other, decimal.Decimal):
         return _DECIMALS.add(result(one), result(other))
-    if one != one or other != other:
-        # Only an earlier release stored NaN, and the numbers that it stands for are lost.
-        return math.nan
+    if not (_is_exact(one) and _is_exact(other)):
+        return result(one) + result(other)
     return _joined(_widened(one, _UNCOUNTED), _widened(other, _UNCOUNTED), 1)
 
 
@@ -93,11 +92,14 @@ def _add_any(total: Any, number: Any, sign: int) -> Any:
             return FloatSum(1, number + 0.0, 0.0)
     if isinstance(number, decimal.Decimal) or isinstance(total, decimal.Decimal):
         return (_DECIMALS.add if sign > 0 else _DECIMALS.subtract)(result(total), number)
-    if not isinstance(number, int | float):
-        raise TypeError(f"expected a number to add up, and got the {type(number).__name__} {number!r:.60}")
-    if type(total) is float and not math.isfinite(total):
-        return total + sign * number
+    if not (isinstance(number, int | float) and _is_exact(total)):
+        return result(total) + number if sign > 0 else result(total) - number
     return _joined(_widened(total, _UNCOUNTED), _widened(number, 1), sign)
+
+
+def _is_exact(total: Any) -> bool:
+    """Not so a user's class that adds itself, or an earlier release's NaN or infinity, whose parts are lost."""
+    return isinstance(total, int | FloatSum | WideSum) or (type(total) is float and math.isfinite(total))
 
 
 def _widened(total: Any, floats: int) -> WideSum:
