@@ -98,7 +98,7 @@ def _add_any(total: Any, number: Any, sign: int) -> Any:
 
 
 def _is_exact(total: Any) -> bool:
-    """Not so a user's class that adds itself, or an earlier release's NaN or infinity, whose parts are lost."""
+    """False for a class that adds itself, and for the NaN or infinity that an earlier release stored."""
     return isinstance(total, int | FloatSum | WideSum) or (type(total) is float and math.isfinite(total))
 
 
