@@ -39,7 +39,7 @@ def test_values_that_are_not_objects_and_the_timestamps_field_are_still_read():
     steps = f"[stream: {{topic: in, timestamp: value.at or 9}}, mapValues: '[value.a, timestamp]', {OUT}]"
     with driver_for(steps) as driver:
         driver.pipe_all("in", [("k", {"a": 1, "b": 2, "at": 5}, 1), ("k", [1], 1), ("k", b"null", 1)])
-        assert rows(driver.read("out")) == [("k", [1, 5]), ("k", [None, 9]), ("k", [None, 1])]
+        assert rows(driver.read("out")) == [("k", [1, 5]), ("k", [None, 9]), ("k", [None, 9])]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any
 
-from headrace._data.envelope import NOT_A_RECORD, open_envelope
+from headrace._data.envelope import NOT_A_RECORD
 from headrace._data.records import RawRecord
 from headrace._data.schema_ids import KEY_ID, VALUE_ID, with_schema_id
 from headrace._data.serde_choices import RegistrySerde
@@ -15,7 +15,7 @@ from headrace._engine.source_coders import fields_decoder, key_decoder, may_hide
 from headrace._engine.source_time import TimeFaults, event_time_function
 from headrace._processors.context import Context
 from headrace._processors.failures import StepError
-from headrace._topology.nodes import Reader, Repartition
+from headrace._topology.nodes import Reader
 
 # Key, value, timestamp and the raw record. A watermark, or the StepError of a record that cannot be
 # decoded, keeps its place in the queue as a value, with NOT_A_RECORD for a timestamp.
@@ -25,12 +25,8 @@ Decoder = Callable[[Sequence[RawRecord]], list[Decoded]]
 _NO_TIME = "no usable timestamp"
 
 
-def decoder_for(node: Reader | Repartition, context: Context) -> Decoder:
-    return _SourceDecoder(node, context).decode if isinstance(node, Reader) else _open_envelopes
-
-
-def _open_envelopes(records: Sequence[RawRecord]) -> list[Decoded]:
-    return [(*open_envelope(record.value()), record) for record in records]  # type: ignore[misc]
+def decoder_for(node: Reader, context: Context) -> Decoder:
+    return _SourceDecoder(node, context).decode
 
 
 class _SourceDecoder:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
 
-from headrace._data.event_time import UNIT_NAMES, as_number, to_timestamp
+from headrace._data.event_time import UNIT_NAMES, UNTIMED, as_number, to_timestamp
 from headrace._data.plain import plain
 from headrace._engine.implausible_times import likely_unit
 from headrace._processors.codegen import RECORD, FunctionWriter
@@ -55,7 +55,7 @@ def event_time_function(node: Reader, context: Context) -> EventTime | None:
     if node.timestamp is not None:
         if node.timestamp.reads("value"):
             # A tombstone has no field to take a time from, and when it was written is another clock's time.
-            writer.line("if value is None: return timestamp")
+            writer.line(f"if value is None: return {UNTIMED}")
         writer.line(f"timestamp = {writer.call(node.timestamp)}")
     writer.line(f"try: timestamp = {writer.bind(to_timestamp)}(timestamp, {unit!r})")
     writer.line(f"except {writer.bind(Exception)}: raise {writer.bind(UnusableTime)}(timestamp)")
