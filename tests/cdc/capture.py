@@ -17,7 +17,7 @@ from confluent_kafka import Message
 from confluent_kafka.schema_registry import SchemaRegistryClient
 
 from headrace._data.records import headers_as_text
-from tests.cdc.captured import CAPTURE, EXAMPLE
+from tests.cdc.captured import CAPTURE, EXAMPLE, SHOP
 from tests.harness.jvm import QUICK_START_FLAGS, java, maven_classpath
 from tests.harness.kafka import KafkaCluster, free_addresses
 from tests.harness.processes import Server, run
@@ -31,8 +31,7 @@ _ARTIFACTS = (
     "io.apicurio:apicurio-registry-utils-converter:2.6.13.Final",
     "org.slf4j:slf4j-simple:1.7.36",
 )
-_SHOP = ("customers", "orders", "order_lines")
-_TABLES = (*_SHOP, "typed", "rates", "toasted")
+_TABLES = (*SHOP, "typed", "rates", "toasted")
 _SQL = (EXAMPLE, Path(__file__).parent)
 
 
@@ -188,7 +187,7 @@ def _save(records: list[Message], revenue: dict[str, str], registry: SchemaRegis
     CAPTURE.write_bytes(gzip.compress(json.dumps(capture).encode(), mtime=0))
     with (EXAMPLE / "records.jsonl").open("w", encoding="utf-8") as file:
         for record in records:
-            if record.topic().removeprefix("shop.public.") in _SHOP:
+            if record.topic().removeprefix("shop.public.") in SHOP:
                 key, value = record.key().decode(), json.loads(record.value() or "null")
                 line = {
                     "topic": record.topic(),

@@ -10,7 +10,9 @@ import gzip
 import json
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
+SHOP = ("customers", "orders", "order_lines")
 EXAMPLE = Path(__file__).parents[2] / "examples/cdc"
 CAPTURE = Path(__file__).with_name("debezium.json.gz")
 
@@ -27,6 +29,16 @@ class Captured(NamedTuple):
 @functools.cache
 def capture() -> dict[str, Any]:
     return json.loads(gzip.decompress(CAPTURE.read_bytes()))
+
+
+def registry_answer(path: str, *_: object) -> tuple[int, object]:
+    """For `json_server`, to give the Avro schemas under the ids that the records name."""
+    return 200, capture()["schemas"][urlsplit(path).path.removeprefix("/schemas/ids/")]
+
+
+def revenue_of(rows: dict[str, Any]) -> dict[str, str]:
+    """The example's output, in the form of `capture()["revenue"]`."""
+    return {country: row["revenue"] for country, row in rows.items() if row["lines"]}
 
 
 def records(*topics: str) -> list[Captured]:
