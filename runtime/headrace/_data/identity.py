@@ -23,10 +23,13 @@ Identity = str | None | list["Identity"] | dict[str, "Identity"]
 """A key with each scalar as its text. Two keys are one if their identities are equal."""
 
 OPENERS = ("{", "[")
+MARKS = frozenset("-0123456789{[")
+"""A text that starts otherwise is neither a number nor a composite."""
 WHOLE = re.compile(r"0|-?[1-9][0-9]{0,399}")
 FRACTION = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]*[1-9]|-?[1-9](?:\.[0-9]*[1-9])?e-[1-9][0-9]{0,2}")
 BOOLEANS = {"true": True, "false": False}
 _LONGEST_NUMBER = 400
+_ONLY_TEXT = frozenset({str})
 _read_json = msgspec.json.Decoder(float_hook=Decimal).decode
 _write_json = msgspec.json.Encoder().encode
 
@@ -66,8 +69,22 @@ def same_key(one: Any, other: Any) -> bool:
 
 def key_text(key: Any) -> str:
     """One text for all the spellings of a key. That of a composite is compact JSON with sorted fields."""
+    return key_bytes(key).decode(errors="surrogateescape")
+
+
+def key_bytes(key: Any) -> bytes:
+    """Its text as UTF-8."""
+    kind = type(key)
+    if kind is str:
+        if key[:1] not in OPENERS or (parsed := parse_composite(key)) is None:
+            return key.encode()
+        return _write_json(_natural_spelling(parsed))
+    if kind is int:
+        return b"%d" % key
+    if kind is tuple or kind is dict or kind is list:
+        return _write_json(_natural_spelling(key))
     found = identity(key)
-    return found if isinstance(found, str) else _write_json(natural(found)).decode()
+    return found.encode(errors="surrogateescape") if isinstance(found, str) else _write_json(natural(found))
 
 
 def natural(key: Identity) -> Any:
@@ -111,6 +128,18 @@ def attribute_names(key: Any) -> Mapping[str, str] | None:
     if dataclasses.is_dataclass(key):
         return {field.name: field.name for field in dataclasses.fields(key)}
     return None
+
+
+def _natural_spelling(key: Any) -> Any:
+    """`natural(identity(key))`, in one pass for the commonest keys."""
+    kind = type(key)
+    if kind is int or (kind is str and key[:1] not in MARKS and key.isascii() and key not in BOOLEANS):
+        return key
+    if kind is tuple or kind is list:
+        return [*map(_natural_spelling, key)]
+    if kind is dict and _ONLY_TEXT.issuperset(map(type, key)):
+        return {name: _natural_spelling(key[name]) for name in sorted(key)}
+    return natural(identity(key))
 
 
 def _float_text(number: float) -> str:

@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import msgspec
 
 from headrace._data.identity import Identity, natural, parse_composite
-from headrace._data.key_kinds import PATTERNS, TEXT, kind_of
+from headrace._data.key_kinds import OF_ANY_KIND, PATTERNS, TEXT, kind_of
 
 Path = tuple[str | int, ...]
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"(\s*:)?|-?[0-9][0-9.eE+-]*|true|false|null')
 _BARE = ("whole", "fraction", "boolean")
-_OF_ANY_KIND = "|".join(PATTERNS.values())
-_PLAIN_TOKEN = rf'"(?![{{\[]|(?:{_OF_ANY_KIND})")[ !#-.0-\[\]-~]*"'
+_PLAIN_TOKEN = rf'"(?![{{\[]|(?:{OF_ANY_KIND})")[ !#-.0-\[\]-~]*"'
 
 
 class JsonText(NamedTuple):

@@ -8,7 +8,7 @@ from uuid import UUID
 
 import msgspec
 
-from headrace._data.identity import FRACTION, OPENERS, WHOLE, Identity
+from headrace._data.identity import FRACTION, MARKS, OPENERS, WHOLE, Identity
 from headrace._data.windowed import Windowed
 
 TEXT = "text"
@@ -25,8 +25,10 @@ PATTERNS = {
 }
 _KINDS = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in PATTERNS.items()))
 
-# A text that has none of these first letters, is none of these words, and has another length is plain.
-MARKS = frozenset("-0123456789{[")
+OF_ANY_KIND = "|".join(PATTERNS.values())
+PLAIN_PATTERN = rf"(?![{{\[]|(?:{OF_ANY_KIND})\Z).*"
+
+# A text that starts with no mark, is none of these words, and has another length is plain.
 WORDS = frozenset({"true", "false", "NaN", "Infinity"})
 UUID_LENGTH = 36
 _OF_ONE_KIND = frozenset({int, bool, type(None), UUID, dt.date, dt.datetime})

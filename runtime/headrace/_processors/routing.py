@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from headrace._data.identity import same_key
-from headrace._data.key_bytes import Encode, home_encoder, key_encoder
+from headrace._data.key_encoders import Encode, home_encoder, key_encoder
 from headrace._data.records import Headers
 from headrace._data.serdes import KEY_SERDES, Coder
 from headrace._processors.context import Context, Forward

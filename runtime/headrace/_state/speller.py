@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from headrace._data.identity import identity, natural
+from headrace._data.identity import MARKS, identity, natural
 from headrace._data.json_keys import json_text
-from headrace._data.key_kinds import MARKS, PATTERNS, TEXT, UUID_LENGTH, WORDS, outline
+from headrace._data.key_kinds import PATTERNS, PLAIN_PATTERN, TEXT, UUID_LENGTH, WORDS, outline
 from headrace._data.keys import AFTER_ALL_KEYS
 from headrace._data.spelling import respell
 from headrace._state.store import Store, encode_row
@@ -83,12 +83,12 @@ class Speller:
     def _let_pass(self, key: Any, seen: object) -> None:
         if seen is not None and len(self._passing) < _MOST_OUTLINES:
             self._passing.add(seen)
-        if seen == TEXT:
-            self._text_passes = True
-        elif type(key) is str and len(self._patterns) < _MOST_PATTERNS:
+        self._text_passes |= seen == TEXT
+        if type(key) is str and len(self._patterns) < _MOST_PATTERNS:
             found = identity(key)
-            pattern = PATTERNS.get(str(seen)) if isinstance(found, str) else json_text(key, found).pattern()
-            if pattern is not None and pattern not in self._patterns:
+            is_scalar = isinstance(found, str)
+            pattern = PATTERNS.get(str(seen), PLAIN_PATTERN) if is_scalar else json_text(key, found).pattern()
+            if pattern not in self._patterns:
                 self._patterns.append(pattern)
                 self._matches = re.compile("|".join(self._patterns)).fullmatch
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from headrace._data.digits import Digits
-from headrace._data.identity import OPENERS, Identity, identity, key_text, natural
+from headrace._data.identity import Identity, identity, key_bytes, natural
 from headrace._data.plain import plain
 from headrace._data.serdes import KEY_SERDES, Coder
 
@@ -24,7 +24,7 @@ def key_encoder(serde: Coder) -> Encode:
             if type(key) is str:
                 return key.encode()
             is_number = type(key) in _NUMBERS or type(plain(key)) is float
-            return key_text(key).encode() if is_number else encode(key)
+            return key_bytes(key) if is_number else encode(key)
 
         return as_text
     if accepts is None:
@@ -40,7 +40,7 @@ def home_encoder(serde: Coder) -> Encode:
     For an ordinary key they are what a producer with this serde writes, so that Java's partitioner agrees.
     """
     if serde is KEY_SERDES["string"] or serde is KEY_SERDES["bytes"]:
-        return _text_bytes
+        return key_bytes
     encode, accepts = serde.encode, serde.accepts
 
     def home(key: Any) -> bytes:
@@ -55,15 +55,9 @@ def home_encoder(serde: Coder) -> Encode:
                     spelled = spelling(found)
                     if accepts is None or not isinstance(spelled, bool):
                         return encode(spelled)
-        return _text_bytes(key)
+        return key_bytes(key)
 
     return home
-
-
-def _text_bytes(key: Any) -> bytes:
-    if type(key) is str and not key.startswith(OPENERS):
-        return key.encode(errors="surrogateescape")
-    return key_text(key).encode(errors="surrogateescape")
 
 
 def _sorted(key: Identity) -> Identity:
