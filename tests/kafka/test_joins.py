@@ -75,7 +75,7 @@ def test_a_compacted_source_is_the_changelog_until_the_optimiser_is_switched_off
     assert check_every_price(second, 50) == 51
 
     third = app.define(LOOKUP, optimize=False).start()
-    eventually(lambda: len({message.key() for message in app.read("prices-changelog")}), len(prices))
+    eventually(lambda: len({m.key() for m in app.read("prices-changelog") if m.key() < b"\xff"}), len(prices))
     third.stop()
 
     shutil.rmtree(first.state_dir)

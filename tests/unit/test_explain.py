@@ -36,6 +36,7 @@ def test_the_text_names_sub_topologies_stores_and_internal_topics(headrace):
     assert any("step 4 (filter) + step 5 (groupBy by_page)" in line for line in lines)
     assert lines[lines.index("Internal topics") + 1 :] == [
         "  a-slots",
+        "  a-positions",
         "  a-totals-repartition",
         "  a-user-rows-changelog (not needed if users is compacted)",
         "  a-totals-changelog",

@@ -53,6 +53,7 @@ def as_text(plan: Plan) -> Iterator[str]:
         yield f"  {table.store}: {table.step}, all of {table.topics[0]} in every thread"
     yield "Internal topics"
     yield f"  {plan.slots_topic}"
+    yield f"  {plan.positions_topic}"
     yield from (f"  {plan.repartition_topic(node)}" for node in plan.graph.of_type(nodes.Repartition))
     for store in plan.stores:
         unless = f" (not needed if {reusable[store]} is compacted)" if store in reusable else ""

@@ -77,7 +77,7 @@ def key_bytes(key: Any) -> bytes:
     kind = type(key)
     if kind is str:
         if key[:1] not in OPENERS or (parsed := parse_composite(key)) is None:
-            return key.encode()
+            return str.encode(key)
         return _write_json(_natural_spelling(parsed))
     if kind is int:
         return b"%d" % key

@@ -14,14 +14,13 @@ from headrace._state.store import Store, encode_row
 from headrace._topology.nodes import Reader
 
 
-def row_decoder(
-    node: Reader, context: Context, store: Store | None = None
-) -> Callable[[Sequence[RawRecord]], list[Row]]:
+def row_decoder(node: Reader, context: Context, store: Store) -> Callable[[Sequence[RawRecord]], list[Row]]:
     """For a store that is filled straight from a user's topic. A bad record fails, or is left out."""
     decode = decoder_for(node, context)
     found: list[Row] = []
-    respells = store is not None and store.name not in context.plan.placement.old_stores
-    speller = store and Speller(store, lambda row_key, row: found.append((row_key, encode_row(row))))
+    respells = store.name not in context.plan.placement.old_stores
+    # What it learns is loaded with the rows.
+    speller = Speller(store, lambda row_key, row: found.append((row_key, encode_row(row))))
 
     def rows(records: Sequence[RawRecord]) -> list[Row]:
         nonlocal found
@@ -31,7 +30,7 @@ def row_decoder(
                 context.recover(value, 0, 0)
             elif key is not None:
                 try:
-                    row_key = encode_key(speller.spell(key) if speller and respells else key)
+                    row_key = encode_key(speller.spell(key) if respells else key)
                     found.append((row_key, None if value is None else encode_row([value, timestamp])))
                 except RecursionError:
                     context.recover(too_deep(), 0, 0)

@@ -30,8 +30,8 @@ from headrace._instance.totals import Rows, added, zeros
 from headrace._log.homes import StrayKey
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.errors import KafkaRefusedError, KafkaUnreachableError, OffsetsLostError
+from headrace._log.kafka.first_start import record_start
 from headrace._log.kafka.lineage_log import LineageLog
-from headrace._log.kafka.lost_offsets import check_offsets_exist
 from headrace._log.kafka.placing import MoveWatch, Placer
 from headrace._log.kafka.thread import StreamThread
 from headrace._log.kafka.topics import Topics, prepare_topics
@@ -163,7 +163,7 @@ class _Worker:
                 if (
                     (plan := placer.plan(admin, lineage, settings))
                     and (topics := prepare_topics(admin, plan, settings))
-                    and check_offsets_exist(admin, plan, topics, settings)
+                    and record_start(admin, topics, settings, lineage.entries)
                     and lineage.claim(plan, topics)
                 ):
                     return plan, topics

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+from headrace._data.connect import unwrapped_key
 from headrace._data.identity import same_key
 from headrace._data.key_encoders import Encode, home_encoder, key_encoder
 from headrace._data.records import Headers
 from headrace._data.serdes import KEY_SERDES, Coder
 from headrace._processors.context import Context, Forward
-from headrace._topology.key_groups import KeyGroup, placing_serde
+from headrace._topology.key_groups import KeyGroup, has_no_lasting_bytes, placing_serde
 from headrace._topology.nodes import Reader, Repartition, Sink, Subscriptions
 from headrace._topology.plan import Plan
 
@@ -61,13 +62,15 @@ def home_of_keys(plan: Plan, group: KeyGroup | None) -> Encode:
         return _old_home(plan.serdes.key(group.sources[0]) if group.sources else default)
     if group is None or (leader := group.leader) is None:
         return home_encoder(default)
-    return home_encoder(KEY_SERDES[placing_serde(leader)] if leader.envelope else plan.serdes.key(leader))
+    return home_encoder(
+        KEY_SERDES[placing_serde(leader)] if has_no_lasting_bytes(leader) else plan.serdes.key(leader)
+    )
 
 
 def as_read_from(reader: Reader, plan: Plan) -> Callable[[Any], Any]:
     """Gives a key as it would be had it been read from this topic: 42 becomes the text "42"."""
     if reader.envelope is not None:
-        return lambda key: next(iter(key.values())) if type(key) is dict and len(key) == 1 else key
+        return unwrapped_key
     serde = plan.serdes.key(reader)
     encode, decode, reads_text = key_encoder(serde), serde.decode, serde is KEY_SERDES["string"]
     is_built_in = isinstance(reader.key_serde, str)

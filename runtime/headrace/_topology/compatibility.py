@@ -175,7 +175,8 @@ def _key_serdes(plan: Plan) -> dict[int, str]:
     """By input, the serde that decides which partition a key is in, and so which task has its rows."""
     serdes: dict[int, str] = {}
     for group in plan.key_groups:
-        of_sources = ", ".join(sorted({*map(placing_serde, group.sources)}))
+        names = {placing_serde(each) if each.envelope else str(each.key_serde) for each in group.sources}
+        of_sources = ", ".join(sorted(names))
         serdes |= {feed.id: of_sources or plan.settings.key_serde for feed in group.feeds}
     return serdes
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from headrace._data.serde_choices import RegistrySerde
 from headrace._topology.graph import Graph
 from headrace._topology.nodes import Node, Process, Repartition, Source, StreamTableJoin
 
@@ -23,9 +24,14 @@ class KeyGroup:
         return min(self.sources, key=placing_serde, default=None)
 
 
+def has_no_lasting_bytes(source: Source) -> bool:
+    """Whether its keys are written with something else that may change: an envelope, or a schema's id."""
+    return source.envelope is not None or isinstance(source.key_serde, RegistrySerde)
+
+
 def placing_serde(source: Source) -> str:
-    """Under an envelope a schema is that of the wrapped keys, and so cannot write ours."""
-    return "string" if source.envelope and not isinstance(source.key_serde, str) else str(source.key_serde)
+    is_text = has_no_lasting_bytes(source) and not isinstance(source.key_serde, str)
+    return "string" if is_text else str(source.key_serde)
 
 
 def key_groups(graph: Graph) -> list[KeyGroup]:

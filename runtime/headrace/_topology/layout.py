@@ -5,7 +5,13 @@ from dataclasses import dataclass
 
 from headrace._errors import TopicMismatchError
 from headrace._topology.analysis import feeds_only_tables, is_table_source, reusable_sources
-from headrace._topology.key_groups import KeyGroup, key_groups, keyed_feeds, placing_serde
+from headrace._topology.key_groups import (
+    KeyGroup,
+    has_no_lasting_bytes,
+    key_groups,
+    keyed_feeds,
+    placing_serde,
+)
 from headrace._topology.nodes import Join, Node, Repartition, Source
 from headrace._topology.plan import Plan, SubTopology
 
@@ -70,8 +76,9 @@ def fitted(plan: Plan, existing: Mapping[str, int]) -> Plan:
             # An only input that was widened is refused, since its producers' keys have moved.
             is_alone = len(group.feeds) == len(counts) == 1
             differs = (counts != {count} and not is_alone) or (placing_serde(source) != serde and count > 1)
-            # A store with old keys has no source with an envelope, so that one can always move.
-            if (differs and not plan.has_old_keys(group)) or (source.envelope and count > 1):
+            # No old rows come from a source with an envelope, so that one can always move.
+            may_move = source.envelope is not None or not plan.has_old_keys(group)
+            if may_move and (differs or (has_no_lasting_bytes(source) and count > 1)):
                 misfits.append(source)
         if plan.has_old_keys(group) and count > 1:
             _refuse_unlike_keys(plan, group)

@@ -60,6 +60,10 @@ class Plan:
     def slots_topic(self) -> str:
         return f"{self.settings.application_id}-slots"
 
+    @property
+    def positions_topic(self) -> str:
+        return f"{self.settings.application_id}-positions"
+
     def changelog_topic(self, store: str) -> str:
         return f"{self.settings.application_id}-{store}-changelog"
 

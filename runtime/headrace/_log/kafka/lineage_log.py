@@ -10,7 +10,7 @@ import time
 from dataclasses import replace
 
 import msgspec
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException
 from confluent_kafka import TopicPartition as KafkaPartition
 from confluent_kafka.admin import AdminClient
 
@@ -18,6 +18,7 @@ from headrace._errors import IncompatibleChangeError
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.errors import error_of, raise_if_lasting
 from headrace._log.kafka.offsets import OffsetQuery
+from headrace._log.kafka.producer import append_record
 from headrace._log.kafka.topics import Topics, describe_topics
 from headrace._topology.compatibility import Signature, in_brief, signatures
 from headrace._topology.lineage import Entry, Home, Keys, Lineage, moved_topics
@@ -127,16 +128,7 @@ class LineageLog:
         return entries
 
     def _append(self, entry: Entry) -> bool:
-        outcomes: list[KafkaError | None] = []
-        settings = self._settings.producer(transactional=False) | {"linger.ms": 0}
-        # A repeated entry is harmless, and idempotence costs half a second to set up.
-        producer = Producer(settings | {"enable.idempotence": False, "acks": "all"})
-        value = msgspec.json.encode(entry)
-        producer.produce(self._topic, value, partition=0, on_delivery=lambda error, _: outcomes.append(error))
-        producer.flush(_TIMEOUT_S)
-        for error in filter(None, outcomes):
-            raise_if_lasting(error, f"let the app write to {self._topic}")
-        return outcomes == [None]
+        return append_record(self._settings, (self._topic, 0), None, msgspec.json.encode(entry))
 
 
 def _is_current(plan: Plan, lineage: Lineage) -> bool:
