@@ -63,16 +63,13 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
         discarded: Iterable[str],
         keys: Keys | None = None,
     ) -> "Entry":
-        version = _WITH_AUTOMATIC_NODES if keys and (keys.added or keys.moved) else _VERSION
-        return cls(version, signatures, homes, sorted(discarded), keys)
+        return cls(_version_for(keys), signatures, homes, sorted(discarded), keys)
 
     @classmethod
     def decode(cls, data: bytes, topic: str) -> "Entry":
         try:
             entry = msgspec.json.decode(data, type=cls)
-            if entry.version in (_VERSION, _WITH_AUTOMATIC_NODES) and len(entry.homes) == len(
-                entry.signatures
-            ):
+            if entry.version == _version_for(entry.keys) and len(entry.homes) == len(entry.signatures):
                 return entry
         except msgspec.DecodeError:
             pass
@@ -80,6 +77,10 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
             f"the topic {topic} holds a record that this release of Headrace cannot read: "
             "if a newer one has run the app, go back to that"
         )
+
+
+def _version_for(keys: Keys | None) -> int:
+    return _WITH_AUTOMATIC_NODES if keys and (keys.added or keys.moved) else _VERSION
 
 
 def moved_topics(entries: Iterable[Entry]) -> frozenset[str]:
