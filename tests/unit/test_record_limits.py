@@ -1,6 +1,9 @@
 import pytest
 
-from tests.unit.embedded import driver_for
+from headrace import HeadraceError, Topology
+from headrace.testing import TestDriver
+from tests.samples import manifest
+from tests.unit.embedded import driver_for, pairs, run_records
 
 TOPOLOGIES = {
     "stored": "[stream: {topic: in}, groupBy: key, reduce: {store: s, add: value}, to: {topic: out}]",
@@ -39,3 +42,51 @@ def test_keys_and_headers_count_towards_the_size_limit(step):
         driver.pipe("in", "k", 1, headers={"h": "x" * 1_000_000})
         driver.pipe("in", "fits", 1, headers={"h": "x" * 900_000})
         assert ([record.key for record in driver.read("out")], driver.counts("errors")) == (["fits"], 2)
+
+
+LARGE_ROWS = {
+    "aggregate": "groupBy: key, aggregate: {store: big, init: \"''\", add: acc + key * value}",
+    "table": "mapValues: key * value, toTable: {store: big}",
+    "window": "groupBy: key, window: {type: tumbling, size: 1s}, "
+    "aggregate: {store: big, fields: {it: last(key * value)}}",
+    "session": "groupBy: key, window: {type: session, gap: 1s}, "
+    "aggregate: {store: big, fields: {it: last(key * value)}}",
+}
+
+
+@pytest.mark.parametrize("use", LARGE_ROWS)
+def test_a_row_has_one_limit_under_every_policy(use, caplog):
+    steps, named = f"[stream: {{topic: in}}, {LARGE_ROWS[use]}]", "key 'k' in the store big has"
+    with driver_for(steps) as driver, pytest.raises(HeadraceError, match=f"{named} .* spec.maxRecordSize"):
+        driver.pipe("in", "k", 1_000_000)
+        driver.commit()
+    with driver_for(steps, on_error="skip") as driver:
+        driver.pipe("in", "k", 1_000_000)
+        assert driver.counts("errors") == 1
+        assert named in caplog.text
+    for policy in ("fail", "skip"):
+        with TestDriver(manifest(steps, maxRecordSize="1Mi", onError=policy)) as driver:
+            driver.pipe("in", "k", 1_000_000)
+            driver.commit()
+            assert driver.counts("errors") == 0
+
+
+def test_a_raised_limit_holds_on_files():
+    steps, text = "[stream: {topic: in}, repartition: {}, toTable: {store: s}, to: {topic: out}]", "x" * 2**21
+    assert pairs(run_records(steps, [("k", text)], maxRecordSize=3_000_000)) == [("k", text)]
+    with pytest.raises(HeadraceError, match="maxRecordSize"):
+        run_records(steps, [("k", text)])
+
+
+def test_the_driver_raises_it_for_a_python_topology():
+    topology = Topology()
+    topology.stream("in").to("out")
+    with TestDriver(topology, max_record_size="2M") as driver:
+        driver.pipe("in", "k", "x" * 1_500_000)
+        assert len(driver.read("out")) == 1
+
+
+@pytest.mark.parametrize("size", ["5MB", "5m", "1Gi", 0, -1, True, "1e999"])
+def test_an_unusable_limit_is_refused(size):
+    with pytest.raises(HeadraceError, match="maxRecordSize"):
+        TestDriver(manifest("[stream: {topic: in}]", maxRecordSize=size))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from headrace._spec.app import DEFAULT_RECORD_BYTES, DeadLetter, StreamAppSpec
+from headrace._spec.memory import memory_limit
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Settings:
     """Takes each record that is skipped."""
     max_record_bytes: int = DEFAULT_RECORD_BYTES
     """The key, the value and the headers together, of a record or of a store's row."""
+    memory_limit: int | None = None
+    """Of an instance, in bytes."""
 
     @classmethod
     def of(cls, application_id: str, spec: StreamAppSpec) -> "Settings":
@@ -30,4 +33,5 @@ class Settings:
             "fail" if spec.on_error == "fail" else "skip",
             spec.on_error.dead_letter_topic if isinstance(spec.on_error, DeadLetter) else None,
             spec.max_record_bytes,
+            memory_limit(spec),
         )
