@@ -19,3 +19,7 @@ def kafka() -> Iterator[KafkaCluster]:
 def app(kafka: KafkaCluster, tmp_path: Path) -> Iterator[App]:
     with contextlib.closing(App(kafka, tmp_path)) as app:
         yield app
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "core: depends most on the broker, so it also runs on Kafka 3.9")

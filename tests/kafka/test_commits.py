@@ -57,6 +57,7 @@ STEPS_OF_A_COMMIT = [
 ]
 
 
+@pytest.mark.core
 def test_r3_sigkill_at_each_step_of_a_commit(app, tmp_path):
     trigger = tmp_path / "trigger"
     counting = Counting(app, 2, code=AT_A_STEP + KILL)

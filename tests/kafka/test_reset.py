@@ -1,10 +1,9 @@
 import signal
 
 import pytest
-from typer.testing import CliRunner
 
-from headrace._cli.main import app as command
 from tests.harness.waiting import wait_for
+from tests.kafka.mishaps import reset
 
 STEPS = """
     - globalTable: {topic: $names, store: names, value: %s}
@@ -16,10 +15,6 @@ STEPS = """
     - join: {with: names, type: left, value: "[left, right]"}
     - to: {topic: $output}
 """
-
-
-def reset(app, *options, answer=None):
-    return CliRunner().invoke(command, ["reset", str(app.path), *options], input=answer)
 
 
 def internal_topics(app):

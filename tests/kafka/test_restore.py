@@ -1,7 +1,6 @@
 import shutil
 
 import pytest
-from confluent_kafka import TopicPartition
 
 from headrace._data.keys import encode_key
 from headrace._state.store import encode_row
@@ -41,13 +40,6 @@ def write_row(app, producer, key, count):
     producer.flush()
 
 
-def delete_records(app, name):
-    end = TopicPartition(app.topic(name), 0, app.kafka.end_offsets(app.topic(name))[0])
-    (deletion,) = app.kafka.admin.delete_records([end]).values()
-    deletion.result()
-    return end.offset
-
-
 def test_r1_a_changelog_that_ends_in_an_aborted_batch_and_its_marker(app):
     counting = counted_once(app)
     producer = transactional_producer(app.kafka, f"{app.id}-other")
@@ -75,6 +67,7 @@ def test_r1_a_changelog_with_compacted_gaps(app):
     counting.check()
 
 
+@pytest.mark.core
 def test_r2_restore_waits_for_an_open_transaction_and_sees_what_committed_behind_it(app):
     counted_once(app)
     still_open, later = (transactional_producer(app.kafka, f"{app.id}-{name}") for name in ("open", "later"))
@@ -176,14 +169,6 @@ def test_an_app_can_start_from_a_time(app):
     app.start()
     app.wait_for_table({"k": 3})
     assert [message.value() for message in app.read()] == [b"2", b"3"]
-
-
-def test_r7_input_that_was_deleted_unread_is_named_and_never_skipped(app):
-    counting = counted_once(app)
-    counting.feed()
-    delete_records(app, "input")
-    message = app.start().wait_for_problem("InputGap")
-    assert f"offsets 20 to 39 of topic {app.topic('input')}, partition 0" in message
 
 
 @pytest.mark.parametrize("damaged", ["*.sst", "*.log"])

@@ -197,6 +197,25 @@ def test_an_output_that_may_be_seen_but_not_written_is_named(broker, new_app, se
     assert app.read() == []
 
 
+def test_a_changelog_that_may_not_be_mended_stops_only_an_app_that_has_never_run(broker, new_app, secret):
+    secret("plain", "password", PLAIN_PASSWORD)
+    apps = {"DESCRIBE_CONFIGS": new_app("SASL", sasl=PLAIN), "ALTER_CONFIGS": new_app("SASL", sasl=PLAIN)}
+    for denied, app in apps.items():
+        broker.create_topic(f"team.{app.id}-counts-changelog", 1, cleanup_policy="delete")
+        for acls in documented_acls(app).values():
+            for *where, operations in acls:
+                broker.allow(PLAIN_USER, *where, set(operations) - {denied, "ALTER_CONFIGS"})
+    blind, new = (app.start(state=app.id) for app in apps.values())
+    message = "has cleanup.policy=delete, and the app needs cleanup.policy=compact"
+    assert message in new.wait_for_problem("TopicMismatch")
+
+    app = apps["DESCRIBE_CONFIGS"]
+    app.wait_for_table({"a": 2})
+    blind.stop()
+    broker.allow(PLAIN_USER, "TOPIC", f"team.{app.id}-", "PREFIXED", ["DESCRIBE_CONFIGS"])
+    assert message in app.start(state=app.id).wait_until_ready().log()
+
+
 def test_a_purge_that_is_denied_is_noticed_until_it_is_allowed(broker, new_app, secret, monkeypatch):
     monkeypatch.setattr(purge, "_EVERY_S", 0.05)
     secret("plain", "password", PLAIN_PASSWORD)

@@ -34,7 +34,7 @@ def record_start(
     admin: AdminClient, topics: Topics, settings: ClientSettings, lineage: Callable[[], Sequence[Entry]]
 ) -> bool:
     """Return False if the brokers should be asked again. Raises OffsetsLostError."""
-    ledger = LedgerCopy(admin, topics, settings)
+    ledger = LedgerCopy(admin, topics.plan, topics.slots_id, settings)
     try:
         # A thread writes its start before anything else. So what it did after that is never taken for the
         # work of an app with no ledger, as long as the ledger is read last.

@@ -19,14 +19,15 @@ from headrace._log.kafka.restore import Restoration, Restorer
 from headrace._log.kafka.topic_guard import TopicGuard
 from headrace._log.kafka.topic_settings import positions_topic
 from headrace._log.kafka.topics import Topics
+from headrace._topology.plan import Plan
 
 
 class LedgerCopy:
     """What has been read of the ledger so far."""
 
-    def __init__(self, admin: AdminClient, topics: Topics, settings: ClientSettings) -> None:
-        self.topic = positions_topic(topics.plan)
-        self.start = Start(topics.slots_id)
+    def __init__(self, admin: AdminClient, plan: Plan, slots_id: str, settings: ClientSettings) -> None:
+        self.topic = positions_topic(plan)
+        self.start = Start(slots_id)
         self.outlived_slots = False
         """Whether the app ran with a slots topic that has since been deleted."""
         self._admin = admin
@@ -87,7 +88,7 @@ class Ledger:
     """One thread's part in it."""
 
     def __init__(self, admin: AdminClient, topics: Topics, settings: ClientSettings) -> None:
-        self.copy = LedgerCopy(admin, topics, settings)
+        self.copy = LedgerCopy(admin, topics.plan, topics.slots_id, settings)
         self.guard = TopicGuard(admin, topics)
         self._topics = topics
         self._homes: dict[tuple[str, int], Home] = {}

@@ -6,21 +6,24 @@ by id, and a topic that is made again has a new one.
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from confluent_kafka import Consumer, KafkaError, KafkaException
 from confluent_kafka import TopicPartition as KafkaPartition
 
+from headrace._data.records import Position
 from headrace._engine.commit import TopicPartition
 from headrace._errors import HeadraceError, MissingTopicsError
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.committed import CommittedOffsets
 from headrace._log.kafka.errors import KafkaUnreachableError, error_of, raise_if_lasting
+from headrace._log.kafka.ledger import LedgerCopy
 from headrace._log.kafka.lineage_log import LineageLog
 from headrace._log.kafka.offsets import OffsetQuery, answer, commit_offsets, starting_offsets, wait_out
+from headrace._log.kafka.resume import last_position
 from headrace._log.kafka.topic_settings import positions_topic
-from headrace._log.kafka.topics import describe_topics
+from headrace._log.kafka.topics import TopicInfo, describe_topics
 from headrace._spec.app import StreamApp
 from headrace._topology.analysis import is_table_source
 from headrace._topology.compatibility import added_signatures, signatures
@@ -50,6 +53,7 @@ class ResetPlan:
     topics: list[str]
     """The internal topics that exist."""
     moves: list[Move]
+    keeps_state: bool = False
 
 
 class Reset:
@@ -66,11 +70,19 @@ class Reset:
             self._check_stopped()
             return ResetPlan(topics, [] if start is None else self._moves(start))
 
+    def plan_keeping_state(self, start: str) -> ResetPlan:
+        """Changes nothing. It moves only the partitions in which the app cannot go on by itself."""
+        with _asking("show the app's topics and offsets"):
+            repartitions = [topic for topic in self._internal_topics() if topic.endswith("-repartition")]
+            self._check_stopped()
+            return ResetPlan([], self._moves(start, repartitions, only_if_stuck=True), keeps_state=True)
+
     def apply(self, reset: ResetPlan) -> None:
         """If it is cut short, running it again finishes it."""
         # The group goes first, since brokers refuse that while it has members.
-        self._delete_group()
-        self._delete_topics(reset.topics)
+        if not reset.keeps_state:
+            self._delete_group()
+            self._delete_topics(reset.topics)
         if offsets := [
             KafkaPartition(*move.place, move.target) for move in reset.moves if not move.is_default
         ]:
@@ -108,19 +120,22 @@ class Reset:
             f"counts as running for up to {self._settings.app.spec.failover_timeout} more"
         )
 
-    def _moves(self, start: str) -> list[Move]:
+    def _moves(self, start: str, repartitions: Sequence[str] = (), only_if_stuck: bool = False) -> list[Move]:
         plan, admin = self._plan, self._admin
-        info = describe_topics(admin, sorted(plan.sources), self._settings)
+        info = describe_topics(admin, [*sorted(plan.sources), *repartitions], self._settings)
         if missing := sorted(plan.sources.keys() - info.keys()):
             raise MissingTopicsError(f"the input topic {', '.join(missing)} does not exist")
         places = [(topic, n) for topic, each in info.items() for n in range(each.partitions)]
-        streams = [place for place in places if not is_table_source(plan, plan.sources[place[0]])]
+        tables = {topic for topic, source in plan.sources.items() if is_table_source(plan, source)}
+        streams = [place for place in places if place[0] not in tables]
         with contextlib.closing(CommittedOffsets(self._settings)) as offsets:
             committed = wait_out(answer(offsets.ask, places), _TIMEOUT_S)
         starts, ends = (
             wait_out(answer(ask, admin, places), _TIMEOUT_S) for ask in (OffsetQuery.starts, OffsetQuery.ends)
         )
         targets = starts | wait_out(starting_offsets(admin, streams, start), _TIMEOUT_S)
+        if only_if_stuck:
+            places = list(self._stuck(info, committed, starts))
         from_earliest = start == self._settings.app.spec.start_from == "earliest"
         return [
             Move(
@@ -128,10 +143,30 @@ class Reset:
                 committed[place].offset if place in committed else None,
                 targets[place],
                 ends[place],
-                from_earliest or place not in streams,
+                not only_if_stuck and (from_earliest or place not in streams),
             )
             for place in places
         ]
+
+    def _stuck(
+        self,
+        info: dict[str, TopicInfo],
+        committed: dict[TopicPartition, Position],
+        firsts: dict[TopicPartition, int],
+    ) -> Iterator[TopicPartition]:
+        own = describe_topics(
+            self._admin, [self._plan.slots_topic, positions_topic(self._plan)], self._settings
+        )
+        slots = own.get(self._plan.slots_topic)
+        ledger = LedgerCopy(self._admin, self._plan, slots.id if slots else "", self._settings)
+        if ledger.topic in own:
+            wait_out(ledger.catch_up(), _TIMEOUT_S)
+        for place, first in firsts.items():
+            position, is_replaced = last_position(
+                ledger, place, info[place[0]].id, committed.get(place), first
+            )
+            if is_replaced or position.offset < first or not (place in committed or ledger.start.inputs):
+                yield place
 
     def _delete_group(self) -> None:
         with _asking(f"delete the group {self._group}", KafkaError.GROUP_ID_NOT_FOUND):

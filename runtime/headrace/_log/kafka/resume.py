@@ -50,31 +50,38 @@ def standing(topics: Topics, topic: str, position: Position) -> Position:
 def resume_at(
     topics: Topics, ledger: LedgerCopy, place: TopicPartition, committed: Position | None, first: int
 ) -> Position:
-    """`first` is the partition's first offset. The ledger is used only if there is a doubt."""
+    """`first` is the partition's first offset. The ledger must have been read if there is a doubt."""
     topic, partition = place
-    topic_id = topics.info[topic].id
+    position, is_replaced = last_position(ledger, place, topics.info[topic].id, committed, first)
+    if is_replaced:
+        _check_may_start_over(topics, topic, position)
+        log.warning("%s was deleted and made again. Reading partition %d from its start", *place)
+        position = Position(0)
+    elif committed is None and position.metadata:
+        log.info("The group has no offset for %s[%d]. Going on from the last commit", *place)
+    if position.offset < first:
+        raise InputGapError(
+            f"offsets {position.offset} to {first - 1} of topic {topic}, partition {partition} were deleted "
+            f"before they were processed; to go on without them, {_WAY_ON} to {first}"
+        )
+    return position
+
+
+def last_position(
+    ledger: LedgerCopy, place: TopicPartition, topic_id: str, committed: Position | None, first: int
+) -> tuple[Position, bool]:
+    """Where the app stands in a partition, and whether that was in an earlier topic of the same name."""
     if committed is not None:
         was = read_metadata(committed).get(_TOPIC, _digest(topic_id))
     elif (progress := ledger.progress(place)) is not None:
         committed, was = Position(progress.offset, progress.metadata), _digest(progress.topic_id)
-        if progress.topic_id == topic_id:
-            log.info("The group has no offset for %s[%d]. Going on from the last commit", *place)
     else:
-        pinned = ledger.start.inputs.get(topic)
+        pinned = ledger.start.inputs.get(place[0])
         offsets = pinned.offsets if pinned and pinned.topic_id == topic_id else {}
-        committed, was = Position(offsets.get(partition, first)), _digest(topic_id)
-
-    if was != _digest(topic_id):
-        if was not in map(_digest, ledger.start.freed):
-            _check_may_start_over(topics, topic, committed)
-        log.warning("%s was deleted and made again. Reading partition %d from its start", *place)
-        committed = Position(0)
-    if committed.offset < first:
-        raise InputGapError(
-            f"offsets {committed.offset} to {first - 1} of topic {topic}, partition {partition} were deleted "
-            f"before they were processed; to go on without them, {_WAY_ON}"
-        )
-    return committed
+        return Position(offsets.get(place[1], first)), False
+    if was in map(_digest, ledger.start.freed):
+        return Position(0), False
+    return committed, was != _digest(topic_id)
 
 
 def _check_may_start_over(topics: Topics, topic: str, last: Position) -> None:
@@ -88,7 +95,7 @@ def _check_may_start_over(topics: Topics, topic: str, last: Position) -> None:
     else:
         return
     raise InputReplacedError(
-        f"the topic {topic} was deleted, {loss}, {_WAY_ON}. To start afresh, run `headrace reset`"
+        f"the topic {topic} was deleted, {loss}, {_WAY_ON} to 0. To start afresh, run `headrace reset`"
     )
 
 
