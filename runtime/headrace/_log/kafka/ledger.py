@@ -17,7 +17,6 @@ from headrace._log.kafka.ledger_records import PROGRESS, STARTS, Home, Progress,
 from headrace._log.kafka.offsets import OffsetQuery, answer
 from headrace._log.kafka.restore import Restoration, Restorer
 from headrace._log.kafka.topic_guard import TopicGuard
-from headrace._log.kafka.topic_settings import positions_topic
 from headrace._log.kafka.topics import Topics
 from headrace._topology.plan import Plan
 
@@ -26,7 +25,7 @@ class LedgerCopy:
     """What has been read of the ledger so far."""
 
     def __init__(self, admin: AdminClient, plan: Plan, slots_id: str, settings: ClientSettings) -> None:
-        self.topic = positions_topic(plan)
+        self.topic = plan.positions_topic
         self.start = Start(slots_id)
         self.outlived_slots = False
         """Whether the app ran with a slots topic that has since been deleted."""

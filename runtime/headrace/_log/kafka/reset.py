@@ -22,7 +22,6 @@ from headrace._log.kafka.ledger import LedgerCopy
 from headrace._log.kafka.lineage_log import LineageLog
 from headrace._log.kafka.offsets import OffsetQuery, answer, commit_offsets, starting_offsets, wait_out
 from headrace._log.kafka.resume import last_position
-from headrace._log.kafka.topic_settings import positions_topic
 from headrace._log.kafka.topics import TopicInfo, describe_topics
 from headrace._spec.app import StreamApp
 from headrace._topology.analysis import is_table_source
@@ -105,7 +104,7 @@ class Reset:
         }
         names -= {*plan.readers, *plan.output_topics}
         # The slots topic goes last: only it knows the stores of earlier topologies.
-        in_order = [*sorted(names), positions_topic(plan), plan.slots_topic]
+        in_order = [*sorted(names), plan.positions_topic, plan.slots_topic]
         return list(describe_topics(self._admin, in_order, self._settings))
 
     def _check_stopped(self) -> None:
@@ -155,7 +154,7 @@ class Reset:
         firsts: dict[TopicPartition, int],
     ) -> Iterator[TopicPartition]:
         own = describe_topics(
-            self._admin, [self._plan.slots_topic, positions_topic(self._plan)], self._settings
+            self._admin, [self._plan.slots_topic, self._plan.positions_topic], self._settings
         )
         slots = own.get(self._plan.slots_topic)
         ledger = LedgerCopy(self._admin, self._plan, slots.id if slots else "", self._settings)

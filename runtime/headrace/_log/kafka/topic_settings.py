@@ -68,10 +68,6 @@ class Wanted:
         return wrong
 
 
-def positions_topic(plan: Plan) -> str:
-    return f"{plan.settings.application_id}-positions"
-
-
 def message_bytes(spec: StreamAppSpec) -> int:
     """Room for the largest record, with a dead letter's added headers or a row's encoding on top."""
     return spec.max_record_bytes + (1 << 20)
@@ -92,7 +88,7 @@ def wanted_settings(plan: Plan, spec: StreamAppSpec) -> dict[str, Wanted]:
     wanted |= dict.fromkeys(
         map(plan.changelog_topic, plan.stores), internal(_COMPACTED, _SMALL_SEGMENTS | roomy)
     )
-    wanted[positions_topic(plan)] = internal(_COMPACTED, _SMALL_SEGMENTS)
+    wanted[plan.positions_topic] = internal(_COMPACTED, _SMALL_SEGMENTS)
     wanted[plan.slots_topic] = internal(_NEVER_EXPIRES, {})
     size = roomy if least > _USUAL_MAX_BYTES else {}
     # Brokers before 3.6 lack the timestamp settings, and a cluster's policy may forbid any of them.

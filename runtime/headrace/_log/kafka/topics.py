@@ -19,7 +19,6 @@ from headrace._log.kafka.topic_settings import (
     Wanted,
     change_config,
     output_rules,
-    positions_topic,
     read_configs,
     spelled,
     wanted_settings,
@@ -86,7 +85,7 @@ def prepare_topics(admin: AdminClient, plan: Plan, settings: ClientSettings) -> 
     layout = lay_out(plan, {topic: each.partitions for topic, each in info.items()}, compacted)
     for store in layout.reused:
         del wanted[plan.changelog_topic(store)]
-    partitions = layout.partitions | {positions_topic(plan): _POSITIONS_PARTITIONS}
+    partitions = layout.partitions | {plan.positions_topic: _POSITIONS_PARTITIONS}
     if new := {topic: partitions.get(topic, layout.slots) for topic in wanted if topic not in info}:
         replicas = settings.app.spec.kafka.replication_factor or max(info[t].replicas for t in plan.sources)
         _create(admin, new, replicas, wanted)
@@ -98,7 +97,7 @@ def prepare_topics(admin: AdminClient, plan: Plan, settings: ClientSettings) -> 
                 _mend(admin, topics, topic, each)
     except KafkaException:
         return None
-    return topics if is_wide_enough(admin, topics, positions_topic(plan), _POSITIONS_PARTITIONS) else None
+    return topics if is_wide_enough(admin, topics, plan.positions_topic, _POSITIONS_PARTITIONS) else None
 
 
 def is_wide_enough(admin: AdminClient, topics: Topics, topic: str, partitions: int) -> bool:

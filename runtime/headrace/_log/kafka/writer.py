@@ -1,12 +1,12 @@
 """Writes and commits a thread's work. After any KafkaException the commit may or may not have happened.
 
-With exactly-once, one transaction holds output, changelogs and offsets. With at-least-once, output is
-written outside it, and first: it may repeat, but state can never get ahead of it or be half written.
+With exactly-once, one transaction holds output, changelogs, ledger and offsets. With at-least-once, output
+is written outside it, and first: it may repeat, but state can never get ahead of it or be half written.
 """
 
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from operator import itemgetter
 
 from confluent_kafka import Consumer, KafkaError, KafkaException
@@ -38,7 +38,7 @@ class KafkaWriter:
         topics: Topics,
         has_stores: bool,
         totals: Counter[tuple[str, str]],
-        ledger: Ledger | None = None,
+        ledger: Ledger,
     ) -> None:
         self._topics = topics
         self._ledger = ledger
@@ -109,18 +109,19 @@ class KafkaWriter:
         self._output.flush()
         self._state.flush()
         ends, self._state.ends = self._state.ends, {}
-        confirm: Callable[[], object] = bool
-        if self._ledger is not None:
-            confirm = self._ledger.guard.ask({topic for topic, _ in (*changed, *ends)})
-            if not self._state.transactional:
-                confirm()
-            self._state.send(self._ledger.entries(changed, ends))
+        # The question about the topics, and the ledger's records, travel while the offsets do.
+        confirm_topics = self._ledger.guard.ask({topic for topic, _ in (*changed, *ends)})
+        entries = self._ledger.entries(changed, ends)
         if self._state.transactional:
+            self._state.send(entries)
             self._state.send_offsets(offsets, self._membership.proof())
-            confirm()
+            confirm_topics()
             self._state.commit()
-        elif not self._commit_plainly(offsets):
-            return {}
+        else:
+            confirm_topics()
+            self._state.send(entries)
+            if not self._commit_plainly(offsets):
+                return {}
         self._totals["commits", ""] += 1
         self._committed = {place: self._committed[place] for place in positions if place not in changed}
         self._committed |= {place: (at, now) for place, at in changed.items()}
