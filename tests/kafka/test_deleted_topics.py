@@ -82,14 +82,24 @@ def test_a_changelog_is_rebuilt_from_current_files_and_from_no_others(app):
     run("empty")
 
 
-def test_a_changelog_of_the_last_release_that_was_deleted_is_named(app):
-    counting = Counting(app, 1)
+def test_of_the_last_releases_changelogs_an_emptied_one_is_rebuilt_and_a_deleted_one_is_named(app):
+    steps = COUNT_STEPS + "    - stream: {topic: $other}\n    - groupBy: key\n    - count: {store: others}"
+    counting = Counting(app, 1, steps)
+    app.create_topics(other=2)
+    app.kafka.create_topic(app.topic("counts-changelog"), 1, cleanup_policy="delete")
     counting.feed()
     instance = app.start(released=True)
     counting.check()
     leave(instance)
-    app.kafka.delete_topic(app.topic("counts-changelog"))
-    assert "-counts-changelog was deleted" in app.start().wait_for_problem("StateLost")
+    delete_records(app, "counts-changelog")
+    app.kafka.delete_topic(app.topic("others-changelog"))
+    refused = app.start()
+    assert "-others-changelog was deleted" in refused.wait_for_problem("StateLost")
+    refused.kill()
+
+    app.define(steps.replace("others", "fresh"), discardStores=["others"]).start()
+    counting.feed()
+    counting.check()
 
 
 def test_the_slots_and_the_ledger_are_made_again_but_a_lost_repartition_topic_is_named(app):

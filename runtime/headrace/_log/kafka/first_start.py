@@ -14,7 +14,7 @@ from confluent_kafka.admin import AdminClient
 
 from headrace._data.records import Position
 from headrace._engine.commit import TopicPartition
-from headrace._engine.inputs import read_metadata
+from headrace._engine.metadata import read_metadata
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.committed import CommittedOffsets
 from headrace._log.kafka.errors import OffsetsLostError, error_of, raise_if_lasting

@@ -7,11 +7,9 @@ and for a partition that the app has never committed, the app's first start does
 import hashlib
 import logging
 
-import msgspec
-
 from headrace._data.records import Position
 from headrace._engine.commit import TopicPartition
-from headrace._engine.inputs import read_metadata
+from headrace._engine.metadata import read_metadata, write_metadata
 from headrace._log.kafka.errors import InputGapError, InputReplacedError
 from headrace._log.kafka.ledger import LedgerCopy
 from headrace._log.kafka.topics import Topics
@@ -42,9 +40,9 @@ def bypassed_ledger(committed: Position) -> bool:
 
 def standing(topics: Topics, topic: str, position: Position) -> Position:
     """To commit for a task that is not running yet, and whose next owner must read the ledger."""
-    notes = {"headrace": 1, **read_metadata(position), _TOPIC: _digest(topics.info[topic].id)}
+    notes = {**read_metadata(position), _TOPIC: _digest(topics.info[topic].id)}
     notes.pop(_HOMES, None)
-    return Position(position.offset, msgspec.json.encode(notes).decode())
+    return Position(position.offset, write_metadata(notes))
 
 
 def resume_at(

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from headrace._data.event_time import wall_clock
 from headrace._data.records import Position
 from headrace._engine.commit import TopicPartition
-from headrace._engine.inputs import REUSED_BY, read_metadata
+from headrace._engine.metadata import REUSED_BY, read_metadata
 from headrace._engine.source_rows import row_decoder
 from headrace._log.kafka.errors import StateLostError
 from headrace._log.kafka.ledger_records import Home
@@ -193,12 +193,14 @@ class StoreRecovery:
         reached = self._files_end(name, self._topics.origin(was.topic, was.topic_id))
         if was.end is not None and reached >= was.end:
             return
-        is_truncated = was.topic_id == now.topic_id and (was.end or 0) <= (now.end or 0)
-        # With nothing to read but a marker, there is no tombstone to miss.
-        is_stale = (now.end or 0) - reached > 1 and may_miss_deletes(store, self._topics.configs[now.topic])
-        if is_truncated and reached >= now.start and not is_stale:
-            self._start(restoration_of(store, place, reached, now.end or 0, changelog_rows))
-            return
+        end = now.end or 0
+        if was.topic_id == now.topic_id and (was.end or 0) <= end and 0 <= reached <= end:
+            # A changelog ends in a commit's marker, so files that lack only that have every row.
+            if reached >= end - 1:
+                return
+            if reached >= now.start and not may_miss_deletes(store, self._topics.configs[now.topic]):
+                self._start(restoration_of(store, place, reached, end, changelog_rows))
+                return
         fate = "has lost records, as by retention" if was.topic_id == now.topic_id else "was deleted"
         raise StateLostError(
             f"{was.topic} {fate}, and this instance has no files that are known to hold the last commit of "

@@ -75,7 +75,7 @@ class Topics:
 def prepare_topics(admin: AdminClient, plan: Plan, settings: ClientSettings) -> Topics | None:
     """Return None until the brokers list what has just been created. Every thread may call this at once."""
     wanted = wanted_settings(plan, settings.app.spec)
-    info = describe_topics(admin, [*{*plan.readers, *wanted}], settings)
+    info = describe_topics(admin, [*(plan.readers | wanted)], settings)
     if missing := [topic for topic in plan.readers if topic not in info]:
         raise MissingTopicsError(f"waiting for the input topic {', '.join(missing)} to be created")
     if (configs := read_configs(admin, info)) is None:
