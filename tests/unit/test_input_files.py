@@ -187,3 +187,14 @@ def test_a_terminal_gets_a_bar_and_nothing_that_a_record_tells_it(tmp_path):
     assert "0 records" in shown
     assert shown.count(repr(text)[1:-1]) == 2
     assert not {"\x07", "\x9b"} & set(shown)
+
+
+@pytest.mark.parametrize(("line", "cause"), [("# note", "no comment"), ('{"id": NaN}', "JSON has no NaN")])
+def test_a_first_line_that_is_not_json_is_not_said_to_lack_its_key(records_of, line, cause):
+    with pytest.raises(HeadraceError, match=cause):
+        records_of("a.jsonl", line, "--key", "id")
+
+
+def test_several_columns_make_a_key(records_of):
+    (record,) = records_of("a.csv", "shop,id,rain\na,7,1\n", "--key", "shop,id")
+    assert json.loads(record["key"]) == {"shop": "a", "id": 7}

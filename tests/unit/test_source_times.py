@@ -113,12 +113,12 @@ def test_made_up_times_and_real_ones_pass_in_silence(caplog, values):
         (
             "a.csv",
             "Date,rain\n2025-03-14,1\n",
-            "no field 'date' (did you mean 'Date'?); it has 'Date', 'rain'",
+            "it has 'Date', 'rain'. Have `timestamp` read one, such as value.Date",
         ),
         (
             "a.jsonl",
             '{"when": 1, "rain": 2}',
-            "no field 'date'; it has 'when', 'rain'. Name one in `timestamp`",
+            "no field 'date'; it has 'when', 'rain'. Have `timestamp` read one",
         ),
         ("a.jsonl", "[1]", "value is [1], which has no field 'date'"),
         ("a.csv", "date,rain\n2025-03-14,1\n,2\n", "value.date is null or empty"),

@@ -26,7 +26,7 @@ UNIT_NAMES: dict[TimeUnit, str] = {
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
-_YEAR_10000 = 253_402_300_800_000
+YEAR_10000 = 253_402_300_800_000
 # Eight digits are a date, such as 20240131.
 _EPOCH_TEXT = re.compile(r"(?![0-9]{8}$)[0-9]{1,30}(\.[0-9]+)?")
 
@@ -38,7 +38,7 @@ def wall_clock() -> int:
 def to_timestamp(time: Any, unit: TimeUnit = "ms") -> int:
     """Read a number of `unit` since 1970, ISO 8601 text, a datetime or a date. With no zone, it is UTC."""
     timestamp = time if type(time) is int and unit == "ms" else _milliseconds(plain(time), unit)
-    if not 0 <= timestamp < _YEAR_10000:
+    if not 0 <= timestamp < YEAR_10000:
         raise ValueError(f"{time!r} is not from 1970 to 9999, taking a number as epoch {UNIT_NAMES[unit]}")
     return timestamp
 

@@ -1,10 +1,10 @@
 """Turns a batch of raw records into keys, values and timestamps, once."""
 
-import contextlib
 from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any
 
+from headrace._data.digits import json_reader_for, read_json
 from headrace._data.envelope import NOT_A_RECORD
 from headrace._data.records import RawRecord
 from headrace._data.schema_ids import KEY_ID, VALUE_ID, with_schema_id
@@ -22,6 +22,7 @@ from headrace._topology.nodes import Reader
 Decoded = tuple[Any, Any, int, RawRecord]
 Decoder = Callable[[Sequence[RawRecord]], list[Decoded]]
 
+_TIMESTAMP = itemgetter(2)
 _NO_TIME = "no usable timestamp"
 
 
@@ -43,32 +44,38 @@ class _SourceDecoder:
         self._watch = TimeWatch(node, context.plan)
 
     def decode(self, records: Sequence[RawRecord]) -> list[Decoded]:
-        decoded = None
-        if not (self._key_has_schema or self._value_has_schema):
-            with contextlib.suppress(Exception):
-                decoded = self._decode_sound(records)
-        if decoded is None:
+        try:
+            decoded = None if self._key_has_schema or self._value_has_schema else self._decode_sound(records)
+        except Exception:
+            decoded = None
+        # Times come nearly in order, so sorting them is quicker than both min and max.
+        times = sorted(map(_TIMESTAMP, decoded or ()))
+        if decoded is None or (self._event_time is None and times and times[0] < 0):
             decoded = [*map(self._decode_one, records)]
-        self._watch.look_at(map(itemgetter(2), decoded))
+            times = sorted(map(_TIMESTAMP, decoded))
+        self._watch.look_at(times)
         return decoded
 
-    def _decode_sound(self, records: Sequence[RawRecord]) -> list[Decoded] | None:
+    def _decode_sound(self, records: Sequence[RawRecord]) -> list[Decoded]:
         """Faster, for a batch in which nothing fails and no header has a say."""
-        decode_key, decode_value = self._decode_key, self._decode_fields or self._decode_value
-        if self._decode_fields and may_hide_faults(b" ".join([record.value() or b"" for record in records])):
-            return None
+        decode_key, decode_value = self._decode_key, self._decode_value
+        values = [record.value() for record in records]
+        if self._decode_fields is not None and not may_hide_faults(values):
+            decode_value = self._decode_fields
+        elif decode_value is read_json and values:
+            decode_value = json_reader_for(values[0])
         decoded = [
             (
                 None if (key := record.key()) is None else decode_key(key),
-                None if (value := record.value()) is None else decode_value(value),
+                None if value is None else decode_value(value),
                 record.timestamp()[1],
                 record,
             )
-            for record in records
+            for record, value in zip(records, values, strict=True)
         ]
         context, event_time, now = self._context, self._event_time, self._context.wall_clock
         if event_time is None:
-            return decoded if min(map(itemgetter(2), decoded), default=0) >= 0 else None
+            return decoded
         return [
             (key, value, event_time(key, value, time, record.headers(), now), record)
             for key, value, time, record in decoded

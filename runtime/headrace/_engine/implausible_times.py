@@ -56,13 +56,12 @@ class TimeWatch:
             self._doubts = {self._misread(unit): partial(self._in_another_unit, unit) for unit in others}
         self._keep(self._doubts)
 
-    def look_at(self, timestamps: Iterable[int]) -> None:
-        if not self._edges:
+    def look_at(self, times: list[int]) -> None:
+        """They are sorted."""
+        if not times:
             return
-        # Times come nearly in order, so this is quicker than both min and max.
-        times = sorted(timestamps)
-        place = bisect_right(self._edges, times[0]) if times else 0
-        if not times or (place % 2 == 0 and place == bisect_right(self._edges, times[-1])):
+        place = bisect_right(self._edges, times[0])
+        if place % 2 == 0 and place == bisect_right(self._edges, times[-1]):
             return
         for span, doubt in self._doubts.items():
             inside = times[bisect_left(times, span.start) : bisect_left(times, span.stop)]

@@ -19,7 +19,8 @@ _ROWS_EXAMINED = 1000
 # A few bytes end in padding, except three, whose letters change case as no word's do.
 _SHORT_BASE64 = re.compile(r"([\w+/]{4}){0,4}[\w+/]{2}[\w+/=]=|(?=.*[a-z])(?=.+[A-Z])[\w+/]{4}", re.ASCII)
 _LONGEST_INTEGER = 4300
-_TOO_MANY_DIGITS = b"0" * _LONGEST_INTEGER
+_SAMPLE_STEP = 43
+_SAMPLED_DIGITS = b"0" * (_LONGEST_INTEGER // _SAMPLE_STEP)
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 
 
@@ -59,19 +60,20 @@ def value_decoder(node: Reader, plan: Plan) -> Decode:
 
 
 def fields_decoder(node: Reader, plan: Plan) -> Decode | None:
-    """Decodes only the fields that are read. It raises wherever decoding them all would."""
+    """Decodes only the fields that are read."""
     fields = fields_read(plan, node) if node.value_serde == "json" and node.envelope is None else None
     return None if fields is None else json_fields_decoder(fields)
 
 
-def may_hide_faults(values: bytes) -> bool:
+def may_hide_faults(values: list[bytes | None]) -> bool:
     """Whether JSON could be at fault in a way that only decoding finds, and passing over a field does not."""
-    if not values.isascii():
-        try:
-            values.decode()
-        except UnicodeDecodeError:
-            return True
-    return _TOO_MANY_DIGITS in values.translate(_DIGITS_AS_ZERO)
+    text = b" ".join(filter(None, values))
+    try:
+        text.decode()
+    except UnicodeDecodeError:
+        return True
+    # An integer that is too long shows in a sample of the bytes, and a false alarm costs only time.
+    return _SAMPLED_DIGITS in text[::_SAMPLE_STEP].translate(_DIGITS_AS_ZERO)
 
 
 def _payload_reader(choice: SerdeChoice | None, serde: Coder) -> Callable[[bytes], tuple[Any, bool]]:

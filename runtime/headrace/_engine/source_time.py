@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
 
-from headrace._data.event_time import UNIT_NAMES, UNTIMED, as_number, to_timestamp
+from headrace._data.event_time import UNIT_NAMES, UNTIMED, YEAR_10000, TimeUnit, as_number, to_timestamp
 from headrace._data.plain import plain
 from headrace._engine.implausible_times import likely_unit
 from headrace._processors.codegen import RECORD, FunctionWriter
 from headrace._processors.context import Context
 from headrace._spec.durations import format_duration
-from headrace._spec.spelling import suggestion
+from headrace._spec.spelling import closest
 from headrace._topology.expressions import Expression
 from headrace._topology.nodes import Reader, Source
 from headrace._topology.windows import optional_duration
@@ -57,14 +57,22 @@ def event_time_function(node: Reader, context: Context) -> EventTime | None:
             # A tombstone has no field to take a time from, and when it was written is another clock's time.
             writer.line(f"if value is None: return {UNTIMED}")
         writer.line(f"timestamp = {writer.call(node.timestamp)}")
-    writer.line(f"try: timestamp = {writer.bind(to_timestamp)}(timestamp, {unit!r})")
-    writer.line(f"except {writer.bind(Exception)}: raise {writer.bind(UnusableTime)}(timestamp)")
+    convert = f"timestamp = {writer.bind(_usable)}(timestamp, {unit!r})"
+    is_ready = f"{writer.bind(type)}(timestamp) is {writer.bind(int)} and 0 <= timestamp < {YEAR_10000}"
+    writer.line(f"if not ({is_ready}): {convert}" if unit == "ms" else convert)
     if max_ahead is not None:
         writer.line(
             f"if timestamp > processing_time + {max_ahead}: {writer.bind(_too_far)}(timestamp, {max_ahead})"
         )
     writer.line("return timestamp")
     return writer.finish()
+
+
+def _usable(time: Any, unit: TimeUnit) -> int:
+    try:
+        return to_timestamp(time, unit)
+    except (ValueError, TypeError, OverflowError):
+        raise UnusableTime(time) from None
 
 
 def _too_far(timestamp: int, max_ahead: int) -> None:
@@ -156,12 +164,19 @@ def _absence(value: Any, path: list[str]) -> str | None:
         if not isinstance(data, Mapping):
             return None
         if name not in data:
-            hint = suggestion(name, map(str, data))
-            return f"{place} has no field {name!r}{hint}{_fields(data, '; it has')}. Name one in `timestamp`"
-        data, place = data[name], f"{place}.{name}" if name.isidentifier() else f"{place}[{name!r}]"
+            close = closest(name, map(str, data))
+            fix = f"such as {_field_of(place, close)}" if close else "spelled as it is here"
+            return (
+                f"{place} has no field {name!r}{_fields(data, '; it has')}. Have `timestamp` read one, {fix}"
+            )
+        data, place = data[name], _field_of(place, name)
         if data is None:
             return f"{place} is null or empty. Fill it in, or pass over such records with onError"
     return None
+
+
+def _field_of(place: str, name: str) -> str:
+    return f"{place}.{name}" if name.isidentifier() else f"{place}[{name!r}]"
 
 
 def _fields(data: Any, lead: str) -> str:

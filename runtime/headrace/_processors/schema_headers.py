@@ -27,10 +27,13 @@ def header_filter(
     copied = {part for part in _PARTS.values() if _is_copied(context.plan, sink, part)}
 
     def describes(part: Part, written: bytes | None) -> bool:
-        record = context.record
         if part in copied:
             return True
-        return not (record is None or isinstance(record, Origin)) and written == getattr(record, part)()
+        # A processor may do anything, and so may pass on the very bytes that were read.
+        record = context.record
+        if record is None or isinstance(record, Origin) or record.topic() not in context.plan.sources:
+            return False
+        return written == (record.key() if part == "key" else record.value())
 
     def kept(headers: Headers, key: bytes | None, value: bytes | None) -> Headers:
         return [

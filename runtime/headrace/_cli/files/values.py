@@ -63,6 +63,8 @@ def _key_of(value: Any, field: str, envelope: Envelope | None, required: bool) -
         if envelope is not None:
             found = connect.read_decoded(found)[0]
     except ValueError:
+        if required:
+            raise
         found = None
     if envelope == "debezium" and isinstance(found, dict):
         # A delete has its key only in the row as it was.
