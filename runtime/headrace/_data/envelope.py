@@ -26,7 +26,7 @@ class Combined(NamedTuple):
 
 class _Start(msgspec.Struct, array_like=True):
     kind: int
-    upstream: msgspec.Raw
+    sender: msgspec.Raw
 
 
 _decode_start = msgspec.msgpack.Decoder(_Start).decode
@@ -36,9 +36,9 @@ def seal_envelope(key: Any, value: Any, timestamp: int) -> bytes:
     return pack([_RECORD, key, value, timestamp])
 
 
-def seal_ordered(upstream: int, stamp: int, key: Any, value: Any, timestamp: int) -> bytes:
-    """With the partition of the task that sends it, and its place in time."""
-    return pack([_ORDERED, upstream, stamp, key, value, timestamp])
+def seal_ordered(sender: int, stamp: int, watermark: int | None, key: Any, value: Any, timestamp: int) -> bytes:
+    """With the partition of the task that sends it, its place in time, and that task's watermark before it."""
+    return pack([_ORDERED, sender, stamp, watermark, key, value, timestamp])
 
 
 def seal_combined(store: str, key: Any, acc: Any, timestamp: int) -> bytes:
@@ -51,13 +51,17 @@ def sender_of(data: bytes | None) -> int | None:
         start = _decode_start(data or b"")
     except ValueError:
         return None
-    return unpack(memoryview(start.upstream)) if start.kind == _ORDERED else None
+    return unpack(memoryview(start.sender)) if start.kind == _ORDERED else None
 
 
 def open_ordered(data: bytes | None) -> list[Any]:
-    """Return the stamp, the key, the value and the timestamp."""
+    """Return the stamp, the watermark, the key, the value and the timestamp."""
     content: list[Any] = unpack(data or b"")
     return content[2:]
+
+
+def watermark_in(data: bytes | None) -> int | None:
+    return None if sender_of(data) is None else open_ordered(data)[1]
 
 
 def open_envelope(data: bytes | None) -> list[Any]:
@@ -70,7 +74,7 @@ def open_envelope(data: bytes | None) -> list[Any]:
     if kind == _RECORD:
         return content
     if kind == _ORDERED:
-        return content[2:]
+        return content[3:]
     if kind == _COMBINED:
         return [None, Combined(*content), NOT_A_RECORD]
     if kind == _WATERMARK:

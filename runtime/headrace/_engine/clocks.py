@@ -31,6 +31,10 @@ class StreamTime:
     def read(self) -> Reading:
         return self.latest, False
 
+    def rise_to(self, watermark: int) -> bool:
+        """Take a watermark that came with a record. Returns whether the task must pass time on."""
+        return False
+
     def tick(self, wall_clock: int, empty_at: int | None) -> bool:
         """Note when the partition was last known to have nothing to read. Returns whether time moved."""
         return False
@@ -81,18 +85,22 @@ class UpstreamWatermark(StreamTime):
         self.latest = END_OF_TIME
         self.idle = False
         """Never saved: the inputs may be written to while the app is stopped."""
-        self._time = NO_TIME
+        self.time = NO_TIME
 
     def read(self) -> Reading:
-        return self._time, self.idle
+        return self.time, self.idle
+
+    def rise_to(self, watermark: int) -> bool:
+        rises, self.time = watermark > self.time, max(watermark, self.time)
+        return rises and watermark >= self.wake_at
 
     def hear(self, time: int, idle: bool) -> None:
-        self._time, self.idle = max(time, self._time), idle
+        self.time, self.idle = max(time, self.time), idle
 
     def save(self) -> dict[str, Any]:
-        return {"wm": self._time} if self._time > NO_TIME else {}
+        return {"wm": self.time} if self.time > NO_TIME else {}
 
     def restore(self, saved: dict[str, Any]) -> None:
         # Format 1 kept each sender's time, those furthest behind first.
         times = [NO_TIME if time is None else time for _, time, _ in saved.get("w", ())]
-        self._time = saved.get("wm", min([*times, *saved.get("rest", ())[:1]], default=NO_TIME))
+        self.time = saved.get("wm", min([*times, *saved.get("rest", ())[:1]], default=NO_TIME))

@@ -19,7 +19,7 @@ from headrace._engine.metadata import (
     short_name,
     write_metadata,
 )
-from headrace._engine.order.lanes import OrderedInput, RepartitionInput
+from headrace._engine.order.lanes import OrderedInput, PresortedInput, RepartitionInput
 from headrace._engine.order.merging import Arrivals, InputMerger
 from headrace._engine.order.spill import Room
 from headrace._engine.order.survey import Survey
@@ -257,6 +257,11 @@ class Task:
                             self._time.advance()
                 elif timestamp == UNTIMED:
                     forward(key, value, max(clock.latest, 0), record.headers())
+                elif type(value) is int:
+                    # Not a record, but the watermark before the next one.
+                    count -= 1
+                    if clock.rise_to(value):
+                        self._time.advance()
                 else:
                     self._take_other(clock, value, record)
             except StepError as error:
@@ -292,5 +297,6 @@ def _input(
         clock = SourceWatermark(node.watermark) if node.watermark else StreamTime()
         return Input(topic, context, decoder_for(node, context), forward, clock)
     clock = UpstreamWatermark() if carries_watermarks(context.plan, node) else StreamTime()
-    sorts = node.id in ordering_of(context.plan).ordered and not in_order
-    return (OrderedInput if sorts else RepartitionInput)(topic, context, forward, clock)
+    if node.id not in ordering_of(context.plan).ordered or (in_order and not clock.is_watermark):
+        return RepartitionInput(topic, context, forward, clock)
+    return (PresortedInput if in_order else OrderedInput)(topic, context, forward, clock)

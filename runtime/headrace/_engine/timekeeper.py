@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from headrace._data.event_time import END_OF_TIME, NO_TIME
 from headrace._engine.clocks import Reading, StreamTime, least_watermark
@@ -66,7 +67,11 @@ class Timekeeper:
             for node in sub_topology.nodes
             if isinstance(node, Repartition) and carries_watermarks(plan, node)
         }
-        self._watermarks: dict[str, Reading] = {}
+        self._watermarks = dict.fromkeys(self._outlets, (NO_TIME, False))
+        # While a step above emits what time has made due, its own time is already past those results.
+        self._held_outlets = {topic: time for topic, time in self._outlets.items() if time.holders}
+        for topic, time in self._outlets.items():
+            context.watermarks[topic] = partial(self._watermarks.__getitem__, topic) if time.holders else time.read
         self._clocks = list({id(clock): clock for time, _ in self._timed for clock in time.clocks}.values())
         # The other processors keep their time in their stores.
         self._storeless = {
@@ -91,17 +96,23 @@ class Timekeeper:
             if processor.work():
                 return True
         self._set_alarms()
+        if self._held_outlets:
+            self._read(self._held_outlets)
         return False
 
     def watermarks(self) -> dict[str, Reading]:
         """By repartition topic, for a commit. They stand still while results of earlier times are to come."""
         if not self._context.unfinished:
-            self._watermarks = {topic: time.read() for topic, time in self._outlets.items()}
+            self._read(self._outlets)
         return self._watermarks
 
     def behind(self) -> dict[str, int]:
         """For a commit within work, when time has not yet reached every processor."""
         return {name: each.now for name, each in self._storeless.items() if self._context.unfinished}
+
+    def _read(self, outlets: dict[str, _TimeAt]) -> None:
+        for topic, time in outlets.items():
+            self._watermarks[topic] = time.read()
 
     def _set_alarms(self) -> None:
         wake_at = END_OF_TIME

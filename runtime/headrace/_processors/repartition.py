@@ -40,9 +40,11 @@ def _sealer(node: Repartition, context: Context) -> Callable[[Any, Any, int], by
     if node.id not in ordering.ordered:
         return seal_envelope
     has_stamps = ordering.runs_in_order(ordering.writers[node.id])
+    topic, watermarks = context.plan.repartition_topic(node), context.watermarks
 
     def seal(key: Any, value: Any, timestamp: int) -> bytes:
         stamp = context.stamp if has_stamps and context.stamp >= 0 else timestamp
-        return seal_ordered(sender, stamp, key, value, timestamp)
+        watermark = watermarks[topic]()[0] if topic in watermarks else None
+        return seal_ordered(sender, stamp, watermark, key, value, timestamp)
 
     return seal

@@ -4,11 +4,11 @@ import functools
 from dataclasses import dataclass
 
 from headrace._topology import nodes
-from headrace._topology.analysis import only_shows_rows
+from headrace._topology.analysis import follows_time, only_shows_rows
 from headrace._topology.parts import looping_repartitions
 from headrace._topology.plan import Plan, SubTopology
 
-_ALWAYS_SEE_ORDER = (nodes.StreamTableJoin, nodes.Deduplicate, nodes.WithGroupState, nodes.Process)
+_ALWAYS_SEE_ORDER = (nodes.StreamTableJoin, nodes.Deduplicate, nodes.ToTable)
 
 
 @dataclass(frozen=True)
@@ -47,15 +47,13 @@ def ordering_of(plan: Plan) -> Ordering:
 
 def _sees_order(plan: Plan, node: nodes.Node, seen_below: bool) -> bool:
     """Whether a final result can tell in which order the records of different tasks reach a node."""
+    if follows_time(node):
+        # Whether a record is late depends on those before it.
+        return True
     match node:
-        case nodes.Aggregate(retracts=False, fold=fold, window=window):
-            by_stream_time = window is not None and window.grace is not None and node.delay is None
-            by_arrival = window is not None and window.type == "count"
-            in_any_order = fold.kind in ("count", "fields") and not by_stream_time and not by_arrival
-            return not in_any_order or (seen_below and not node.final_only)
-        case nodes.StreamJoin(grace=grace, delay=delay):
-            return seen_below or (grace is not None and delay is None)
+        case nodes.Aggregate(retracts=False, fold=fold):
+            return seen_below or fold.kind not in ("count", "fields")
         case nodes.ToStream(rebuilt=False):
             # As a stream, each passing value of a row counts, and not only its last.
             return not all(map(only_shows_rows, plan.graph.descendants(node)))
-    return seen_below or isinstance(node, (*_ALWAYS_SEE_ORDER, nodes.ToTable))
+    return seen_below or isinstance(node, _ALWAYS_SEE_ORDER)

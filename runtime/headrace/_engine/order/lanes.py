@@ -14,7 +14,7 @@ from typing import Any
 
 import msgspec
 
-from headrace._data.envelope import open_envelope, open_ordered, sender_of
+from headrace._data.envelope import NOT_A_RECORD, open_envelope, open_ordered, sender_of, watermark_in
 from headrace._data.event_time import END_OF_TIME, NO_TIME
 from headrace._data.records import Position, RawRecord
 from headrace._engine.clocks import Reading, StreamTime, UpstreamWatermark
@@ -23,7 +23,7 @@ from headrace._engine.inputs import Input
 from headrace._engine.metadata import AHEAD, read_metadata
 from headrace._engine.order.marks import Marks
 from headrace._engine.order.spill import Page, Room, Spill, size_of
-from headrace._engine.order.survey import Survey
+from headrace._engine.order.survey import Sender, Survey
 from headrace._processors.context import Context, Forward
 
 MAX_LANES = 512
@@ -99,10 +99,20 @@ class RepartitionInput(Input):
         return [record for record in records if record.offset() >= self._resumes_at(_lane_of(record))]
 
 
+class PresortedInput(RepartitionInput):
+    """For a log that delivers in order of time, and whose senders each give the watermark of them all."""
+
+    def _enqueue(self, records: Sequence[RawRecord], room: Room) -> None:
+        for record in self._decode(records):
+            if (watermark := watermark_in(record[3].value())) is not None:
+                self.queue.append((None, watermark, NOT_A_RECORD, record[3]))
+            self.queue.append(record)
+
+
 class _Lane:
     def __init__(self) -> None:
-        self.decoded: deque[tuple[int, Decoded]] = deque()
-        """The first page, with each record's stamp."""
+        self.decoded: deque[tuple[int, Decoded, int]] = deque()
+        """The first page, with each record's stamp and watermark."""
         self.pages: deque[Page] = deque()
 
 
@@ -116,6 +126,7 @@ class OrderedInput(RepartitionInput):
         """A heap of the first stamp and the number of each lane that has records."""
         self._in_lanes = 0
         self._spill = Spill()
+        self._of_each_lane: list[int] = []
         self._bound: tuple[int, int] | None = None
         """The last question to `earliest_unfetched`, and its answer."""
 
@@ -139,7 +150,7 @@ class OrderedInput(RepartitionInput):
         if self._fetched is None:
             return NO_TIME
         if self._bound is None or self._bound[0] != survey:
-            lanes = range(1, 1 + min(MAX_LANES, len(self._fetched.upstreams[self.topic].senders)))
+            lanes = range(1, 1 + min(MAX_LANES, len(self._all_senders)))
             empty = [lane for lane in lanes if not self._lanes[lane].decoded]
             self._bound = (survey, min((self._next_in(lane, survey) for lane in empty), default=END_OF_TIME))
         return self._bound[1]
@@ -149,28 +160,54 @@ class OrderedInput(RepartitionInput):
 
     def _merge(self, until: int, below: int, survey: int) -> Iterator[Decoded]:
         heads, context = self._heads, self._context
+        clock = self.clock if isinstance(self.clock, UpstreamWatermark) else None
         while heads:
             stamp, number = heads[0]
             lane = self._lanes[number]
-            record = lane.decoded[0][1]
+            _, record, watermark = lane.decoded[0]
             if stamp >= until or record[3].offset() >= below:
                 return
+            if clock is not None and watermark > clock.time:
+                least = min(self._watermark_of_each_lane())
+                if least > clock.time:
+                    yield None, least, NOT_A_RECORD, record[3]
             lane.decoded.popleft()
             self._in_lanes -= 1
             if lane.decoded or self._turn_page(lane):
                 heapq.heapreplace(heads, (lane.decoded[0][0], number))
+                if self._of_each_lane:
+                    self._of_each_lane[number] = lane.decoded[0][2]
             else:
                 heapq.heappop(heads)
                 until, self._bound = min(until, self._next_in(number, survey) + 1), None
+                self._of_each_lane = []
             if stamp > context.stamp:
                 context.stamp = stamp
             yield record
 
+    def _watermark_of_each_lane(self) -> list[int]:
+        """That before its next record, which unlike the last one's does not depend on when commits fell."""
+        if not self._of_each_lane:
+            lanes = range(1 + max(*self._lanes, min(MAX_LANES, len(self._all_senders))))
+            self._of_each_lane = [
+                decoded[0][2]
+                if (decoded := self._lanes[lane].decoded)
+                else min((sender.watermark for sender in self._senders(lane)), default=END_OF_TIME)
+                for lane in lanes
+            ]
+        return self._of_each_lane
+
+    @property
+    def _all_senders(self) -> list[Sender]:
+        assert self._fetched is not None
+        return self._fetched.upstreams[self.topic].senders
+
+    def _senders(self, lane: int) -> list[Sender]:
+        return [] if lane == _UNSTAMPED else self._all_senders[lane - 1 :: MAX_LANES]
+
     def _next_in(self, lane: int, survey: int) -> int:
         """The earliest stamp that may still come to an empty lane."""
-        assert self._fetched is not None
-        senders = self._fetched.upstreams[self.topic].senders[lane - 1 :: MAX_LANES]
-        return min((sender.stamp for sender in senders if sender.done < survey), default=END_OF_TIME)
+        return min((sender.stamp for sender in self._senders(lane) if sender.done < survey), default=END_OF_TIME)
 
     @property
     def _passed_to(self) -> int:
@@ -182,7 +219,7 @@ class OrderedInput(RepartitionInput):
 
     def _fetch_to(self, offset: int) -> None:
         super()._fetch_to(offset)
-        self._bound = None
+        self._bound, self._of_each_lane = None, []
 
     def _enqueue(self, records: Sequence[RawRecord], room: Room) -> None:
         by_lane: dict[int, list[RawRecord]] = defaultdict(list)
@@ -199,8 +236,8 @@ class OrderedInput(RepartitionInput):
 
     def _turn_page(self, lane: _Lane) -> bool:
         for record in self._spill.take(lane.pages.popleft()) if lane.pages else ():
-            stamp, key, value, timestamp = open_ordered(record.value())
-            lane.decoded.append((stamp, (key, value, timestamp, record)))
+            stamp, watermark, key, value, timestamp = open_ordered(record.value())
+            lane.decoded.append((stamp, (key, value, timestamp, record), NO_TIME if watermark is None else watermark))
         return bool(lane.decoded)
 
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from headrace._data.event_time import NO_TIME
+from headrace._data.event_time import END_OF_TIME, NO_TIME
 from headrace._data.records import Position
 from headrace._engine.clocks import Reading, least_watermark
 from headrace._engine.metadata import SETTLED, STAMP, WATERMARKS, read_metadata, short_name
@@ -33,6 +33,8 @@ class Sender(NamedTuple):
     """It has sent all that follows from the input that was written before this survey began."""
     stamp: int
     """It sends nothing that is stamped earlier."""
+    watermark: int
+    """END_OF_TIME while it is idle, and so holds nothing back."""
 
 
 class Upstream(NamedTuple):
@@ -95,10 +97,12 @@ class Surveyor:
                 settled = metadata.get(SETTLED, committed[place].offset)
                 self._done[place] = self._to_reach[place].reach(settled) or self._done[place]
             done = min(self._done[place] for place in feeds)
-            senders.append(Sender(done, said.get(STAMP, NO_TIME) if outlet.has_stamps else NO_TIME))
-            time, idle = said.get(WATERMARKS, {}).get(name, (None, False))
+            time, was_idle = said.get(WATERMARKS, {}).get(name, (None, False))
             # A task that was idle at its last commit may have been given records since.
-            readings.append((NO_TIME if time is None else time, bool(idle) and done == number))
+            time, idle = NO_TIME if time is None else time, bool(was_idle) and done == number
+            readings.append((time, idle))
+            stamp = said.get(STAMP, NO_TIME) if outlet.has_stamps else NO_TIME
+            senders.append(Sender(done, stamp, END_OF_TIME if idle else time))
         return Upstream(least_watermark(readings), senders)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from headrace._data.event_time import END_OF_TIME
 from headrace._data.records import Outgoing, Position
+from headrace._engine.clocks import Reading, least_watermark
 from headrace._engine.commit import TopicPartition, cache_is_full, commit, trim_caches
 from headrace._engine.order.spill import Room
 from headrace._engine.order.survey import Surveyor
@@ -154,6 +155,8 @@ class EmbeddedRunner:
         for sub_topology, width in zip(self._plan.sub_topologies, self._layout.widths, strict=True):
             self._tasks += [self._open_task(sub_topology, number, number in wiped) for number in range(width)]
         self._readers = {(topic, task.partition): task for task in self._tasks for topic in task.inputs}
+        if self.in_order:
+            _share_watermarks(self._tasks)
         self._surveyor = Surveyor(self._plan, self._layout)
         self._listeners = [task for task in self._tasks if task.needs_surveys]
         self._stores = [store for task in self._tasks for store in task.stores.values()]
@@ -300,6 +303,19 @@ class EmbeddedRunner:
     def _holds_much(self) -> bool:
         records = len(self._uncommitted_input) + len(self._uncommitted_output)
         return records >= _RECORDS_PER_COMMIT or self._output_bytes >= _OUTPUT_BYTES_PER_COMMIT
+
+
+def _share_watermarks(tasks: list[Task]) -> None:
+    """Here every sender's watermark is at hand, so a record can carry the least of them."""
+    for topic in {topic for task in tasks for topic in task.context.watermarks}:
+        senders = [task.context.watermarks for task in tasks if topic in task.context.watermarks]
+        least = partial(_least, [each[topic] for each in senders])
+        for each in senders if len(senders) > 1 else ():
+            each[topic] = least
+
+
+def _least(readers: list[Callable[[], Reading]]) -> Reading:
+    return least_watermark([read() for read in readers])
 
 
 def _end_time(node_id: int, task: Task) -> None:
