@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
 .PHONY: demo test test-unit test-properties test-parity test-kafka test-cluster cluster-demo chaos bench lint generate compiled
-.PHONY: bench-autoscale bench-simulation bench-fleet bench-bounds
+.PHONY: bench-autoscale bench-simulation bench-fleet bench-bounds differential capture-cdc
 
 demo: .venv/runtime-installed
 	@$(BIN)/headrace run examples/wordcount/streamapp.yaml \
@@ -35,6 +35,14 @@ bench: compiled
 # Each writes build/<name>.json. See docs/scaling.md.
 bench-autoscale bench-simulation bench-fleet bench-bounds: bench-%: .venv/dev-installed
 	$(BIN)/python -m benchmarks.$*.run $(BENCH_ARGS)
+
+# Writes build/differential.json. Options go in DIFFERENTIAL_ARGS, such as "--seed 7 --apps 20".
+differential: compiled
+	$(BIN)/python -m tests.differential.run $(DIFFERENTIAL_ARGS)
+
+# Records again what Debezium writes for examples/cdc and tests/cdc. Needs PostgreSQL's programs.
+capture-cdc: .venv/dev-installed
+	$(BIN)/python -m tests.cdc.capture
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

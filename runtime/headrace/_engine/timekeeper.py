@@ -71,7 +71,9 @@ class Timekeeper:
         # While a step above emits what time has made due, its own time is already past those results.
         self._held_outlets = {topic: time for topic, time in self._outlets.items() if time.holders}
         for topic, time in self._outlets.items():
-            context.watermarks[topic] = partial(self._watermarks.__getitem__, topic) if time.holders else time.read
+            context.watermarks[topic] = (
+                partial(self._watermarks.__getitem__, topic) if time.holders else time.read
+            )
         self._clocks = list({id(clock): clock for time, _ in self._timed for clock in time.clocks}.values())
         # The other processors keep their time in their stores.
         self._storeless = {

@@ -6,6 +6,7 @@ import msgspec
 
 from headrace._data.envelope import open_envelope
 from headrace._data.records import Origin, Outgoing, RawRecord
+from headrace._data.schema_ids import without_schema_ids
 from headrace._data.serdes import described
 
 _MAX_CAUSE_LENGTH = 1000
@@ -51,7 +52,7 @@ def dead_letter(
         details["timestamp"] = record.timestamp()[1]
         if repartitioned:
             _, content, details["timestamp"] = open_envelope(value)
-            value = _as_json(content)
+            value, headers = _as_json(content), without_schema_ids(headers) or []
     elif subject:
         key, value = map(_as_json, subject)
     added = [(f"headrace.{name}", str(detail).encode()) for name, detail in details.items()]

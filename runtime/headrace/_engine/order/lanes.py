@@ -207,7 +207,9 @@ class OrderedInput(RepartitionInput):
 
     def _next_in(self, lane: int, survey: int) -> int:
         """The earliest stamp that may still come to an empty lane."""
-        return min((sender.stamp for sender in self._senders(lane) if sender.done < survey), default=END_OF_TIME)
+        return min(
+            (sender.stamp for sender in self._senders(lane) if sender.done < survey), default=END_OF_TIME
+        )
 
     @property
     def _passed_to(self) -> int:
@@ -237,7 +239,9 @@ class OrderedInput(RepartitionInput):
     def _turn_page(self, lane: _Lane) -> bool:
         for record in self._spill.take(lane.pages.popleft()) if lane.pages else ():
             stamp, watermark, key, value, timestamp = open_ordered(record.value())
-            lane.decoded.append((stamp, (key, value, timestamp, record), NO_TIME if watermark is None else watermark))
+            lane.decoded.append(
+                (stamp, (key, value, timestamp, record), NO_TIME if watermark is None else watermark)
+            )
         return bool(lane.decoded)
 
 
