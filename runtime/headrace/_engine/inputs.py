@@ -95,12 +95,14 @@ class Input:
         return False
 
     def head(self) -> tuple[int, int] | None:
-        """The time and the offset of its next record, if both are known."""
+        """The time and the offset of its next record."""
         if not self.queue:
             return None
         _, _, time, record = self.queue[0]
-        placed = self._place_untimed(record) if time == UNTIMED else time
-        return None if placed is None else (placed, record.offset())
+        if time == UNTIMED:
+            # At its Kafka time, but never so late that it holds up the records behind it.
+            time = min(record.timestamp()[1], self._time_of_successor())
+        return time, record.offset()
 
     def written_before(self, offset: int) -> tuple[int, int]:
         """An offset past this one, and the first survey that began when all below it had been written."""
@@ -108,8 +110,8 @@ class Input:
 
     def earliest_unfetched(self, survey: int) -> int:
         """The earliest time that may come next, of unfetched records written before a survey began."""
-        if self.queue:
-            return END_OF_TIME if self.head() else NO_TIME
+        if self.queue and (self.queue[0][2] != UNTIMED or self._time_of_successor() < END_OF_TIME):
+            return END_OF_TIME
         return END_OF_TIME if survey <= (self._fetched.number if self._fetched else NO_SURVEY) else NO_TIME
 
     def take(self, until: int, below: int, survey: int) -> Iterator[Decoded]:
@@ -131,16 +133,14 @@ class Input:
         self.fetched_to = max(offset, self.fetched_to)
         self._fetched = self._to_fetch.reach(self.fetched_to) or self._fetched
 
-    def _place_untimed(self, record: RawRecord) -> int | None:
-        """At its Kafka time, but never so late that it holds up the records behind it."""
-        if record.offset() >= self._successor[0]:
+    def _time_of_successor(self) -> int:
+        """That of the first waiting record that has one, or END_OF_TIME if it has yet to be fetched."""
+        if self.offset >= self._successor[0]:
             ahead = [*islice(self.queue, _LOOKAHEAD)]
             if timed := next((each for each in ahead if each[2] >= 0), None):
                 self._successor = (timed[3].offset(), timed[2])
             elif len(ahead) == _LOOKAHEAD:
                 self._successor = (ahead[-1][3].offset() + 1, 0)
-            elif self.caught_up:
-                self._successor = (ahead[-1][3].offset() + 1, END_OF_TIME)
             else:
-                return None
-        return min(record.timestamp()[1], self._successor[1])
+                return END_OF_TIME
+        return self._successor[1]

@@ -81,9 +81,9 @@ class Task:
         context.stamp = said.get(STAMP, NO_TIME)
         self._settled = {topic: read_metadata(at).get(SETTLED, at.offset) for topic, at in committed.items()}
         self._is_held_up = False
-        waits = len(ranked) > 1 or isinstance(self._speaker, OrderedInput)
-        self.needs_surveys = waits or any(source.clock.needs_surveys for source in self.inputs.values())
-        merger = InputMerger if (waits or self._is_waited_for) and not in_order else Arrivals
+        merges = len(ranked) > 1 or self._is_waited_for or isinstance(self._speaker, OrderedInput)
+        self.needs_surveys = merges or any(source.clock.needs_surveys for source in self.inputs.values())
+        merger = InputMerger if merges and not in_order else Arrivals
         self._merger = merger([self.inputs[topic] for topic in ranked])
         clocks = {topic: source.clock for topic, source in self.inputs.items()}
         self._time = Timekeeper(sub_topology, context, self.processors, clocks, said.get(BEHIND, {}))

@@ -39,7 +39,7 @@ class InputMerger(Arrivals):
         heads = [source.head() for source in self._inputs]
         ranked = [(head[0], rank, head[1]) for rank, head in enumerate(heads) if head]
         if not ranked:
-            self.awaited = next((source for source in self._inputs if source.waiting), None)
+            self.awaited = None
             return None
         time, first, offset = min(ranked)
         chosen, until = self._inputs[first], END_OF_TIME
