@@ -3,9 +3,10 @@ PYTHON ?= python3
 WORKERS ?= 3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+OLD_KAFKA := HEADRACE_BROKER_VERSION=3.9.2
 
 .PHONY: demo test test-unit test-properties test-parity test-kafka test-cluster cluster-demo chaos bench lint generate compiled
-.PHONY: bench-autoscale bench-simulation bench-fleet bench-bounds differential capture-cdc
+.PHONY: bench-autoscale bench-simulation bench-fleet bench-bounds differential capture-cdc test-kafka-3.9
 
 demo: .venv/runtime-installed
 	@$(BIN)/headrace run examples/wordcount/streamapp.yaml \
@@ -15,10 +16,14 @@ demo: .venv/runtime-installed
 test: compiled
 	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder \
 		--ignore tests/chaos --ignore tests/cluster $(PYTEST_ARGS)
+	$(OLD_KAFKA) $(BIN)/pytest -n 2 --dist loadgroup tests/kafka -m core $(PYTEST_ARGS)
 	$(BIN)/pytest tests/chaos tests/cluster $(PYTEST_ARGS)
 
 test-unit test-properties test-parity test-kafka test-cluster: test-%: .venv/dev-installed
 	$(BIN)/pytest tests/$* $(PYTEST_ARGS)
+
+test-kafka-3.9: .venv/dev-installed
+	$(OLD_KAFKA) $(BIN)/pytest tests/kafka $(PYTEST_ARGS)
 
 # KEEP=1 leaves the cluster up until Ctrl-C.
 cluster-demo: .venv/dev-installed

@@ -85,7 +85,10 @@ class EmbeddedRunner:
             try:
                 self._homes.check(record.topic(), [record])
             except StrayKey as stray:
+                # The move waits for all that the log holds, and no task may be given this record yet.
+                self.log.take_back(record)
                 self._move(stray.topic)
+                record = self.log.append(outgoing)
             self._uncommitted_input.append(record)
             self._load_global_tables(record)
             self._process(record)

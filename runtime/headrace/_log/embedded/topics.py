@@ -80,6 +80,10 @@ class EmbeddedLog:
         self.bytes_written[topic] += len(key or b"") + len(value or b"")
         return LogRecord(place, offset, key, value, self.now if timestamp is None else timestamp, headers)
 
+    def take_back(self, last: LogRecord) -> None:
+        self._ends[last.place] = last.offset()
+        self.bytes_written[last.topic()] -= len(last.key() or b"") + len(last.value() or b"")
+
     def ends(self, places: Iterable[TopicPartition]) -> dict[TopicPartition, int]:
         return {place: self._ends[place] for place in places}
 
