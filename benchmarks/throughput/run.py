@@ -77,7 +77,9 @@ def main() -> int:
     options = parser.parse_args()
     rows, details = [], []
     (ROOT / "build").mkdir(exist_ok=True)
-    with KafkaCluster(overrides={"log.segment.delete.delay.ms": 0}) as kafka:
+    # The workloads' event times are old, and retention must not run during a measurement.
+    overrides = {"log.segment.delete.delay.ms": 0, "log.retention.check.interval.ms": 86_400_000}
+    with KafkaCluster(overrides=overrides) as kafka:
         for name in options.workloads:
             workload = replace(WORKLOADS[name], records=int(WORKLOADS[name].records * options.scale))
             measured = medians(comparisons(kafka, workload), options.runs, options.without)
