@@ -8,6 +8,7 @@ from typing import Literal
 from headrace._data.event_time import END_OF_TIME, NO_TIME, wall_clock
 from headrace._instance.messages import Heartbeat
 from headrace._log.kafka.clients import ClientSettings
+from headrace._log.kafka.monitor import asking_interval_s
 from headrace._log.kafka.owned_task import OwnedTask
 from headrace._log.kafka.thread import StreamThread
 from headrace._log.kafka.topics import Topics
@@ -26,12 +27,13 @@ class Reporter:
         self._user_topics = plan.sources.keys()
         self._total_tasks = sum(topics.layout.widths)
         self._settings = settings
-        self._progress_logged_at = 0.0
+        self._progress_logged_at = self._looked_at = 0.0
+        self._seen: tuple[list[TaskReport], list[tuple[str, str, float]]] = ([], [])
         self._started_at, self._cpu_at_start = time.monotonic(), time.process_time()
 
     def heartbeat(self) -> Heartbeat:
         thread = self._thread
-        tasks = [self._task_report(owned) for owned in thread.tasks]
+        tasks, levels = self._look_at_tasks()
         self._log_progress(tasks)
         state: Literal["joining", "restoring", "running"] = "joining"
         if thread.active:
@@ -54,7 +56,19 @@ class Reporter:
         progressed = (
             task.lag == 0 or owned.has_committed_work for owned, task in zip(thread.tasks, tasks, strict=True)
         )
-        return Heartbeat(report, totals, list(self._levels()), proven=state == "running" and all(progressed))
+        return Heartbeat(report, totals, levels, proven=state == "running" and all(progressed))
+
+    def _look_at_tasks(self) -> tuple[list[TaskReport], list[tuple[str, str, float]]]:
+        """While there is no input, no more often than the brokers are asked."""
+        tasks, now = self._thread.tasks, time.monotonic()
+        if not tasks.is_quiet or now - self._looked_at >= asking_interval_s(
+            len(self._seen[0]), is_quiet=True
+        ):
+            self._looked_at, self._seen = (
+                now,
+                ([self._task_report(owned) for owned in tasks], [*self._levels()]),
+            )
+        return self._seen
 
     def _task_report(self, owned: OwnedTask) -> TaskReport:
         if (task := owned.running) is None:
@@ -62,7 +76,7 @@ class Reporter:
         inputs, monitor = [], self._thread.monitor
         for topic, source in task.inputs.items():
             place, offset = (topic, owned.partition), source.offset
-            if (end := monitor.end_of(place)) is not None and offset is not None:
+            if (end := monitor.end_of(place)) is not None:
                 behind, internal = monitor.seconds_behind(place, offset), topic not in self._user_topics
                 inputs.append(InputReport(topic, offset, max(offset, end), behind, internal))
         return TaskReport(

@@ -37,7 +37,7 @@ class TaskSet:
         # Only these get a turn, so that a task with nothing to do costs nothing.
         self._awake: dict[OwnedTask, None] = {}
         self._awaiting: set[OwnedTask] = set()
-        self._fetched_at = 0.0
+        self._stirred_at = 0.0
         self.turns_taken = 0
         """While it stays the same, no running task has changed."""
         self.most_done = 0
@@ -54,7 +54,8 @@ class TaskSet:
 
     @property
     def is_quiet(self) -> bool:
-        return not self._opening and time.monotonic() - self._fetched_at > _QUIET_AFTER_S
+        """Whether it has had no record, no work and no change of tasks for a while."""
+        return not self._opening and time.monotonic() - self._stirred_at > _QUIET_AFTER_S
 
     @property
     def is_opening(self) -> bool:
@@ -84,7 +85,7 @@ class TaskSet:
                 task.advance()
             if task.running is not None:
                 self._readers |= dict.fromkeys(task.places, task)
-                self._awake[task], self._fetched_at = None, time.monotonic()
+                self._awake[task], self._stirred_at = None, time.monotonic()
         self._opening = [task for task in self._opening if task.running is None]
 
     def close(self, slots: Iterable[int]) -> None:
@@ -96,6 +97,7 @@ class TaskSet:
         self._opening = [task for task in self if task.running is None]
         self._readers = {place: task for task in self if task.running for place in task.places}
         self._awake, self._awaiting = dict.fromkeys(self._readers.values()), set()
+        self._stirred_at = time.monotonic()
 
     def stop_surveys(self) -> None:
         self._surveys.close()
@@ -118,8 +120,8 @@ class TaskSet:
             if batch:
                 self._homes.check(topic, batch)
                 owned.running.add(topic, batch, wall_clock(), room)
-                self._fetched_at = time.monotonic()
-                owned.busy_seconds += self._fetched_at - started
+                self._stirred_at = time.monotonic()
+                owned.busy_seconds += self._stirred_at - started
                 self._totals["records_in", topic] += len(batch)
                 self._totals["bytes_in", ""] += sum(map(len, batch))
             if place in batches.ends:
@@ -144,7 +146,7 @@ class TaskSet:
             if done:
                 owned.records += done
                 owned.busy_seconds += time.monotonic() - started
-                self.most_done = max(self.most_done, done)
+                self.most_done, self._stirred_at = max(self.most_done, done), started
             owned.limit_fetching(len(self._by_slot), self._turns.resting)
             (self._awaiting.add if task.awaited else self._awaiting.discard)(owned)
             backlog |= more or task.context.unfinished
