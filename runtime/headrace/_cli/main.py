@@ -190,13 +190,21 @@ def reset(
     delete_topics: Annotated[
         bool, typer.Option("--delete-topics", help="Delete the internal topics and the group for good.")
     ] = False,
+    keep_state: Annotated[
+        bool, typer.Option("--keep-state", help="Only set the offsets that are lost or point at nothing.")
+    ] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the plan.")] = False,
 ) -> None:
     """Clear a stopped app's state, and rewind its input."""
-    from headrace._cli.reset import reset_app
+    from headrace._cli.reset import reset_app, reset_offsets
 
-    reset_app(_read_app(manifest), to, delete_topics, yes, dry_run)
+    if keep_state and delete_topics:
+        raise typer.BadParameter("--delete-topics deletes the state, so it cannot go with --keep-state")
+    if keep_state:
+        reset_offsets(_read_app(manifest), to, yes, dry_run)
+    else:
+        reset_app(_read_app(manifest), to, delete_topics, yes, dry_run)
 
 
 @app.command()
