@@ -62,7 +62,9 @@ def dead_letter(
 
 def _as_json(data: Any) -> bytes:
     try:
-        return msgspec.json.encode(data, enc_hook=described)
+        text = msgspec.json.encode(data, enc_hook=described)
+        # JSON has no NaN, and a null would be a delete when the letter is replayed.
+        return text if data is None or text != b"null" else ascii(data).encode()
     except (TypeError, ValueError):
         # Such as an object whose keys are tuples.
         return msgspec.json.encode(ascii(data))
