@@ -64,7 +64,7 @@ def test_orders_wait_for_rows_that_were_written_first_to_an_app_that_had_caught_
 
 @pytest.mark.parametrize("released", [False, True], ids=["this release", "after an upgrade"])
 def test_a_backlog_written_while_an_idle_app_was_stopped_is_not_late(app, released):
-    app.define(COUNT).create_topics(input=4)
+    app.define(COUNT).create_topics(input=4, output=4, closed=4)
     send(app, "input", [(str(number), "a", 1) for number in range(20)])
     instance = app.start(released=released)
     eventually(lambda: windows(app, "closed"), [("a", 0, 20)])
