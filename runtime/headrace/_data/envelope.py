@@ -39,7 +39,7 @@ def seal_envelope(key: Any, value: Any, timestamp: int) -> bytes:
 def seal_ordered(
     sender: int, stamp: int, watermark: int | None, key: Any, value: Any, timestamp: int
 ) -> bytes:
-    """With the partition of the task that sends it, its place in time, and that task's watermark before it."""
+    """With the partition of the task that sends it, its place in time, and the watermark before it."""
     return pack([_ORDERED, sender, stamp, watermark, key, value, timestamp])
 
 
