@@ -260,6 +260,18 @@ def test_a_store_keeps_the_first_spelling_of_each_kind():
         assert driver.store("s") == dict.fromkeys(["a", 10, 9, True, (1, "2"), (3, "4")], 1)
 
 
+@pytest.mark.parametrize(("first", "then"), [("a", b"a"), (b"a", "a")])
+def test_plain_text_keeps_its_spelling_across_a_restart(first, then):
+    topology = Topology()
+    topology.stream("in").group_by(lambda _, turn: [first, 7, then][turn]).count(store="s")
+    with TestDriver(topology) as driver:
+        for turn in range(3):
+            driver.pipe("in", "k", turn)
+            driver.commit()
+            driver.crash(lose_state=True)
+        assert driver.store("s") == {first: 2, 7: 1}
+
+
 def test_a_skipped_record_teaches_a_store_no_spelling():
     steps = """
     - stream: {topic: in}

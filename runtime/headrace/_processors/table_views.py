@@ -84,7 +84,12 @@ def store_lookup(store: Store, context: Context, finish: Callable[[Any], Any] | 
     spell = stored_spelling(store, context.plan)
 
     def lookup(key: Any) -> tuple[Any, int]:
-        row = None if key is None else store.get(encode_key(spell(key)))
+        if key is None:
+            return _NO_ROW
+        # A store has a key in one spelling only, so a row that is found as it is must be the one.
+        row = store.get(encode_key(key)) if type(key) is str else None
+        if row is None and ((spelled := spell(key)) is not key or type(key) is not str):
+            row = store.get(encode_key(spelled))
         if row is None:
             return _NO_ROW
         return context.copy(row[0] if finish is None else finish(row[0])), row[1]

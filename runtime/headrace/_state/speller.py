@@ -15,6 +15,8 @@ SPELLING_ROW = AFTER_ALL_KEYS + b"spelling"
 
 # Keys whose fields keep changing must not grow the row for ever.
 _LARGEST_ROW, _FULL = 64 << 10, "full"
+# Plain text is what most stores have, and alone it needs no row.
+_PLAIN_TEXT = {f" {TEXT}": ""}
 _MOST_OUTLINES, _MOST_PATTERNS = 256, 8
 
 
@@ -33,7 +35,7 @@ class Speller:
         self._row_key = row_key
         self._forget()
 
-    def spell(self, key: Any) -> Any:
+    def spell(self, key: Any, learns: bool = True) -> Any:
         """Returns the very same object if the store spells it so."""
         if type(key) is str:
             if self._text_passes and key[:1] not in MARKS and len(key) != UUID_LENGTH and key not in WORDS:
@@ -42,7 +44,7 @@ class Speller:
                 return key
         if (seen := outline(key)) in self._passing:
             return key
-        self._is_typical = True
+        self._is_typical, self._learns = True, learns and self._keep is not None
         try:
             spelled = respell(key, self._sample)
         except _RowFull:
@@ -94,27 +96,35 @@ class Speller:
 
     def _sample(self, place: str, kind: str, own: Any) -> Any:
         slot = f"{place} {kind}"
-        if slot not in self._samples and not self._learn(slot, own):
-            self._is_typical = False
-            return own
+        if slot not in self._samples:
+            has_row = self._read_row()
+            if slot not in self._samples:
+                if _FULL in self._samples:
+                    raise _RowFull
+                if not self._learns:
+                    self._is_typical = False
+                    return own if has_row else _PLAIN_TEXT.get(slot, own)
+                self._learn(slot, own, has_row)
         sample = self._samples[slot]
         self._is_typical &= type(sample) is type(own)
         return sample
 
-    def _learn(self, slot: str, own: Any) -> bool:
+    def _read_row(self) -> bool:
         # The record at hand may be skipped, and with it what it taught the store.
         if self._store.journal is not None:
             self._store.journal.append((self._forget, ()))
-        self._samples = (self._store.get(self._row_key) or {}) | self._samples
-        if slot in self._samples:
-            return True
-        if _FULL in self._samples:
+        row = self._store.get(self._row_key)
+        self._samples = (row or {}) | self._samples
+        return row is not None or self._row_key != SPELLING_ROW
+
+    def _learn(self, slot: str, own: Any, has_row: bool) -> None:
+        assert self._keep is not None
+        if not (has_row or self._samples) and any(self._store.scan(b"", AFTER_ALL_KEYS)):
+            self._samples = _PLAIN_TEXT
+        grown = {slot: own} | self._samples
+        is_full = len(encode_row(grown)) > _LARGEST_ROW
+        self._samples = self._samples | {_FULL: True} if is_full else grown
+        if has_row or self._samples != _PLAIN_TEXT:
+            self._keep(self._row_key, self._samples)
+        if is_full:
             raise _RowFull
-        if self._keep is None:
-            return False
-        grown = self._samples | {slot: own}
-        self._samples = grown if len(encode_row(grown)) <= _LARGEST_ROW else self._samples | {_FULL: True}
-        self._keep(self._row_key, self._samples)
-        if _FULL in self._samples:
-            raise _RowFull
-        return True

@@ -23,9 +23,8 @@ class UserKeys:
         self._prefix = prefix
         self._has_times = has_times
         self._is_old = is_old
-        rows = [SPELLING_ROW + b"%d" % number for number in range(_MOST_SPELLINGS)]
-        self._readers = [Speller(store, None, row) for row in rows]
-        self._learners = [Speller(store, store.put, row) for row in rows]
+        rows = [SPELLING_ROW, *(SPELLING_ROW + b"%d" % number for number in range(1, _MOST_SPELLINGS))]
+        self._spellers = [Speller(store, store.put, row) for row in rows]
         # After a record is skipped it may be one too many, which only costs a look.
         self._count: int = store.get(_COUNT_ROW) or 1
 
@@ -33,23 +32,23 @@ class UserKeys:
         """The encoded key that the store has, or else the one under which to add it."""
         if self._is_old:
             others = usual_spellings(key)
-        elif self._count == 1 and (self._learners if adds else self._readers)[0].spell(key) is key:
+        elif self._count == 1 and self._spellers[0].spell(key, adds) is key:
             return encode_key(key)
         else:
-            others = [speller.spell(key) for speller in self._readers[: self._count]]
+            others = [speller.spell(key, learns=False) for speller in self._spellers[: self._count]]
         candidates = dict.fromkeys(map(encode_key, [key, *others]))
         if len(candidates) > 1 and (found := next(filter(self._has, candidates), None)):
             return found
         return encode_key(self._learn(key) if adds and not self._is_old else key)
 
     def _learn(self, key: Any) -> Any:
-        for count, speller in enumerate(self._learners, 1):
+        for count, speller in enumerate(self._spellers, 1):
             if speller.spell(key) is key:
                 if count > (self._store.get(_COUNT_ROW) or 1):
                     self._store.put(_COUNT_ROW, count)
                 self._count = max(count, self._count)
                 return key
-        return self._learners[0].spell(key)
+        return self._spellers[0].spell(key)
 
     def _has(self, key: bytes) -> bool:
         row_key = self._prefix + key
