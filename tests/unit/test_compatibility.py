@@ -204,3 +204,11 @@ def test_a_field_or_a_store_that_comes_back_must_be_what_it_was():
 
 def test_state_whose_topic_was_deleted_binds_nobody():
     assert refused_after(entry(TWO, topic_id="deleted"), entry(windowed(MINUTES))) == []
+
+
+def test_an_envelope_cannot_be_added_above_a_store_that_takes_its_keys():
+    wrapped, by_key = "stream: {topic: in, envelope: debezium}", ["groupBy: key", COUNT]
+    (refusal,) = refusals(plan([SOURCE, *by_key]), plan([wrapped, *by_key]))
+    assert "envelope: none, and would be misread with envelope: debezium" in refusal
+    assert refusals(plan([wrapped, *by_key]), plan([SOURCE, *by_key]))
+    assert refusals(plan(grouped(COUNT)), plan([wrapped, *grouped(COUNT)[1:]])) == []

@@ -104,6 +104,6 @@ def _as_json(layout: Layout, entry: Entry, partition: int) -> bytes:
 def _json_or_text(data: Any) -> msgspec.Raw:
     try:
         return msgspec.Raw(_to_json(data))
-    except TypeError:
-        # A dict whose keys are tuples, say. One such row must not make the rest of the store unreadable.
+    except (TypeError, ValueError):
+        # NaN, or a dict whose keys are tuples. One such row must not make the others unreadable.
         return msgspec.Raw(_to_json(repr(data)))

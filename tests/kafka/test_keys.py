@@ -1,0 +1,180 @@
+"""Keys as other producers write and partition them, for new apps and for those that have state."""
+
+import json
+import shutil
+import signal
+from collections import Counter
+
+from confluent_kafka import Producer
+
+from tests.harness.processes import run
+from tests.kafka.json_records import send
+from tests.samples import HEADRACE
+
+PRICES = {f"item{number}": number for number in range(40)}
+LINES = {f'{{"order_id":1,"line_no":{number}}}': f"item{number}" for number in range(30)}
+PRICED = {f'{{"line_no":{number},"order_id":1}}': number for number in range(30)}
+SALES = """
+    - {name: prices, table: {topic: $prices, store: prices}}
+    - stream: {topic: $sales}
+    - selectKey: value
+    - join: {with: prices, type: left, value: "[right]"}
+    - to: {topic: $output}
+"""
+ORDER_LINES = """
+    - {name: items, table: {topic: $items, store: items}}
+    - table: {topic: $lines, store: lines, key: json}
+    - join: {with: items, foreignKey: value, store: priced, value: right}
+    - to: {topic: $priced}
+"""
+VISITS = """
+    - stream: {topic: $visits}
+    - groupBy: key
+    - count: {store: visits}
+    - to: {topic: $counts}
+"""
+
+
+def send_by_crc32(app, name, records):
+    """As confluent-kafka's producer does unless it is told otherwise."""
+    producer = Producer({"bootstrap.servers": app.kafka.bootstrap_servers})
+    for key, value, *time in records:
+        producer.produce(app.topic(name), json.dumps(value), key, timestamp=time[0] if time else 0)
+    assert producer.flush(30) == 0
+
+
+def topics_named(app, part):
+    names = app.kafka.admin.list_topics(timeout=10).topics
+    return sorted(
+        name.removeprefix(f"{app.id}-") for name in names if name.startswith(app.id) and part in name
+    )
+
+
+def test_topics_of_any_partitioner_spelling_and_serde_are_joined_whole(app):
+    others = """
+    - {name: shops, table: {topic: $shops, store: shops}}
+    - stream: {topic: $calls}
+    - selectKey: "{'id': value, 'shop': 'a'}"
+    - join: {with: shops, value: right}
+    - selectKey: str(value)
+    - to: {topic: $called}
+    - {name: users, table: {topic: $users, store: users, key: long}}
+    - stream: {topic: $logins}
+    - join: {with: users, value: right}
+    - to: {topic: $named}
+    - {name: staff, table: {topic: $staff, store: staff}}
+    - stream: {topic: $tickets}
+    - selectKey: value
+    - join: {with: staff, value: "[key, right]"}
+    - selectKey: value[1]
+    - join: {with: staff, value: "[left[0], right]"}
+    - map: {key: "value[0]", value: "value[1]"}
+    - to: {topic: $chiefs}
+    """
+    app.define(SALES + ORDER_LINES + others)
+    app.create_topics(
+        prices=4, sales=2, items=3, lines=3, shops=4, calls=1, users=3, logins=3, staff=3, tickets=1
+    )
+    send_by_crc32(app, "prices", [(item, price, 10) for item, price in PRICES.items()])
+    send(app, "sales", [("sale", item, 20) for item in PRICES])
+    send(app, "items", PRICES.items())
+    send(app, "lines", LINES.items())
+    send(app, "shops", [(f'{{"shop":"a","id":{number}}}', number, 10) for number in range(20)])
+    send(app, "calls", [("call", number, 20) for number in range(20)])
+    app.produce("users", [(number.to_bytes(8), f'"user{number}"', 10) for number in range(20)])
+    send(app, "logins", [(str(number), "in", 20) for number in range(20)])
+    # Each has the next for a chief, until a change that comes after every ticket.
+    send(app, "staff", [(str(number), number + 1, 10) for number in range(21)])
+    send(app, "staff", [(str(number), 0, 30) for number in range(21)])
+    send(app, "tickets", [("ticket", number, 20) for number in range(20)])
+    instance = app.start()
+
+    instance.wait_until("every output topic", lambda: instance.status()["ready"])
+    app.wait_for_table({item: [price] for item, price in PRICES.items()})
+    app.wait_for_table(PRICED, "priced")
+    app.wait_for_table({str(number): number for number in range(20)}, "called")
+    app.wait_for_table({str(number): f"user{number}" for number in range(20)}, "named")
+    app.wait_for_table({str(number): number + 2 for number in range(20)}, "chiefs")
+    assert len(topics_named(app, "-by-key-")) == 4
+
+    instance.stop(signal.SIGINT)
+    run(HEADRACE, "reset", app.path, "--yes")
+    assert topics_named(app, "-repartition") + topics_named(app, "-changelog") == []
+
+
+def test_a_source_is_repartitioned_from_its_first_stray_key_and_keeps_its_state(app):
+    app.define(SALES + VISITS).create_topics(sales=1, visits=4, output=1, counts=1)
+    app.kafka.create_topic(app.topic("prices"), 4, cleanup_policy="compact")
+    send(app, "prices", PRICES.items())
+    send(app, "visits", PRICES.items())
+    instance = app.start(threads=2)
+    app.wait_for_table(dict.fromkeys(PRICES, 1), "counts")
+    instance.wait_until_drained()
+    assert topics_named(app, "-by-key-") + topics_named(app, "prices-changelog") == []
+
+    changed = {item: -price for item, price in PRICES.items() if price % 2}
+    send_by_crc32(app, "prices", changed.items())
+    send_by_crc32(app, "visits", PRICES.items())
+    app.wait_for_table(dict.fromkeys(PRICES, 2), "counts")
+    instance.wait_until("both moves", lambda: len(topics_named(app, "-by-key-")) == 2)
+    instance.wait_until_drained()
+
+    instance.stop()
+    shutil.rmtree(instance.state_dir)
+    send(app, "visits", PRICES.items())
+    send(app, "sales", [("sale", item) for item in PRICES])
+    app.start(threads=2)
+    app.wait_for_table(dict.fromkeys(PRICES, 3), "counts")
+    app.wait_for_table({item: [price] for item, price in (PRICES | changed).items()})
+
+
+def test_stores_of_the_released_headrace_keep_their_rows_where_they_are(app):
+    by_id = """
+    - stream: {topic: $clicks}
+    - groupBy: value
+    - count: {store: clicks}
+    - to: {topic: $clicked}
+    """
+    ids = [7, 8.0, "9", {"b": 1, "a": "2"}]
+    texts = ["7", "8.0", "9", '{"a":"2","b":1}']
+    app.define(VISITS + ORDER_LINES + by_id)
+    app.create_topics(visits=4, items=3, lines=3, clicks=4, counts=1, priced=1, clicked=1)
+    send_by_crc32(app, "visits", PRICES.items())
+    send(app, "items", PRICES.items())
+    send(app, "lines", LINES.items())
+    send(app, "clicks", [("click", each) for each in ids])
+    old = app.start(released=True)
+    app.wait_for_table(dict.fromkeys(PRICES, 1), "counts")
+    app.wait_for_table(dict.fromkeys(texts, 1), "clicked")
+    old.wait_until_drained()
+    old.stop()
+    assert 0 < len(app.table("priced")) < len(LINES)
+
+    send_by_crc32(app, "visits", PRICES.items())
+    send(app, "clicks", [("click", each) for each in [*ids, "7", 9]])
+    send(app, "items", [(item, -price) for item, price in PRICES.items()])
+    app.start()
+    app.wait_for_table(dict.fromkeys(PRICES, 2), "counts")
+    app.wait_for_table(dict(Counter(texts * 2 + ["7", "9"])), "clicked")
+    app.wait_for_table({line: -price for line, price in PRICED.items()}, "priced")
+    assert topics_named(app, "-by-key-") == []
+
+
+def test_an_old_table_whose_rows_would_be_missed_stops_the_app_until_it_is_reset(app):
+    app.define(SALES).create_topics(prices=4, sales=1, output=1)
+    send_by_crc32(app, "prices", [(item, price, 10) for item, price in PRICES.items()])
+    old = app.start(released=True).wait_until_ready()
+    old.wait_until_drained()
+    old.stop(signal.SIGINT)
+
+    send(app, "sales", [("sale", item, 20) for item in PRICES])
+    stopped = app.start()
+    message = stopped.wait_for_problem("TopicMismatch")
+    assert f"of topic {app.topic('prices')} is in partition" in message
+    assert "headrace reset" in message
+    assert app.read() == []
+
+    stopped.stop()
+    run(HEADRACE, "reset", app.path, "--yes")
+    app.start()
+    app.wait_for_table({item: [price] for item, price in PRICES.items()})

@@ -1,0 +1,192 @@
+"""What a plan adds by itself so that keys meet, and what an app's past lets it add."""
+
+import msgspec
+import pytest
+
+from headrace._errors import TopicMismatchError
+from headrace._spec.manifest import parse_app
+from headrace._topology.check import check_app
+from headrace._topology.compatibility import added_signatures, signatures
+from headrace._topology.layout import fitted, lay_out
+from headrace._topology.lineage import Entry, Home, Keys, Lineage
+from headrace._topology.nodes import Repartition
+from headrace._topology.parts import looping_repartitions
+from headrace._topology.placement import Placement
+from tests.samples import manifest
+from tests.unit.embedded import driver_for, rows
+
+STAFF = "- {name: staff, table: {topic: staff, store: staff}}\n"
+ONE_JOIN = f"""{STAFF}
+- stream: {{topic: in}}
+- selectKey: value
+- join: {{with: staff, value: right}}
+"""
+TWO_JOINS = f"""{ONE_JOIN}
+- selectKey: value
+- join: {{with: staff, value: right}}
+- to: {{topic: out}}
+"""
+AS_IT_IS = f"{STAFF}- stream: {{topic: in}}\n- join: {{with: staff, value: right}}\n- to: {{topic: out}}"
+
+
+def plan_of(steps):
+    return check_app(parse_app(manifest(steps)))
+
+
+def added(plan):
+    return [(each.kind, each.name) for each in added_signatures(plan)]
+
+
+def entry_of(plan, released=False):
+    stored = signatures(plan)
+    return Entry.of(stored, [Home("topic", "id", 3)] * len(stored), [], None if released else Keys.of(plan))
+
+
+def after(entries, plan):
+    return plan.placed(Lineage(entries, {"id"}).placement(plan))
+
+
+@pytest.mark.parametrize("shuffle", [None, 1, 2])
+def test_a_source_moves_at_its_first_stray_and_its_counts_go_on(shuffle):
+    steps = """
+    - stream: {topic: in}
+    - filter: key != 'noise'
+    - groupBy: key
+    - count: {store: s}
+    - to: {topic: out}
+    """
+    keys = [f"key{number}" for number in range(12)]
+    with driver_for(steps, partitions=3, shuffle=shuffle) as driver:
+        driver.pipe_all("in", [(key, 1) for key in keys])
+        for partition in range(3):
+            for key in [*keys, "noise", None]:
+                driver.pipe("in", key, 1, partition=partition)
+            driver.crash(lose_state=True)
+        assert driver.read_table("out") == driver.store("s") == dict.fromkeys(keys, 4)
+
+
+def test_only_the_branch_that_keeps_state_is_repartitioned_and_after_its_filters():
+    plan = plan_of("""
+    - {name: in, stream: {topic: in}}
+    - to: {topic: copy}
+    - {from: in, filter: value > 1}
+    - toTable: {store: s}
+    """).placed(Placement(moved=frozenset({"in"})))
+    (moved,) = plan.graph.of_type(Repartition)
+    assert plan.repartition_topic(moved) == "default.app-in-by-key-repartition"
+    assert [node.step for node in plan.graph.parents(moved)] == ["step 3 (filter)"]
+    assert [node.step for node in plan.graph.children(moved)] == ["step 4 (toTable)"]
+
+
+def test_a_move_makes_no_loop_where_branches_meet_again():
+    plan = plan_of("""
+    - {name: in, stream: {topic: in}}
+    - toTable: {store: s}
+    - {name: updates, toStream: {}}
+    - {from: in, merge: [updates]}
+    - to: {topic: out}
+    """).placed(Placement(moved=frozenset({"in"})))
+    assert added(plan) == [("repartition", "in-by-key")]
+    assert not looping_repartitions(plan.graph)
+
+
+@pytest.mark.parametrize(
+    ("existing", "moved", "count"),
+    [
+        ({"staff": 3, "in": 3}, set(), 3),
+        ({"staff": 3, "in": 8}, {"in"}, 3),
+        ({"staff": 6, "in": 3, "default.app-staff-changelog": 3}, {"staff"}, 3),
+        ({"staff": 6, "in": 4, "default.app-staff-changelog": 3}, {"staff", "in"}, 3),
+    ],
+)
+def test_joined_sources_take_the_partition_count_of_their_state_or_else_of_the_table(existing, moved, count):
+    plan = fitted(plan_of(AS_IT_IS), existing)
+    assert plan.placement.moved == moved
+    assert lay_out(plan, existing).partitions["default.app-staff-changelog"] == count
+
+
+def test_keys_of_different_serdes_meet():
+    with driver_for(AS_IT_IS.replace("store: staff", "store: staff, key: long"), partitions=4) as driver:
+        driver.pipe_all("staff", [(number, number) for number in range(20)])
+        driver.pipe_all("in", [(key, 0) for key in [*map(str, range(20)), "007", "x"]])
+        assert driver.read_table("out") == {str(number): number for number in range(20)}
+
+
+LOOPS = {
+    "two joins on a table": (TWO_JOINS, [("repartition", "staff-copy"), ("store", "staff-copy")]),
+    "a table of its own stream": (
+        """
+        - {name: in, stream: {topic: in}}
+        - groupBy: value
+        - {name: counts, count: {store: counts}}
+        - {from: in, join: {with: counts}}
+        """,
+        [("repartition", "counts-lookups")],
+    ),
+    "a foreign-key join's table": (
+        f"""{STAFF}
+- {{name: chiefs, join: {{with: staff, foreignKey: value, store: chiefs}}}}
+- stream: {{topic: in}}
+- join: {{with: chiefs}}
+""",
+        [("repartition", "chiefs-copy"), ("store", "chiefs-copy")],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", LOOPS)
+def test_no_join_of_a_stream_waits_for_what_its_own_task_writes(case):
+    steps, expected = LOOPS[case]
+    plan = plan_of(steps)
+    (*_, join) = (node for node in plan.graph if node.step.endswith("(join)") and not node.automatic)
+    assert added(plan) == expected
+    assert looping_repartitions(plan.graph).isdisjoint(feed.id for feed in plan.feeds(join))
+
+
+@pytest.mark.parametrize("shuffle", [None, 1, 2, 3])
+def test_one_table_is_joined_twice_each_time_as_it_was(shuffle):
+    steps = TWO_JOINS.replace(
+        STAFF, STAFF.replace("name: staff, ", "") + "- {name: staff, mapValues: value + 1}\n"
+    )
+    with driver_for(steps, partitions=3, shuffle=shuffle) as driver:
+        driver.pipe_all("staff", [(str(number), number, 10) for number in range(8)])
+        driver.pipe_all("in", [("k", number, 20) for number in range(8)])
+        driver.pipe_all("staff", [(str(number), 0, 30) for number in range(8)])
+        assert sorted(rows(driver.read("out"))) == [(str(number), number + 1) for number in range(1, 8)]
+
+
+def test_a_second_join_leaves_the_first_one_s_topic_its_name():
+    names = [node.name for node in plan_of(TWO_JOINS).written.graph.of_type(Repartition)]
+    assert names == ["staff-join", "staff-join-2"]
+
+
+def test_a_table_that_has_run_without_a_copy_gets_none():
+    one, two = plan_of(ONE_JOIN), plan_of(TWO_JOINS)
+    assert added(after([entry_of(two)], two)) == added(two) != []
+    assert added(after([entry_of(one)], two)) == []
+    dropped = msgspec.structs.replace(entry_of(one), discarded=["staff-join-2"])
+    assert added(after([entry_of(two), dropped], two)) == []
+
+
+def test_a_move_is_for_good_and_stops_a_release_that_cannot_make_it():
+    plan = plan_of(AS_IT_IS)
+    moved = entry_of(plan.placed(Placement(moved=frozenset({"in"}))))
+    entries = [Entry.decode(msgspec.json.encode(each), "slots") for each in (moved, entry_of(plan))]
+    assert added(after(entries, plan)) == [("repartition", "in-by-key")]
+    assert [each.version for each in entries] == [2, 1]
+
+
+def test_a_store_keeps_the_rule_that_it_began_with():
+    plan, grown = plan_of(AS_IT_IS), plan_of(f"{AS_IT_IS}\n- table: {{topic: other, store: other}}")
+    assert after([entry_of(plan, released=True)], grown).placement.old_stores == {"staff"}
+    assert after([entry_of(plan), entry_of(plan, released=True)], plan).placement.old_stores == set()
+
+
+def test_old_rows_do_not_move_to_meet_other_counts_or_serdes():
+    old = Placement(old_stores=frozenset({"staff"}))
+    existing = {"staff": 3, "in": 8}
+    with pytest.raises(TopicMismatchError, match="staff has 3 partitions and in has 8"):
+        lay_out(fitted(plan_of(AS_IT_IS).placed(old), existing), existing)
+    longs = plan_of(AS_IT_IS.replace("store: staff", "store: staff, key: long")).placed(old)
+    with pytest.raises(TopicMismatchError, match=r"long and string.*headrace reset"):
+        fitted(longs, {"staff": 3, "in": 3})
