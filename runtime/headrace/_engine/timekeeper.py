@@ -9,9 +9,10 @@ from headrace._engine.clocks import Reading, StreamTime, least_watermark
 from headrace._engine.metadata import short_name
 from headrace._processors.base import TaskProcessor
 from headrace._processors.context import Context
-from headrace._topology.analysis import carries_watermarks, follows_time, time_ancestors
+from headrace._topology.analysis import carries_watermarks, time_ancestors
 from headrace._topology.nodes import Node, Process, Repartition, Source
 from headrace._topology.plan import SubTopology
+from headrace._topology.sensitivity import follows_time
 
 _PIECES_AT_ONCE = 4
 

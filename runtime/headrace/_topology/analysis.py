@@ -3,8 +3,8 @@
 from headrace._topology import nodes
 from headrace._topology.nodes import Node
 from headrace._topology.plan import Plan
+from headrace._topology.sensitivity import follows_time, only_shows_rows
 
-_KEEP_EVERY_KEY = ("map_values", "peek", "print")
 _END_A_STREAM = (nodes.ToTable, nodes.Aggregate, nodes.Repartition)
 _READ_OLD_VALUES = (nodes.Regroup, nodes.Subscribe)
 _COMBINABLE_FIELDS = ("count", "sum", "min", "max")
@@ -81,18 +81,6 @@ def reusable_sources(plan: Plan) -> dict[str, str]:
     }
 
 
-def follows_time(node: Node) -> bool:
-    """Whether anything in the node closes, expires or fires as event time passes."""
-    match node:
-        case nodes.Aggregate(window=window):
-            return window is not None and (window.grace is not None or window.type == "count")
-        case nodes.StreamJoin(grace=grace, type=type):
-            return grace is not None or type != "inner"
-        case nodes.Deduplicate(within=within, delay=delay):
-            return within is not None or delay is not None
-    return isinstance(node, nodes.WithGroupState | nodes.Process)
-
-
 def carries_watermarks(plan: Plan, repartition: nodes.Repartition) -> bool:
     return repartition.delay is not None and any(map(follows_time, plan.graph.descendants(repartition)))
 
@@ -125,11 +113,3 @@ def time_ancestors(plan: Plan, node: Node) -> list[Node]:
 def _views(plan: Plan, table: Node) -> list[Node]:
     """The steps that read a table itself, or through stateless steps."""
     return plan.graph.descendants(table, through=lambda node: isinstance(node, nodes.TableTransform))
-
-
-def only_shows_rows(node: Node) -> bool:
-    if isinstance(node, nodes.Fused):
-        return all(map(only_shows_rows, node.transforms))
-    return isinstance(node, nodes.Sink) or (
-        isinstance(node, nodes.Transform) and node.kind in _KEEP_EVERY_KEY
-    )

@@ -38,13 +38,11 @@ def lay_out(plan: Plan, existing: Mapping[str, int], compacted: Collection[str] 
         # An existing topic keeps its size, so widening an input does not disturb the stores behind it.
         if count := node.partitions or existing.get(topic):
             partitions[topic] = count
+        elif node.automatic and (written := plan.key_group(node)) and written.sources:
+            partitions[topic] = _group_count(plan, written, existing)
     groups = [[t for feed in group.feeds for t in plan.topics_of(feed)] for group in key_groups(plan.graph)]
     for topic, node in repartitions.items():
-        if topic in partitions:
-            continue
-        if node.automatic and (written := plan.key_group(node)) and written.sources:
-            partitions[topic] = _group_count(plan, written, existing)
-        else:
+        if topic not in partitions:
             group = next((group for group in groups if topic in group), [topic])
             fixed = [partitions[other] for other in group if other in partitions]
             upstream = [partitions[name] for feed in plan.feeds(node) for name in plan.topics_of(feed)]

@@ -4,11 +4,9 @@ import functools
 from dataclasses import dataclass
 
 from headrace._topology import nodes
-from headrace._topology.analysis import follows_time, only_shows_rows
 from headrace._topology.parts import looping_repartitions
 from headrace._topology.plan import Plan, SubTopology
-
-_ALWAYS_SEE_ORDER = (nodes.StreamTableJoin, nodes.Deduplicate, nodes.ToTable)
+from headrace._topology.sensitivity import order_sensitive
 
 
 @dataclass(frozen=True)
@@ -35,25 +33,8 @@ def ordering_of(plan: Plan) -> Ordering:
         for node in part.nodes
         if isinstance(node, nodes.Repartition)
     }
-    sensitive: set[int] = set()
-    for node in reversed([*plan.graph]):
-        if _sees_order(plan, node, any(child.id in sensitive for child in plan.graph.children(node))):
-            sensitive.add(node.id)
+    sensitive = order_sensitive(plan.graph)
     # A task that waited for its own output would move on by one record in each round trip.
     return Ordering(
         writers, frozenset(sensitive.intersection(writers).difference(looping_repartitions(plan.graph)))
     )
-
-
-def _sees_order(plan: Plan, node: nodes.Node, seen_below: bool) -> bool:
-    """Whether a final result can tell in which order the records of different tasks reach a node."""
-    if follows_time(node):
-        # Whether a record is late depends on those before it.
-        return True
-    match node:
-        case nodes.Aggregate(retracts=False, fold=fold):
-            return seen_below or fold.kind not in ("count", "fields")
-        case nodes.ToStream(rebuilt=False):
-            # As a stream, each passing value of a row counts, and not only its last.
-            return not all(map(only_shows_rows, plan.graph.descendants(node)))
-    return seen_below or isinstance(node, _ALWAYS_SEE_ORDER)

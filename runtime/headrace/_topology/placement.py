@@ -7,6 +7,7 @@ from itertools import count
 from headrace._topology.graph import Graph
 from headrace._topology.key_groups import key_groups, needs_equal_keys_together
 from headrace._topology.nodes import (
+    ForeignKeyJoin,
     Fused,
     GlobalJoin,
     Node,
@@ -14,12 +15,16 @@ from headrace._topology.nodes import (
     Source,
     Stateful,
     StreamTableJoin,
+    Subscribe,
+    Subscriptions,
+    TableJoin,
     TableTransform,
     ToStream,
     ToTable,
     Transform,
 )
 from headrace._topology.parts import looping_repartitions
+from headrace._topology.sensitivity import order_sensitive
 
 # A topic's own name may take all the length that Kafka allows.
 _LONGEST_STEM = 80
@@ -46,9 +51,9 @@ def place(graph: Graph, placement: Placement) -> Graph:
     old = {
         feed.id for group in key_groups(graph) if group.stores & placement.old_stores for feed in group.feeds
     }
-    joins = [join for join in graph.of_type(StreamTableJoin) if graph.feeds(join)[0].id not in old]
-    for join in joins if graph.of_type(Repartition) else ():
-        graph = _out_of_its_loop(graph, join.id, placement.missed_copies)
+    meetings = [node for node in graph if len(node.parents) > 1 and not isinstance(node, Subscriptions)]
+    for meeting in [node for node in meetings if old.isdisjoint(feed.id for feed in graph.feeds(node))]:
+        graph = _out_of_its_loop(graph, meeting.id, placement.missed_copies)
     for source in graph.of_type(Source):
         if (moved := placement.moved.intersection(source.topics)) and needs_equal_keys_together(
             graph, source
@@ -96,45 +101,80 @@ def _repartitioned(graph: Graph, source: Source, name: str) -> Graph:
     return _inserted(graph, source, [node], {(child.id, source.id) for child in graph.children(source)})
 
 
-def _out_of_its_loop(graph: Graph, join_id: int, missed_copies: frozenset[str]) -> Graph:
-    """A task cannot wait for records that it has yet to write, so such a join gets its own sub-topology."""
-    if not _loops(graph, join_id):
+def _out_of_its_loop(graph: Graph, meeting_id: int, missed_copies: frozenset[str]) -> Graph:
+    """A task cannot wait for records that it has yet to write.
+
+    So where a join or a merge would close such a loop, as few of its sides as will do come by a topic.
+    """
+    if not (loop := _loop_closed_by(graph, meeting_id)):
         return graph
-    copied = _with_a_copy(graph, join_id, missed_copies)
-    ways = [
-        _with_the_stream_apart(graph, join_id),
-        copied,
-        copied and _with_the_stream_apart(copied, join_id),
-    ]
-    return next((way for way in ways if way and not _loops(way, join_id)), graph)
+    sides = range(len(graph[meeting_id].parents))
+    for apart in (*([side] for side in sides), sides):
+        way = graph
+        for side in apart:
+            way = _with_a_side_apart(way, meeting_id, side, min(loop), missed_copies)
+        if not _loop_closed_by(way, meeting_id):
+            return way
+    return graph
 
 
-def _loops(graph: Graph, join_id: int) -> bool:
-    return not looping_repartitions(graph).isdisjoint(feed.id for feed in graph.feeds(graph[join_id]))
+def _loop_closed_by(graph: Graph, meeting_id: int) -> set[str]:
+    """The repartitions that must be read in order, and that cannot be because of this node."""
+    nodes, meeting = [*graph], graph[meeting_id]
+    end = [node.id for node in nodes].index(meeting_id)
+    if not (looping := looping_repartitions(Graph(nodes[: end + 1]))):
+        return set()
+    # A foreign-key join is a loop of its own, and starts a few nodes before its last.
+    own = _round_trip(graph, meeting)
+    before = looping_repartitions(Graph(node for node in nodes[:end] if node not in own))
+    closed = looping - before - {node.id for node in own}
+    if isinstance(meeting, StreamTableJoin):
+        closed |= looping.intersection(feed.id for feed in graph.feeds(meeting))
+    closed &= order_sensitive(graph)
+    return {node.name or "" for node in graph.of_type(Repartition) if node.id in closed}
 
 
-def _with_the_stream_apart(graph: Graph, join_id: int) -> Graph | None:
-    join = graph[join_id]
-    stream, table = graph.parents(join)
-    if isinstance(stream, Repartition):
-        return None
-    name = _free(graph, f"{_stored_table(graph, table)[0].store}-lookups")
-    node = Repartition(name=name, keeps_null_keys=True, step=join.step, windowed=join.windowed)
-    return _inserted(graph, stream, [node], {(join.id, stream.id)})
+def _round_trip(graph: Graph, join: Node) -> list[Node]:
+    """A foreign-key join's other nodes, from its answers back to where its left rows ask."""
+    trip = [graph[join.parents[1]]] if isinstance(join, ForeignKeyJoin) else []
+    while trip and not isinstance(trip[-1], Subscribe):
+        trip.append(graph[trip[-1].parents[0]])
+    return trip
 
 
-def _with_a_copy(graph: Graph, join_id: int, missed_copies: frozenset[str]) -> Graph | None:
-    join = graph[join_id]
+def _with_a_side_apart(
+    graph: Graph, meeting_id: int, side: int, loop: str, missed_copies: frozenset[str]
+) -> Graph:
+    meeting = graph[meeting_id]
+    readers = [meeting]
+    if trip := _round_trip(graph, meeting):
+        readers = [node for node in trip if isinstance(node, Subscriptions)] if side else [meeting, trip[-1]]
+    above = graph[readers[0].parents[side]]
+    edges = {(reader.id, above.id) for reader in readers}
+    is_lookup = isinstance(meeting, StreamTableJoin)
+    if isinstance(meeting, TableJoin | ForeignKeyJoin) or (is_lookup and side):
+        return _with_a_copy(graph, above, edges, meeting.step, missed_copies)
+    if isinstance(above, Repartition) and len(graph.children(above)) == 1:
+        return graph
+    stem = f"{_stored_table(graph, graph[meeting.parents[1]])[0].store}-lookups" if is_lookup else None
+    name = _free(graph, stem or f"{loop[:_LONGEST_STEM]}-bypass")
+    node = Repartition(name=name, keeps_null_keys=True, step=meeting.step, windowed=meeting.windowed)
+    return _inserted(graph, above, [node], edges)
+
+
+def _with_a_copy(
+    graph: Graph, view: Node, edges: set[tuple[int, int]], step: str, missed_copies: frozenset[str]
+) -> Graph:
     # The copy is of the stored rows, so that an edit to a filter between them leaves it true.
-    table, views = _stored_table(graph, graph[join.parents[1]])
+    table, views = _stored_table(graph, view)
     if (name := _free(graph, f"{table.store}-copy")) in missed_copies:
-        return None
+        return graph
     copy = [
-        ToStream(step=join.step, rebuilt=True),
-        Repartition(step=join.step, name=name),
-        ToTable(step=join.step, store=name),
+        ToStream(step=step, rebuilt=True),
+        Repartition(step=step, name=name),
+        ToTable(step=step, store=name),
     ]
-    return _inserted(graph, table, [*copy, *views], {(join.id, join.parents[1])})
+    return _inserted(graph, table, [*copy, *views], edges)
 
 
 def _inserted(graph: Graph, above: Node, chain: list[Node], edges: set[tuple[int, int]]) -> Graph:

@@ -104,7 +104,8 @@ class Plan:
         """None if no step needs its keys in any one place."""
         if feed.automatic:
             below = self.graph.descendants(feed, through=lambda node: not isinstance(node, Repartition))
-            keyed = next(node for node in below if is_keyed(node) and not node.automatic)
+            if not (keyed := next((node for node in below if is_keyed(node) and not node.automatic), None)):
+                return None
             feed = self.written.feeds(self.written.graph[keyed.id])[0]
         return next(
             (group for group in self.key_groups if feed.id in (each.id for each in group.feeds)), None

@@ -23,9 +23,9 @@ from headrace._processors.base import table_contents
 from headrace._processors.combiner import Combiner
 from headrace._processors.context import NO_NODES, Context
 from headrace._state.directory import StateDirectory, close_stores
-from headrace._topology.analysis import follows_time
 from headrace._topology.layout import fitted, lay_out
 from headrace._topology.plan import Plan, SubTopology
+from headrace._topology.sensitivity import follows_time
 
 # Counted in records, not seconds, so that a run's output is the same every time.
 _RECORDS_PER_COMMIT = 50_000
