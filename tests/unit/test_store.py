@@ -1,4 +1,6 @@
 import contextlib
+import os
+import resource
 import tempfile
 from pathlib import Path
 
@@ -6,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headrace._state.directory import StateDirectory
+from headrace._state.directory import StateDirectory, close_stores
+from headrace._state.disk import DiskError
 
 KEYS = st.integers(0, 60).map(lambda number: bytes([number]))
 WRITES = st.dictionaries(KEYS, st.none() | st.integers(), max_size=40)
@@ -77,3 +80,36 @@ def test_unreadable_files_are_dropped_so_that_restore_rebuilds_them(tmp_path):
 def test_an_open_store_is_not_opened_twice(tmp_path):
     with opened(tmp_path), pytest.raises(BlockingIOError):
         StateDirectory(tmp_path).open(["s"], 0)
+
+
+@contextlib.contextmanager
+def open_files_limited_to(spare):
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    free = [os.open(os.devnull, os.O_RDONLY) for _ in range(spare)]
+    for number in free:
+        os.close(number)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (free[-1] + 1, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def test_a_low_soft_limit_on_open_files_is_raised(tmp_path):
+    with open_files_limited_to(10):
+        close_stores(StateDirectory(tmp_path).open([f"s{number}" for number in range(30)], 0))
+
+
+def test_running_out_of_open_files_discards_nothing(tmp_path):
+    state, names = StateDirectory(tmp_path), [f"s{number}" for number in range(20)]
+    stores = state.open(names, 0)
+    for store in stores.values():
+        store.put(b"a", 1)
+        commit(store)
+    close_stores(stores)
+    for spare in range(10, 16):
+        with open_files_limited_to(spare), pytest.raises((DiskError, OSError), match="Too many open files"):
+            state.open(names, 0)
+    stores = state.open(names, 0)
+    assert {store.get(b"a") for store in stores.values()} == {1}
+    close_stores(stores)

@@ -25,7 +25,7 @@ class FanOut:
         self._step = step
         self._context = context
         self._pairs = pairs
-        scale = max(1, (getattr(context.plan.settings, "memory_limit", None) or 0) / _MEMORY_UNIT)
+        scale = max(1, (context.plan.settings.memory_limit or 0) / _MEMORY_UNIT)
         self._most_records, self._most_bytes = int(MOST_RECORDS * scale), int(MOST_BYTES * scale)
         self._record: object = None
         self._piece: object = None

@@ -25,7 +25,7 @@ from headrace._errors import StateUnreadableError
 from headrace._state.locks import DirectoryLock
 
 FORMAT = 1
-_CHECKPOINT_KEY = b"\xffcheckpoint"
+CHECKPOINT_KEY = b"\xffcheckpoint"
 _MAX_FILE_BYTES = 16 << 20
 _DELETES_WORTH_A_FLUSH = 1000
 
@@ -155,7 +155,7 @@ class Disk:
             else:
                 batch.put(key, value)
         checkpoint = Checkpoint(self.checkpoint.topic_id, self.checkpoint.offsets | offsets, time.time())
-        batch.put(_CHECKPOINT_KEY, msgspec.msgpack.encode(checkpoint))
+        batch.put(CHECKPOINT_KEY, msgspec.msgpack.encode(checkpoint))
         try:
             self._db.write(batch)
             self._free_deleted_rows()
@@ -211,7 +211,7 @@ class Disk:
         # Without column_families, a reopened database gets a private cache in place of the shared one.
         db: Any = Rdict(str(self._path), options, column_families={"default": options})
         try:
-            stored = db.get(_CHECKPOINT_KEY)
+            stored = db.get(CHECKPOINT_KEY)
             self.checkpoint = msgspec.msgpack.decode(stored, type=Checkpoint) if stored else Checkpoint()
             if self.checkpoint.format != FORMAT:
                 raise StateUnreadableError(

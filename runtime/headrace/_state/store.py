@@ -6,9 +6,8 @@ from itertools import islice, repeat
 from typing import Any
 
 from headrace._data import codec
-from headrace._data.keys import AFTER_ALL_KEYS
 from headrace._errors import StateUnreadableError
-from headrace._state.disk import FORMAT, Checkpoint, Disk, Row
+from headrace._state.disk import FORMAT, Disk, Row
 from headrace._state.journal import Journal
 
 _FORMAT_BYTE = bytes([FORMAT])
@@ -54,8 +53,6 @@ class Store:
         self._changes: list[Row] = []
         self._row_size = 32.0
         self.reads = self.misses = 0
-        self.unlogged = False
-        """Whether the disk has rows that the changelog lacks, because a source topic used to hold them."""
 
     def get(self, key: bytes, may_be_on_disk: bool = True) -> Any:
         self.reads += 1
@@ -118,23 +115,10 @@ class Store:
             self._row_size = sum(map(len, encoded)) / len(encoded)
         return self._changes
 
-    def move_to_changelog(self, topic_id: str) -> None:
-        """Have the next commit write every row to the changelog, which the disk follows from then on."""
-        self.unlogged = True
-        self.disk.checkpoint = Checkpoint(topic_id, written_at=self.disk.checkpoint.written_at)
-
-    def stored_rows(self, low: bytes = b"", high: bytes = AFTER_ALL_KEYS) -> Iterator[list[Row]]:
-        """What the disk holds, a page at a time."""
-        size = _FIRST_PAGE
-        while rows := self.disk.page(low, high, size):
-            yield rows
-            low, size = rows[-1][0] + b"\x00", _next_page_size(size, (value for _, value in rows))
-
     def persist(self, offsets: dict[int, int]) -> None:
         """Write the last `changes` to the disk, now that the log has committed them."""
-        if self._changes or self.unlogged:
+        if self._changes:
             self.disk.write(self._changes, offsets)
-        self.unlogged = False
         for key in self._dirty:
             if self._cache[key] is None:
                 del self._cache[key]

@@ -21,6 +21,7 @@ from headrace._data.keys import (
     decode_number,
     encode_key,
     encode_number,
+    key_end,
 )
 from headrace._data.records import Headers
 from headrace._processors.backlog import Backlog
@@ -259,5 +260,4 @@ class StreamJoiner(StatefulProcessor):
 
 
 def _key_and_time(row_key: bytes) -> tuple[Any, int]:
-    key = decode_key(row_key, 1)
-    return key, decode_number(row_key, 1 + len(encode_key(key)))
+    return decode_key(row_key, 1), decode_number(row_key, key_end(row_key, 1))
