@@ -11,13 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from headrace import Serde, Topology
+from headrace import JsonSchema, Serde, Topology
 from headrace._data.codec import pack, unpack
 from headrace._data.digits import json_reader_for
 from headrace._data.serdes import VALUE_SERDES
 from headrace.testing import TestDriver
 from tests.samples import HEADRACE, manifest
 from tests.unit.embedded import driver_for
+from tests.unit.test_queries import read
 
 JSON = VALUE_SERDES["json"]
 NUMBERS = ["12345678901234567.89", "14.7600", "1e400", "1e-400", "1E+2", "-0.0", "0.00001", "0.1", "9" * 40]
@@ -50,9 +51,9 @@ def printed(tmp_path, steps, name, content, *options):
 @given(st.lists(NUMBER_TEXTS | st.floats(allow_nan=False, allow_infinity=False).map(repr)))
 def test_any_number_is_written_as_it_was_read(numbers):
     text = f"[{', '.join(numbers)}]".encode()
-    for read in (JSON.decode, json_reader_for(b"[0.1, 0.2, 0.3]")):
-        assert read(text) == json.loads(text)
-        assert JSON.encode(unpack(pack(read(text)))) == text.replace(b" ", b"")
+    for decode in (JSON.decode, json_reader_for(b"[0.1, 0.2, 0.3]")):
+        assert decode(text) == json.loads(text)
+        assert JSON.encode(unpack(pack(decode(text)))) == text.replace(b" ", b"")
 
 
 @pytest.mark.parametrize("on_error", ["fail", "skip"])
@@ -142,6 +143,23 @@ def test_a_models_decimal_field_gets_every_digit(model, side):
     with TestDriver(topology) as driver:
         driver.pipe("in", "k", b'{"balance":12345678901234567.890,"rate":14.7600}')
         assert spelled(driver) == ['{"balance":"12345678901234567.890","rate":14.76}']
+
+
+def test_json_with_a_schema_keeps_them():
+    topology = Topology()
+    topology.stream("in").to("out", value=JsonSchema({"title": "Row", "type": "object"}))
+    with TestDriver(topology) as driver:
+        driver.pipe("in", "k", ROW.encode())
+        assert spelled(driver) == [ROW]
+
+
+def test_a_query_answers_with_them(monkeypatch):
+    with driver_for("[table: {topic: in, store: s}]") as driver:
+        driver.pipe("in", "k", ROW.encode())
+        driver.commit()
+        monkeypatch.setattr(json, "loads", bytes)
+        (row,) = read(driver, "s")
+        assert ROW.encode() in row
 
 
 def test_a_serde_of_ones_own_is_given_plain_floats():

@@ -7,6 +7,7 @@ import pytest
 
 from headrace import HeadraceError
 from tests.unit.embedded import driver_for
+from tests.unit.test_queries import read
 
 FIELDS = (
     "{" + ", ".join(f"{kind}: {kind}(float(value))" for kind in ("count", "sum", "avg", "min", "max")) + "}"
@@ -73,6 +74,13 @@ def test_other_serdes_write_it_and_inside_json_it_is_null():
         driver.pipe("in", "k", "-inf")
         found = [driver.read_table(topic)["k"] for topic in ("text", "double", "out")]
         assert found == ["-Infinity", -math.inf, {"it": None}]
+
+
+def test_a_query_shows_it_as_text():
+    with driver_for("[stream: {topic: in}, mapValues: float(value), toTable: {store: s}]") as driver:
+        driver.pipe("in", "k", "nan")
+        driver.commit()
+        assert [row["value"] for row in read(driver, "s")] == ["nan"]
 
 
 def test_piping_nan_is_not_a_tombstone():

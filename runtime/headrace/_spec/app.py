@@ -137,8 +137,8 @@ class StreamAppSpec(Model):
     state_cleanup_delay: Duration = "10m"
     """How long a pod keeps the files of a task that has moved away, in case it comes back."""
     start_from: Annotated[str, AfterValidator(check_start)] = Field("earliest", max_length=64)
-    """Where a stream starts in a partition that the app has no offset for: earliest, latest, or an
-    ISO 8601 time. Tables always start at the earliest record."""
+    """Where a stream starts when the app first reads it: earliest, latest, or an ISO 8601 time. Tables,
+    and partitions that are added later, start at their first record."""
     optimize: bool = True
     """Whether to fuse stateless steps and share internal topics. Final results are the same."""
     default_serdes: DefaultSerdes = DefaultSerdes()
