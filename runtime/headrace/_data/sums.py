@@ -84,7 +84,8 @@ def result(total: Any) -> Any:
 
 
 def _add_any(total: Any, number: Any, sign: int) -> Any:
-    number = plain(number)
+    if (built_in := plain(number)) is not number:
+        return add(total, built_in, sign)
     if type(total) is int:
         if isinstance(number, int):
             return total + sign * number
