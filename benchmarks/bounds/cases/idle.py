@@ -4,7 +4,6 @@ import contextlib
 import time
 
 from benchmarks.bounds.limited import Figures, start, verdict, wait_until
-
 from benchmarks.throughput.usage import cpu_seconds
 from tests.kafka.apps import App
 from tests.kafka.json_records import send, windows
