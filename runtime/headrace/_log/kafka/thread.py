@@ -175,7 +175,9 @@ class StreamThread:
             and cache_is_full(self.tasks.running(), self.tasks.stores(), self.state.cache_limit)
         )
         # With a backlog the interval starts after a commit, or slow ones would leave no time for work.
-        if is_full or time.monotonic() >= self._commit_at + (self._last_commit_s if is_behind else 0):
+        if is_full or time.monotonic() >= self._commit_at + (
+            self._last_commit_s if is_behind or self._backlog else 0
+        ):
             self._commit()
         return None
 
