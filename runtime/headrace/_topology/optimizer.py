@@ -59,7 +59,7 @@ def _fuse(graph: Graph) -> Graph:
             nodes.append(Fused(step=node.step, step_name=node.step_name, parents=node.parents, transforms=()))
         run = nodes[place]
         assert isinstance(run, Fused)
-        nodes[place] = replace(run, id=node.id, transforms=(*run.transforms, node))
+        nodes[place] = replace(run, id=node.id, delay=node.delay, transforms=(*run.transforms, node))
         if len(graph.children(node)) == 1 and len(run.transforms) + 1 < _MAX_FUSED:
             open_runs[node.id] = place
     return Graph(nodes)
