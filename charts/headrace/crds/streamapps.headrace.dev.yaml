@@ -318,6 +318,16 @@ spec:
                     description: The same, for producers only.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  internalTopicConfig:
+                    description: Kafka's topic settings for the app's internal topics, such as min.insync.replicas.
+                      Topics that exist are changed too. Settings that could delete state are refused.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  outputTopicConfig:
+                    description: Kafka's topic settings for the output topics that Headrace creates, such as retention.bytes.
+                      Topics that exist are left as they are.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 required:
                 - bootstrapServers
               schemaRegistry:
@@ -547,10 +557,26 @@ spec:
                             of the subject <topic>-value.'
                           x-kubernetes-preserve-unknown-fields: true
                         timestamp:
-                          description: 'Expression for a record''s event time: epoch milliseconds, ISO 8601 text
-                            or a datetime. Write processing_time for the time of reading. The default is the record''s
-                            own timestamp.'
+                          description: 'Expression for a record''s event time: a number of timestampUnit, ISO 8601
+                            text or a datetime. Write processing_time for the time of reading. The default is the
+                            record''s own timestamp.'
                           x-kubernetes-preserve-unknown-fields: true
+                        timestampUnit:
+                          description: What an event time that is a number counts since 1970. The default is ms,
+                            with a warning if times look like another unit.
+                          type: string
+                          enum:
+                          - s
+                          - ms
+                          - us
+                          - ns
+                        envelope:
+                          description: With debezium, the value is the row after a change, and a delete is a tombstone.
+                            With connect, it is the payload. With both, a key of one column is that column's value.
+                          type: string
+                          enum:
+                          - debezium
+                          - connect
                         topic:
                           description: The topic to read.
                           type: string
@@ -631,10 +657,26 @@ spec:
                             of the subject <topic>-value.'
                           x-kubernetes-preserve-unknown-fields: true
                         timestamp:
-                          description: 'Expression for a record''s event time: epoch milliseconds, ISO 8601 text
-                            or a datetime. Write processing_time for the time of reading. The default is the record''s
-                            own timestamp.'
+                          description: 'Expression for a record''s event time: a number of timestampUnit, ISO 8601
+                            text or a datetime. Write processing_time for the time of reading. The default is the
+                            record''s own timestamp.'
                           x-kubernetes-preserve-unknown-fields: true
+                        timestampUnit:
+                          description: What an event time that is a number counts since 1970. The default is ms,
+                            with a warning if times look like another unit.
+                          type: string
+                          enum:
+                          - s
+                          - ms
+                          - us
+                          - ns
+                        envelope:
+                          description: With debezium, the value is the row after a change, and a delete is a tombstone.
+                            With connect, it is the payload. With both, a key of one column is that column's value.
+                          type: string
+                          enum:
+                          - debezium
+                          - connect
                         topic:
                           description: The topic to read.
                           type: string
@@ -688,10 +730,26 @@ spec:
                             of the subject <topic>-value.'
                           x-kubernetes-preserve-unknown-fields: true
                         timestamp:
-                          description: 'Expression for a record''s event time: epoch milliseconds, ISO 8601 text
-                            or a datetime. Write processing_time for the time of reading. The default is the record''s
-                            own timestamp.'
+                          description: 'Expression for a record''s event time: a number of timestampUnit, ISO 8601
+                            text or a datetime. Write processing_time for the time of reading. The default is the
+                            record''s own timestamp.'
                           x-kubernetes-preserve-unknown-fields: true
+                        timestampUnit:
+                          description: What an event time that is a number counts since 1970. The default is ms,
+                            with a warning if times look like another unit.
+                          type: string
+                          enum:
+                          - s
+                          - ms
+                          - us
+                          - ns
+                        envelope:
+                          description: With debezium, the value is the row after a change, and a delete is a tombstone.
+                            With connect, it is the payload. With both, a key of one column is that column's value.
+                          type: string
+                          enum:
+                          - debezium
+                          - connect
                         topic:
                           description: The topic to read.
                           type: string
@@ -1316,8 +1374,8 @@ spec:
                 maxLength: 16
                 pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
               startFrom:
-                description: 'Where a stream starts in a partition that the app has no offset for: earliest, latest,
-                  or an ISO 8601 time. Tables always start at the earliest record.'
+                description: 'Where a stream starts when the app first reads it: earliest, latest, or an ISO 8601
+                  time. Tables, and partitions that are added later, start at their first record.'
                 type: string
                 default: earliest
                 maxLength: 64
@@ -1364,6 +1422,12 @@ spec:
                 default: fail
                 x-kubernetes-preserve-unknown-fields: true
                 pattern: ^(fail|skip)$
+              maxRecordSize:
+                description: 'The largest record that the app writes or repartitions, and the largest row that it
+                  stores: bytes, or a quantity such as 5Mi, from 1k to 64Mi. A larger one follows onError.'
+                default: 1M
+                pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                x-kubernetes-preserve-unknown-fields: true
               discardStores:
                 description: Stores and repartition topics that an edit may remove from the topology, though what
                   they hold is then never read again. Their topics are not deleted.
