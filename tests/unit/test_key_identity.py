@@ -14,8 +14,8 @@ import pytest
 
 from headrace import Processor, StoreSpec, Topology, Windowed
 from headrace._data.digits import read_float
-from headrace._data.identity import same_key
-from headrace._data.key_encoders import home_encoder, key_encoder
+from headrace._data.identity.encoders import home_encoder, key_encoder
+from headrace._data.identity.equality import same_key
 from headrace._data.serdes import KEY_SERDES
 from headrace.testing import TestDriver
 from tests.unit.embedded import driver_for, rows

@@ -9,8 +9,7 @@ from headrace._data.event_time import END_OF_TIME, NO_TIME, UNTIMED
 from headrace._data.records import Position, RawRecord
 from headrace._engine.clocks import StreamTime
 from headrace._engine.decoding import Decoded, Decoder
-from headrace._engine.metadata import REUSED_BY as REUSED_BY
-from headrace._engine.metadata import read_metadata as read_metadata
+from headrace._engine.metadata import read_metadata
 from headrace._engine.order.marks import Marks
 from headrace._engine.order.spill import Room
 from headrace._engine.order.survey import NO_SURVEY, Survey

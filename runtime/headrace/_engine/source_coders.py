@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from headrace._data import connect, debezium
+from headrace._data.cdc import connect, debezium
 from headrace._data.models import ModelReader
 from headrace._data.serde_choices import Avro, RegistrySerde, SerdeChoice, TypedJson
 from headrace._data.serdes import Coder, json_fields_decoder

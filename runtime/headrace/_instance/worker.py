@@ -30,7 +30,7 @@ from headrace._instance.totals import Rows, added, zeros
 from headrace._log.homes import StrayKey
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.errors import KafkaRefusedError, KafkaUnreachableError, OffsetsLostError
-from headrace._log.kafka.first_start import record_start
+from headrace._log.kafka.ledger.first_start import record_start
 from headrace._log.kafka.lineage_log import LineageLog
 from headrace._log.kafka.placing import MoveWatch, Placer
 from headrace._log.kafka.thread import StreamThread

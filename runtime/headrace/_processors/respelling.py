@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from headrace._data.identity.spelling import usual_spellings
 from headrace._data.keys import encode_key
-from headrace._data.spelling import usual_spellings
 from headrace._state.speller import Speller
 from headrace._state.store import Store
 from headrace._topology.plan import Plan

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from headrace._data.connect import unwrapped_key
-from headrace._data.identity import same_key
-from headrace._data.key_encoders import Encode, home_encoder, key_encoder
+from headrace._data.cdc.connect import unwrapped_key
+from headrace._data.identity.encoders import Encode, home_encoder, key_encoder
+from headrace._data.identity.equality import same_key
 from headrace._data.records import Headers
 from headrace._data.serdes import KEY_SERDES, Coder
 from headrace._processors.context import Context, Forward

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from headrace._data.identity import same_key
+from headrace._data.identity.equality import same_key
 from headrace._data.keys import encode_key
 from headrace._data.records import Headers
 from headrace._processors.codegen import compile_function

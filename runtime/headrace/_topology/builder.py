@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from headrace._data.connect import Envelope
+from headrace._data.cdc.connect import Envelope
 from headrace._data.event_time import TimeUnit
 from headrace._spec.durations import parse_duration
 from headrace._topology.draft import AnySerde, Draft, Tip, check_choice, check_serde, check_topic

@@ -9,8 +9,8 @@ from headrace._cli.files.columns import read_rows
 from headrace._cli.files.json_lines import ONE_A_LINE, read_json
 from headrace._cli.files.lines import Lines
 from headrace._cli.files.options import InputFile
-from headrace._data import connect
-from headrace._data.connect import Envelope
+from headrace._data.cdc import connect
+from headrace._data.cdc.connect import Envelope
 from headrace._data.records import Outgoing
 from headrace._log.embedded.user_records import UserRecords
 from headrace._spec.spelling import suggestion

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from headrace._data.identity.spelling import usual_spellings
 from headrace._data.keys import AFTER_ALL_KEYS, decode_key, encode_key
-from headrace._data.spelling import usual_spellings
 from headrace._data.windowed import Windowed
 from headrace._instance.queries.messages import Query
 from headrace._state.disk import Disk

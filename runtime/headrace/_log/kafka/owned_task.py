@@ -17,12 +17,12 @@ from headrace._engine.witness import Witness
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.committed import CommittedOffsets
 from headrace._log.kafka.global_tables import GlobalTables
-from headrace._log.kafka.ledger import Ledger
+from headrace._log.kafka.ledger.log import Ledger
+from headrace._log.kafka.ledger.resume import identity_notes, is_beyond_doubt, resume_at
+from headrace._log.kafka.ledger.store_moves import StoreMoves
+from headrace._log.kafka.ledger.store_recovery import StoreRecovery
 from headrace._log.kafka.offsets import OffsetQuery, answer, pause
 from headrace._log.kafka.restore import Restorer
-from headrace._log.kafka.resume import identity_notes, is_beyond_doubt, resume_at
-from headrace._log.kafka.store_moves import StoreMoves
-from headrace._log.kafka.store_recovery import StoreRecovery
 from headrace._log.kafka.topics import Topics
 from headrace._processors.context import Context
 from headrace._state.directory import StateDirectory, close_stores

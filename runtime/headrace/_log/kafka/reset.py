@@ -18,10 +18,10 @@ from headrace._errors import HeadraceError, MissingTopicsError
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.committed import CommittedOffsets
 from headrace._log.kafka.errors import KafkaUnreachableError, error_of, raise_if_lasting
-from headrace._log.kafka.ledger import LedgerCopy
+from headrace._log.kafka.ledger.log import LedgerCopy
+from headrace._log.kafka.ledger.resume import last_position
 from headrace._log.kafka.lineage_log import LineageLog
 from headrace._log.kafka.offsets import OffsetQuery, answer, commit_offsets, starting_offsets, wait_out
-from headrace._log.kafka.resume import last_position
 from headrace._log.kafka.topics import TopicInfo, describe_topics
 from headrace._spec.app import StreamApp
 from headrace._topology.analysis import is_table_source

@@ -17,7 +17,7 @@ from headrace._engine.commit import TopicPartition
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.dead_letters import fitted_letter
 from headrace._log.kafka.errors import error_of, is_rebalance
-from headrace._log.kafka.ledger import Ledger
+from headrace._log.kafka.ledger.log import Ledger
 from headrace._log.kafka.membership import Membership
 from headrace._log.kafka.offsets import commit_offsets
 from headrace._log.kafka.producer import RecordProducer

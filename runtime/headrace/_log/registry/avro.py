@@ -10,7 +10,7 @@ import fastavro
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.schema_registry.serde import SchemaId
 
-from headrace._data.connect_types import Convert, converter
+from headrace._data.cdc.connect_types import Convert, converter
 from headrace._data.serdes import Coder
 from headrace._log.registry.subject import Subject
 

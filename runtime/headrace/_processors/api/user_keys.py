@@ -6,8 +6,8 @@ types and order. So a key is stored as it was first given, and the store remembe
 
 from typing import Any
 
+from headrace._data.identity.spelling import usual_spellings
 from headrace._data.keys import AFTER_ALL_KEYS, encode_key
-from headrace._data.spelling import usual_spellings
 from headrace._state.speller import SPELLING_ROW, Speller
 from headrace._state.store import Store
 

@@ -15,7 +15,7 @@ from typing import Any
 
 import msgspec
 
-from headrace._data.identity import (
+from headrace._data.identity.equality import (
     OPENERS,
     Identity,
     attribute_names,
@@ -25,8 +25,8 @@ from headrace._data.identity import (
     parse_composite,
     parts_of,
 )
-from headrace._data.json_keys import json_text, sampled_json_text, write_leaf
-from headrace._data.key_kinds import TEXT, kind_of, outline, shape_of
+from headrace._data.identity.json_keys import json_text, sampled_json_text, write_leaf
+from headrace._data.identity.kinds import TEXT, kind_of, outline, shape_of
 from headrace._data.plain import plain
 from headrace._data.windowed import Windowed
 

@@ -16,7 +16,9 @@ from headrace._engine.commit import TopicPartition
 from headrace._engine.metadata import REUSED_BY, read_metadata
 from headrace._engine.source_rows import row_decoder
 from headrace._log.kafka.errors import StateLostError
-from headrace._log.kafka.ledger_records import Home
+from headrace._log.kafka.ledger.records import Home
+from headrace._log.kafka.ledger.resume import bypassed_ledger, standing
+from headrace._log.kafka.ledger.store_moves import Move
 from headrace._log.kafka.offsets import OffsetQuery, answer
 from headrace._log.kafka.restore import (
     Restoration,
@@ -26,8 +28,6 @@ from headrace._log.kafka.restore import (
     plan_restorations,
     restoration_of,
 )
-from headrace._log.kafka.resume import bypassed_ledger, standing
-from headrace._log.kafka.store_moves import Move
 from headrace._processors.context import NO_NODES, Context
 from headrace._state.disk import Checkpoint
 from headrace._state.store import Store

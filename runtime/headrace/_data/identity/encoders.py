@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from headrace._data.digits import Digits
-from headrace._data.identity import Identity, identity, key_bytes, natural
+from headrace._data.identity.equality import Identity, identity, key_bytes, natural
 from headrace._data.plain import plain
 from headrace._data.serdes import KEY_SERDES, Coder
 

@@ -12,13 +12,13 @@ from msgspec.structs import replace
 
 from headrace._data.records import Position, RawRecord
 from headrace._engine.commit import TopicPartition
-from headrace._log.kafka.ledger import Ledger
-from headrace._log.kafka.ledger_records import Home
+from headrace._log.kafka.ledger.log import Ledger
+from headrace._log.kafka.ledger.records import Home
 from headrace._log.kafka.writer import KafkaWriter
-from headrace._state.disk import Row
+from headrace._state.disk import CHECKPOINT_KEY, Row
 from headrace._state.store import Store
 
-_CHECKPOINT_KEY, _PAST_ALL_ROWS = b"\xffcheckpoint", b"\xff\xff"
+_PAST_ALL_ROWS = b"\xff\xff"
 _FIRST_PAGE, _LARGEST_PAGE = 4, 512
 # A row costs time as well as bytes, however small it is.
 _ROW_OVERHEAD = 100
@@ -55,7 +55,7 @@ class Move:
         rows = self.store.disk.page(self.home.moved, _PAST_ALL_ROWS, count)
         self.home = replace(self.home, moved=rows[-1][0] + b"\x00" if len(rows) == count else _PAST_ALL_ROWS)
         self.copied += len(rows)
-        return [row for row in rows if row[0] != _CHECKPOINT_KEY]
+        return [row for row in rows if row[0] != CHECKPOINT_KEY]
 
 
 class StoreMoves:

@@ -8,7 +8,7 @@ from uuid import UUID
 
 import msgspec
 
-from headrace._data.identity import FRACTION, MARKS, OPENERS, WHOLE, Identity
+from headrace._data.identity.equality import FRACTION, MARKS, OPENERS, WHOLE, Identity
 from headrace._data.windowed import Windowed
 
 TEXT = "text"

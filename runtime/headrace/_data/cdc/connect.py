@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from headrace._data.connect_types import Convert, converter
+from headrace._data.cdc.connect_types import Convert, converter
 from headrace._data.serdes import VALUE_SERDES
 
 Envelope = Literal["debezium", "connect"]

@@ -11,7 +11,7 @@ from headrace._data.records import Position
 from headrace._engine.commit import TopicPartition
 from headrace._engine.metadata import read_metadata, write_metadata
 from headrace._log.kafka.errors import InputGapError, InputReplacedError
-from headrace._log.kafka.ledger import LedgerCopy
+from headrace._log.kafka.ledger.log import LedgerCopy
 from headrace._log.kafka.topics import Topics
 from headrace._topology.analysis import is_table_source
 

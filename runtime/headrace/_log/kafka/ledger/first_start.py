@@ -18,8 +18,8 @@ from headrace._engine.metadata import read_metadata
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.committed import CommittedOffsets
 from headrace._log.kafka.errors import OffsetsLostError, error_of, raise_if_lasting
-from headrace._log.kafka.ledger import LedgerCopy
-from headrace._log.kafka.ledger_records import STARTS, FirstOffsets, Home, Start
+from headrace._log.kafka.ledger.log import LedgerCopy
+from headrace._log.kafka.ledger.records import STARTS, FirstOffsets, Home, Start
 from headrace._log.kafka.offsets import OffsetQuery, starting_offsets, wait_out
 from headrace._log.kafka.producer import append_record
 from headrace._log.kafka.topics import Topics, is_wide_enough

@@ -13,10 +13,10 @@ from confluent_kafka.admin import AdminClient
 from headrace._data.records import Outgoing, Position, RawRecord
 from headrace._engine.commit import TopicPartition
 from headrace._log.kafka.clients import ClientSettings
-from headrace._log.kafka.ledger_records import PROGRESS, STARTS, Home, Progress, R, Start, decode, key_of
+from headrace._log.kafka.ledger.records import PROGRESS, STARTS, Home, Progress, R, Start, decode, key_of
+from headrace._log.kafka.ledger.topic_guard import TopicGuard
 from headrace._log.kafka.offsets import OffsetQuery, answer
 from headrace._log.kafka.restore import Restoration, Restorer
-from headrace._log.kafka.topic_guard import TopicGuard
 from headrace._log.kafka.topics import Topics
 from headrace._topology.plan import Plan
 

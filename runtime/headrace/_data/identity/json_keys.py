@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from headrace._data.identity import Identity, natural, parse_composite
-from headrace._data.key_kinds import OF_ANY_KIND, PATTERNS, TEXT, kind_of
+from headrace._data.identity.equality import Identity, natural, parse_composite
+from headrace._data.identity.kinds import OF_ANY_KIND, PATTERNS, TEXT, kind_of
 
 Path = tuple[str | int, ...]
 

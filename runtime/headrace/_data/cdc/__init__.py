@@ -1,0 +1,1 @@
+"""Change events, as Kafka Connect and Debezium write them."""

@@ -1,0 +1,1 @@
+"""When two keys are one, and how each store spells them."""
