@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from headrace._spec.memory import memory_limit as memory_limit
-
 MIB = 1 << 20
 # Python, librdkafka and RocksDB with nothing in them, with room for a batch and for user code.
 _SUPERVISOR, _THREAD = 64 * MIB, 112 * MIB

@@ -12,13 +12,14 @@ from multiprocessing.connection import wait
 from pathlib import Path
 
 from headrace._errors import HeadraceError
-from headrace._instance.memory import is_too_small, memory_limit, thread_budget
+from headrace._instance.memory import is_too_small, thread_budget
 from headrace._instance.messages import Command, Heartbeat, InstanceOptions
 from headrace._instance.queries.line import QueryLine
 from headrace._instance.thread_handle import ThreadHandle
 from headrace._instance.totals import Rows, added
 from headrace._spec.app import MAX_THREADS, DeadLetter
 from headrace._spec.durations import parse_duration
+from headrace._spec.memory import memory_limit
 from headrace._spec.report import InstanceReport
 from headrace._state.cleaner import Cleaner
 

@@ -23,7 +23,9 @@ from headrace._processors.base import table_contents
 from headrace._processors.combiner import Combiner
 from headrace._processors.context import NO_NODES, Context
 from headrace._state.directory import StateDirectory, close_stores
+from headrace._topology.analysis import feeds_only_tables
 from headrace._topology.layout import fitted, lay_out
+from headrace._topology.nodes import Repartition
 from headrace._topology.plan import Plan, SubTopology
 from headrace._topology.sensitivity import follows_time
 
@@ -120,7 +122,8 @@ class EmbeddedRunner:
     def crash(self, wiped: Collection[int]) -> None:
         """Lose all that is not committed, and the files of some partitions. Then recover."""
         replay, self._uncommitted_input = self._uncommitted_input, []
-        self._waiting.clear()
+        for waiting in (self._waiting, *self._lookups.values()):
+            waiting.clear()
         self._uncommitted_output.clear()
         self._close_tasks()
         self.log.abort()
@@ -146,6 +149,12 @@ class EmbeddedRunner:
         self._layout = lay_out(plan, self._partitions, self._compacted)
         self._partitions.update(self._layout.partitions)
         self._homes = HomeCheck(plan, self._partitions)
+        # Of equal times a table's comes first, so a lookup waits for all else that its input record causes.
+        self._lookups: dict[str, deque[LogRecord]] = {
+            plan.repartition_topic(node): deque()
+            for node in plan.graph.of_type(Repartition)
+            if self.in_order and not feeds_only_tables(plan, node)
+        }
 
     def _move(self, topic: str) -> None:
         """Repartition a source from here on. All its rows so far are where they belong."""
@@ -273,15 +282,14 @@ class EmbeddedRunner:
     def _collect_sent(self) -> None:
         for record in self.log.take_sent():
             if record.place in self._readers:
-                self._waiting.append(record)
+                self._lookups.get(record.topic(), self._waiting).append(record)
             if record.topic() in self._output_topics:
                 self._uncommitted_output.append(record)
                 self._output_bytes += len(record.value() or b"")
                 self._load_global_tables(record)
 
     def _drain(self) -> None:
-        waiting = self._waiting
-        while waiting:
+        while waiting := self._waiting or next(filter(None, self._lookups.values()), None):
             run = [waiting.popleft()]
             place = run[0].place
             while waiting and waiting[0].place == place:
