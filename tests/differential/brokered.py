@@ -61,7 +61,8 @@ def compare(app, cases, delivery):
 def _answers_on_files(app, cases):
     fields = ("topic", "key", "value", "timestamp")
     lines = [json.dumps(dict(zip(fields, record, strict=False))) for case in cases for record in case.records]
-    command = [HEADRACE, "run", app.path, "--records", "-"]
+    # The end of a file would also close count windows that are not full, and a topic has no end.
+    command = [HEADRACE, "run", app.path, "--records", "-", "--keep-open"]
     run = subprocess.run(command, input="\n".join(lines), capture_output=True, text=True, timeout=_TIMEOUT)
     assert run.returncode == 0, run.stderr
     output = defaultdict(list)
