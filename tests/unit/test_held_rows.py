@@ -1,6 +1,7 @@
 """An update that waits for the commit stands for its row's last record."""
 
 import pytest
+from confluent_kafka import murmur2
 
 from headrace import RecordFailedError
 from tests.unit.embedded import driver_for, rows
@@ -35,7 +36,8 @@ def test_an_update_that_fails_at_the_commit_names_its_last_record(last, offset):
         - to: {topic: out}
     """
     with driver_for(topology, partitions=2) as driver:
-        for topic, key in [("left", "a"), ("right", "b"), ("right", "a"), (last, "a"), ("left", "c")]:
-            driver.pipe(topic, key, 1, partition=1)
+        a, b, c = [key for key in "abcdefghijkl" if murmur2(key.encode(), 2) == 1][:3]
+        for topic, key in [("left", a), ("right", b), ("right", a), (last, a), ("left", c)]:
+            driver.pipe(topic, key, 1)
         with pytest.raises(RecordFailedError, match=f"topic {last}, partition 1, offset {offset}: ZeroDiv"):
             driver.commit()

@@ -19,8 +19,9 @@ _KEYS_REMEMBERED = 10_000
 class StrayKey(BaseException):
     """The source of this topic has to be repartitioned. It is no fault, so onError must not see it."""
 
-    def __init__(self, topic: str, where: str) -> None:
-        super().__init__(f"{where}: another partitioner or spelling of keys wrote it, so it is repartitioned")
+    def __init__(self, topic: str, where: str, effect: str = "") -> None:
+        cause = "another partitioner or spelling of keys wrote it"
+        super().__init__(f"{where}: {cause}, so it is repartitioned{effect}")
         self.topic = topic
 
 
@@ -84,7 +85,9 @@ class TopicHomes:
             f"and its key belongs in {home}"
         )
         if not self._old_stores:
-            return StrayKey(min(self._source.topics), where)
+            waits = (watermark := self._source.watermark) is not None and watermark.idle_after is None
+            effect = ". Its watermark then waits for every partition: if one may be silent, set idleAfter"
+            return StrayKey(min(self._source.topics), where, effect if waits else "")
         return TopicMismatchError(
             f"{self._source.step}: {where}, so it would miss the repartitioned records that it is to meet. "
             f"{why_it_stays(self._old_stores)}"

@@ -42,11 +42,11 @@ def _check_form(name: str, value: Any, kind: str) -> None:
 def _check_settings(settings: dict[str, Any]) -> dict[str, Any]:
     """No message quotes a value, which might be a secret."""
     for name, value in settings.items():
-        _check_form(name, value, "a librdkafka setting")
         for reason, names in _REFUSED.items():
             # librdkafka takes a topic's settings with this prefix too.
             if re.fullmatch(names, name.removeprefix("topic.")):
-                raise ValueError(f"{name} cannot be set: {reason}")
+                raise ValueError(f"{name:.100} cannot be set: {reason}")
+        _check_form(name, value, "a librdkafka setting")
     return settings
 
 
