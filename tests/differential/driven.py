@@ -32,8 +32,9 @@ def shuffled_answers(case, seed):
                     driver.crash(lose_state=choose.random() < 0.5)
             if pauses:
                 driver.advance_wall_clock(f"{PAUSE}ms")
+        # An idle partition's last windows close only as the wall clock passes them.
         for _ in range(2):
-            driver.advance_wall_clock("2s")
+            driver.advance_wall_clock("1m")
         return _answers(case, driver)
 
 
