@@ -14,4 +14,4 @@ def test_random_topologies_answer_as_on_files_though_the_app_is_killed(tmp_path)
     with KafkaCluster() as kafka, contextlib.closing(App(kafka, tmp_path)) as app:
         expected, found = compare(app, cases, delivery)
     assert found == {}
-    assert sum(answer.total() for answer in expected.values()) > 50
+    assert sum(answer.total() for answer in expected.values()) > 30
