@@ -190,3 +190,18 @@ def test_old_rows_do_not_move_to_meet_other_counts_or_serdes():
     longs = plan_of(AS_IT_IS.replace("store: staff", "store: staff, key: long")).placed(old)
     with pytest.raises(TopicMismatchError, match=r"long and string.*headrace reset"):
         fitted(longs, {"staff": 3, "in": 3})
+
+
+def test_an_edit_may_not_strand_the_records_of_a_moved_source():
+    counted = "- stream: {topic: in}\n- groupBy: key\n- count: {store: counts}\n"
+    past = [entry_of(plan_of(counted).placed(Placement(frozenset({"in"}))))]
+
+    def refusals(steps, discarded=()):
+        entry = msgspec.structs.replace(entry_of(after(past, plan_of(steps))), discarded=[*discarded])
+        return Lineage(past, {"id"}).refusals(entry)
+
+    rekeyed = counted.replace("groupBy: key", "groupBy: key.lower()")
+    (refusal,) = refusals(rekeyed)
+    assert "add 'in-by-key' to spec.discardStores" in refusal
+    assert refusals(rekeyed, ["in-by-key"]) == []
+    assert refusals(counted + "- groupBy: value\n- count: {store: sizes}") == []

@@ -87,7 +87,7 @@ def signatures(plan: Plan) -> list[Signature]:
 
 
 def added_signatures(plan: Plan) -> list[Signature]:
-    """Of the stores and topics that the plan added by itself. They bind no later topology."""
+    """Of the stores and topics that the plan added by itself."""
     added = [node for node in plan.graph if node.automatic]
     found = [Signature("store", name, name, {}) for node in added for name in node.store_names]
     names = [node.name for node in added if isinstance(node, nodes.Repartition)]

@@ -112,7 +112,13 @@ class Lineage:
 
     def left_behind(self, entry: Entry) -> list[str]:
         latest = self._living(self._accepted[-1]) if self._accepted else []
-        return list(strandings(latest, entry.signatures, entry.discarded))
+        kept = {each.key for each in entry.signatures}
+        if self._accepted and entry.keys is not None and kept.issuperset(each.key for each in latest):
+            # The stores stay, so records on their way to them in a topic that no step names are still due.
+            added = (self._accepted[-1].keys or Keys()).added
+            copies = {each.name for each in added if each.kind == "store"}
+            latest += [each for each in added if each.name not in copies]
+        return list(strandings(latest, entry.all_signatures, entry.discarded))
 
     def holds(self, entry: Entry) -> bool:
         return any(map(entry.is_like, self._accepted))

@@ -1,5 +1,8 @@
 """Where a graph falls apart at its repartition topics, and which of the parts feed themselves."""
 
+import functools
+from collections import defaultdict
+
 from headrace._topology.graph import Graph
 from headrace._topology.nodes import GlobalSource, Repartition
 
@@ -15,11 +18,14 @@ def cut(graph: Graph) -> list[set[End]]:
             continue
         ends = [(parent.id, isinstance(parent, Repartition)) for parent in graph.parents(node)]
         ends += [(first_users.setdefault(store, node.id), False) for store in node.store_names]
-        joined = {(node.id, False)}.union(*(part.get(end, ()) for end in ends))
-        part.update(dict.fromkeys(joined, joined))
+        # Smaller parts move into the largest, so that a long topology is not copied for each node.
+        *others, joined = sorted([set(), *(part[end] for end in ends if end in part)], key=len)
+        for other in [{(node.id, False)}, *(each for each in others if each is not joined)]:
+            joined |= other
+            part.update(dict.fromkeys(other, joined))
         if isinstance(node, Repartition):
             part[node.id, True] = {(node.id, True)}
-    return [ends for _, ends in sorted({min(ends): ends for ends in part.values()}.items())]
+    return sorted({id(ends): ends for ends in part.values()}.values(), key=min)
 
 
 def looping_repartitions(graph: Graph) -> set[int]:
@@ -29,10 +35,16 @@ def looping_repartitions(graph: Graph) -> set[int]:
         node.id: (part_of[node.id, False], part_of[node.id, True]) for node in graph.of_type(Repartition)
     }
 
-    def reached_from(start: int) -> list[int]:
-        reached = [start]
-        for part in reached:
-            reached += {reader for writer, reader in links.values() if writer == part} - {*reached}
+    readers: dict[int, set[int]] = defaultdict(set)
+    for writer, reader in links.values():
+        readers[writer].add(reader)
+
+    @functools.cache
+    def reached_from(start: int) -> set[int]:
+        reached, frontier = {start}, [start]
+        for part in frontier:
+            frontier += readers[part] - reached
+            reached |= readers[part]
         return reached
 
     return {node_id for node_id, (writer, reader) in links.items() if writer in reached_from(reader)}

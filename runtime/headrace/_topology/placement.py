@@ -48,12 +48,12 @@ class Placement:
 
 
 def place(graph: Graph, placement: Placement) -> Graph:
-    old = {
-        feed.id for group in key_groups(graph) if group.stores & placement.old_stores for feed in group.feeds
-    }
-    meetings = [node for node in graph if len(node.parents) > 1 and not isinstance(node, Subscriptions)]
-    for meeting in [node for node in meetings if old.isdisjoint(feed.id for feed in graph.feeds(node))]:
-        graph = _out_of_its_loop(graph, meeting.id, placement.missed_copies)
+    if _has_avoidable_loops(graph):
+        groups = [group for group in key_groups(graph) if group.stores & placement.old_stores]
+        old = {feed.id for group in groups for feed in group.feeds}
+        meetings = [node for node in graph if len(node.parents) > 1 and not isinstance(node, Subscriptions)]
+        for meeting in [node for node in meetings if old.isdisjoint(feed.id for feed in graph.feeds(node))]:
+            graph = _out_of_its_loop(graph, meeting.id, placement.missed_copies)
     for source in graph.of_type(Source):
         if (moved := placement.moved.intersection(source.topics)) and needs_equal_keys_together(
             graph, source
@@ -99,6 +99,14 @@ def _repartitioned(graph: Graph, source: Source, name: str) -> Graph:
         return late
     # Another branch meets the keyed steps' results.
     return _inserted(graph, source, [node], {(child.id, source.id) for child in graph.children(source)})
+
+
+def _has_avoidable_loops(graph: Graph) -> bool:
+    """Finding the step that closes each loop takes long in a large topology, and most have none."""
+    looping = looping_repartitions(graph)
+    own = {node.id for join in graph.of_type(ForeignKeyJoin) for node in _round_trip(graph, join)}
+    looked_up = (feed.id for join in graph.of_type(StreamTableJoin) for feed in graph.feeds(join))
+    return bool(looping - own) or not looping.isdisjoint(looked_up)
 
 
 def _out_of_its_loop(graph: Graph, meeting_id: int, missed_copies: frozenset[str]) -> Graph:

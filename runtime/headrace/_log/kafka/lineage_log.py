@@ -49,8 +49,11 @@ class LineageLog:
 
     def placement(self) -> Placement | None:
         """Asked before any topic is made, so that a refused topology leaves none behind."""
-        lineage = self._judge(self._entry(self._plan, [None] * len(self._signatures)))
-        return None if lineage is None else lineage.placement(self._plan)
+        if (lineage := self._read([])) is None:
+            return None
+        placement = lineage.placement(self._plan)
+        _refuse(lineage, self._entry(self._plan.placed(placement), [None] * len(self._signatures)))
+        return placement
 
     def claim(self, plan: Plan, topics: Topics) -> bool:
         entry = self._entry(plan, [self._home(signature, topics) for signature in self._signatures])
@@ -87,20 +90,22 @@ class LineageLog:
         return Home(topic, topics.info[topic].id, topics.info[topic].partitions)
 
     def _judge(self, entry: Entry) -> Lineage | None:
+        if (lineage := self._read(entry.homes)) is not None:
+            _refuse(lineage, entry)
+        return lineage
+
+    def _read(self, homes: list[Home | None]) -> Lineage | None:
         try:
             entries = self.entries()
         except KafkaException as exception:
             raise_if_lasting(error_of(exception), f"let the app read {self._topic}")
             return None
-        named = {home.topic for each in (*entries, entry) for home in each.homes if home}
+        named = {home.topic for some in (homes, *(each.homes for each in entries)) for home in some if home}
         existing = describe_topics(self._admin, sorted(named), self._settings)
         ids = {info.id for info in existing.values()}
-        if any(home and home.topic_id not in ids for home in entry.homes):
+        if any(home and home.topic_id not in ids for home in homes):
             return None
-        lineage = Lineage(entries, ids)
-        if refusals := lineage.refusals(entry):
-            raise IncompatibleChangeError(in_brief(refusals))
-        return lineage
+        return Lineage(entries, ids)
 
     def entries(self) -> list[Entry]:
         """All of them, the refused ones too. Raises KafkaException."""
@@ -135,3 +140,8 @@ def _is_current(plan: Plan, lineage: Lineage) -> bool:
     """Another thread may have decided more since the plan was made."""
     decided = lineage.placement(plan)
     return replace(decided.moving(plan.placement.moved), scattered=plan.placement.scattered) == plan.placement
+
+
+def _refuse(lineage: Lineage, entry: Entry) -> None:
+    if refusals := lineage.refusals(entry):
+        raise IncompatibleChangeError(in_brief(refusals))
