@@ -11,7 +11,7 @@ from tests.harness.kafka import KafkaCluster
 from tests.harness.tools import why_cluster_cannot_run
 
 _TESTS = Path(__file__).parent
-_SLOW_TIERS = ("kafka", "parity", "install")
+_SLOW_TIERS = ("kafka", "differential", "parity", "install")
 
 
 @pytest.fixture(scope="session")

@@ -22,6 +22,8 @@ restore._BATCH = 500
 step = restore.Restorer.step
 
 def stepped(self, timeout):
+    if not any(topic.endswith("-changelog") for topic, _ in self._active):
+        return step(self, timeout)
     if not os.path.exists(os.environ["PERMIT"]):
         time.sleep(timeout)
         return 0

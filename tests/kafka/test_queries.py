@@ -78,11 +78,11 @@ def app(kafka, tmp_path_factory):
         app.create_topics(input=PARTITIONS, names=2)
         app.produce("names", [(b"ada", b'"Lovelace"'), (b"alan", b'"Turing"')])
         app.produce("input", [(key.encode(), b"1", time) for time in TIMES for key in KEYS])
-        # As from a producer that does not partition as Java's does.
+        # As from a producer that does not partition as Java's does, so the source is repartitioned.
         producer = Producer({"bootstrap.servers": kafka.bootstrap_servers})
         producer.produce(app.topic("input"), b"1", b"stray", (murmur2(b"stray", PARTITIONS) + 1) % PARTITIONS)
         producer.flush()
-        app.wait_until_settled([app.start("pod-0", threads=2), app.start("pod-1")], tasks=PARTITIONS + 1)
+        app.wait_until_settled([app.start("pod-0", threads=2), app.start("pod-1")], tasks=2 * PARTITIONS + 1)
         for instance in app.instances:
             for store in ("counts", "counts-complete"):
                 wait_for("the counts", lambda at=instance, store=store: dict(app.rows(at, store)) == COUNTS)
@@ -184,7 +184,7 @@ def test_a_partition_that_is_away_restoring_or_moving_is_never_taken_for_empty(a
         status, answer = app.ask(staying, "/stores/counts")
         if status != 503:
             seen.append({row["key"]: row["value"] for row in answer["rows"]})
-        return status == 200 and len(staying.running_tasks()) == PARTITIONS + 1
+        return status == 200 and len(staying.running_tasks()) == 2 * PARTITIONS + 1
 
     seen = []
     wait_for("the tasks to move", has_moved, longest_pause=0.05)

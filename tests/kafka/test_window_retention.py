@@ -32,6 +32,6 @@ def test_s5_restored_windows_leave_the_changelog_and_the_disk_when_they_close(ap
 
     eventually(lambda: [message.value() for message in app.read()], [b"%d" % VALUE_BYTES] * KEYS)
     rows = {message.key(): message.value() for message in app.read("hours-changelog")}
-    # The next hour's window, and the store's time.
-    assert sum(value is not None for value in rows.values()) == 2
+    # The next hour's window, and the store's own rows: its time, and how it spells numbers.
+    assert sorted(key[:1] for key, value in rows.items() if value is not None) == [b"W", b"\xff", b"\xff"]
     second.wait_until("the disk to be freed", lambda: bytes_on_disk() < full / 10, timeout=20)
