@@ -30,10 +30,16 @@ import os, time
 from headrace._log.kafka.restore import Restorer
 
 step = Restorer.step
+
+def held(self, timeout):
+    reads_ledger = any(topic.endswith("-positions") for topic, _ in self._active)
+    if reads_ledger or not os.path.exists(os.environ["HOLD"]):
+        return step(self, timeout)
+    time.sleep(timeout)
+    return 0
+
 if "HOLD" in os.environ:
-    Restorer.step = lambda self, timeout: (
-        time.sleep(timeout) or 0 if os.path.exists(os.environ["HOLD"]) else step(self, timeout)
-    )
+    Restorer.step = held
 """
 PARTITIONS = 4
 KEYS = [f"key-{number:02}" for number in range(24)]

@@ -8,7 +8,7 @@ from benchmarks.throughput.usage import cpu_seconds
 from tests.kafka.apps import App
 from tests.kafka.json_records import send, windows
 
-_SETTLE_S, _MEASURE_S = 10, 30
+_SETTLE_S, _MEASURE_S = 15, 30
 _MOST_CORES = 0.05
 _TOPOLOGY = """
     - stream: {topic: $input, watermark: {delay: 0s, idleAfter: 2s}}

@@ -61,7 +61,7 @@ class Reporter:
     def _look_at_tasks(self) -> tuple[list[TaskReport], list[tuple[str, str, float]]]:
         """While there is no input, no more often than the brokers are asked."""
         tasks, now = self._thread.tasks, time.monotonic()
-        if not tasks.is_quiet or now - self._looked_at >= asking_interval_s(
+        if not tasks.is_asleep or now - self._looked_at >= asking_interval_s(
             len(self._seen[0]), is_quiet=True
         ):
             self._looked_at, self._seen = (

@@ -42,7 +42,7 @@ from headrace._state.disk import DiskError
 from headrace._topology.loading import load_plan
 from headrace._topology.plan import Plan
 
-_HEARTBEAT_S = 0.2
+_HEARTBEAT_S, _ASLEEP_HEARTBEAT_S = 0.2, 0.8
 _TOPIC_RETRY_S = 1
 _WORTH_WAITING_OUT = (
     MissingTopicsError,
@@ -196,7 +196,7 @@ class _Worker:
 
     def _loop(self, thread: StreamThread, reporter: Reporter, shares: Shares, moves: MoveWatch) -> None:
         """Return when told to stop, or when the thread must be built anew."""
-        heartbeat_at = 0.0
+        heartbeat_at = reported_at = 0.0
         while True:
             if time.monotonic() >= heartbeat_at:
                 heartbeat_at = time.monotonic() + _HEARTBEAT_S
@@ -206,7 +206,9 @@ class _Worker:
                 if reason := self._reason_to_rebuild(thread, shares):
                     return log.info("Starting the tasks again, because %s", reason)
                 thread.state.resize(Shares.of(self._budget, shares.queues).stores)
-                self._send(self._take_stock(reporter))
+                if not thread.tasks.is_asleep or time.monotonic() - reported_at >= _ASLEEP_HEARTBEAT_S:
+                    reported_at = time.monotonic()
+                    self._send(self._take_stock(reporter))
             moves.check()
             thread.step()
             if self._desk is not None:

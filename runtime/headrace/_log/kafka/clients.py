@@ -132,8 +132,10 @@ class ClientSettings:
             "message.max.bytes": self.queue_bytes // 128,
         }
 
-    def group_member(self) -> dict[str, Any]:
+    def group_member(self, tasks: int = 1) -> dict[str, Any]:
         settings = self._reader() | {
+            # Each fetch names every partition, which takes CPU even when they are all empty.
+            "fetch.wait.max.ms": min(500, max(100, 2 * tasks)),
             # Under the newer protocol a static member cannot leave for good.
             "group.protocol": "classic",
             "group.instance.id": self.member,

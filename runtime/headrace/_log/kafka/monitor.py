@@ -16,9 +16,9 @@ from headrace._log.kafka.topics import Topics, request_descriptions, topic_info
 
 _ENDS_EVERY_S = 0.5
 _CHECK_EVERY_S = 3
-_TRUSTED_FOR_S = 5
+_TRUSTED_FOR_S = 4.5
 _SILENT_AFTER_S, _UNREACHABLE_AFTER_S = 9, 15
-_WHILE_QUIET_PER_PARTITION_S, _WHILE_QUIET_AT_MOST_S = 0.005, 3
+_WHILE_QUIET_PER_PARTITION_S, _WHILE_QUIET_AT_MOST_S = 0.025, 10
 
 
 def asking_interval_s(partitions: int, is_quiet: bool) -> float:
@@ -35,8 +35,8 @@ class Monitor:
         self._histories: dict[TopicPartition, EndHistory] = {}
         self._ends_query: OffsetQuery | None = None
         self._descriptions: dict[str, Future[Any]] = {}
-        self._ends_asked_at = self._ends_known_at = 0.0
-        self._checked_at = self._answered_at = time.monotonic()
+        self._ends_asked_at = self._ends_known_at = self._interval_s = 0.0
+        self._checked_at = self._all_checked_at = self._answered_at = time.monotonic()
         self.changed_topic: str | None = None
         """A topic that was deleted, replaced or given more partitions since the thread started."""
 
@@ -50,7 +50,8 @@ class Monitor:
 
     def end_of(self, place: TopicPartition) -> int | None:
         """None while it is not known, or no longer."""
-        return self._ends.get(place) if time.monotonic() - self._ends_known_at < _TRUSTED_FOR_S else None
+        age = time.monotonic() - self._ends_known_at
+        return self._ends.get(place) if age < self._interval_s + _TRUSTED_FOR_S else None
 
     def seconds_behind(self, place: TopicPartition, offset: int) -> float:
         """For a partition whose end is known."""
@@ -66,19 +67,24 @@ class Monitor:
         ):
             try:
                 self._ends, self._ends_known_at = self._ends_query.result(), self._ends_asked_at
+                self._interval_s = 0
                 self._note_ends()
             except KafkaException:
                 self._ends = {}
             self._ends_query = None
-        if self._ends_query is None and now - self._ends_asked_at >= asking_interval_s(
-            len(self._ends), is_quiet
-        ):
+        interval_s = asking_interval_s(len(self._ends), is_quiet)
+        self._interval_s = max(self._interval_s, interval_s)
+        if self._ends_query is None and now - self._ends_asked_at >= interval_s:
             self._ends_query, self._ends_asked_at = OffsetQuery.ends(self._admin, places, stable=True), now
         if self._descriptions and all(future.done() for future in self._descriptions.values()):
             self._compare_topics()
         if not self._descriptions and now - self._checked_at >= _CHECK_EVERY_S:
             self._checked_at = now
-            self._descriptions = request_descriptions(self._admin, self._topics.info)
+            # In between, the smallest topic shows that the brokers answer.
+            topics = [self._topics.plan.positions_topic]
+            if now - self._all_checked_at >= interval_s:
+                topics, self._all_checked_at = [*self._topics.info], now
+            self._descriptions = request_descriptions(self._admin, topics)
 
     def _note_ends(self) -> None:
         for place, end in self._ends.items():

@@ -19,7 +19,7 @@ from headrace._log.kafka.offsets import OffsetQuery
 from headrace._topology.layout import Layout
 from headrace._topology.plan import Plan
 
-_WHILE_AWAITED_S = 0.05
+_WHILE_AWAITED_S, _WHILE_TIME_MAY_EMIT_S = 0.05, 1
 # A survey takes some CPU for each partition, and should leave nearly all of it to the records.
 _LEAST_PER_PARTITION_S = 0.0005
 
@@ -35,6 +35,7 @@ class Surveys:
         self._under_way: Future[Survey] | None = None
         self._number = self._partitions = 0
         self._began_at = 0.0
+        self._may_emit = False
 
     def result(self) -> Survey | None:
         """Each survey is given once. One that failed is made up for by the next."""
@@ -55,6 +56,7 @@ class Surveys:
         self._began_at = time.monotonic()
         if listeners := [task for task in tasks() if task.needs_surveys]:
             self._number += 1
+            self._may_emit = not is_quiet or any(task.is_waiting for task in listeners)
             for task in listeners:
                 task.begin_survey(self._number)
             places = self._surveyor.places | {
@@ -70,6 +72,8 @@ class Surveys:
 
     def _pause_s(self, is_awaited: bool, is_quiet: bool) -> float:
         pause = asking_interval_s(self._partitions, is_quiet and not is_awaited)
+        if self._may_emit:
+            pause = min(pause, _WHILE_TIME_MAY_EMIT_S)
         if is_awaited:
             pause = min(_WHILE_AWAITED_S, self._commit_interval_s / 4)
         elif not is_quiet and self._committed is not None:

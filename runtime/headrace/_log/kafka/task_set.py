@@ -58,6 +58,11 @@ class TaskSet:
         return not self._opening and time.monotonic() - self._stirred_at > _QUIET_AFTER_S
 
     @property
+    def is_asleep(self) -> bool:
+        """Whether it is quiet, and no task has a timer or waits for a survey."""
+        return self.is_quiet and not (self._awake or self._awaiting)
+
+    @property
     def is_opening(self) -> bool:
         return bool(self._opening)
 

@@ -30,10 +30,10 @@ from headrace._state.directory import StateDirectory
 from headrace._topology.plan import Plan
 
 # consume() waits all of its timeout unless the batch fills.
-_POLL_S = 0.02
+_POLL_S, _ASLEEP_POLL_S = 0.02, 0.1
 _CLOSE_TIMEOUT_S = 2
 # Offsets must be committed again before they expire, and global tables fill the cache too.
-_COMMIT_ANYWAY_S = 5
+_COMMIT_ANYWAY_S = 15
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ class StreamThread:
         """Why each commit since the last good one failed."""
         self.state = state
         self.settings = settings
-        self._consumer = Consumer(settings.group_member())
+        self._consumer = Consumer(settings.group_member(sum(topics.layout.widths)))
         self.global_tables = GlobalTables(plan, topics, settings, state, admin)
         self._services = TaskServices(
             plan,
@@ -146,7 +146,11 @@ class StreamThread:
 
     def _step(self) -> None:
         restorer, batch = self._services.restorer, min(self._pace.batch, self._size.room)
-        messages = self._consumer.consume(batch, 0 if self._backlog or restorer.busy else self._poll_s())
+        if self.tasks.is_asleep and self.settings.app.spec.queries is None:
+            # Asking for one record ends the wait as soon as there is any.
+            messages = self._consumer.consume(min(batch, 1), _ASLEEP_POLL_S)
+        else:
+            messages = self._consumer.consume(batch, 0 if self._backlog or restorer.busy else self._poll_s())
         if self._deferred is not None:
             deferred, self._deferred = self._deferred, None
             raise deferred
