@@ -8,7 +8,8 @@ import msgspec
 from headrace._data.records import Position
 from headrace._errors import StateUnreadableError
 
-_FORMAT_KEY = "headrace"
+# Format 1 stops at this number, and so never runs a task whose stores or offsets it would misread.
+_FORMAT_KEY, _FORMAT = "headrace", 2
 
 REUSED_BY = "store"
 """The stores for which this topic has been the changelog."""
@@ -32,8 +33,7 @@ def short_name(name: str) -> str:
 
 
 def write_metadata(saved: dict[str, Any]) -> str:
-    # A reader of format 1 must stop here, or it would process those records again.
-    return msgspec.json.encode({_FORMAT_KEY: 2 if AHEAD in saved else 1, **saved}).decode()
+    return msgspec.json.encode({_FORMAT_KEY: _FORMAT, **saved}).decode()
 
 
 def read_metadata(position: Position) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def read_metadata(position: Position) -> dict[str, Any]:
         saved = msgspec.json.decode(position.metadata, type=dict)
     except msgspec.DecodeError:
         return {}
-    if saved.get(_FORMAT_KEY, 1) not in (1, 2):
+    if saved.get(_FORMAT_KEY, 1) not in (1, _FORMAT):
         raise StateUnreadableError(
             f"the app's offsets have format {saved[_FORMAT_KEY]}, which needs a newer Headrace"
         )
