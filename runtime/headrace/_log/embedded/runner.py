@@ -289,7 +289,7 @@ class EmbeddedRunner:
                 self._load_global_tables(record)
 
     def _drain(self) -> None:
-        while waiting := self._waiting or next(filter(None, self._lookups.values()), None):
+        while waiting := next(filter(None, (self._waiting, *self._lookups.values())), None):
             run = [waiting.popleft()]
             place = run[0].place
             while waiting and waiting[0].place == place:
