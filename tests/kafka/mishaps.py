@@ -41,11 +41,12 @@ def set_offset(app, name, offset, partition=0):
 
 
 def delete_records(app, name):
-    """As retention does, to all of partition 0."""
-    end = TopicPartition(app.topic(name), 0, app.kafka.end_offsets(app.topic(name))[0])
-    (deletion,) = app.kafka.admin.delete_records([end]).values()
-    deletion.result()
-    return end.offset
+    """As retention does, to all of them. Gives the end of partition 0."""
+    ends = app.kafka.end_offsets(app.topic(name))
+    places = [TopicPartition(app.topic(name), partition, end) for partition, end in ends.items()]
+    for deletion in app.kafka.admin.delete_records(places).values():
+        deletion.result()
+    return ends[0]
 
 
 def replace_topic(app, name, partitions=1, **config):

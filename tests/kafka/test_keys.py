@@ -5,10 +5,12 @@ import shutil
 import signal
 from collections import Counter
 
-from confluent_kafka import Producer
+import pytest
+from confluent_kafka import Producer, consistent
 
 from tests.harness.processes import run
 from tests.kafka.json_records import send
+from tests.kafka.mishaps import delete_records
 from tests.samples import HEADRACE
 
 PRICES = {f"item{number}": number for number in range(40)}
@@ -128,7 +130,52 @@ def test_a_source_is_repartitioned_from_its_first_stray_key_and_keeps_its_state(
     app.wait_for_table({item: [price] for item, price in (PRICES | changed).items()})
 
 
-def test_stores_of_the_released_headrace_keep_their_rows_where_they_are(app):
+@pytest.mark.parametrize("is_waiting", [True, False], ids=["backlog", "live"])
+def test_a_source_of_librdkafkas_partitioner_is_not_repartitioned_and_keeps_its_own_clocks(app, is_waiting):
+    app.define("""
+    - stream: {topic: $visits, watermark: {delay: 0s}}
+    - groupBy: key
+    - window: {type: tumbling, size: 1s}
+    - count: {store: visits, outputMode: append}
+    - selectKey: key
+    - to: {topic: $counts}
+    """).create_topics(visits=4, counts=1)
+    # A shared watermark would wait for ever for the partition that has no record.
+    keys = [key for key in PRICES if consistent(key.encode(), 4)]
+    visits = [(key, 1, time) for time in (100, 200, 5000) for key in keys]
+    if is_waiting:
+        send_by_crc32(app, "visits", visits)
+    instance = app.start(threads=2).wait_until_ready()
+    if not is_waiting:
+        send_by_crc32(app, "visits", visits)
+    app.wait_for_table(dict.fromkeys(keys, 2), "counts")
+    assert topics_named(app, "-repartition") == []
+    assert instance.metric("headrace_aborts_total") == 0
+
+
+def test_rows_that_crc32_placed_are_met_after_an_edit_a_new_producer_and_the_loss_of_the_lineage(app):
+    prices = "\n    - {name: prices, table: {topic: $prices, store: prices}}"
+    app.define(prices + VISITS).create_topics(prices=4, visits=4, counts=1, sales=1, output=1)
+    instance = app.start(threads=2).wait_until_ready()
+    send_by_crc32(app, "prices", [(item, price, 10) for item, price in PRICES.items()])
+    send_by_crc32(app, "visits", PRICES.items())
+    app.wait_for_table(dict.fromkeys(PRICES, 1), "counts")
+    instance.wait_until_drained()
+    instance.stop(signal.SIGINT)
+
+    # Nothing in the topic is left to tell where its rows lie.
+    app.kafka.delete_topic(f"{app.id}-slots")
+    delete_records(app, "visits")
+    send(app, "visits", PRICES.items())
+    send(app, "sales", [("sale", item, 20) for item in PRICES])
+    app.define(SALES + VISITS).start(threads=2)
+    app.wait_for_table(dict.fromkeys(PRICES, 2), "counts")
+    app.wait_for_table({item: [price] for item, price in PRICES.items()})
+    assert len(topics_named(app, "-by-key-")) == 1
+
+
+@pytest.mark.parametrize("keeps_lineage", [True, False])
+def test_stores_of_the_released_headrace_keep_their_rows_where_they_are(app, keeps_lineage):
     by_id = """
     - stream: {topic: $clicks}
     - groupBy: value
@@ -149,6 +196,8 @@ def test_stores_of_the_released_headrace_keep_their_rows_where_they_are(app):
     old.wait_until_drained()
     old.stop()
     assert 0 < len(app.table("priced")) < len(LINES)
+    if not keeps_lineage:
+        app.kafka.delete_topic(f"{app.id}-slots")
 
     send_by_crc32(app, "visits", PRICES.items())
     send(app, "clicks", [("click", each) for each in [*ids, "7", 9]])

@@ -3,7 +3,7 @@
 from collections import Counter
 
 import pytest
-from confluent_kafka import murmur2
+from confluent_kafka import consistent, murmur2
 from hypothesis import strategies as st
 
 from tests.memory_disk import real_disks
@@ -108,10 +108,15 @@ def test_final_results_feed_a_second_window_across_three_repartitions(kind, reco
 
 
 @pytest.mark.parametrize("mode", ["update", "append"])
-@for_any_run(records(order="late"), kind=st.sampled_from(["tumbling", "hopping"]), watermark=st.booleans())
-def test_what_is_late_depends_only_on_the_records_own_partition(mode, records, run, kind, watermark):
+@for_any_run(
+    records(order="late"),
+    kind=st.sampled_from(["tumbling", "hopping"]),
+    watermark=st.booleans(),
+    hashed=st.sampled_from([murmur2, consistent]),
+)
+def test_what_is_late_depends_only_on_the_records_own_partition(mode, records, run, kind, watermark, hashed):
     def partition_of(record):
-        return murmur2(record.key.encode(), run.partitions)
+        return hashed(record.key.encode(), run.partitions)
 
     records = [record for record in models.with_values(records) if record.key is not None]
     expected, late = {}, []

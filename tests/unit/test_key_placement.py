@@ -2,6 +2,7 @@
 
 import msgspec
 import pytest
+from confluent_kafka import consistent
 
 from headrace._errors import TopicMismatchError
 from headrace._spec.manifest import parse_app
@@ -63,6 +64,40 @@ def test_a_source_moves_at_its_first_stray_and_its_counts_go_on(shuffle):
                 driver.pipe("in", key, 1, partition=partition)
             driver.crash(lose_state=True)
         assert driver.read_table("out") == driver.store("s") == dict.fromkeys(keys, 4)
+
+
+@pytest.mark.parametrize("shuffle", [None, 1, 2])
+def test_rows_that_crc32_placed_are_found_by_the_strays_that_come_later(shuffle):
+    steps = "[stream: {topic: in}, groupBy: key, count: {store: s}, to: {topic: out}]"
+    keys = [f"key{number}" for number in range(12)]
+    with driver_for(steps, partitions=3, shuffle=shuffle) as driver:
+        for key in keys:
+            driver.pipe("in", key, 1, partition=consistent(key.encode(), 3))
+        driver.crash(lose_state=True)
+        driver.pipe_all("in", [(key, 1) for key in keys])
+        assert driver.read_table("out") == driver.store("s") == dict.fromkeys(keys, 2)
+
+
+def following(partitioner, plan):
+    (group,) = plan.key_groups
+    return plan.following(partitioner, group)
+
+
+def test_the_first_choice_of_a_partitioner_holds_even_for_a_move_that_raced_with_it():
+    plan = plan_of(AS_IT_IS)
+    chosen, moved = following("crc32", plan), plan.placed(Placement(moved=frozenset({"in"})))
+    assert after([entry_of(plan)], plan).placement.partitioners == {}
+    for entries, partitioner in [((chosen, moved), "crc32"), ((moved, chosen), "murmur2")]:
+        placement = after([entry_of(each) for each in (plan, *entries)], plan).placement
+        assert (placement.partitioners, placement.moved) == ({"staff": partitioner}, {"in"})
+
+
+def test_an_edit_that_joins_stores_of_unlike_partitioners_is_refused():
+    tables = STAFF + "- {name: pay, table: {topic: pay, store: pay}}\n"
+    apart = plan_of(tables).placed(Placement(partitioners={"staff": "crc32", "pay": "murmur2"}))
+    joined = after([entry_of(apart)], plan_of(tables + "- join: {with: staff, store: both, value: right}"))
+    with pytest.raises(TopicMismatchError, match=r"'staff' and 'pay'.*crc32.*murmur2.*discardStores"):
+        fitted(joined, {"staff": 3, "pay": 3})
 
 
 def test_only_the_branch_that_keeps_state_is_repartitioned_and_after_its_filters():

@@ -36,6 +36,10 @@ def write_metadata(saved: dict[str, Any]) -> str:
     return msgspec.json.encode({_FORMAT_KEY: _FORMAT, **saved}).decode()
 
 
+def is_of_format_1(saved: dict[str, Any]) -> bool:
+    return saved.get(_FORMAT_KEY) == 1
+
+
 def read_metadata(position: Position) -> dict[str, Any]:
     """Empty for an offset that another tool set."""
     try:

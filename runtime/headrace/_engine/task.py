@@ -60,6 +60,7 @@ class Task:
         self.partition = context.partition
         self.stores = context.stores
         self.reused = {store: topic for store, topic in layout.reused.items() if store in self.stores}
+        context.partition_counts = layout.partitions
         wiring = Wiring(sub_topology, context)
         self.processors = wiring.processors
         self.inputs: dict[str, Input] = {}

@@ -32,7 +32,7 @@ from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.errors import KafkaRefusedError, KafkaUnreachableError, OffsetsLostError
 from headrace._log.kafka.ledger.first_start import record_start
 from headrace._log.kafka.lineage_log import LineageLog
-from headrace._log.kafka.placing import MoveWatch, Placer
+from headrace._log.kafka.placing import MoveWatch, Placer, Unsettled
 from headrace._log.kafka.thread import StreamThread
 from headrace._log.kafka.topics import Topics, prepare_topics
 from headrace._log.registry.choose import use_registry
@@ -116,8 +116,8 @@ class _Worker:
                 plan, topics = ready
                 self._totals = added(zeros(plan), self._totals)
                 state = StateDirectory(self._options.state_dir, shares.stores)
-                thread = StreamThread(plan, topics, settings, state, admin, witness)
                 moves = MoveWatch(admin, lineage, plan, topics)
+                thread = StreamThread(plan, topics, settings, state, admin, witness, moves.settle)
                 serving = self._desk and self._desk.serving(thread, plan, topics, settings)
                 try:
                     with contextlib.closing(thread), serving or contextlib.nullcontext():
@@ -127,6 +127,8 @@ class _Worker:
                             # What is not committed may have missed that record, and is done again.
                             placer.note(stray)
                             moves.announce(stray)
+                        except Unsettled:
+                            log.info("Starting the tasks again, to agree on where their keys lie")
                 except SerdeUnavailable as outage:
                     self._wait_out(outage)
         self.say("stopping", None)

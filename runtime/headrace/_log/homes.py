@@ -1,19 +1,25 @@
-"""Checks that the records of a source which feeds keyed state are in the partitions that we would choose."""
+"""Checks that the records of a source which feeds keyed state are in the partitions of their keys."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import repeat
 
 from confluent_kafka import murmur2
 
+from headrace._data.identity.partitioners import CRC32, OURS, crc32_partition
 from headrace._data.records import RawRecord
 from headrace._errors import TopicMismatchError
 from headrace._processors.routing import home_of_keys
-from headrace._topology.key_groups import keyed_feeds, needs_equal_keys_together
+from headrace._topology.key_groups import KeyGroup, keyed_feeds, needs_equal_keys_together
 from headrace._topology.layout import why_it_stays
 from headrace._topology.nodes import Repartition, Source, Subscriptions
 from headrace._topology.plan import Plan
 
 _KEYS_REMEMBERED = 10_000
+
+PARTITIONERS: dict[str, Callable[[bytes, int], int]] = {OURS: murmur2, CRC32: crc32_partition}
+
+Settle = Callable[[KeyGroup, str], str]
+"""Takes the partitioner that a group's records call for. Gives the one that holds, which may be earlier."""
 
 
 class StrayKey(BaseException):
@@ -26,27 +32,36 @@ class StrayKey(BaseException):
 
 
 class HomeCheck:
-    def __init__(self, plan: Plan, partitions: Mapping[str, int]) -> None:
-        self._topics = {
-            topic: TopicHomes(plan, source, partitions[topic])
-            for topic, source in plan.sources.items()
-            if partitions[topic] > 1 and _must_be_at_home(plan, source)
-        }
+    """The first records that fit only one partitioner choose it for their stores."""
 
-    @property
-    def topics(self) -> list[str]:
-        return list(self._topics)
+    def __init__(self, plan: Plan, partitions: Mapping[str, int], settle: Settle) -> None:
+        self._settle = settle
+        self._topics = {
+            topic: TopicHomes(plan, plan.sources[topic], partitions[topic])
+            for topic in checked_topics(plan, partitions)
+        }
+        self._partitioners = {
+            homes.group.stores: plan.partitioner(homes.group) for homes in self._topics.values()
+        }
 
     def check(self, topic: str, records: Sequence[RawRecord]) -> None:
         """Takes one partition's records. Raises StrayKey, or TopicMismatchError if the source cannot move."""
-        if records and (checked := self._topics.get(topic)):
-            checked.check(records)
+        if not records or (homes := self._topics.get(topic)) is None:
+            return
+        if (partitioner := self._partitioners[homes.group.stores]) is None:
+            fitting = [name for name in PARTITIONERS if homes.first_stray(records, name) is None]
+            if len(fitting) == len(PARTITIONERS):
+                return
+            if fitting:
+                partitioner = self._partitioners[homes.group.stores] = self._settle(homes.group, fitting[0])
+        homes.check(records, partitioner or OURS)
 
 
 class TopicHomes:
     def __init__(self, plan: Plan, source: Source, partitions: int) -> None:
         group = plan.key_group(source)
         assert group is not None
+        self.group = group
         self._source = source
         self._partitions = partitions
         self._old_stores = sorted(group.stores & plan.placement.old_stores)
@@ -55,29 +70,34 @@ class TopicHomes:
         is_built_in = source.key_serde in ("string", "bytes", "int", "long")
         self._hashes_as_written = is_built_in and all(s.key_serde == source.key_serde for s in group.sources)
         self._holds_text = source.key_serde in ("string", "bytes")
-        self._homes: dict[bytes, int | None] = {}
+        self._hashed: dict[bytes, bytes] = {}
 
-    def check(self, records: Sequence[RawRecord]) -> None:
+    def check(self, records: Sequence[RawRecord], partitioner: str) -> None:
+        if (record := self.first_stray(records, partitioner)) is not None:
+            raise self._stray(record, self.home(record.key() or b"", partitioner))
+
+    def first_stray(self, records: Sequence[RawRecord], partitioner: str) -> RawRecord | None:
         keys = {key for record in records if (key := record.key()) is not None}
         joined = b"".join(keys) if self._holds_text else b""
         at_home = {records[0].partition(), None}
         as_written = self._hashes_as_written and b"{" not in joined and b"[" not in joined
-        if as_written and at_home.issuperset(map(murmur2, keys, repeat(self._partitions))):
-            return
+        if as_written and at_home.issuperset(map(PARTITIONERS[partitioner], keys, repeat(self._partitions))):
+            return None
         for record in records:
-            if (key := record.key()) is not None and (home := self.home(key)) not in at_home:
-                raise self._stray(record, home)
+            if (key := record.key()) is not None and self.home(key, partitioner) not in at_home:
+                return record
+        return None
 
-    def home(self, key: bytes) -> int | None:
+    def home(self, key: bytes, partitioner: str) -> int | None:
         """None for a key that cannot be read, whose record reaches no store."""
-        if key not in self._homes:
-            if len(self._homes) == _KEYS_REMEMBERED:
-                self._homes.clear()
+        if key not in self._hashed:
+            if len(self._hashed) == _KEYS_REMEMBERED:
+                self._hashed.clear()
             try:
-                self._homes[key] = murmur2(self._home_bytes(self._decode(key)), self._partitions)
+                self._hashed[key] = self._home_bytes(self._decode(key))
             except Exception:
                 return None
-        return self._homes[key]
+        return PARTITIONERS[partitioner](self._hashed[key], self._partitions)
 
     def _stray(self, record: RawRecord, home: int | None) -> BaseException:
         where = (
@@ -92,6 +112,10 @@ class TopicHomes:
             f"{self._source.step}: {where}, so it would miss the repartitioned records that it is to meet. "
             f"{why_it_stays(self._old_stores)}"
         )
+
+
+def checked_topics(plan: Plan, partitions: Mapping[str, int]) -> list[str]:
+    return [t for t, source in plan.sources.items() if partitions[t] > 1 and _must_be_at_home(plan, source)]
 
 
 def _must_be_at_home(plan: Plan, source: Source) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from headrace._data.identity.partitioners import OURS
 from headrace._data.records import RawRecord
 from headrace._errors import TopicMismatchError
 from headrace._log.homes import TopicHomes
@@ -33,13 +34,14 @@ def scattered_topics(
         for topic in sources.keys() - strays.keys():
             homes = TopicHomes(plan, sources[topic], partitions[topic])
             places = {(key, r.partition()) for records in sample(topic) for r in records if (key := r.key())}
-            strays[topic] = [homes.home(key) not in (partition, None) for key, partition in places]
+            ours = plan.partitioner(group) or OURS
+            strays[topic] = [homes.home(key, ours) not in (partition, None) for key, partition in places]
         known = {topic: strays[topic] for topic in sources if len(strays[topic]) >= _ENOUGH_KEYS}
-        ours = [topic for topic, found in known.items() if not any(found)]
+        at_home = [topic for topic, found in known.items() if not any(found)]
         others = [topic for topic, found in known.items() if sum(found) >= _SHARE_OF_STRAYS * len(found)]
-        if ours and others:
+        if at_home and others:
             raise TopicMismatchError(
-                f"{node.step}: {others[0]} and {ours[0]} were written with different partitioners, so their "
-                f"keys do not meet. {why_it_stays(group.stores & plan.placement.old_stores)}"
+                f"{node.step}: {others[0]} and {at_home[0]} were written with different partitioners, so "
+                f"their keys do not meet. {why_it_stays(group.stores & plan.placement.old_stores)}"
             )
     return frozenset((topic, partitions[topic]) for topic, found in strays.items() if any(found))

@@ -56,6 +56,8 @@ class Context:
         """By repartition topic: reads the watermark of what is sent now, and whether it is idle."""
         self.topic_rules: Mapping[str, TopicRules] = {}
         """By output topic, what its brokers would refuse. Set before the task is made."""
+        self.partition_counts: Mapping[str, int] = {}
+        """By topic. The task sets it before it makes its processors."""
         self.unfinished = True
         """Whether a processor may have `work` left. One sets it when a record or a tick leaves it some."""
         self.piece = object()

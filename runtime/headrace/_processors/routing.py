@@ -6,6 +6,7 @@ from typing import Any
 from headrace._data.cdc.connect import unwrapped_key
 from headrace._data.identity.encoders import Encode, home_encoder, key_encoder
 from headrace._data.identity.equality import same_key
+from headrace._data.identity.partitioners import CRC32, crc32_partition
 from headrace._data.records import Headers
 from headrace._data.serdes import KEY_SERDES, Coder
 from headrace._processors.context import Context, Forward
@@ -20,6 +21,19 @@ a partition if the Kafka key is not to choose it."""
 
 def router_for(node: Repartition, context: Context) -> Router:
     plan = context.plan
+    route = _router_by_key(node, plan)
+    if plan.partitioner(plan.key_group(node)) != CRC32:
+        return route
+    count = context.partition_counts[plan.repartition_topic(node)]
+
+    def route_as_the_rows_lie(key: Any, value: Any) -> tuple[Any, bytes, int | None]:
+        key, home, partition = route(key, value)
+        return key, home, crc32_partition(home, count) if partition is None else partition
+
+    return route_as_the_rows_lie
+
+
+def _router_by_key(node: Repartition, plan: Plan) -> Router:
     group = plan.key_group(node)
     home = home_of_keys(plan, group)
     # A moved source's keys are as they were read, and a copy's as its table has them.

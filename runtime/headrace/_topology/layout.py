@@ -66,6 +66,7 @@ def fitted(plan: Plan, existing: Mapping[str, int]) -> Plan:
     """Moves the sources that cannot meet the others as they are, for their partition count or their keys."""
     misfits: list[Source] = []
     for group in plan.key_groups:
+        _refuse_unlike_partitioners(plan, group)
         if group.leader is None:
             continue
         count, serde = _group_count(plan, group, existing), placing_serde(group.leader)
@@ -90,6 +91,17 @@ def why_it_stays(old_stores: Collection[str]) -> str:
         "that only looks rows up, put `repartition` before its join. Otherwise run `headrace reset`, or take "
         "a new applicationId: Headrace then repartitions what needs it"
     )
+
+
+def _refuse_unlike_partitioners(plan: Plan, group: KeyGroup) -> None:
+    stores = {plan.placement.partitioners.get(store): store for store in sorted(group.stores)}
+    if len(stores) > 1:
+        (one, first), (other, second) = list(stores.items())[:2]
+        raise TopicMismatchError(
+            f"the stores {first!r} and {second!r} now need equal keys in equal partitions, but the rows of "
+            f"one were placed by {one} and those of the other by {other}. Give one of them a new name and "
+            "add its old one to spec.discardStores to start it afresh, or run `headrace reset`"
+        )
 
 
 def _refuse_unlike_keys(plan: Plan, group: KeyGroup) -> None:

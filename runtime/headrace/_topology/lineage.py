@@ -32,11 +32,15 @@ class Keys(msgspec.Struct, frozen=True, rename="camel"):
     moved: list[str] = []
     old_stores: list[str] = []
     added: list[Signature] = []
+    partitioners: dict[str, str] = {}
 
     @classmethod
     def of(cls, plan: Plan) -> "Keys":
         placement = plan.placement
-        return cls(sorted(placement.moved), sorted(placement.old_stores), added_signatures(plan))
+        partitioners = {store: name for store, name in placement.partitioners.items() if store in plan.stores}
+        return cls(
+            sorted(placement.moved), sorted(placement.old_stores), added_signatures(plan), partitioners
+        )
 
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -83,6 +87,10 @@ def _version_for(keys: Keys | None) -> int:
     return _WITH_AUTOMATIC_NODES if keys and (keys.added or keys.moved) else _VERSION
 
 
+def _store_names(signatures: Iterable[Signature]) -> set[str]:
+    return {each.name for each in signatures if each.kind == "store"}
+
+
 def moved_topics(entries: Iterable[Entry]) -> frozenset[str]:
     """A refused entry counts too: what it found out about a topic is true of it."""
     return frozenset(topic for entry in entries if entry.keys for topic in entry.keys.moved)
@@ -126,16 +134,34 @@ class Lineage:
     def ends_with(self, entry: Entry) -> bool:
         return any(map(entry.is_like, self._accepted[-1:]))
 
-    def placement(self, plan: Plan) -> Placement:
-        """What the app's past decides. A source that was moved stays so, and a store keeps its first rule."""
+    def placement(self, plan: Plan, otherwise: Placement | None = None) -> Placement:
+        """What the app's past decides. A source that was moved stays so, and a store keeps its first rules.
+
+        What the past leaves open is taken from `otherwise`.
+        """
+        otherwise = otherwise or Placement()
         is_old: dict[str, bool] = {}
         kept_with: dict[str, set[str]] = {}
-        for entry in self._accepted:
-            added = {each.name for each in entry.all_signatures if each.kind == "store"}
-            for name in (each.name for each in self._living(entry) if each.kind == "store"):
+        partitioners: dict[str, str] = {}
+        for entry, stores in self._with_lasting_stores():
+            added = _store_names(entry.all_signatures)
+            for name in stores:
                 is_old.setdefault(name, entry.keys is None or name in entry.keys.old_stores)
                 kept_with[name] = kept_with.get(name, added) & added
-        placement = Placement(self._moved, frozenset(name for name, old in is_old.items() if old))
+            chosen = {s: name for s, name in (entry.keys or Keys()).partitioners.items() if s in stores}
+            # One that lost a race chooses nothing, or stores that must agree could end up apart.
+            if all(partitioners.get(store, name) == name for store, name in chosen.items()):
+                partitioners |= chosen
+        is_old = dict.fromkeys(otherwise.old_stores, True) | is_old
+        placement = Placement(
+            self._moved | otherwise.moved,
+            frozenset(name for name, old in is_old.items() if old),
+            scattered=otherwise.scattered,
+            partitioners=partitioners,
+        )
+        for group in plan.key_groups:
+            if partitioner := placement.partitioner(group.stores) or otherwise.partitioner(group.stores):
+                placement = placement.following(partitioner, group.stores)
         # A copy is whole only if it has run whenever its table has.
         while missed := {
             copy
@@ -144,6 +170,15 @@ class Lineage:
         }:
             placement = replace(placement, missed_copies=placement.missed_copies | missed)
         return placement
+
+    def _with_lasting_stores(self) -> list[tuple[Entry, set[str]]]:
+        """A store in use ever since counts even if its changelog is gone, which its files may replace."""
+        lasting: list[tuple[Entry, set[str]]] = []
+        in_use = _store_names(self._accepted[-1].signatures) if self._accepted else set()
+        for entry in reversed(self._accepted):
+            in_use &= _store_names(entry.signatures)
+            lasting.append((entry, in_use | _store_names(self._living(entry))))
+        return lasting[::-1]
 
     def _accept(self, entry: Entry) -> None:
         self._accepted.append(entry)

@@ -1,7 +1,7 @@
 """The nodes that a plan adds by itself, so that keys meet and no join waits for its own results."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 from headrace._topology.graph import Graph
@@ -42,9 +42,18 @@ class Placement:
     """Copies of tables that cannot be made, since the table has rows that they would lack."""
     scattered: frozenset[tuple[str, int]] = frozenset()
     """Topics of old stores that were seen to be partitioned otherwise, each with its partition count."""
+    partitioners: Mapping[str, str] = field(default_factory=dict)
+    """By store, the hash that places its keys. A store has none until a record or a repartition needs one."""
 
     def moving(self, topics: Iterable[str]) -> "Placement":
         return replace(self, moved=self.moved.union(topics))
+
+    def following(self, partitioner: str, stores: Iterable[str]) -> "Placement":
+        """A store that has a partitioner keeps it."""
+        return replace(self, partitioners={**dict.fromkeys(stores, partitioner), **self.partitioners})
+
+    def partitioner(self, stores: Iterable[str]) -> str | None:
+        return min((self.partitioners[store] for store in stores if store in self.partitioners), default=None)
 
 
 def place(graph: Graph, placement: Placement) -> Graph:

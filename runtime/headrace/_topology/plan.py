@@ -4,6 +4,7 @@ import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
+from headrace._data.identity.partitioners import OURS
 from headrace._data.serde_choices import as_choice
 from headrace._errors import InvalidTopologyError
 from headrace._topology.builder import Topology
@@ -114,8 +115,20 @@ class Plan:
     def has_old_keys(self, group: KeyGroup) -> bool:
         return not group.stores.isdisjoint(self.placement.old_stores)
 
+    def partitioner(self, group: KeyGroup | None) -> str | None:
+        """None while the producers of the group's sources may yet choose it."""
+        return OURS if group is None else self.placement.partitioner(group.stores)
+
+    def following(self, partitioner: str, group: KeyGroup) -> "Plan":
+        return self.placed(self.placement.following(partitioner, group.stores))
+
     def _place(self) -> None:
         self._take(place(self.written.graph, self.placement))
+        routed = [self.key_group(node) for node in self.graph.of_type(Repartition)]
+        for group in self.key_groups:
+            is_routed = any(group is each for each in routed)
+            if partitioner := self.partitioner(group) or (OURS if is_routed else None):
+                self.placement = self.placement.following(partitioner, group.stores)
 
     def _take(self, graph: Graph) -> None:
         self.graph = graph

@@ -1,9 +1,9 @@
 """How many partitions a store has, and which of them a key should be in."""
 
-from confluent_kafka import murmur2
-
+from headrace._data.identity.partitioners import OURS
 from headrace._data.keys import decode_key
 from headrace._instance.queries.messages import Query
+from headrace._log.homes import PARTITIONERS
 from headrace._processors.routing import home_of_keys
 from headrace._topology.layout import Layout
 from headrace._topology.nodes import Process
@@ -17,7 +17,7 @@ def partition_count(plan: Plan, layout: Layout, store: str) -> int:
 
 
 def likeliest_partition(plan: Plan, query: Query, partitions: int) -> int | None:
-    """Only a guess: a store from an earlier release has its rows where their producer put them."""
+    """Only a guess: a store may have its rows where their producer put them."""
     node = plan.stores[query.store]
     if not query.one_key or isinstance(node, Process):
         return None
@@ -25,8 +25,9 @@ def likeliest_partition(plan: Plan, query: Query, partitions: int) -> int | None
     # Only a built-in serde: any other would run user code, or ask a schema registry.
     if group is None or not all(isinstance(source.key_serde, str) for source in group.sources):
         return None
+    partitioner = PARTITIONERS[plan.partitioner(group) or OURS]
     try:
-        return murmur2(home_of_keys(plan, group)(decode_key(query.low)), partitions)
+        return partitioner(home_of_keys(plan, group)(decode_key(query.low)), partitions)
     except Exception:
         # The key is not of the serde's type.
         return None

@@ -24,6 +24,7 @@ from headrace._processors.combiner import Combiner
 from headrace._processors.context import NO_NODES, Context
 from headrace._state.directory import StateDirectory, close_stores
 from headrace._topology.analysis import feeds_only_tables
+from headrace._topology.key_groups import KeyGroup
 from headrace._topology.layout import fitted, lay_out
 from headrace._topology.nodes import Repartition
 from headrace._topology.plan import Plan, SubTopology
@@ -148,13 +149,17 @@ class EmbeddedRunner:
         self._plan = plan
         self._layout = lay_out(plan, self._partitions, self._compacted)
         self._partitions.update(self._layout.partitions)
-        self._homes = HomeCheck(plan, self._partitions)
+        self._homes = HomeCheck(plan, self._partitions, self._follow)
         # Of equal times a table's comes first, so a lookup waits for all else that its input record causes.
         self._lookups: dict[str, deque[LogRecord]] = {
             plan.repartition_topic(node): deque()
             for node in plan.graph.of_type(Repartition)
             if self.in_order and not feeds_only_tables(plan, node)
         }
+
+    def _follow(self, group: KeyGroup, partitioner: str) -> str:
+        self._plan = self._plan.following(partitioner, group)
+        return partitioner
 
     def _move(self, topic: str) -> None:
         """Repartition a source from here on. All its rows so far are where they belong."""

@@ -7,7 +7,6 @@ entry holds up where it landed. A topology that is already the last one writes n
 import contextlib
 import logging
 import time
-from dataclasses import replace
 
 import msgspec
 from confluent_kafka import Consumer, KafkaError, KafkaException
@@ -21,6 +20,7 @@ from headrace._log.kafka.offsets import OffsetQuery
 from headrace._log.kafka.producer import append_record
 from headrace._log.kafka.topics import Topics, describe_topics
 from headrace._topology.compatibility import Signature, in_brief, signatures
+from headrace._topology.key_groups import KeyGroup
 from headrace._topology.lineage import Entry, Home, Keys, Lineage, moved_topics
 from headrace._topology.nodes import Repartition
 from headrace._topology.placement import Placement
@@ -47,16 +47,21 @@ class LineageLog:
     def read_to(self) -> int:
         return self._read_span[2] if self._read_span else 0
 
-    def placement(self) -> Placement | None:
+    @property
+    def is_empty(self) -> bool:
+        """As it was last read."""
+        return not self._entries
+
+    def placement(self, otherwise: Placement) -> Placement | None:
         """Asked before any topic is made, so that a refused topology leaves none behind."""
         if (lineage := self._read([])) is None:
             return None
-        placement = lineage.placement(self._plan)
+        placement = lineage.placement(self._plan, otherwise)
         _refuse(lineage, self._entry(self._plan.placed(placement), [None] * len(self._signatures)))
         return placement
 
     def claim(self, plan: Plan, topics: Topics) -> bool:
-        entry = self._entry(plan, [self._home(signature, topics) for signature in self._signatures])
+        entry = self._entry(plan, self._homes(topics))
         if (lineage := self._judge(entry)) is None or not _is_current(plan, lineage):
             return False
         if lineage.ends_with(entry):
@@ -70,8 +75,14 @@ class LineageLog:
 
     def announce(self, plan: Plan, topics: Topics, moved: str) -> None:
         """Tells the other threads at once of a source that is to move. `claim` makes sure of it."""
-        homes = [self._home(signature, topics) for signature in self._signatures]
-        self._append(self._entry(plan.placed(plan.placement.moving([moved])), homes))
+        self._append(self._entry(plan.placed(plan.placement.moving([moved])), self._homes(topics)))
+
+    def settle(self, plan: Plan, topics: Topics, group: KeyGroup, partitioner: str) -> str | None:
+        """Gives the group's partitioner, which is this one unless another thread was first."""
+        placement = self.placement(plan.placement.following(partitioner, group.stores))
+        if placement is None or placement.moved != plan.placement.moved:
+            return None
+        return placement.partitioner(group.stores) if self.claim(plan.placed(placement), topics) else None
 
     def moved(self) -> set[str]:
         """The topics whose sources are repartitioned. Raises KafkaException."""
@@ -79,6 +90,9 @@ class LineageLog:
 
     def _entry(self, plan: Plan, homes: list[Home | None]) -> Entry:
         return Entry.of(self._signatures, homes, self._settings.app.spec.discard_stores, Keys.of(plan))
+
+    def _homes(self, topics: Topics) -> list[Home | None]:
+        return [self._home(signature, topics) for signature in self._signatures]
 
     def _home(self, signature: Signature, topics: Topics) -> Home | None:
         if signature.kind == "repartition":
@@ -110,6 +124,7 @@ class LineageLog:
     def entries(self) -> list[Entry]:
         """All of them, the refused ones too. Raises KafkaException."""
         if not (info := describe_topics(self._admin, [self._topic], self._settings).get(self._topic)):
+            self._entries, self._read_span = [], None
             return []
         place = (self._topic, 0)
         queries = [ask(self._admin, [place]) for ask in (OffsetQuery.starts, OffsetQuery.ends)]
@@ -138,8 +153,7 @@ class LineageLog:
 
 def _is_current(plan: Plan, lineage: Lineage) -> bool:
     """Another thread may have decided more since the plan was made."""
-    decided = lineage.placement(plan)
-    return replace(decided.moving(plan.placement.moved), scattered=plan.placement.scattered) == plan.placement
+    return plan.placed(lineage.placement(plan, plan.placement)).placement == plan.placement
 
 
 def _refuse(lineage: Lineage, entry: Entry) -> None:

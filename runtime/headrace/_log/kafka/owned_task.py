@@ -22,6 +22,7 @@ from headrace._log.kafka.ledger.resume import identity_notes, is_beyond_doubt, r
 from headrace._log.kafka.ledger.store_moves import StoreMoves
 from headrace._log.kafka.ledger.store_recovery import StoreRecovery
 from headrace._log.kafka.offsets import OffsetQuery, answer, pause
+from headrace._log.kafka.placement_notes import placement_notes
 from headrace._log.kafka.restore import Restorer
 from headrace._log.kafka.topics import Topics
 from headrace._processors.context import Context
@@ -87,6 +88,10 @@ class OwnedTask:
     def advance(self) -> None:
         """Get as far towards running as is possible without waiting."""
         next(self._start_up, None)
+
+    def note_placement(self, plan: Plan) -> None:
+        for topic, source in self.running.inputs.items() if self.running else ():
+            source.notes |= placement_notes(plan, self._sub_topology.inputs[topic], topic)
 
     def limit_fetching(self, tasks: int, resting: set[TopicPartition]) -> None:
         """Stop fetching an input that has had its turn, or has to wait for the task's others."""

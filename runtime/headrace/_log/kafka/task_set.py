@@ -10,7 +10,7 @@ from headrace._data.event_time import wall_clock
 from headrace._engine.commit import TopicPartition, Writer
 from headrace._engine.order.spill import Room
 from headrace._engine.task import Task
-from headrace._log.homes import HomeCheck
+from headrace._log.homes import HomeCheck, Settle
 from headrace._log.kafka.batches import Batches
 from headrace._log.kafka.errors import check_consumer_error
 from headrace._log.kafka.monitor import Monitor
@@ -19,6 +19,7 @@ from headrace._log.kafka.pace import LONGEST_PASS_S, in_slices, keep_in_bounds
 from headrace._log.kafka.surveys import Surveys
 from headrace._log.kafka.turns import Turns
 from headrace._state.store import Store
+from headrace._topology.key_groups import KeyGroup
 
 # Opening many stores takes seconds, and running tasks should not wait for all of them.
 _OPENING_S = 0.1
@@ -26,7 +27,9 @@ _QUIET_AFTER_S = 5
 
 
 class TaskSet:
-    def __init__(self, services: TaskServices, monitor: Monitor, totals: Counter[tuple[str, str]]) -> None:
+    def __init__(
+        self, services: TaskServices, monitor: Monitor, totals: Counter[tuple[str, str]], settle: Settle
+    ) -> None:
         self._services = services
         self._monitor = monitor
         self._totals = totals
@@ -42,7 +45,10 @@ class TaskSet:
         """While it stays the same, no running task has changed."""
         self.most_done = 0
         """The most records, or pieces of work, that a task took in the last pass."""
-        self._homes = HomeCheck(services.plan, services.topics.layout.partitions)
+        self._homes = HomeCheck(services.plan, services.topics.layout.partitions, self._follow)
+        self._settle = settle
+        self._placed = services.plan
+        """With the partitioners that have been chosen since the thread began."""
         self._by_slot: dict[int, list[OwnedTask]] = {}
 
     def __iter__(self) -> Iterator[OwnedTask]:
@@ -89,6 +95,7 @@ class TaskSet:
             if time.monotonic() < deadline:
                 task.advance()
             if task.running is not None:
+                task.note_placement(self._placed)
                 self._readers |= dict.fromkeys(task.places, task)
                 self._awake[task], self._stirred_at = None, time.monotonic()
         self._opening = [task for task in self._opening if task.running is None]
@@ -185,3 +192,10 @@ class TaskSet:
             if (not source.waiting or source is task.awaited)
             and (self._monitor.end_of((topic, task.partition)) or 0) > source.fetched_to
         }
+
+    def _follow(self, group: KeyGroup, partitioner: str) -> str:
+        settled = self._settle(group, partitioner)
+        self._placed = self._placed.following(settled, group)
+        for task in self:
+            task.note_placement(self._placed)
+        return settled

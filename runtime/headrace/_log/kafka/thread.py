@@ -11,6 +11,7 @@ from confluent_kafka.admin import AdminClient
 
 from headrace._engine.commit import cache_is_full, commit, trim_caches
 from headrace._engine.witness import Witness
+from headrace._log.homes import Settle
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.commit_size import CommitSize
 from headrace._log.kafka.committed import CommittedOffsets
@@ -47,6 +48,7 @@ class StreamThread:
         state: StateDirectory,
         admin: AdminClient,
         witness: Witness | None,
+        settle: Settle,
     ) -> None:
         self.totals: Counter[tuple[str, str]] = Counter()
         self.seconds: dict[str, float] = defaultdict(float)
@@ -79,7 +81,7 @@ class StreamThread:
         self._commit_at = self._last_commit_s = 0.0
         self.monitor = Monitor(admin, topics)
         self.free_slots = FreeSlots(admin, plan.settings.application_id, topics.layout.slots)
-        self.tasks = TaskSet(self._services, self.monitor, self.totals)
+        self.tasks = TaskSet(self._services, self.monitor, self.totals, settle)
         self.membership = Membership(self._consumer, plan.slots_topic, self._release)
 
     @property
