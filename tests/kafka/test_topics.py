@@ -4,6 +4,7 @@ from confluent_kafka import TopicCollection
 from confluent_kafka.admin import ConfigResource, NewPartitions
 
 from tests.kafka.apps import WORDCOUNT_STEPS
+from tests.kafka.json_records import send
 
 
 def describe(app, name):
@@ -73,3 +74,25 @@ def test_keys_values_and_timestamps_cross_a_repartition(app):
     assert message.value() == struct.pack(">d", 2.5)
     assert message.timestamp()[1] == 1234
     assert describe(app, "slots")[0] == 5
+
+
+def test_a_store_may_have_fewer_partitions_than_another_input_of_its_tasks(app):
+    app.define("""
+    - {name: wide, stream: {topic: $wide}}
+    - {name: narrow, stream: {topic: $narrow}}
+    - groupBy: key
+    - count: {store: counts}
+    - to: {topic: $counts}
+    - {from: narrow, merge: [wide]}
+    - groupBy: value
+    - count: {store: totals}
+    - to: {topic: $output}
+    """).create_topics(wide=4, narrow=2, counts=1, output=1)
+    keys = [f"key{number}" for number in range(20)]
+    for runs in (1, 2):
+        for name in ("wide", "narrow"):
+            send(app, name, [(key, name) for key in keys])
+        instance = app.start(state=f"empty-{runs}").wait_until_ready()
+        app.wait_for_table(dict.fromkeys(keys, runs), "counts")
+        app.wait_for_table({"wide": 20 * runs, "narrow": 20 * runs})
+        instance.stop()

@@ -38,10 +38,6 @@ from headrace._topology.ordering import ordering_of
 from headrace._topology.plan import SubTopology
 
 
-def task_topics(sub_topology: SubTopology, layout: Layout, partition: int) -> list[str]:
-    return [topic for topic in sub_topology.inputs if partition < layout.partitions[topic]]
-
-
 class Task:
     """`in_order` says that the log hands it every record in the right order, so that it need not wait."""
 
@@ -64,8 +60,7 @@ class Task:
         wiring = Wiring(sub_topology, context)
         self.processors = wiring.processors
         self.inputs: dict[str, Input] = {}
-        for topic in task_topics(sub_topology, layout, self.partition):
-            node = sub_topology.inputs[topic]
+        for topic, node in sub_topology.inputs.items():
             source = _input(topic, node, context, wiring.below(node), in_order)
             if reused_by := [store for store, reused in self.reused.items() if reused == topic]:
                 source.notes[REUSED_BY] = reused_by

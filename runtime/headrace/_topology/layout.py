@@ -62,6 +62,16 @@ def lay_out(plan: Plan, existing: Mapping[str, int], compacted: Collection[str] 
     return Layout(partitions, [_width(part, partitions) for part in plan.sub_topologies], reused)
 
 
+def task_part(plan: Plan, layout: Layout, whole: SubTopology, partition: int) -> SubTopology:
+    """What one task runs. An input may have fewer partitions than another, and then so have its stores."""
+    inputs = {topic: feed for topic, feed in whole.inputs.items() if partition < layout.partitions[topic]}
+    if len(inputs) == len(whole.inputs):
+        return whole
+    fed = {feed.id for feed in inputs.values()}
+    nodes = (node for node in whole.nodes if any(feed.id in fed for feed in plan.feeds(node)))
+    return SubTopology(whole.index, inputs, tuple(nodes))
+
+
 def fitted(plan: Plan, existing: Mapping[str, int]) -> Plan:
     """Moves the sources that cannot meet the others as they are, for their partition count or their keys."""
     misfits: list[Source] = []

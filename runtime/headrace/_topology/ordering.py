@@ -22,7 +22,7 @@ class Ordering:
         return all(isinstance(feed, nodes.Source) or feed.id in self.ordered for feed in part.inputs.values())
 
     def is_waited_for(self, part: SubTopology) -> bool:
-        return any(self.writers[repartition] is part for repartition in self.ordered)
+        return any(self.writers[repartition].index == part.index for repartition in self.ordered)
 
 
 @functools.lru_cache(maxsize=4)

@@ -15,7 +15,7 @@ from headrace._engine.commit import TopicPartition, cache_is_full, commit, trim_
 from headrace._engine.order.spill import Room
 from headrace._engine.order.survey import Surveyor
 from headrace._engine.source_rows import row_decoder
-from headrace._engine.task import Task, task_topics
+from headrace._engine.task import Task
 from headrace._log.embedded.topics import EmbeddedLog, LogRecord
 from headrace._log.homes import HomeCheck, StrayKey
 from headrace._log.registry.choose import use_no_registry
@@ -25,7 +25,7 @@ from headrace._processors.context import NO_NODES, Context
 from headrace._state.directory import StateDirectory, close_stores
 from headrace._topology.analysis import feeds_only_tables
 from headrace._topology.key_groups import KeyGroup
-from headrace._topology.layout import fitted, lay_out
+from headrace._topology.layout import fitted, lay_out, task_part
 from headrace._topology.nodes import Repartition
 from headrace._topology.plan import Plan, SubTopology
 from headrace._topology.sensitivity import follows_time
@@ -179,12 +179,13 @@ class EmbeddedRunner:
         self._stores = [store for task in self._tasks for store in task.stores.values()]
         self._stores += self._global_stores.values()
 
-    def _open_task(self, sub_topology: SubTopology, partition: int, wiped: bool) -> Task:
+    def _open_task(self, whole: SubTopology, partition: int, wiped: bool) -> Task:
+        sub_topology = task_part(self._plan, self._layout, whole, partition)
         stores = self._state.open(sub_topology.stores, partition)
         for name, store in stores.items() if wiped else ():
             store.disk.reset()
             store.load(self.log.changelog((self._plan.changelog_topic(name), partition)), {})
-        places = [(topic, partition) for topic in task_topics(sub_topology, self._layout, partition)]
+        places = [(topic, partition) for topic in sub_topology.inputs]
         committed = {place[0]: self.log.committed.get(place, Position(0)) for place in places}
         context = Context(
             self._plan, sub_topology, partition, stores, self._global_stores, self.log.now, self._cached

@@ -12,7 +12,7 @@ from confluent_kafka.admin import AdminClient
 from headrace._data.event_time import wall_clock
 from headrace._data.records import Position
 from headrace._engine.commit import TopicPartition
-from headrace._engine.task import Task, task_topics
+from headrace._engine.task import Task
 from headrace._engine.witness import Witness
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.committed import CommittedOffsets
@@ -28,6 +28,7 @@ from headrace._log.kafka.topics import Topics
 from headrace._processors.context import Context
 from headrace._state.directory import StateDirectory, close_stores
 from headrace._state.store import Store
+from headrace._topology.layout import task_part
 from headrace._topology.plan import Plan, SubTopology
 
 # A decoded record that waits for its turn takes about this much memory.
@@ -62,11 +63,11 @@ class OwnedTask:
     def __init__(self, services: TaskServices, sub_topology: SubTopology, partition: int) -> None:
         self.id = f"{sub_topology.index}_{partition}"
         self.partition = partition
-        self.places = [(t, partition) for t in task_topics(sub_topology, services.topics.layout, partition)]
+        self._sub_topology = task_part(services.plan, services.topics.layout, sub_topology, partition)
+        self.places = [(topic, partition) for topic in self._sub_topology.inputs]
         self.running: Task | None = None
         self.records, self.busy_seconds = 0, 0.0
         self._services = services
-        self._sub_topology = sub_topology
         self._stores: dict[str, Store] = {}
         self._recovery: StoreRecovery | None = None
         self._paused: set[TopicPartition] = set()
