@@ -113,3 +113,20 @@ def test_running_out_of_open_files_discards_nothing(tmp_path):
     stores = state.open(names, 0)
     assert {store.get(b"a") for store in stores.values()} == {1}
     close_stores(stores)
+
+
+def test_rows_that_grow_are_weighed_as_they_are_now_and_not_as_they_were(tmp_path):
+    keys, large = [b"%d" % number for number in range(2000)], "x" * 5000
+    with opened(tmp_path) as store:
+        for key in keys:
+            store.put(key, "small")
+        commit(store)
+        store.shrink(0)
+        for key in keys[:1000]:
+            assert store.get(key) == "small"
+            store.put(key, large)
+        assert store.cache_bytes > 1000 * len(large)
+        commit(store)
+        for key in keys[1000:]:
+            store.get(key)
+        assert store.cache_bytes > 1000 * len(large)

@@ -21,8 +21,10 @@ def measure(app: App, scale: float) -> Figures:
     rows, before, after = int(500_000 * scale), "small", random.Random(1).randbytes(2500).hex()
     app.create_topics(left=1, right=1, output=1)
     app.produce("right", [(b"r", json.dumps(before).encode(), 1)])
-    load(app.kafka, app.topic("left"), ((b"%d" % n, b'{"of":"r","n":%d}' % n, 2) for n in range(rows)))
     instance = start(app, _TOPOLOGY)
+    # Left rows that came in the right row's own commit could get the same result twice.
+    wait_for_records(instance, "produced", app.topic("right-changelog"), 1)
+    load(app.kafka, app.topic("left"), ((b"%d" % n, b'{"of":"r","n":%d}' % n, 2) for n in range(rows)))
     wait_for_records(instance, "produced", app.topic("output"), rows)
 
     began, cpu, commits = (

@@ -1,6 +1,7 @@
 """A write-back cache of decoded values in front of the disk."""
 
 import bisect
+import contextlib
 from collections.abc import Iterable, Iterator
 from itertools import islice, repeat
 from typing import Any
@@ -18,6 +19,7 @@ _PAGE_BYTES = 1 << 20
 _ROW_OVERHEAD, _ROW_EXPANSION = 300, 6
 # A changed row also has its held-back update, and its bytes for the changelog.
 _DIRTY_OVERHEAD = 700
+_ROWS_SAMPLED = 4
 
 
 def encode_row(value: Any) -> bytes:
@@ -52,6 +54,8 @@ class Store:
         self._dirty_in_order: list[bytes] = []
         self._changes: list[Row] = []
         self._row_size = 32.0
+        """The mean encoded size of the cached rows, as they were read or last committed."""
+        self._weighed = self._dirty_bytes = 0
         self.reads = self.misses = 0
 
     def get(self, key: bytes, may_be_on_disk: bool = True) -> Any:
@@ -61,7 +65,7 @@ class Store:
             self.misses += may_be_on_disk
             value = stored = self.disk.get(key) if may_be_on_disk else None
             if stored is not None:
-                self._row_size += (len(stored) - self._row_size) / 64
+                self._row_size += (len(stored) - self._row_size) / (len(self._cache) + 1)
                 value = decode_row(stored)
             self._cache[key] = value
         return value
@@ -112,7 +116,7 @@ class Store:
         deleted = sorted([key for key, absent in self._dirty.items() if not absent and cache[key] is None])
         self._changes = [*zip(deleted, repeat(None)), *zip(written, encoded, strict=True)]
         if encoded:
-            self._row_size = sum(map(len, encoded)) / len(encoded)
+            self._row_size += (sum(map(len, encoded)) - self._row_size * len(encoded)) / len(cache)
         return self._changes
 
     def persist(self, offsets: dict[int, int]) -> None:
@@ -125,6 +129,7 @@ class Store:
         self._changes = []
         self._dirty.clear()
         self._dirty_in_order.clear()
+        self._weighed = self._dirty_bytes = 0
 
     def load(self, rows: list[Row], offsets: dict[int, int]) -> None:
         """Take committed rows from the log."""
@@ -135,13 +140,26 @@ class Store:
 
     @property
     def cache_bytes(self) -> int:
-        row = _ROW_OVERHEAD + _ROW_EXPANSION * self._row_size
-        return int(len(self._cache) * row + len(self._dirty) * (_DIRTY_OVERHEAD + self._row_size))
+        self._weigh_changes()
+        rows, changed = len(self._cache), len(self._dirty)
+        # A row may go on growing after it was weighed, as it did before the last commit.
+        changed_bytes = max(self._dirty_bytes, changed * self._row_size)
+        decoded = _ROW_EXPANSION * ((rows - changed) * self._row_size + changed_bytes)
+        return int(rows * _ROW_OVERHEAD + decoded + changed * _DIRTY_OVERHEAD + changed_bytes)
 
     def shrink(self, fraction: float) -> None:
         """Keep the newest part of the cache. Only between a commit and the next write."""
         assert not self._dirty
         self._cache = dict(islice(self._cache.items(), int(len(self._cache) * (1 - fraction)), None))
+
+    def _weigh_changes(self) -> None:
+        """Samples the rows changed since it last did. They may be far larger than those they replace."""
+        if new := len(self._dirty) - self._weighed:
+            keys = [*islice(reversed(self._dirty), 0, new, -(-new // _ROWS_SAMPLED))]
+            # The commit reports a value that cannot be stored.
+            with contextlib.suppress(TypeError, ValueError, RecursionError):
+                self._dirty_bytes += new * sum(len(codec.pack(self._cache[key])) for key in keys) // len(keys)
+            self._weighed += new
 
     def _dirty_page(self, low: bytes, high: bytes, size: int, reverse: bool) -> list[bytes]:
         # Sorted only on demand, so that stores that are never scanned pay nothing.

@@ -31,8 +31,8 @@ from headrace._state.store import Store
 from headrace._topology.layout import task_part
 from headrace._topology.plan import Plan, SubTopology
 
-# A decoded record that waits for its turn takes about this much memory.
-_QUEUED_RECORD_BYTES = 2000
+# A decoded record that waits for its turn takes about this much memory, and a multiple of its own size.
+_QUEUED_RECORD_BYTES, _QUEUED_EXPANSION = 2000, 3
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +67,8 @@ class OwnedTask:
         self.places = [(topic, partition) for topic in self._sub_topology.inputs]
         self.running: Task | None = None
         self.records, self.busy_seconds = 0, 0.0
+        self.record_bytes = dict.fromkeys(self.places, 0)
+        """The mean size of each input's last batch."""
         self._services = services
         self._stores: dict[str, Store] = {}
         self._recovery: StoreRecovery | None = None
@@ -97,8 +99,9 @@ class OwnedTask:
     def limit_fetching(self, tasks: int, resting: set[TopicPartition]) -> None:
         """Stop fetching an input that has had its turn, or has to wait for the task's others."""
         assert self.running is not None
-        most = max(2, self._services.settings.queue_bytes // 4 // _QUEUED_RECORD_BYTES // tasks)
-        for place in self.places:
+        room = self._services.settings.queue_bytes // 4 // tasks
+        for place, size in self.record_bytes.items():
+            most = max(2, room // (_QUEUED_RECORD_BYTES + _QUEUED_EXPANSION * size))
             queued = self.running.surplus(place[0])
             if place not in self._paused:
                 if place in resting or queued > most:

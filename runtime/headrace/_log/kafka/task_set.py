@@ -43,6 +43,8 @@ class TaskSet:
         self._stirred_at = 0.0
         self.turns_taken = 0
         """While it stays the same, no running task has changed."""
+        self.record_bytes = 1
+        """The mean size of the records that were last fetched."""
         self.most_done = 0
         """The most records, or pieces of work, that a task took in the last pass."""
         self._homes = HomeCheck(services.plan, services.topics.layout.partitions, self._follow)
@@ -125,6 +127,7 @@ class TaskSet:
             readers[place] for place in resting ^ self._turns.resting if place in readers
         )
         room = Room(services.settings.queue_bytes // 4 // max(1, len(self._by_slot)), services.state.root)
+        fetched_bytes = 0
         for place in (batches.records.keys() | batches.ends.keys()) & readers.keys():
             owned, topic, batch, started = readers[place], place[0], batches.records[place], time.monotonic()
             assert owned.running is not None
@@ -135,9 +138,13 @@ class TaskSet:
                 self._stirred_at = time.monotonic()
                 owned.busy_seconds += self._stirred_at - started
                 self._totals["records_in", topic] += len(batch)
-                self._totals["bytes_in", ""] += sum(map(len, batch))
+                fetched_bytes += (size := sum(map(len, batch)))
+                owned.record_bytes[place] = size // len(batch)
             if place in batches.ends:
                 owned.running.inputs[topic].reach_end(batches.ends[place])
+        if fetched_bytes:
+            self._totals["bytes_in", ""] += fetched_bytes
+            self.record_bytes = max(1, fetched_bytes // len(messages))
         if survey := self._surveys.result():
             for owned in self:
                 if owned.running is not None and owned.running.needs_surveys:

@@ -147,7 +147,8 @@ class StreamThread:
         closing.join(_CLOSE_TIMEOUT_S)
 
     def _step(self) -> None:
-        restorer, batch = self._services.restorer, min(self._pace.batch, self._size.room)
+        fitting = max(1, self.settings.queue_bytes // 16 // self.tasks.record_bytes)
+        restorer, batch = self._services.restorer, min(self._pace.batch, self._size.room, fitting)
         if self.tasks.is_asleep and self.settings.app.spec.queries is None:
             # Asking for one record ends the wait as soon as there is any.
             messages = self._consumer.consume(min(batch, 1), _ASLEEP_POLL_S)
