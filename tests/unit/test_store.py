@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from headrace._state.directory import StateDirectory, close_stores
 from headrace._state.disk import DiskError
+from tests.harness.waiting import wait_for
 
 KEYS = st.integers(0, 60).map(lambda number: bytes([number]))
 WRITES = st.dictionaries(KEYS, st.none() | st.integers(), max_size=40)
@@ -130,3 +131,15 @@ def test_rows_that_grow_are_weighed_as_they_are_now_and_not_as_they_were(tmp_pat
         for key in keys[1000:]:
             store.get(key)
         assert store.cache_bytes > 1000 * len(large)
+
+
+def test_stores_at_rest_give_up_their_write_buffers(tmp_path):
+    state = StateDirectory(tmp_path, memory=32 << 20)
+    stores = state.open([f"s{number}" for number in range(16)], 0)
+    try:
+        for store in stores.values():
+            store.load([(b"%d" % number, bytes(1000)) for number in range(2000)], {0: 1})
+        buffers = state.disk_memory.buffers
+        wait_for("the flushes", lambda: buffers.get_usage() <= buffers.get_buffer_size(), 10)
+    finally:
+        close_stores(stores)

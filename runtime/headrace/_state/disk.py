@@ -28,6 +28,8 @@ FORMAT = 1
 CHECKPOINT_KEY = b"\xffcheckpoint"
 _MAX_FILE_BYTES = 16 << 20
 _DELETES_WORTH_A_FLUSH = 1000
+# A little less than the share of the budget at which RocksDB begins to flush.
+_BUFFERS_FULL = 0.75
 
 Row = tuple[bytes, bytes | None]
 """A key and a value as the disk and the changelog hold them. None deletes."""
@@ -55,6 +57,8 @@ class DiskMemory:
     def __init__(self, size: int) -> None:
         self.cache = Cache(size)
         self.buffers = WriteBufferManager.new_write_buffer_manager_with_cache(size // 2, False, self.cache)
+        self.buffered: dict[Disk, int] = {}
+        """The size of each open disk's write buffer, as of its last write."""
 
     @property
     def used(self) -> int:
@@ -63,6 +67,11 @@ class DiskMemory:
     def resize(self, size: int) -> None:
         self.cache.set_capacity(size)
         self.buffers.set_buffer_size(size // 2)
+
+    def free_buffers(self) -> None:
+        """RocksDB flushes only the store that is written, so those at rest would each keep a full buffer."""
+        while sum(self.buffered.values()) > self.buffers.get_buffer_size() * _BUFFERS_FULL:
+            max(self.buffered, key=self.buffered.__getitem__).flush()
 
     def options(self) -> Options:
         table = BlockBasedOptions()
@@ -158,10 +167,22 @@ class Disk:
         batch.put(CHECKPOINT_KEY, msgspec.msgpack.encode(checkpoint))
         try:
             self._db.write(batch)
+            self._memory.buffered[self] = (
+                self._db.property_int_value("rocksdb.cur-size-active-mem-table") or 0
+            )
             self._free_deleted_rows()
         except Exception as error:
             self._fail(error)
         self.checkpoint = checkpoint
+        self._memory.free_buffers()
+
+    def flush(self) -> None:
+        """Begin to move the write buffer to a file."""
+        self._memory.buffered.pop(self, None)
+        try:
+            self._db.flush(False)
+        except Exception as error:
+            self._fail(error)
 
     def reset(self, topic_id: str = "") -> None:
         """Drop every row, to follow the given topic from its start."""
@@ -178,6 +199,7 @@ class Disk:
         return sum(self._db.property_int_value(name) or 0 for name in properties)
 
     def close(self) -> None:
+        self._memory.buffered.pop(self, None)
         # After a failed write RocksDB repeats the error here, and committed rows are safe in Kafka.
         with contextlib.suppress(Exception):
             self._db.close()
@@ -188,7 +210,7 @@ class Disk:
         if self._deletes < _DELETES_WORTH_A_FLUSH:
             return
         if self._deletes * 3 >= (self._db.property_int_value("rocksdb.estimate-num-keys") or 0):
-            self._db.flush(False)
+            self.flush()
             self._deletes = 0
 
     def _open_or_rebuild(self) -> None:
