@@ -23,7 +23,8 @@ def test_exactly_once_survives_every_kind_of_fault(kafka, tmp_path):
 
 def test_the_checker_catches_the_duplicates_of_at_least_once_which_loses_nothing(kafka, tmp_path):
     def kills(done):
-        return [] if done["kill_thread"] >= 4 else ["kill_thread"] * 4
+        # One in each burst, since a thread that is still starting has no output to repeat.
+        return [] if done["kill_thread"] >= 6 else ["kill_thread"]
 
     result = run_chaos(kafka, tmp_path, seed=1, bursts=kills, guarantee="at_least_once", probes_too=False)
     assert result["lost"] == 0, result["examples"]
