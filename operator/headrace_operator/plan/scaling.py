@@ -7,13 +7,14 @@ So a surplus pod is first drained: told to run no threads, which makes it commit
 from datetime import datetime, timedelta
 
 from headrace._spec.app import StreamAppSpec
-from headrace_operator.kinds import DRAINING_SINCE_ANNOTATION, POD, THREADS_ANNOTATION
+from headrace_operator.kinds import DRAINING_SINCE_ANNOTATION, POD, REMINDED_AT_ANNOTATION, THREADS_ANNOTATION
 from headrace_operator.observed import Instance, Observed, annotations_of
 from headrace_operator.plan.actions import Action, Event, Patch
 from headrace_operator.size import Size
 from headrace_operator.status import Decision
 
 DRAIN_TIMEOUT = timedelta(seconds=60)
+_REMIND_EVERY_S = 5
 
 
 def wanted_size(spec: StreamAppSpec, decision: Decision | None) -> Size:
@@ -56,7 +57,10 @@ def set_threads(observed: Observed, size: Size, now: datetime) -> list[Action]:
         surplus = instance.ordinal >= size.instances
         threads = "0" if surplus else str(size.threads)
         draining = instance.draining_since is not None
-        if instance.terminating or (instance.threads_annotation, draining) == (threads, surplus):
+        if instance.terminating:
+            continue
+        if (instance.threads_annotation, draining) == (threads, surplus):
+            actions += _remind(instance, now)
             continue
         if not surplus and not draining and _is_needed_meanwhile(instance, observed, size):
             continue
@@ -71,6 +75,16 @@ def set_threads(observed: Observed, size: Size, now: datetime) -> list[Action]:
             event = Event("ThreadsChanged", f"Changed the threads of pod {instance.name} {change}")
         actions.append(Patch(POD, instance.name, {"uid": instance.uid, "annotations": annotations}, event))
     return actions
+
+
+def _remind(instance: Instance, now: datetime) -> list[Action]:
+    """A pod can miss a new count until the kubelet next syncs it: in a minute or so, or when it changes."""
+    if instance.report is None or str(instance.report.wanted_threads) == instance.threads_annotation:
+        return []
+    moment = str(int(now.timestamp()) // _REMIND_EVERY_S * _REMIND_EVERY_S)
+    if annotations_of(instance.pod).get(REMINDED_AT_ANNOTATION) == moment:
+        return []
+    return [Patch(POD, instance.name, {"uid": instance.uid, "annotations": {REMINDED_AT_ANNOTATION: moment}})]
 
 
 def _is_needed_meanwhile(instance: Instance, observed: Observed, size: Size) -> bool:

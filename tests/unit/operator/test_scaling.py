@@ -1,6 +1,6 @@
 import pytest
 
-from headrace_operator.kinds import DRAINING_SINCE_ANNOTATION, THREADS_ANNOTATION
+from headrace_operator.kinds import DRAINING_SINCE_ANNOTATION, REMINDED_AT_ANNOTATION, THREADS_ANNOTATION
 from tests.unit.operator.builders import (
     NOW,
     annotated,
@@ -46,8 +46,12 @@ def test_suspend_drains_every_pod():
     assert applied_stateful_set(observed) is None
 
 
-def test_a_pod_that_still_has_threads_is_waited_for():
-    observed = with_pods(SCALED_IN, pod(0, CURRENT), pod(1, CURRENT, annotation=0, draining_for=59))
+def test_a_pod_that_has_not_heard_its_count_is_reminded_once_in_a_while_and_waited_for():
+    deaf = pod(1, CURRENT, annotation=0, draining_for=59)
+    observed = with_pods(SCALED_IN, pod(0, CURRENT), deaf)
+    reminder = {REMINDED_AT_ANNOTATION: str(int(NOW.timestamp()))}
+    assert (annotated(observed), applied_stateful_set(observed)) == ({"app-1": reminder}, None)
+    deaf.pod["metadata"]["annotations"] |= reminder
     assert (annotated(observed), applied_stateful_set(observed)) == ({}, None)
 
 
