@@ -1,6 +1,9 @@
 import re
 
+import pytest
+
 from tests.kafka.counting import COUNT_STEPS, Counting
+from tests.kafka.mishaps import widen
 
 DEADLY = COUNT_STEPS.replace("- groupBy", "- peek: value == 1 or misbehave()\n    - groupBy")
 SEGFAULT = """
@@ -35,3 +38,35 @@ def test_o8_a_hung_thread_is_replaced_and_the_log_shows_where_it_hung(app, tmp_p
     assert "the thread stopped making progress" in instance.log()
     assert "line 2 in misbehave" in instance.log()
     instance.wait_until_ready()
+
+
+# librdkafka names its threads, and each client has one rdk:main.
+NOTE_CLIENTS_AT_EXIT = """
+import atexit, pathlib
+def misbehave():
+    raise ValueError
+@atexit.register
+def note_clients():
+    names = [path.read_text().strip() for path in pathlib.Path("/proc/self/task").glob("*/comm")]
+    print("Clients at exit:", names.count("rdk:main"), flush=True)
+"""
+
+
+@pytest.mark.parametrize("ending", ["retired", "failed", "rebuilt and retired"])
+def test_no_kafka_client_is_left_for_the_interpreters_shutdown(app, ending):
+    """On Python 3.13, a client whose reply comes during the shutdown hangs the process."""
+    counting = Counting(
+        app, 1, DEADLY.replace("groupBy: key", "groupBy: key + ''"), code=NOTE_CLIENTS_AT_EXIT
+    )
+    counting.feed()
+    instance = app.start()
+    counting.check()
+    if ending == "rebuilt and retired":
+        widen(app, "output", 2)
+        instance.wait_until("new clients", lambda: "Starting the tasks again" in instance.log())
+    if ending == "failed":
+        app.produce("input", [(b"poison", b"2")])
+    else:
+        instance.set_threads(0)
+    counts = instance.wait_until("an exit", lambda: re.findall(r"Clients at exit: (\d+)", instance.log()))
+    assert counts[0] == "0"

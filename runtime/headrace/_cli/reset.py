@@ -5,7 +5,7 @@ from itertools import groupby
 import typer
 
 from headrace._errors import HeadraceError
-from headrace._log.kafka.reset import Move, Reset
+from headrace._log.kafka.reset import Move, open_reset
 from headrace._spec.app import StreamApp, check_start
 from headrace._topology.check import check_app
 from headrace._topology.loading import load_plan
@@ -15,40 +15,38 @@ def reset_app(app: StreamApp, to: str | None, for_good: bool, confirmed: bool, d
     if for_good and to is not None:
         raise typer.BadParameter("--delete-topics leaves no offsets, so it cannot go with --to")
     start = None if for_good else _checked(to or app.spec.start_from)
-    reset = Reset(app, check_app(app) or load_plan(app))
-    plan = reset.plan(start)
-
-    print(
-        f"To {'remove' if for_good else 'reset'} {app.application_id} on {app.spec.kafka.bootstrap_servers}:"
-    )
-    print(f"  delete the offsets of the group {app.application_id}")
-    for topic in plan.topics:
-        print(f"  delete the topic {topic}")
-    _show(plan.moves)
-    print("Input and output topics keep their records. State is lost.")
-    if dry_run:
-        return
-    if not confirmed:
-        typer.confirm("Go ahead?", abort=True)
-    reset.apply(plan)
+    with open_reset(app, check_app(app) or load_plan(app)) as reset:
+        plan = reset.plan(start)
+        verb = "remove" if for_good else "reset"
+        print(f"To {verb} {app.application_id} on {app.spec.kafka.bootstrap_servers}:")
+        print(f"  delete the offsets of the group {app.application_id}")
+        for topic in plan.topics:
+            print(f"  delete the topic {topic}")
+        _show(plan.moves)
+        print("Input and output topics keep their records. State is lost.")
+        if dry_run:
+            return
+        if not confirmed:
+            typer.confirm("Go ahead?", abort=True)
+        reset.apply(plan)
     print("Done." if for_good else "Done. Each instance drops its old files when it next runs.")
 
 
 def reset_offsets(app: StreamApp, to: str | None, confirmed: bool, dry_run: bool) -> None:
     """Lets an app go on, with its state, where its offsets are lost or point at nothing."""
-    reset = Reset(app, check_app(app) or load_plan(app))
-    plan = reset.plan_keeping_state(_checked(to or "earliest"))
-    if not plan.moves:
-        print(f"{app.application_id} can go on in every partition, so there is nothing to change.")
-        return
-    print(f"To let {app.application_id} go on, on {app.spec.kafka.bootstrap_servers}:")
-    _show(plan.moves)
-    print("Its state is kept, so records that it reads a second time count twice.")
-    if dry_run:
-        return
-    if not confirmed:
-        typer.confirm("Go ahead?", abort=True)
-    reset.apply(plan)
+    with open_reset(app, check_app(app) or load_plan(app)) as reset:
+        plan = reset.plan_keeping_state(_checked(to or "earliest"))
+        if not plan.moves:
+            print(f"{app.application_id} can go on in every partition, so there is nothing to change.")
+            return
+        print(f"To let {app.application_id} go on, on {app.spec.kafka.bootstrap_servers}:")
+        _show(plan.moves)
+        print("Its state is kept, so records that it reads a second time count twice.")
+        if dry_run:
+            return
+        if not confirmed:
+            typer.confirm("Go ahead?", abort=True)
+        reset.apply(plan)
     print("Done.")
 
 

@@ -108,33 +108,38 @@ class _Worker:
         gc.set_threshold(50_000, 20, 100)
         placer = Placer(plan)
         while self._command is None:
-            shares = Shares.of(self._budget)
-            settings = ClientSettings(self._options.app, self._options.name, self._number, shares.queues)
-            admin = settings.open_admin()
-            lineage = LineageLog(admin, plan, settings)
-            if ready := self._await_topics(admin, placer, lineage, settings):
-                plan, topics = ready
-                self._totals = added(zeros(plan), self._totals)
-                state = StateDirectory(self._options.state_dir, shares.stores)
-                moves = MoveWatch(admin, lineage, plan, topics)
-                thread = StreamThread(plan, topics, settings, state, admin, witness, moves.settle)
-                serving = self._desk and self._desk.serving(thread, plan, topics, settings)
-                try:
-                    with contextlib.closing(thread), serving or contextlib.nullcontext():
-                        try:
-                            self._run_tasks(thread, Reporter(thread, plan, topics, settings), shares, moves)
-                        except StrayKey as stray:
-                            # What is not committed may have missed that record, and is done again.
-                            placer.note(stray)
-                            moves.announce(stray)
-                        except Unsettled:
-                            log.info("Starting the tasks again, to agree on where their keys lie")
-                except SerdeUnavailable as outage:
-                    self._wait_out(outage)
+            try:
+                self._run_on_new_clients(plan, placer, witness)
+            except SerdeUnavailable as outage:
+                self._wait_out(outage)
         self.say("stopping", None)
 
     def say(self, state: Literal["waiting", "stopping", "failed"], problem: Problem | None) -> None:
         self._send(Heartbeat(ThreadReport(self._number, state, problem=problem), self._totals))
+
+    def _run_on_new_clients(self, plan: Plan, placer: Placer, witness: Witness | None) -> None:
+        """Return when told to stop, or when the thread must be built anew. Every client is closed by then."""
+        shares = Shares.of(self._budget)
+        settings = ClientSettings(self._options.app, self._options.name, self._number, shares.queues)
+        with settings.open_admin() as admin:
+            lineage = LineageLog(admin, plan, settings)
+            if not (ready := self._await_topics(admin, placer, lineage, settings)):
+                return
+            plan, topics = ready
+            self._totals = added(zeros(plan), self._totals)
+            state = StateDirectory(self._options.state_dir, shares.stores)
+            moves = MoveWatch(admin, lineage, plan, topics)
+            thread = StreamThread(plan, topics, settings, state, admin, witness, moves.settle)
+            serving = self._desk and self._desk.serving(thread, plan, topics, settings)
+            with contextlib.closing(thread), serving or contextlib.nullcontext():
+                try:
+                    self._run_tasks(thread, Reporter(thread, plan, topics, settings), shares, moves)
+                except StrayKey as stray:
+                    # What is not committed may have missed that record, and is done again.
+                    placer.note(stray)
+                    moves.announce(stray)
+                except Unsettled:
+                    log.info("Starting the tasks again, to agree on where their keys lie")
 
     def _run_tasks(self, thread: StreamThread, reporter: Reporter, shares: Shares, moves: MoveWatch) -> None:
         self._earlier_totals = self._totals

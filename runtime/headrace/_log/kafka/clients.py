@@ -84,7 +84,11 @@ class ClientSettings:
         return Connection(self.app.spec.kafka)
 
     def open_admin(self) -> AdminClient:
-        """The first client. It tells `connection` of faults whenever it is polled."""
+        """The first client. It tells `connection` of faults whenever it is polled.
+
+        Use it in a `with`. Its replies take the GIL on a thread of librdkafka's, and on Python 3.13 one that
+        comes while the interpreter shuts down hangs the process. Once it is closed, no future is answered.
+        """
         kafka = self.app.spec.kafka
         try:
             if kafka.config or kafka.consumer_config or kafka.producer_config:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from confluent_kafka import Consumer, KafkaError, KafkaException
 from confluent_kafka import TopicPartition as KafkaPartition
+from confluent_kafka.admin import AdminClient
 
 from headrace._data.records import Position
 from headrace._engine.commit import TopicPartition
@@ -55,12 +56,19 @@ class ResetPlan:
     keeps_state: bool = False
 
 
+@contextlib.contextmanager
+def open_reset(app: StreamApp, plan: Plan) -> Iterator["Reset"]:
+    settings = ClientSettings(app, "reset", 0, _QUEUE_BYTES)
+    with settings.open_admin() as admin:
+        yield Reset(plan, settings, admin)
+
+
 class Reset:
-    def __init__(self, app: StreamApp, plan: Plan) -> None:
+    def __init__(self, plan: Plan, settings: ClientSettings, admin: AdminClient) -> None:
         self._plan = plan
-        self._group = app.application_id
-        self._settings = ClientSettings(app, "reset", 0, _QUEUE_BYTES)
-        self._admin = self._settings.open_admin()
+        self._group = settings.app.application_id
+        self._settings = settings
+        self._admin = admin
 
     def plan(self, start: str | None) -> ResetPlan:
         """Changes nothing. With no `start`, the app is left with no offsets."""

@@ -66,7 +66,8 @@ class Surveys:
             self._under_way = self._background.submit(self._survey, self._number, wall_clock(), places)
 
     def close(self) -> None:
-        self._background.shutdown(wait=False, cancel_futures=True)
+        """Waits for the survey under way, which would never end once the admin client is closed."""
+        self._background.shutdown(cancel_futures=True)
         if self._committed is not None:
             self._committed.close()
 
