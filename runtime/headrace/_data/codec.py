@@ -69,6 +69,10 @@ def _tag(data: Any, native: frozenset[type]) -> Any:
     return msgpack.Ext(code, pack(simplify(data)))
 
 
+UNSTORABLE = (TypeError, ValueError, RecursionError)
+"""What packing raises for a value that has no stored form."""
+
+
 def pack(data: Any) -> bytes:
     try:
         return _encode(_tag(data, SCALARS))

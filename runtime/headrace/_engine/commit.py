@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
+from headrace._data.codec import UNSTORABLE
 from headrace._data.records import Outgoing, Position
 from headrace._engine.task import Task
 from headrace._errors import RecordFailedError
@@ -68,5 +69,5 @@ def trim_caches(stores: Sequence[Store], limit: int) -> None:
 def _changes(store: Store) -> list[Row]:
     try:
         return store.changes()
-    except (TypeError, ValueError, RecursionError) as error:
+    except UNSTORABLE as error:
         raise RecordFailedError(f"the store {store.name} cannot take a value: {error}") from error

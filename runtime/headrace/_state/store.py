@@ -157,7 +157,7 @@ class Store:
         if new := len(self._dirty) - self._weighed:
             keys = [*islice(reversed(self._dirty), 0, new, -(-new // _ROWS_SAMPLED))]
             # The commit reports a value that cannot be stored.
-            with contextlib.suppress(TypeError, ValueError, RecursionError):
+            with contextlib.suppress(*codec.UNSTORABLE):
                 self._dirty_bytes += new * sum(len(codec.pack(self._cache[key])) for key in keys) // len(keys)
             self._weighed += new
 

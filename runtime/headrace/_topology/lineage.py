@@ -96,6 +96,45 @@ def moved_topics(entries: Iterable[Entry]) -> frozenset[str]:
     return frozenset(topic for entry in entries if entry.keys for topic in entry.keys.moved)
 
 
+_Past = list[tuple[Entry, set[str]]]
+"""The accepted entries in order, each with those of its stores whose rows are still there."""
+
+
+def _old_stores(past: _Past, otherwise: Iterable[str]) -> frozenset[str]:
+    """The first entry that has a store says which rule its keys follow."""
+    is_old: dict[str, bool] = {}
+    for entry, stores in past:
+        for name in stores:
+            is_old.setdefault(name, entry.keys is None or name in entry.keys.old_stores)
+    return frozenset(name for name in {*otherwise, *is_old} if is_old.get(name, True))
+
+
+def _chosen_partitioners(past: _Past) -> dict[str, str]:
+    partitioners: dict[str, str] = {}
+    for entry, stores in past:
+        chosen = {s: name for s, name in (entry.keys or Keys()).partitioners.items() if s in stores}
+        # One that lost a race chooses nothing, or stores that must agree could end up apart.
+        if all(partitioners.get(store, name) == name for store, name in chosen.items()):
+            partitioners |= chosen
+    return partitioners
+
+
+def _without_missed_copies(past: _Past, plan: Plan, placement: Placement) -> Placement:
+    """A copy is whole only if it has run whenever its table has."""
+    kept_with: dict[str, set[str]] = {}
+    for entry, stores in past:
+        running = _store_names(entry.all_signatures)
+        for name in stores:
+            kept_with[name] = kept_with.get(name, running) & running
+    while missed := {
+        copy
+        for copy, table in copied_tables(plan.placed(placement).graph).items()
+        if copy not in kept_with.get(table, [copy])
+    }:
+        placement = replace(placement, missed_copies=placement.missed_copies | missed)
+    return placement
+
+
 class Lineage:
     """Replays entries, leaving out those that it would have refused, so that all readers agree on a race.
 
@@ -139,41 +178,21 @@ class Lineage:
 
         What the past leaves open is taken from `otherwise`.
         """
-        otherwise = otherwise or Placement()
-        is_old: dict[str, bool] = {}
-        kept_with: dict[str, set[str]] = {}
-        partitioners: dict[str, str] = {}
-        for entry, stores in self._with_lasting_stores():
-            added = _store_names(entry.all_signatures)
-            for name in stores:
-                is_old.setdefault(name, entry.keys is None or name in entry.keys.old_stores)
-                kept_with[name] = kept_with.get(name, added) & added
-            chosen = {s: name for s, name in (entry.keys or Keys()).partitioners.items() if s in stores}
-            # One that lost a race chooses nothing, or stores that must agree could end up apart.
-            if all(partitioners.get(store, name) == name for store, name in chosen.items()):
-                partitioners |= chosen
-        is_old = dict.fromkeys(otherwise.old_stores, True) | is_old
+        otherwise, past = otherwise or Placement(), self._with_lasting_stores()
         placement = Placement(
             self._moved | otherwise.moved,
-            frozenset(name for name, old in is_old.items() if old),
+            _old_stores(past, otherwise.old_stores),
             scattered=otherwise.scattered,
-            partitioners=partitioners,
+            partitioners=_chosen_partitioners(past),
         )
         for group in plan.key_groups:
             if partitioner := placement.partitioner(group.stores) or otherwise.partitioner(group.stores):
                 placement = placement.following(partitioner, group.stores)
-        # A copy is whole only if it has run whenever its table has.
-        while missed := {
-            copy
-            for copy, table in copied_tables(plan.placed(placement).graph).items()
-            if copy not in kept_with.get(table, [copy])
-        }:
-            placement = replace(placement, missed_copies=placement.missed_copies | missed)
-        return placement
+        return _without_missed_copies(past, plan, placement)
 
-    def _with_lasting_stores(self) -> list[tuple[Entry, set[str]]]:
+    def _with_lasting_stores(self) -> _Past:
         """A store in use ever since counts even if its changelog is gone, which its files may replace."""
-        lasting: list[tuple[Entry, set[str]]] = []
+        lasting: _Past = []
         in_use = _store_names(self._accepted[-1].signatures) if self._accepted else set()
         for entry in reversed(self._accepted):
             in_use &= _store_names(entry.signatures)

@@ -16,7 +16,7 @@ from headrace._engine.clocks import Reading, least_watermark
 from headrace._engine.metadata import SETTLED, STAMP, WATERMARKS, read_metadata, short_name
 from headrace._engine.order.marks import Marks
 from headrace._topology.analysis import carries_watermarks
-from headrace._topology.layout import Layout
+from headrace._topology.layout import Layout, task_part
 from headrace._topology.nodes import Repartition
 from headrace._topology.ordering import ordering_of
 from headrace._topology.plan import Plan
@@ -122,6 +122,6 @@ def _outlet(plan: Plan, layout: Layout, node: Repartition) -> _Outlet:
     feeds = [name for feed in plan.feeds(node) for name in plan.topics_of(feed)]
     senders = []
     for partition in range(max(layout.partitions[name] for name in feeds)):
-        inputs = [(name, partition) for name in writer.inputs if partition < layout.partitions[name]]
+        inputs = [(name, partition) for name in task_part(plan, layout, writer, partition).inputs]
         senders.append((inputs[0], [place for place in inputs if place[0] in feeds]))
     return _Outlet(topic, layout.partitions[topic], senders, ordering.runs_in_order(writer))

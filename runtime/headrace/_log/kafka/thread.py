@@ -33,6 +33,8 @@ from headrace._topology.plan import Plan
 # consume() waits all of its timeout unless the batch fills.
 _POLL_S, _ASLEEP_POLL_S = 0.02, 0.1
 _CLOSE_TIMEOUT_S = 2
+# A batch is held as bytes, decoded and as output, so it may take only a small part of the queues' memory.
+_BATCHES_PER_QUEUE = 16
 # Offsets must be committed again before they expire, and global tables fill the cache too.
 _COMMIT_ANYWAY_S = 15
 
@@ -147,7 +149,7 @@ class StreamThread:
         closing.join(_CLOSE_TIMEOUT_S)
 
     def _step(self) -> None:
-        fitting = max(1, self.settings.queue_bytes // 16 // self.tasks.record_bytes)
+        fitting = max(1, self.settings.queue_bytes // _BATCHES_PER_QUEUE // self.tasks.record_bytes)
         restorer, batch = self._services.restorer, min(self._pace.batch, self._size.room, fitting)
         if self.tasks.is_asleep and self.settings.app.spec.queries is None:
             # Asking for one record ends the wait as soon as there is any.
