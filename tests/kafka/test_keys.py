@@ -1,12 +1,13 @@
 """Keys as other producers write and partition them, for new apps and for those that have state."""
 
+import itertools
 import json
 import shutil
 import signal
 from collections import Counter
 
 import pytest
-from confluent_kafka import Producer, consistent
+from confluent_kafka import Producer, consistent, murmur2
 
 from tests.harness.processes import run
 from tests.kafka.json_records import send
@@ -151,6 +152,53 @@ def test_a_source_of_librdkafkas_partitioner_is_not_repartitioned_and_keeps_its_
     app.wait_for_table(dict.fromkeys(keys, 2), "counts")
     assert topics_named(app, "-repartition") == []
     assert instance.metric("headrace_aborts_total") == 0
+
+
+def test_two_threads_that_first_see_different_partitioners_agree_and_count_exactly(app):
+    app.define(VISITS).create_topics(visits=2, counts=1)
+    instance = app.start(threads=2)
+    app.wait_until_settled([instance], tasks=2)
+    # Each thread's partition gets only records that fit one partitioner, and both get theirs at once.
+    disputed = [key for key in PRICES if (murmur2(key.encode(), 2), consistent(key.encode(), 2)) == (0, 1)]
+    assert disputed
+    producer = Producer({"bootstrap.servers": app.kafka.bootstrap_servers})
+    for key, partition in itertools.product(disputed, (0, 1)):
+        producer.produce(app.topic("visits"), b"1", key, partition)
+    assert producer.flush(30) == 0
+    app.wait_for_table(dict.fromkeys(disputed, 2), "counts")
+
+    instance.wait_until_drained()
+    instance.stop()
+    send(app, "visits", [(key, 1) for key in disputed])
+    app.start(threads=2, state="empty")
+    app.wait_for_table(dict.fromkeys(disputed, 3), "counts")
+
+
+def test_a_join_of_tables_that_unlike_partitioners_placed_is_refused_until_one_starts_afresh(app):
+    tables = """
+    - {name: prices, table: {topic: $prices, store: prices}}
+    - table: {topic: $stock, store: stock}
+    """
+    joined = f"""{tables}
+    - join: {{with: prices, store: both, value: "[left, right]"}}
+    - to: {{topic: $output}}
+    """
+    app.define(tables).create_topics(prices=3, stock=3, output=1)
+    send_by_crc32(app, "prices", PRICES.items())
+    send(app, "stock", PRICES.items())
+    apart = app.start().wait_until_ready()
+    apart.wait_until_drained()
+    apart.stop()
+
+    refused = app.define(joined).start()
+    assert "spec.discardStores" in refused.wait_for_problem("TopicMismatch")
+    assert app.read() == []
+    refused.stop()
+
+    app.define(joined.replace("store: stock", "store: stock-2"), discardStores=["stock"]).start()
+    restocked = {item: -price for item, price in PRICES.items()}
+    send(app, "stock", restocked.items())
+    app.wait_for_table({item: [restocked[item], price] for item, price in PRICES.items()})
 
 
 def test_rows_that_crc32_placed_are_met_after_an_edit_a_new_producer_and_the_loss_of_the_lineage(app):
