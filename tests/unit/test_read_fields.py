@@ -50,7 +50,7 @@ def test_values_that_are_not_objects_and_the_timestamps_field_are_still_read():
         (b'"\xed\xa0\x80"', False),
         (b'"\\udc00"', False),
         pytest.param(b"9" * 5000, False, id="long"),
-        pytest.param(b"[" * 5000 + b"]" * 5000, False, id="deep"),
+        pytest.param(b"[" * 200_000 + b"]" * 200_000, False, id="deep"),
         pytest.param(b'"%b"' % (b"9" * 5000), True, id="long text"),
         (b"1e999", True),
         ('"é"'.encode(), True),
