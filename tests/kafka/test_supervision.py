@@ -1,4 +1,5 @@
 import re
+import sys
 
 import pytest
 
@@ -40,24 +41,29 @@ def test_o8_a_hung_thread_is_replaced_and_the_log_shows_where_it_hung(app, tmp_p
     instance.wait_until_ready()
 
 
-# librdkafka names its threads, and each client has one rdk:main.
+# Each librdkafka client has one thread named rdk:main. Linux may list a thread briefly after it is joined.
 NOTE_CLIENTS_AT_EXIT = """
-import atexit, pathlib
+import atexit, contextlib, pathlib, time
 def misbehave():
     raise ValueError
+def clients():
+    with contextlib.suppress(OSError):
+        return sum("rdk:main" in path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm"))
 @atexit.register
 def note_clients():
-    names = [path.read_text().strip() for path in pathlib.Path("/proc/self/task").glob("*/comm")]
-    print("Clients at exit:", names.count("rdk:main"), flush=True)
+    deadline = time.monotonic() + 5
+    while (count := clients()) != 0 and time.monotonic() < deadline:
+        time.sleep(0.05)
+    print("Clients at exit:", count, flush=True)
 """
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("ending", ["retired", "failed", "rebuilt and retired"])
 def test_no_kafka_client_is_left_for_the_interpreters_shutdown(app, ending):
     """On Python 3.13, a client whose reply comes during the shutdown hangs the process."""
-    counting = Counting(
-        app, 1, DEADLY.replace("groupBy: key", "groupBy: key + ''"), code=NOTE_CLIENTS_AT_EXIT
-    )
+    repartitioned = DEADLY.replace("groupBy: key", "groupBy: key + ''")
+    counting = Counting(app, 1, repartitioned, code=NOTE_CLIENTS_AT_EXIT)
     counting.feed()
     instance = app.start()
     counting.check()
