@@ -1,6 +1,7 @@
 import contextlib
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -98,11 +99,30 @@ def alone(own_broker, tmp_path):
         yield app
 
 
+# librdkafka rounds a timeout down, and this makes sure that a second call would have time left.
+TIMES_OUT_EARLY = """
+class Producer(producer.Producer):
+    def commit_transaction(self, timeout):
+        try:
+            super().commit_transaction(max(0, timeout - 0.1))
+        except Exception:
+            print("A call to commit failed", flush=True)
+            raise
+producer.Producer = Producer
+"""
+
+
+def kafka_clients(pid):
+    """Each has one thread of this name."""
+    return sum("rdk:main" in name.read_text() for name in Path(f"/proc/{pid}/task").glob("*/comm"))
+
+
 def test_r12_a_commit_that_times_out_is_settled_by_the_committed_offsets(alone, tmp_path):
     trigger, broker = tmp_path / "trigger", alone.kafka.broker_pid(0)
     interrupt = f"from tests.harness.processes import freeze\ndef interrupt(): freeze({broker})"
-    counting = Counting(alone, 2, code=AT_A_STEP + interrupt)
+    counting = Counting(alone, 2, code=AT_A_STEP + TIMES_OUT_EARLY + interrupt)
     instance = alone.start(env={"TRIGGER": str(trigger), "PYTHONPATH": str(ROOT)}).wait_until_ready()
+    clients = wait_for("a count of its clients", lambda: kafka_clients(instance.thread_pid()))
     # The request to commit then waits in the stopped broker's socket, and is read after we gave up.
     trigger.write_text("before commit_transaction")
     counting.feed(times=3)
@@ -116,6 +136,9 @@ def test_r12_a_commit_that_times_out_is_settled_by_the_committed_offsets(alone, 
     counting.feed(times=3)
     counting.check()
     assert instance.metric("headrace_thread_restarts_total") == 0
+    # A second call with no time left can make librdkafka abort the process.
+    assert instance.log().count("A call to commit failed") == 1
+    wait_for("the old producer to go", lambda: kafka_clients(instance.thread_pid()) <= clients, timeout=10)
 
 
 def test_a_broker_outage_loses_nothing_and_heals_unaided(alone, tmp_path):

@@ -1,6 +1,7 @@
 """What a Kafka error means for the thread that meets it."""
 
 import logging
+from collections.abc import Callable
 
 from confluent_kafka import KafkaError, KafkaException
 
@@ -84,6 +85,19 @@ _REFUSALS = {
 def error_of(exception: KafkaException) -> KafkaError:
     error: KafkaError = exception.args[0]
     return error
+
+
+def failure_of(work: Callable[[], object]) -> KafkaError | None:
+    """Lets the caller recover outside an `except`.
+
+    On Python 3.11, an error that a client raises inside one keeps the first exception for good, and with it
+    the tasks and the producer that its frames hold.
+    """
+    try:
+        work()
+    except KafkaException as exception:
+        return error_of(exception)
+    return None
 
 
 def raise_if_lasting(error: KafkaError, doing: str) -> None:

@@ -74,8 +74,11 @@ class RecordProducer:
             stamp = 0 if timestamp is None else timestamp or 1
             try:
                 produce(topic, value, key, route, None, None, stamp, headers)
+                continue
             except BufferError:
-                self._produce_when_there_is_room(topic, value, key, route, None, None, stamp, headers)
+                pass
+            # This stands outside the `except` for the reason that `failure_of` gives.
+            self._produce_when_there_is_room(topic, value, key, route, None, None, stamp, headers)
 
     def send_tracked(self, place: TopicPartition, key: bytes, value: bytes | None) -> None:
         self._begin()
@@ -135,8 +138,11 @@ class RecordProducer:
     def _time_left(self) -> float:
         left = (self._began_at or time.monotonic()) + self._timeout_s - time.monotonic()
         if left <= 0:
-            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"no commit within {self._timeout_s:g} s"))
+            raise self._too_late()
         return left
+
+    def _too_late(self) -> KafkaException:
+        return KafkaException(KafkaError(KafkaError._TIMED_OUT, f"no commit within {self._timeout_s:g} s"))
 
     def _retrying(self, call: Callable[[float], None]) -> None:
         while True:
@@ -145,6 +151,10 @@ class RecordProducer:
             except KafkaException as exception:
                 if not error_of(exception).retriable():
                     raise
+                # A timeout leaves at most a rounding error of time. A call with so little can make librdkafka
+                # forget a commit that is on its way, and abort the process when the reply comes.
+                if error_of(exception).code() == KafkaError._TIMED_OUT:
+                    raise self._too_late() from None
 
     def _produce_when_there_is_room(self, *arguments: Any) -> None:
         while True:

@@ -15,7 +15,7 @@ from headrace._log.homes import Settle
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.commit_size import CommitSize
 from headrace._log.kafka.committed import CommittedOffsets
-from headrace._log.kafka.errors import EvictedError, FencedError, error_of, raise_if_lasting
+from headrace._log.kafka.errors import EvictedError, FencedError, failure_of, raise_if_lasting
 from headrace._log.kafka.free_slots import FreeSlots
 from headrace._log.kafka.global_tables import GlobalTables
 from headrace._log.kafka.membership import Membership
@@ -111,11 +111,9 @@ class StreamThread:
             raise
 
     def _step_or_roll_back(self) -> None:
-        try:
-            self._step()
-        except KafkaException as exception:
+        if (failure := failure_of(self._step)) is not None:
             had_work = bool(self.tasks.running())
-            error = (self._writer and self._writer.abort_cause()) or error_of(exception)
+            error = (self._writer and self._writer.abort_cause()) or failure
             self._roll_back()
             if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
                 check_writable(self._services.admin, self._services.plan, self._services.topics)
@@ -129,10 +127,8 @@ class StreamThread:
 
     def stop(self, leave: bool) -> None:
         """Commit. Unless told to leave, keep the place in the group for a restart."""
-        try:
-            self._commit()
-        except KafkaException as exception:
-            log.warning("The last commit failed, and its work will be redone: %s", error_of(exception).str())
+        if (failure := failure_of(self._commit)) is not None:
+            log.warning("The last commit failed, and its work will be redone: %s", failure.str())
         self._roll_back()
         if leave:
             self.membership.leave()
@@ -157,8 +153,10 @@ class StreamThread:
         else:
             messages = self._consumer.consume(batch, 0 if self._backlog or restorer.busy else self._poll_s())
         if self._deferred is not None:
-            deferred, self._deferred = self._deferred, None
-            raise deferred
+            try:
+                raise self._deferred
+            finally:
+                self._deferred = None
         is_behind = len(messages) == batch
         self.totals["restored", ""] += self._services.global_tables.step()
         started = time.monotonic()
@@ -250,9 +248,11 @@ class StreamThread:
                 raise KafkaException(KafkaError(KafkaError._ASSIGNMENT_LOST, "the group gave our tasks away"))
             self._commit()
             self.tasks.close(slots)
+            return
         except BaseException as error:
             self._deferred = self._deferred or error
-            self._roll_back()
+        # This stands outside the `except` for the reason that `failure_of` gives.
+        self._roll_back()
 
     def _roll_back(self) -> None:
         """Drop the transaction and every task. The committed offsets decide where they start again."""
