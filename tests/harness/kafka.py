@@ -210,7 +210,8 @@ class KafkaCluster:
             if admin is None:
                 with self._network():
                     admin = AdminClient(self._client_settings())
-            description = admin.describe_consumer_groups([group], request_timeout=5)[group].result()
+            # librdkafka aborts the process if its own timeout passes before it finds the coordinator.
+            description = admin.describe_consumer_groups([group], request_timeout=3600)[group].result(5)
             self._group_admin = admin
             return description
 

@@ -12,7 +12,9 @@ from typing import Any
 from confluent_kafka import ConsumerGroupState
 from confluent_kafka.admin import AdminClient
 
-_CHECK_EVERY_S = 3
+from headrace._log.kafka.groups import describe_group
+
+_CHECK_EVERY_S, _GIVE_UP_AFTER_S = 3, 60
 # One check may fall between the two rounds of a rebalance. The holder of slot 0 acts before the others,
 # so that a whole app that has restarted does not leave the group at once.
 _CHECKS_WITH_SLOT_0, _CHECKS_WITHOUT = 2, 4
@@ -36,9 +38,10 @@ class FreeSlots:
             enough = _CHECKS_WITH_SLOT_0 if 0 in own else _CHECKS_WITHOUT
             self.need_a_rebalance = self._checks_in_a_row >= enough
             self._description = None
-        if not (self._all_held or self._description) and time.monotonic() - self._asked_at >= _CHECK_EVERY_S:
+        wait_s = _CHECK_EVERY_S if self._description is None else _GIVE_UP_AFTER_S
+        if not self._all_held and time.monotonic() - self._asked_at >= wait_s:
             self._asked_at = time.monotonic()
-            self._description = self._admin.describe_consumer_groups([self._group])[self._group]
+            self._description = describe_group(self._admin, self._group)
 
     def _shows_any(self, answer: Future[Any]) -> bool:
         if answer.exception() or (group := answer.result()).state != ConsumerGroupState.STABLE:

@@ -19,6 +19,7 @@ from headrace._errors import HeadraceError, MissingTopicsError
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.committed import CommittedOffsets
 from headrace._log.kafka.errors import KafkaUnreachableError, error_of, raise_if_lasting
+from headrace._log.kafka.groups import answer_within, delete_group, describe_group
 from headrace._log.kafka.ledger.log import LedgerCopy
 from headrace._log.kafka.ledger.resume import last_position
 from headrace._log.kafka.lineage_log import LineageLog
@@ -116,8 +117,7 @@ class Reset:
         return list(describe_topics(self._admin, in_order, self._settings))
 
     def _check_stopped(self) -> None:
-        asked = self._admin.describe_consumer_groups([self._group], request_timeout=_TIMEOUT_S)
-        if members := asked[self._group].result().members:
+        if members := answer_within(_TIMEOUT_S, describe_group(self._admin, self._group)).members:
             names = sorted(member.group_instance_id or member.client_id for member in members)
             raise self._running(f" as {', '.join(names[:5])}")
 
@@ -177,9 +177,8 @@ class Reset:
 
     def _delete_group(self) -> None:
         with _asking(f"delete the group {self._group}", KafkaError.GROUP_ID_NOT_FOUND):
-            deletion = self._admin.delete_consumer_groups([self._group], request_timeout=_TIMEOUT_S)
             try:
-                deletion[self._group].result()
+                answer_within(_TIMEOUT_S, delete_group(self._admin, self._group))
             except KafkaException as exception:
                 if error_of(exception).code() == KafkaError.NON_EMPTY_GROUP:
                     raise self._running("") from None

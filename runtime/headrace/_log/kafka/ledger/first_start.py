@@ -6,10 +6,9 @@ That is where `startFrom` falls in each input, and what an app that has no ledge
 import contextlib
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
 
 import msgspec
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
+from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
 from headrace._data.records import Position
@@ -18,6 +17,7 @@ from headrace._engine.metadata import read_metadata
 from headrace._log.kafka.clients import ClientSettings
 from headrace._log.kafka.committed import CommittedOffsets
 from headrace._log.kafka.errors import OffsetsLostError, error_of, raise_if_lasting
+from headrace._log.kafka.groups import answer_within, offsets_of_group
 from headrace._log.kafka.ledger.log import LedgerCopy
 from headrace._log.kafka.ledger.records import STARTS, FirstOffsets, Home, Start
 from headrace._log.kafka.offsets import OffsetQuery, starting_offsets, wait_out
@@ -168,16 +168,14 @@ class _Past:
     def _read_other_topics(self) -> bool:
         """Whether the group still has offsets in a user's topic that the topology has stopped reading."""
         group = self._plan.settings.application_id
-        asked = [ConsumerGroupTopicPartitions(group)]
-        answer: Future[ConsumerGroupTopicPartitions]
-        (answer,) = self._admin.list_consumer_group_offsets(asked, request_timeout=_TIMEOUT_S).values()
+        offsets = answer_within(_TIMEOUT_S, offsets_of_group(self._admin, group))
         ours = {
             home.topic
             for entry in self._lineage
             for home in entry.homes
             if home and home.topic.startswith(group)
         }
-        topics = {each.topic for each in answer.result().topic_partitions or ()}
+        topics = {each.topic for each in offsets.topic_partitions or ()}
         return bool(topics - ours - self._topics.info.keys())
 
     def _filled(self, topics: Sequence[str]) -> bool:
