@@ -33,6 +33,8 @@ with AdminClient({"bootstrap.servers": servers}) as admin:
 @pytest.mark.parametrize("ask", ["describe_group", "offsets_of_group", "delete_group"])
 def test_a_request_that_outlasts_its_callers_patience_is_left_to_end_by_itself(app, ask):
     """librdkafka aborts the process if it finds the coordinator for a request that it has timed out."""
+    # A new broker has no coordinator until it is first asked for one.
+    app.kafka.describe_group(app.id)
     broker = app.kafka.broker_pid(0)
     arguments = (app.kafka.bootstrap_servers, str(broker), app.id, ask)
     try:
