@@ -144,10 +144,13 @@ def test_a_source_of_librdkafkas_partitioner_is_not_repartitioned_and_keeps_its_
     # A shared watermark would wait for ever for the partition that has no record.
     keys = [key for key in PRICES if consistent(key.encode(), 4)]
     visits = [(key, 1, time) for time in (100, 200, 5000) for key in keys]
+    # A commit that meets a rebalance is aborted too, so no thread may join while there are records.
     if is_waiting:
         send_by_crc32(app, "visits", visits)
-    instance = app.start(threads=2).wait_until_ready()
-    if not is_waiting:
+        instance = app.start()
+    else:
+        instance = app.start(threads=2)
+        app.wait_until_settled([instance], tasks=4)
         send_by_crc32(app, "visits", visits)
     app.wait_for_table(dict.fromkeys(keys, 2), "counts")
     assert topics_named(app, "-repartition") == []
