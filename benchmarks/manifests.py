@@ -5,7 +5,7 @@ import time
 from contextlib import aclosing
 from datetime import UTC, datetime
 
-from headrace._spec.report import Problem
+from headrace.model.report import Problem
 from headrace_operator.checker import Checker
 from headrace_operator.observed import Observed
 from headrace_operator.plan.planner import plan

@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from benchmarks.simulation.model import Model
-from headrace._spec.app import StreamAppSpec
+from headrace.model.app import StreamAppSpec
 from headrace_operator.autoscale.autoscaler import Autoscaler, first_decision
 from headrace_operator.autoscale.policy import Policy
 from headrace_operator.autoscale.sizing import shape

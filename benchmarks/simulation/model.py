@@ -4,7 +4,7 @@ import bisect
 import math
 from collections.abc import Sequence
 
-from headrace._spec.report import InputReport, TaskReport, ThreadReport
+from headrace.model.report import InputReport, TaskReport, ThreadReport
 from headrace_operator.autoscale.meter import Reading
 
 TICK = 3

@@ -7,12 +7,12 @@ import sys
 
 import msgspec
 
+from headrace._compile.evolution.compatibility import Signature, signatures
+from headrace._compile.yaml.check import check_app
 from headrace._errors import InvalidSpecError
-from headrace._spec.app import StreamApp
-from headrace._spec.manifest import parse_app
-from headrace._spec.report import Problem
-from headrace._topology.check import check_app
-from headrace._topology.compatibility import Signature, signatures
+from headrace.model.app import StreamApp
+from headrace.model.manifest import parse_app
+from headrace.model.report import Problem
 from headrace_operator.kinds import Json
 
 MEMORY_BYTES = 256 << 20

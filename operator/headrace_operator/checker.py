@@ -12,9 +12,9 @@ from asyncio.subprocess import PIPE, Process
 
 import msgspec
 
-from headrace._spec.app import StreamApp
-from headrace._spec.report import Problem
-from headrace._topology.compatibility import Signature
+from headrace._compile.evolution.compatibility import Signature
+from headrace.model.app import StreamApp
+from headrace.model.report import Problem
 from headrace_operator import check_process
 from headrace_operator.kinds import Json
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from headrace._spec.app import GROUP, KIND, VERSION
+from headrace.model.app import GROUP, KIND, VERSION
 
 Json = dict[str, Any]
 

@@ -2,8 +2,8 @@
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from headrace._spec.app import StreamApp
-from headrace._spec.durations import parse_duration
+from headrace.model.app import StreamApp
+from headrace.model.durations import parse_duration
 from headrace_operator.kinds import AppKey
 from headrace_operator.observed import Observed
 from headrace_operator.size import Size

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
-from headrace._spec.app import StreamApp
-from headrace._spec.report import InstanceReport, Problem
-from headrace._topology.compatibility import Signature
+from headrace._compile.evolution.compatibility import Signature
+from headrace.model.app import StreamApp
+from headrace.model.report import InstanceReport, Problem
 from headrace_operator.kinds import (
     DRAINING_SINCE_ANNOTATION,
     FINALIZER,

@@ -7,8 +7,8 @@ a cache that has not filled yet or that lacks the operator's own writes, and an 
 import re
 from dataclasses import replace
 
-from headrace._spec.app import StreamApp
-from headrace._spec.report import Problem
+from headrace.model.app import StreamApp
+from headrace.model.report import Problem
 from headrace_operator.api import Api
 from headrace_operator.checker import Checker
 from headrace_operator.kinds import (

@@ -4,7 +4,7 @@ import logging
 import time
 from datetime import UTC, datetime
 
-from headrace._spec.report import Problem
+from headrace.model.report import Problem
 from headrace_operator import metrics
 from headrace_operator.api import Api, ApiError
 from headrace_operator.autoscale.autoscaler import Autoscaler

@@ -7,7 +7,7 @@ import time
 import aiohttp
 import msgspec
 
-from headrace._spec.report import InstanceReport
+from headrace.model.report import InstanceReport
 from headrace_operator.kinds import Json
 from headrace_operator.observed import Instance
 from headrace_operator.plan.pod_spec import HTTP_PORT

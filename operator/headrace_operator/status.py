@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from headrace._spec.base import Model
+from headrace.model.base import Model
 from headrace_operator.size import Size
 
 MAX_STATE_LAYOUTS = 32

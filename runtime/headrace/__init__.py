@@ -1,14 +1,12 @@
 """Stateful, exactly-once Kafka stream apps. The names here and in headrace.testing are the whole API."""
 
-from headrace._data.serde_choices import Avro, JsonSchema, Protobuf, Serde
-from headrace._data.windowed import Windowed
-from headrace._errors import HeadraceError, InvalidTopologyError, RecordFailedError, SerdeUnavailable
-from headrace._topology.builder import Topology
-from headrace._topology.folds import Field
-from headrace._topology.functions import RecordContext, WithContext
-from headrace._topology.group_state_api import GroupState
-from headrace._topology.grouped import Grouped, GroupedStream
-from headrace._topology.processor_api import (
+from headrace._api.dsl.grouped import Grouped, GroupedStream
+from headrace._api.dsl.stream import Stream
+from headrace._api.dsl.table import GlobalTable, Table
+from headrace._api.dsl.topology import Topology
+from headrace._api.folds import Field
+from headrace._api.group_state import GroupState
+from headrace._api.processors import (
     KeyValueStore,
     Processor,
     ProcessorContext,
@@ -18,9 +16,11 @@ from headrace._topology.processor_api import (
     StoreSpec,
     WindowStore,
 )
-from headrace._topology.stream import Stream
-from headrace._topology.table import GlobalTable, Table
-from headrace._topology.windows import Watermark
+from headrace._api.user_code.functions import RecordContext, WithContext
+from headrace._api.windows import Watermark
+from headrace._errors import HeadraceError, InvalidTopologyError, RecordFailedError, SerdeUnavailable
+from headrace._serdes.serde_choices import Avro, JsonSchema, Protobuf, Serde
+from headrace._serdes.values.windowed import Windowed
 
 __all__ = [
     "Avro",

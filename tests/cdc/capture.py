@@ -16,7 +16,7 @@ from pathlib import Path
 from confluent_kafka import Message
 from confluent_kafka.schema_registry import SchemaRegistryClient
 
-from headrace._data.records import headers_as_text
+from headrace._serdes.records import headers_as_text
 from tests.cdc.captured import CAPTURE, EXAMPLE, SHOP
 from tests.harness.jvm import QUICK_START_FLAGS, java, maven_classpath
 from tests.harness.kafka import KafkaCluster, free_addresses

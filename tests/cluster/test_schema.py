@@ -5,8 +5,8 @@ import json
 import pytest
 
 from headrace._errors import InvalidSpecError
-from headrace._spec.kubectl_yaml import read_documents
-from headrace._spec.manifest import parse_app
+from headrace.model.kubectl_yaml import read_documents
+from headrace.model.manifest import parse_app
 from tests.cluster.apps import COPY, App, manifest
 from tests.harness.processes import CommandFailed
 

@@ -27,9 +27,9 @@ from unittest import mock
 
 from headrace import HeadraceError, Topology
 from headrace._cli.main import app as command
-from headrace._spec.app import StreamAppSpec
-from headrace._spec.kubectl_yaml import read_documents
-from headrace._spec.steps import VERBS
+from headrace.model.app import StreamAppSpec
+from headrace.model.kubectl_yaml import read_documents
+from headrace.model.steps import VERBS
 from tests.samples import EXAMPLES, ROOT, manifest
 
 PAGES = [ROOT / "README.md", EXAMPLES / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -14,7 +14,7 @@ from tests.samples import ROOT
 # Calls `interrupt` once, at the step of a commit that the file $TRIGGER names.
 AT_A_STEP = """
 import os, pathlib, signal
-from headrace._log.kafka import producer, writer
+from headrace._kafka.tasks import producer, writer
 from headrace._state import store
 
 trigger = pathlib.Path(os.environ["TRIGGER"])

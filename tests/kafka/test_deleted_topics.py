@@ -20,7 +20,8 @@ from tests.kafka.mishaps import (
 
 # Without the monitor's rebuild, only the commit's own check stands between the old offset and the new topic.
 BLIND_UNTIL_REFUSED = """
-from headrace._log.kafka import monitor, thread
+from headrace._kafka.topics import monitor
+from headrace._kafka import thread
 
 monitor._CHECK_EVERY_S = 3600
 roll_back = thread.StreamThread._roll_back

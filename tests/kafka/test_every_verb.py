@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 from headrace import Windowed
-from headrace._spec.steps import VERBS
+from headrace.model.steps import VERBS
 from headrace.testing import TestDriver
 from tests.kafka.json_records import eventually, in_every_partition, pairs, send
 

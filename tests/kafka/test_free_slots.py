@@ -6,7 +6,7 @@ from tests.kafka.counting import Counting
 # The first thread to give up a slot while the file that TRAP names exists dies at that point.
 DIES_BETWEEN_THE_ROUNDS = """
 import contextlib, os, signal
-from headrace._log.kafka.membership import Membership
+from headrace._kafka.ownership.membership import Membership
 
 def revoked(self, *arguments, original=Membership._revoked, **options):
     with contextlib.suppress(FileNotFoundError):

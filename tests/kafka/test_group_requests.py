@@ -12,7 +12,7 @@ ASKS_A_FROZEN_BROKER = """
 import os, signal, sys
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
-from headrace._log.kafka import groups
+from headrace._kafka.client import groups
 from tests.harness.processes import freeze
 
 servers, broker, group, ask = sys.argv[1], int(sys.argv[2]), sys.argv[3], getattr(groups, sys.argv[4])

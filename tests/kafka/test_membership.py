@@ -135,7 +135,7 @@ def test_r11_of_two_processes_with_one_name_the_older_exits_and_does_not_fight_b
 # While the file that MEMBER names exists, the consumer says that its id is the file's text.
 WITH_ANOTHER_ID = """
 import os, pathlib
-from headrace._log.kafka import thread
+from headrace._kafka import thread
 
 class Consumer(thread.Consumer):
     def memberid(self):

@@ -16,7 +16,7 @@ DEAD_LETTERS = {"deadLetterTopic": "$dead"}
 # Reads one batch for each file that appears.
 STEPPED_RESTORE = """
 import os, time
-from headrace._log.kafka import restore
+from headrace._kafka.tasks import restore
 
 restore._BATCH = 500
 step = restore.Restorer.step

@@ -4,8 +4,8 @@ import signal
 import pytest
 from confluent_kafka import KafkaException
 
-from headrace._log.kafka import offsets
-from headrace._log.kafka.offsets import OffsetQuery
+from headrace._kafka.client import offsets
+from headrace._kafka.client.offsets import OffsetQuery
 from tests.harness.processes import freeze
 from tests.harness.waiting import wait_for
 

@@ -27,7 +27,7 @@ STEPS = """
 """
 HELD_RESTORE = """
 import os, time
-from headrace._log.kafka.restore import Restorer
+from headrace._kafka.tasks.restore import Restorer
 
 step = Restorer.step
 

@@ -2,14 +2,14 @@ import shutil
 
 import pytest
 
-from headrace._data.keys import encode_key
+from headrace._serdes.stored.keys import encode_key
 from headrace._state.store import encode_row
 from tests.harness.waiting import wait_for
 from tests.kafka.counting import COUNT_STEPS, Counting, transactional_producer
 
 SLOW_RESTORE = """
 import os, time
-from headrace._log.kafka import restore
+from headrace._kafka.tasks import restore
 
 restore._BATCH = 100
 step = restore.Restorer.step

@@ -15,10 +15,10 @@ from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, Proto
 from confluent_kafka.serialization import SerializationContext
 
 import headrace
-from headrace._log.registry.choose import use_registry
-from headrace._spec.kafka import SchemaRegistry
-from headrace._topology.plan import Plan
-from headrace._topology.settings import Settings
+from headrace._compile.plan.plan import Plan
+from headrace._compile.plan.settings import Settings
+from headrace._registry.choose import use_registry
+from headrace.model.kafka import SchemaRegistry
 from tests.harness.certificates import Authority
 from tests.harness.json_server import json_server
 from tests.harness.registry import schema_registry

@@ -13,10 +13,10 @@ from confluent_kafka import ConsumerGroupTopicPartitions
 
 from headrace import HeadraceError
 from headrace._cli.reset import reset_app
-from headrace._log.kafka import purge
-from headrace._log.kafka.clients import ClientSettings
-from headrace._spec.manifest import read_manifest
-from headrace._topology.loading import load_plan
+from headrace._compile.yaml.loading import load_plan
+from headrace._kafka.client.clients import ClientSettings
+from headrace._kafka.topics import purge
+from headrace.model.manifest import read_manifest
 from tests.harness.json_server import json_server
 from tests.harness.secured_kafka import PLAIN_PASSWORD, PLAIN_USER, SecuredKafka
 from tests.harness.waiting import wait_for

@@ -18,7 +18,7 @@ STEPS = """
 # The thread dies once inside a step, once just after one, and once before its files are relabelled.
 CRASHES = """
 import os, signal
-from headrace._log.kafka.ledger import store_moves, store_recovery
+from headrace._kafka.tasks.ledger import store_moves, store_recovery
 
 store_moves._FIRST_STEP_BYTES, store_moves._QUICK_STEP_S = 32 << 10, 0
 step, checkpoint, steps = store_moves.StoreMoves.step, store_recovery.Checkpoint, []

@@ -8,7 +8,7 @@ from tests.kafka.counting import Counting
 FIRST_IS_STRANDED = """
 from confluent_kafka import Consumer
 from confluent_kafka.admin import AdminClient
-from headrace._log.kafka import thread
+from headrace._kafka import thread
 
 NOWHERE = {"bootstrap.servers": ""}
 
@@ -41,7 +41,7 @@ def test_a_thread_replaces_clients_that_reach_no_broker(app, strand):
 
 
 FIRST_ADMIN_IS_STRANDED = """
-from headrace._log.kafka import clients
+from headrace._kafka.client import clients
 
 def stranded(settings, original=clients.AdminClient):
     clients.AdminClient = original

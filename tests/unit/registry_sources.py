@@ -1,14 +1,14 @@
 """A source that asks a registry, which those of the test driver never do."""
 
 import headrace
+from headrace._compile.plan.plan import Plan
+from headrace._compile.plan.settings import Settings
+from headrace._embedded.topics import LogRecord
 from headrace._engine.decoding import decoder_for
-from headrace._log.embedded.topics import LogRecord
-from headrace._log.registry.choose import use_registry
-from headrace._processors.context import NO_NODES, Context
-from headrace._processors.failures import StepError
-from headrace._spec.kafka import SchemaRegistry
-from headrace._topology.plan import Plan
-from headrace._topology.settings import Settings
+from headrace._registry.choose import use_registry
+from headrace._verbs.context import NO_NODES, Context
+from headrace._verbs.failures import StepError
+from headrace.model.kafka import SchemaRegistry
 
 
 def decode_with_registry(url, records, **options):

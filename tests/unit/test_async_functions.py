@@ -5,9 +5,9 @@ import functools
 import pytest
 
 from headrace import Field, HeadraceError, Processor, Serde, Topology, WithContext
-from headrace._spec.manifest import parse_app
-from headrace._topology.check import check_app
-from headrace._topology.loading import load_plan
+from headrace._compile.yaml.check import check_app
+from headrace._compile.yaml.loading import load_plan
+from headrace.model.manifest import parse_app
 from headrace.testing import TestDriver
 from tests.samples import manifest
 from tests.unit.embedded import driver_for

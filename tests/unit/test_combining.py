@@ -4,8 +4,8 @@ import math
 
 import pytest
 
-from headrace._data.envelope import Combined, open_envelope
-from headrace._log.embedded.topics import EmbeddedLog
+from headrace._embedded.topics import EmbeddedLog
+from headrace._serdes.stored.envelope import Combined, open_envelope
 from tests.unit.embedded import driver_for
 
 FIELDS = "{records: count(), total: sum(value), least: min(value), most: max(value)}"

@@ -1,6 +1,6 @@
 import pytest
 
-from headrace._log.kafka.commit_size import CommitSize
+from headrace._kafka.tasks.commit_size import CommitSize
 
 
 def after(records, seconds):

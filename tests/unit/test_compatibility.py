@@ -2,11 +2,11 @@ import msgspec
 import pytest
 import yaml
 
+from headrace._compile.evolution.compatibility import in_brief, misreadings, signatures, strandings
+from headrace._compile.evolution.lineage import Entry, Home, Lineage
+from headrace._compile.yaml.check import check_app
 from headrace._errors import StateUnreadableError
-from headrace._spec.manifest import parse_app, read_manifest
-from headrace._topology.check import check_app
-from headrace._topology.compatibility import in_brief, misreadings, signatures, strandings
-from headrace._topology.lineage import Entry, Home, Lineage
+from headrace.model.manifest import parse_app, read_manifest
 from tests.samples import EXAMPLES, manifest
 
 SOURCE = "stream: {topic: in}"

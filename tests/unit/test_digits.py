@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from headrace import JsonSchema, Serde, Topology
-from headrace._data.codec import pack, unpack
-from headrace._data.digits import json_reader_for
-from headrace._data.serdes import VALUE_SERDES
+from headrace._serdes.serdes import VALUE_SERDES
+from headrace._serdes.stored.codec import pack, unpack
+from headrace._serdes.values.digits import json_reader_for
 from headrace.testing import TestDriver
 from tests.samples import HEADRACE, manifest
 from tests.unit.embedded import driver_for

@@ -1,6 +1,6 @@
 import pytest
 
-from headrace._log.kafka.end_history import EndHistory
+from headrace._kafka.topics.end_history import EndHistory
 
 
 def history_of(samples):

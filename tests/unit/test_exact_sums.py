@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace._data import sums
-from headrace._data.codec import pack, unpack
+from headrace._serdes.stored.codec import pack, unpack
+from headrace._serdes.values import sums
 from tests.unit.embedded import driver_for
 
 NUMBERS = st.floats(allow_nan=False) | st.floats(-1e6, 1e6) | st.integers() | st.integers(-9, 9)

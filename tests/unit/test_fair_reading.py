@@ -1,6 +1,6 @@
 """Which partitions are fetched under a backlog."""
 
-from headrace._log.kafka.turns import Turns
+from headrace._kafka.tasks.turns import Turns
 
 A, B, C = (("orders", number) for number in range(3))
 

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace._data import codec
-from headrace._data.envelope import open_envelope, seal_envelope
-from headrace._data.keys import decode_key, encode_key
-from headrace._data.serdes import KEY_SERDES, VALUE_SERDES
 from headrace._errors import StateUnreadableError
+from headrace._serdes.serdes import KEY_SERDES, VALUE_SERDES
+from headrace._serdes.stored import codec
+from headrace._serdes.stored.envelope import open_envelope, seal_envelope
+from headrace._serdes.stored.keys import decode_key, encode_key
 from headrace._state.store import decode_row, encode_row
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary()

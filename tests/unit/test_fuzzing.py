@@ -8,11 +8,11 @@ import warnings
 
 import pytest
 
+from headrace._api.user_code.expressions import RECORD_VARIABLES, CodeNames, parse_expression
+from headrace._compile.yaml.check import check_app
 from headrace._errors import InvalidSpecError
-from headrace._spec.durations import format_duration, parse_duration
-from headrace._spec.manifest import open_manifest
-from headrace._topology.check import check_app
-from headrace._topology.expressions import RECORD_VARIABLES, CodeNames, parse_expression
+from headrace.model.durations import format_duration, parse_duration
+from headrace.model.manifest import open_manifest
 from headrace.testing import TestDriver
 from tests.samples import EXAMPLES, manifest
 

@@ -1,9 +1,9 @@
 import pytest
 
 from headrace import HeadraceError
-from headrace._log.kafka.clients import ClientSettings
-from headrace._spec.credentials import Credential
-from headrace._spec.manifest import parse_app
+from headrace._kafka.client.clients import ClientSettings
+from headrace.model.credentials import Credential
+from headrace.model.manifest import parse_app
 from headrace_operator.plan.pod_spec import AppDefaults, pod_spec
 from tests.samples import manifest
 

@@ -13,10 +13,10 @@ import pydantic
 import pytest
 
 from headrace import Processor, StoreSpec, Topology, Windowed
-from headrace._data.digits import read_float
-from headrace._data.identity.encoders import home_encoder, key_encoder
-from headrace._data.identity.equality import same_key
-from headrace._data.serdes import KEY_SERDES
+from headrace._serdes.identity.encoders import home_encoder, key_encoder
+from headrace._serdes.identity.equality import same_key
+from headrace._serdes.serdes import KEY_SERDES
+from headrace._serdes.values.digits import read_float
 from headrace.testing import TestDriver
 from tests.unit.embedded import driver_for, rows
 

@@ -4,15 +4,15 @@ import msgspec
 import pytest
 from confluent_kafka import consistent
 
+from headrace._compile.evolution.compatibility import added_signatures, signatures
+from headrace._compile.evolution.lineage import Entry, Home, Keys, Lineage
+from headrace._compile.graph.nodes import Repartition
+from headrace._compile.graph.parts import looping_repartitions
+from headrace._compile.plan.layout import fitted, lay_out
+from headrace._compile.plan.placement import Placement
+from headrace._compile.yaml.check import check_app
 from headrace._errors import TopicMismatchError
-from headrace._spec.manifest import parse_app
-from headrace._topology.check import check_app
-from headrace._topology.compatibility import added_signatures, signatures
-from headrace._topology.layout import fitted, lay_out
-from headrace._topology.lineage import Entry, Home, Keys, Lineage
-from headrace._topology.nodes import Repartition
-from headrace._topology.parts import looping_repartitions
-from headrace._topology.placement import Placement
+from headrace.model.manifest import parse_app
 from tests.samples import manifest
 from tests.unit.embedded import driver_for, rows
 

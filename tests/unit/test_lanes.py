@@ -4,17 +4,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from headrace._data.codec import pack
-from headrace._data.envelope import seal_envelope, seal_ordered
-from headrace._data.event_time import NO_TIME
-from headrace._data.records import Position
+from headrace._embedded.topics import LogRecord
 from headrace._engine.clocks import StreamTime
 from headrace._engine.metadata import write_metadata
 from headrace._engine.order.lanes import MAX_LANES, OrderedInput, RepartitionInput
 from headrace._engine.order.merging import InputMerger
 from headrace._engine.order.spill import Room
 from headrace._engine.order.survey import Sender, Survey, Upstream
-from headrace._log.embedded.topics import LogRecord
+from headrace._serdes.records import Position
+from headrace._serdes.stored.codec import pack
+from headrace._serdes.stored.envelope import seal_envelope, seal_ordered
+from headrace._serdes.values.event_time import NO_TIME
 
 
 def ordered(sender, time):

@@ -5,10 +5,10 @@ import itertools
 
 import pytest
 
+from headrace._embedded import runner
 from headrace._engine import timekeeper
-from headrace._log.embedded import runner
-from headrace._processors import outbox, tables
-from headrace._processors.joins import streams
+from headrace._verbs import outbox, tables
+from headrace._verbs.joins import streams
 from tests.memory_disk import memory_disks
 from tests.unit.embedded import driver_for, rows
 

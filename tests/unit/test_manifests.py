@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from headrace._compile.yaml.check import check_app
 from headrace._errors import InvalidSpecError
-from headrace._spec.kubectl_yaml import read_documents
-from headrace._spec.manifest import parse_app
-from headrace._topology.check import check_app
+from headrace.model.kubectl_yaml import read_documents
+from headrace.model.manifest import parse_app
 from tests.samples import manifest
 
 STREAM = {"stream": {"topic": "in"}}

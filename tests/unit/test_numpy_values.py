@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from headrace import HeadraceError
-from headrace._data.codec import pack, unpack
+from headrace._serdes.stored.codec import pack, unpack
 from tests.unit.embedded import driver_for
 
 WRITTEN = {

@@ -1,7 +1,7 @@
 import pytest
 
-from headrace._log.kafka import pace
-from headrace._log.kafka.pace import LONGEST_PASS_S, Pace, in_slices
+from headrace._kafka.tasks import pace
+from headrace._kafka.tasks.pace import LONGEST_PASS_S, Pace, in_slices
 
 
 class Queue:

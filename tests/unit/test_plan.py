@@ -3,12 +3,12 @@ import re
 import pytest
 
 import headrace
+from headrace._compile.plan.layout import lay_out
+from headrace._compile.plan.plan import Plan
+from headrace._compile.plan.settings import Settings
+from headrace._compile.yaml.check import check_app
 from headrace._errors import TopicMismatchError
-from headrace._spec.manifest import parse_app, read_manifest
-from headrace._topology.check import check_app
-from headrace._topology.layout import lay_out
-from headrace._topology.plan import Plan
-from headrace._topology.settings import Settings
+from headrace.model.manifest import parse_app, read_manifest
 from tests.samples import WORDCOUNT, manifest
 
 

@@ -7,12 +7,12 @@ from urllib.parse import urlencode
 import pytest
 
 from headrace import HeadraceError, Windowed
-from headrace._data.keys import encode_key
 from headrace._instance.queries import scan
 from headrace._instance.queries.address import advertised_address
 from headrace._instance.queries.layouts import layout_for, layouts
 from headrace._instance.queries.messages import RefusedError, merged
 from headrace._instance.queries.parameters import cursor, parse_query
+from headrace._serdes.stored.keys import encode_key
 from tests.unit.embedded import driver_for
 
 CODE = """

@@ -9,10 +9,10 @@ import pydantic
 import pytest
 
 import headrace
-from headrace._data import codec
-from headrace._log.registry.choose import use_registry
-from headrace._spec.manifest import parse_app
-from headrace._topology.loading import load_plan
+from headrace._compile.yaml.loading import load_plan
+from headrace._registry.choose import use_registry
+from headrace._serdes.stored import codec
+from headrace.model.manifest import parse_app
 from tests.samples import manifest
 from tests.schemas import AVRO, JSON_SCHEMA, OrderMessage
 from tests.unit.embedded import run_command, run_records

@@ -9,9 +9,9 @@ from jsonschema import Draft202012Validator
 
 from headrace import HeadraceError
 from headrace._cli.init import write_starter
-from headrace._spec.editor_schema import render_editor_schema
-from headrace._spec.kubectl_yaml import read_documents
-from headrace._spec.manifest import read_manifest
+from headrace.model.editor_schema import render_editor_schema
+from headrace.model.kubectl_yaml import read_documents
+from headrace.model.manifest import read_manifest
 from tests.samples import EXAMPLES, manifest
 
 STREAM = {"stream": {"topic": "in"}}

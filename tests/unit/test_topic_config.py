@@ -3,7 +3,7 @@
 import pytest
 from pydantic import ValidationError
 
-from headrace._spec.kafka import Kafka
+from headrace.model.kafka import Kafka
 
 
 def kafka(**fields):

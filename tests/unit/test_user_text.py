@@ -9,12 +9,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import headrace
 from headrace._cli.explain import as_mermaid
+from headrace._compile.plan.plan import Plan
+from headrace._compile.plan.settings import Settings
 from headrace._instance.logs import configure_logging
 from headrace._instance.metrics import InstanceCollector
 from headrace._instance.supervisor import Snapshot
-from headrace._spec.report import InstanceReport
-from headrace._topology.plan import Plan
-from headrace._topology.settings import Settings
+from headrace.model.report import InstanceReport
 
 TEXT = 'é"]\\ \x1b[2J\x9b\u202e<b>\r\n12:00:00 ERROR forged'
 

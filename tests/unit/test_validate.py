@@ -8,7 +8,7 @@ import pytest
 
 from headrace._cli.validate import validate_files
 from headrace._errors import InvalidSpecError
-from headrace._spec.manifest import read_manifest
+from headrace.model.manifest import read_manifest
 from tests.samples import HEADRACE, manifest
 
 APP = """\

@@ -1,6 +1,6 @@
 """One app's autoscaler: measures its pods, and decides when their reports can be trusted."""
 
-from headrace._spec.report import Problem
+from headrace.model.report import Problem
 from headrace_operator.autoscale import sleep
 from headrace_operator.autoscale.load import Load
 from headrace_operator.autoscale.meter import Meter, Reading

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from headrace._spec.report import InputReport, TaskReport, ThreadReport
+from headrace.model.report import InputReport, TaskReport, ThreadReport
 from headrace_operator.autoscale.load import Load, SlotLoad
 
 Reading = Mapping[tuple[str, int], ThreadReport]

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from headrace._instance.memory import is_too_small
-from headrace._spec.app import StreamAppSpec
-from headrace._spec.autoscale import Autoscale
-from headrace._spec.durations import parse_duration
-from headrace._spec.memory import memory_limit
-from headrace._spec.workload import parse_quantity
+from headrace.model.app import StreamAppSpec
+from headrace.model.autoscale import Autoscale
+from headrace.model.durations import parse_duration
+from headrace.model.memory import memory_limit
+from headrace.model.workload import parse_quantity
 from headrace_operator.size import Size
 
 # A pod learns where its inputs end twice a second, so a shorter window would mostly measure that.

@@ -2,7 +2,7 @@
 
 import re
 
-from headrace._spec.report import Problem
+from headrace.model.report import Problem
 from headrace_operator.autoscale.meter import Reading
 from headrace_operator.observed import Observed, revision_of
 from headrace_operator.plan.totals import add_up

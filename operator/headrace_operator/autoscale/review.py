@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from headrace._spec.report import Problem
+from headrace.model.report import Problem
 from headrace_operator.autoscale.autoscaler import Autoscaler, first_decision
 from headrace_operator.autoscale.policy import Policy
 from headrace_operator.autoscale.readings import NOT_ACCEPTED, take_reading

@@ -7,7 +7,7 @@ the next one, so an operator that restarts waits longer, and never acts differen
 import math
 from datetime import UTC, datetime, timedelta
 
-from headrace._spec.report import Problem
+from headrace.model.report import Problem
 from headrace_operator.autoscale import sentences, sizing
 from headrace_operator.autoscale.load import Load
 from headrace_operator.autoscale.patience import Peak, Streak

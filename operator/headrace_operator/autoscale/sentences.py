@@ -1,6 +1,6 @@
 """The numbers behind a decision, for people."""
 
-from headrace._spec.report import Problem
+from headrace.model.report import Problem
 from headrace_operator.autoscale.load import Load
 from headrace_operator.autoscale.policy import Policy
 from headrace_operator.size import Size

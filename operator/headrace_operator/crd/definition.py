@@ -2,7 +2,7 @@
 
 import yaml
 
-from headrace._spec.app import StreamApp, StreamAppSpec
+from headrace.model.app import StreamApp, StreamAppSpec
 from headrace_operator.crd.rules import NAME_RULES, SPEC_ADDITIONS, STATUS_ADDITIONS
 from headrace_operator.crd.schema import structural_schema
 from headrace_operator.kinds import STREAM_APP, Json

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from headrace._spec.editor_schema import render_editor_schema
+from headrace.model.editor_schema import render_editor_schema
 from headrace_operator.crd.definition import NAME, render
 from headrace_operator.crd.reference import render_reference
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from headrace._spec.app import StreamAppSpec
-from headrace._spec.base import MAX_NAME_LENGTH, MAX_TOPIC_LENGTH
-from headrace._spec.editor_schema import json_schema
+from headrace.model.app import StreamAppSpec
+from headrace.model.base import MAX_NAME_LENGTH, MAX_TOPIC_LENGTH
+from headrace.model.editor_schema import json_schema
 from headrace_operator.kinds import STREAM_APP, Json
 from headrace_operator.status import Status
 

@@ -1,8 +1,8 @@
 """What the API server checks beyond types and bounds, keyed by the model's classes and fields."""
 
-from headrace._spec.app import APP_NAME_PATTERN, MAX_APP_NAME_LENGTH
-from headrace._spec.autoscale import LONGEST_TIME, SHORTEST_TIME, TIME_FIELDS
-from headrace._spec.durations import DURATION_PATTERN
+from headrace.model.app import APP_NAME_PATTERN, MAX_APP_NAME_LENGTH
+from headrace.model.autoscale import LONGEST_TIME, SHORTEST_TIME, TIME_FIELDS
+from headrace.model.durations import DURATION_PATTERN
 from headrace_operator.kinds import Json
 
 _RECREATE = "delete the StreamApp but not its topics, and create it again to restore its state from Kafka"

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from headrace._spec.app import StreamApp
-from headrace._spec.workload import PodMetadata
+from headrace.model.app import StreamApp
+from headrace.model.workload import PodMetadata
 from headrace_operator.kinds import (
     APP_LABEL,
     APPLIED_ANNOTATION,

@@ -3,9 +3,9 @@
 A StatefulSet's claim template cannot change. So it keeps its first size, and a new claim grows once bound.
 """
 
-from headrace._spec.app import StreamApp
-from headrace._spec.report import Problem
-from headrace._spec.workload import parse_quantity
+from headrace.model.app import StreamApp
+from headrace.model.report import Problem
+from headrace.model.workload import parse_quantity
 from headrace_operator.kinds import CLAIM, Json
 from headrace_operator.observed import Observed
 from headrace_operator.plan.actions import Apply, Event

@@ -3,8 +3,8 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from headrace._spec.app import StreamApp
-from headrace._spec.report import Problem
+from headrace.model.app import StreamApp
+from headrace.model.report import Problem
 from headrace_operator.autoscale.review import Review
 from headrace_operator.kinds import APP_LABEL
 from headrace_operator.observed import Instance, Observed

@@ -6,9 +6,9 @@ The Job and its ConfigMap do not belong to the app, or a foreground deletion wou
 from datetime import datetime
 from typing import NamedTuple
 
-from headrace._spec.app import StreamApp
-from headrace._spec.report import Problem
-from headrace._spec.workload import PodMetadata
+from headrace.model.app import StreamApp
+from headrace.model.report import Problem
+from headrace.model.workload import PodMetadata
 from headrace_operator.kinds import (
     CONFIG_MAP,
     FIELD_MANAGER,

@@ -9,7 +9,7 @@ import json
 from functools import reduce
 from typing import Any
 
-from headrace._spec.report import Problem
+from headrace.model.report import Problem
 from headrace_operator.kinds import APP_LABEL, APPLIED_ANNOTATION, FIELD_MANAGER, Json, Kind
 from headrace_operator.observed import annotations_of, labels_of
 from headrace_operator.plan.actions import Action, Apply, Delete, Event, Patch

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from headrace._spec.report import Problem
+from headrace.model.report import Problem
 from headrace_operator.observed import Instance, Observed
 from headrace_operator.plan.pod_spec import HTTP_PORT
 

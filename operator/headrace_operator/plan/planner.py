@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from headrace._spec.report import Problem
+from headrace.model.report import Problem
 from headrace_operator.kinds import CONFIG_MAP, DISRUPTION_BUDGET, SERVICE, STATEFUL_SET
 from headrace_operator.observed import Observed, revision_of
 from headrace_operator.plan.actions import Action, Event

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from headrace._spec.app import StreamAppSpec
-from headrace._spec.credentials import SECRETS_DIR, credentials_in
+from headrace.model.app import StreamAppSpec
+from headrace.model.credentials import SECRETS_DIR, credentials_in
 from headrace_operator.kinds import THREADS_ANNOTATION, Json
 from headrace_operator.observed import CONTAINER_NAME
 from headrace_operator.plan.overlay import overlay

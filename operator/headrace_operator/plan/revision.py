@@ -5,7 +5,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from headrace._spec.app import StreamApp
+from headrace.model.app import StreamApp
 from headrace_operator.plan.pod_spec import AppDefaults, pod_spec
 
 _CHANGES_WITHOUT_RESTART = {"autoscale", "on_delete", "parallelism", "storage", "suspend"}

@@ -6,7 +6,7 @@ So a surplus pod is first drained: told to run no threads, which makes it commit
 
 from datetime import datetime, timedelta
 
-from headrace._spec.app import StreamAppSpec
+from headrace.model.app import StreamAppSpec
 from headrace_operator.kinds import DRAINING_SINCE_ANNOTATION, POD, REMINDED_AT_ANNOTATION, THREADS_ANNOTATION
 from headrace_operator.observed import Instance, Observed, annotations_of
 from headrace_operator.plan.actions import Action, Event, Patch

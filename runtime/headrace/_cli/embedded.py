@@ -12,11 +12,11 @@ from headrace._cli.files.progress import progress_bar
 from headrace._cli.files.records import record_line
 from headrace._cli.files.runs import FileRun
 from headrace._cli.validate import warn_of_entrypoint
+from headrace._compile.yaml.loading import load_plan
+from headrace._embedded.topics import LogRecord
+from headrace._embedded.user_records import UserRecords
 from headrace._instance.logs import command_log
-from headrace._log.embedded.topics import LogRecord
-from headrace._log.embedded.user_records import UserRecords
-from headrace._spec.app import StreamApp
-from headrace._topology.loading import load_plan
+from headrace.model.app import StreamApp
 
 _LEFT_OUT = {"late": "came late", "dropped": "left out for a null key or value", "errors": "failed"}
 

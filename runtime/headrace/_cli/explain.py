@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from headrace._cli.files.runs import FileRun
 from headrace._cli.savings import compare
 from headrace._cli.validate import warn_of_entrypoint
+from headrace._compile.graph import nodes
+from headrace._compile.plan.analysis import combinable_aggregate, reusable_sources
+from headrace._compile.plan.plan import Plan
+from headrace._compile.plan.settings import Settings
+from headrace._compile.yaml.from_steps import topology_from_steps
+from headrace._compile.yaml.loading import load_topology
 from headrace._instance.logs import printable
-from headrace._spec.app import StreamApp
-from headrace._topology import nodes
-from headrace._topology.analysis import combinable_aggregate, reusable_sources
-from headrace._topology.from_steps import topology_from_steps
-from headrace._topology.loading import load_topology
-from headrace._topology.plan import Plan
-from headrace._topology.settings import Settings
+from headrace.model.app import StreamApp
 
 _PARTS = {
     nodes.ToStream: "the table's updates",

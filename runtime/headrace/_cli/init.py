@@ -10,8 +10,8 @@ from string import Template
 
 from headrace._errors import HeadraceError
 from headrace._instance.logs import printable
-from headrace._spec.app import APP_NAME_PATTERN, MAX_APP_NAME_LENGTH
-from headrace._spec.editor_schema import render_editor_schema
+from headrace.model.app import APP_NAME_PATTERN, MAX_APP_NAME_LENGTH
+from headrace.model.editor_schema import render_editor_schema
 
 _PLACEHOLDER_REGISTRY = "registry.example.com"
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from headrace._errors import HeadraceError
-from headrace._spec.app import GROUP
+from headrace.model.app import GROUP
 
 TIMEOUT_S = 5
 

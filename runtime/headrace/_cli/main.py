@@ -28,8 +28,8 @@ from headrace._cli.options import (
 from headrace._cli.validate import check_manifest, validate_files
 from headrace._errors import HeadraceError, InvalidSpecError, SerdeUnavailable
 from headrace._instance.logs import command_log, configure_logging, log_crashes
-from headrace._spec.app import StreamApp
-from headrace._spec.manifest import open_manifest
+from headrace.model.app import StreamApp
+from headrace.model.manifest import open_manifest
 
 if TYPE_CHECKING:
     from headrace._cli.files.runs import FileRun
@@ -229,7 +229,7 @@ def top(
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of a StreamApp, for editors."""
-    from headrace._spec.editor_schema import render_editor_schema
+    from headrace.model.editor_schema import render_editor_schema
 
     print(render_editor_schema(), end="")
 

@@ -4,11 +4,11 @@ from itertools import groupby
 
 import typer
 
+from headrace._compile.yaml.check import check_app
+from headrace._compile.yaml.loading import load_plan
 from headrace._errors import HeadraceError
-from headrace._log.kafka.reset import Move, open_reset
-from headrace._spec.app import StreamApp, check_start
-from headrace._topology.check import check_app
-from headrace._topology.loading import load_plan
+from headrace._kafka.reset import Move, open_reset
+from headrace.model.app import StreamApp, check_start
 
 
 def reset_app(app: StreamApp, to: str | None, for_good: bool, confirmed: bool, dry_run: bool) -> None:

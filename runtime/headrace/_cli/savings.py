@@ -6,11 +6,11 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
+from headrace._api.dsl.topology import Topology
 from headrace._cli.files.runs import FileRun
+from headrace._compile.plan.plan import Plan
+from headrace._compile.plan.settings import Settings
 from headrace._errors import InvalidInputError
-from headrace._topology.builder import Topology
-from headrace._topology.plan import Plan
-from headrace._topology.settings import Settings
 
 
 def compare(topology: Topology, settings: Settings, sample: FileRun) -> Iterator[str]:

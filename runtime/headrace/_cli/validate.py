@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from headrace._compile.plan.plan import Plan
+from headrace._compile.yaml.check import check_app
 from headrace._errors import Fault, InvalidSpecError
 from headrace._instance.logs import command_log, printable
-from headrace._spec.app import APP_NAME_PATTERN, MAX_APP_NAME_LENGTH, StreamApp
-from headrace._spec.manifest import Manifest, open_manifests
-from headrace._topology.check import check_app
-from headrace._topology.plan import Plan
+from headrace.model.app import APP_NAME_PATTERN, MAX_APP_NAME_LENGTH, StreamApp
+from headrace.model.manifest import Manifest, open_manifests
 
 
 def check_manifest(manifest: Manifest) -> StreamApp:

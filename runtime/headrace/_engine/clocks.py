@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from headrace._data.event_time import END_OF_TIME, NO_TIME
-from headrace._topology.windows import Watermark, optional_duration
+from headrace._api.windows import Watermark, optional_duration
+from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
 
 Reading = tuple[int, bool]
 """A time, and whether its source is idle."""

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from headrace._data.codec import UNSTORABLE
-from headrace._data.records import Outgoing, Position
 from headrace._engine.task import Task
 from headrace._errors import RecordFailedError
+from headrace._serdes.records import Outgoing, Position
+from headrace._serdes.stored.codec import UNSTORABLE
 from headrace._state.disk import Row
 from headrace._state.row_size import check_rows
 from headrace._state.store import Store

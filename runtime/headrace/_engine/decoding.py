@@ -4,18 +4,18 @@ from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any
 
-from headrace._data.digits import json_reader_for, read_json
-from headrace._data.envelope import NOT_A_RECORD
-from headrace._data.records import RawRecord
-from headrace._data.schema_ids import KEY_ID, VALUE_ID, with_schema_id
-from headrace._data.serde_choices import RegistrySerde
-from headrace._data.serdes import json_advice
+from headrace._compile.graph.nodes import Reader
 from headrace._engine.implausible_times import TimeWatch
 from headrace._engine.source_coders import fields_decoder, key_decoder, may_hide_faults, value_decoder
 from headrace._engine.source_time import TimeFaults, event_time_function
-from headrace._processors.context import Context
-from headrace._processors.failures import StepError
-from headrace._topology.nodes import Reader
+from headrace._serdes.records import RawRecord
+from headrace._serdes.schema_ids import KEY_ID, VALUE_ID, with_schema_id
+from headrace._serdes.serde_choices import RegistrySerde
+from headrace._serdes.serdes import json_advice
+from headrace._serdes.stored.envelope import NOT_A_RECORD
+from headrace._serdes.values.digits import json_reader_for, read_json
+from headrace._verbs.context import Context
+from headrace._verbs.failures import StepError
 
 # Key, value, timestamp and the raw record. A watermark, or the StepError of a record that cannot be
 # decoded, keeps its place in the queue as a value, with NOT_A_RECORD for a timestamp.

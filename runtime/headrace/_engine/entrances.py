@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from headrace._processors.aggregation import StreamAggregator
-from headrace._processors.base import TaskProcessor
-from headrace._processors.context import Context
-from headrace._processors.respelling import Spell, stored_spelling
+from headrace._compile.graph import nodes
 from headrace._state.speller import Speller
-from headrace._topology import nodes
+from headrace._verbs.aggregation import StreamAggregator
+from headrace._verbs.base import TaskProcessor
+from headrace._verbs.context import Context
+from headrace._verbs.respelling import Spell, stored_spelling
 
 Receiver = Callable[..., None]
 

@@ -5,11 +5,18 @@ from collections.abc import Callable, Iterable
 from datetime import timedelta
 from functools import partial
 
-from headrace._data.event_time import END_OF_TIME, EPOCH, PER_SECOND, UNIT_NAMES, TimeUnit, wall_clock
+from headrace._api.user_code.expressions import Expression
+from headrace._compile.graph.nodes import Reader
+from headrace._compile.plan.plan import Plan
 from headrace._engine.source_warnings import warn_once
-from headrace._topology.expressions import Expression
-from headrace._topology.nodes import Reader
-from headrace._topology.plan import Plan
+from headrace._serdes.values.event_time import (
+    END_OF_TIME,
+    EPOCH,
+    PER_SECOND,
+    UNIT_NAMES,
+    TimeUnit,
+    wall_clock,
+)
 
 Doubt = Callable[[int], str | None]
 

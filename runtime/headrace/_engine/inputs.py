@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from headrace._data.event_time import END_OF_TIME, NO_TIME, UNTIMED
-from headrace._data.records import Position, RawRecord
 from headrace._engine.clocks import StreamTime
 from headrace._engine.decoding import Decoded, Decoder
 from headrace._engine.metadata import read_metadata
 from headrace._engine.order.marks import Marks
 from headrace._engine.order.spill import Room
 from headrace._engine.order.survey import NO_SURVEY, Survey
-from headrace._processors.context import Context, Forward
+from headrace._serdes.records import Position, RawRecord
+from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME, UNTIMED
+from headrace._verbs.context import Context, Forward
 
 _UNSURVEYED = 2**63
 # How far to look for the record that places a run of tombstones in time.

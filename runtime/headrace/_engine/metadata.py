@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from headrace._data.records import Position
 from headrace._errors import StateUnreadableError
+from headrace._serdes.records import Position
 
 # Format 1 stops at this number, and so never runs a task whose stores or offsets it would misread.
 _FORMAT_KEY, _FORMAT = "headrace", 2

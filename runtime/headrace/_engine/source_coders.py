@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from headrace._data.cdc import connect, debezium
-from headrace._data.models import ModelReader
-from headrace._data.serde_choices import Avro, RegistrySerde, SerdeChoice, TypedJson
-from headrace._data.serdes import Coder, json_fields_decoder
+from headrace._compile.graph.nodes import Reader
+from headrace._compile.plan.plan import Plan
+from headrace._compile.plan.read_fields import fields_read
 from headrace._engine.source_warnings import warn_once
-from headrace._topology.nodes import Reader
-from headrace._topology.plan import Plan
-from headrace._topology.read_fields import fields_read
+from headrace._serdes.cdc import connect, debezium
+from headrace._serdes.models import ModelReader
+from headrace._serdes.serde_choices import Avro, RegistrySerde, SerdeChoice, TypedJson
+from headrace._serdes.serdes import Coder, json_fields_decoder
 
 Decode = Callable[[bytes], Any]
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Sequence
 
-from headrace._data.envelope import NOT_A_RECORD
-from headrace._data.keys import encode_key
-from headrace._data.records import RawRecord
+from headrace._compile.graph.nodes import Reader
 from headrace._engine.decoding import decoder_for
-from headrace._processors.context import Context
-from headrace._processors.failures import too_deep
+from headrace._serdes.records import RawRecord
+from headrace._serdes.stored.envelope import NOT_A_RECORD
+from headrace._serdes.stored.keys import encode_key
 from headrace._state.disk import Row
 from headrace._state.speller import Speller
 from headrace._state.store import Store, encode_row
-from headrace._topology.nodes import Reader
+from headrace._verbs.context import Context
+from headrace._verbs.failures import too_deep
 
 
 def row_decoder(node: Reader, context: Context, store: Store) -> Callable[[Sequence[RawRecord]], list[Row]]:

@@ -5,16 +5,23 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
 
-from headrace._data.event_time import UNIT_NAMES, UNTIMED, YEAR_10000, TimeUnit, as_number, to_timestamp
-from headrace._data.plain import plain
+from headrace._api.user_code.expressions import Expression
+from headrace._api.windows import optional_duration
+from headrace._compile.graph.nodes import Reader, Source
 from headrace._engine.implausible_times import likely_unit
-from headrace._processors.codegen import RECORD, FunctionWriter
-from headrace._processors.context import Context
-from headrace._spec.durations import format_duration
-from headrace._spec.spelling import closest
-from headrace._topology.expressions import Expression
-from headrace._topology.nodes import Reader, Source
-from headrace._topology.windows import optional_duration
+from headrace._serdes.values.event_time import (
+    UNIT_NAMES,
+    UNTIMED,
+    YEAR_10000,
+    TimeUnit,
+    as_number,
+    to_timestamp,
+)
+from headrace._serdes.values.plain import plain
+from headrace._verbs.codegen import RECORD, FunctionWriter
+from headrace._verbs.context import Context
+from headrace.model.durations import format_duration
+from headrace.model.spelling import closest
 
 EventTime = Callable[..., int]
 """Takes a record's key, value, timestamp and headers, and the wall clock."""

@@ -3,8 +3,8 @@
 import logging
 from weakref import WeakKeyDictionary
 
-from headrace._topology.nodes import Reader
-from headrace._topology.plan import Plan
+from headrace._compile.graph.nodes import Reader
+from headrace._compile.plan.plan import Plan
 
 log = logging.getLogger(__name__)
 _said: WeakKeyDictionary[Plan, set[tuple[str, str]]] = WeakKeyDictionary()

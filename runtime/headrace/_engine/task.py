@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from headrace._data.envelope import Combined
-from headrace._data.event_time import NO_TIME, UNTIMED
-from headrace._data.records import Outgoing, Position, RawRecord
+from headrace._compile.graph.nodes import Repartition, Source
+from headrace._compile.plan.analysis import carries_watermarks, feeds_only_tables
+from headrace._compile.plan.layout import Layout
+from headrace._compile.plan.ordering import ordering_of
+from headrace._compile.plan.plan import SubTopology
 from headrace._engine.clocks import SourceWatermark, StreamTime, UpstreamWatermark
 from headrace._engine.decoding import Decoded, decoder_for
 from headrace._engine.inputs import Input
@@ -27,15 +29,13 @@ from headrace._engine.timekeeper import Timekeeper
 from headrace._engine.wiring import Wiring
 from headrace._engine.witness import Witness
 from headrace._errors import StateUnreadableError
-from headrace._processors.aggregation import StreamAggregator
-from headrace._processors.base import TaskProcessor
-from headrace._processors.context import Context, Forward
-from headrace._processors.failures import StepError, too_deep
-from headrace._topology.analysis import carries_watermarks, feeds_only_tables
-from headrace._topology.layout import Layout
-from headrace._topology.nodes import Repartition, Source
-from headrace._topology.ordering import ordering_of
-from headrace._topology.plan import SubTopology
+from headrace._serdes.records import Outgoing, Position, RawRecord
+from headrace._serdes.stored.envelope import Combined
+from headrace._serdes.values.event_time import NO_TIME, UNTIMED
+from headrace._verbs.aggregation import StreamAggregator
+from headrace._verbs.base import TaskProcessor
+from headrace._verbs.context import Context, Forward
+from headrace._verbs.failures import StepError, too_deep
 
 
 class Task:

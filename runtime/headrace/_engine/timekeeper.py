@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from headrace._data.event_time import END_OF_TIME, NO_TIME
+from headrace._compile.graph.nodes import Node, Process, Repartition, Source
+from headrace._compile.graph.sensitivity import follows_time
+from headrace._compile.plan.analysis import carries_watermarks, time_ancestors
+from headrace._compile.plan.plan import SubTopology
 from headrace._engine.clocks import Reading, StreamTime, least_watermark
 from headrace._engine.metadata import short_name
-from headrace._processors.base import TaskProcessor
-from headrace._processors.context import Context
-from headrace._topology.analysis import carries_watermarks, time_ancestors
-from headrace._topology.nodes import Node, Process, Repartition, Source
-from headrace._topology.plan import SubTopology
-from headrace._topology.sensitivity import follows_time
+from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
+from headrace._verbs.base import TaskProcessor
+from headrace._verbs.context import Context
 
 _PIECES_AT_ONCE = 4
 

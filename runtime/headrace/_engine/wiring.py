@@ -4,27 +4,27 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+from headrace._compile.graph import nodes
+from headrace._compile.plan.analysis import combinable_aggregate
+from headrace._compile.plan.plan import SubTopology
 from headrace._engine.entrances import respelled_inputs
-from headrace._processors import deduplication, sinks, stateless, table_views, tables
-from headrace._processors.aggregation import StreamAggregator, TableAggregator
-from headrace._processors.api.runner import ProcessorRunner
-from headrace._processors.api.stores import UserStore
-from headrace._processors.base import TaskProcessor
-from headrace._processors.combiner import Combiner
-from headrace._processors.context import Context
-from headrace._processors.group_state import GroupStateProcessor
-from headrace._processors.joins import foreign_key, lookups
-from headrace._processors.joins.streams import StreamJoiner
-from headrace._processors.joins.tables import TableJoiner
-from headrace._processors.repartition import repartition_sink
-from headrace._processors.routing import with_old_answers
-from headrace._processors.windows.counting import CountWindows
-from headrace._processors.windows.hopping import HoppingWindows
-from headrace._processors.windows.session import SessionWindows
-from headrace._processors.windows.sliding import SlidingWindows
-from headrace._topology import nodes
-from headrace._topology.analysis import combinable_aggregate
-from headrace._topology.plan import SubTopology
+from headrace._verbs import deduplication, sinks, stateless, table_views, tables
+from headrace._verbs.aggregation import StreamAggregator, TableAggregator
+from headrace._verbs.api.runner import ProcessorRunner
+from headrace._verbs.api.stores import UserStore
+from headrace._verbs.base import TaskProcessor
+from headrace._verbs.combiner import Combiner
+from headrace._verbs.context import Context
+from headrace._verbs.group_state import GroupStateProcessor
+from headrace._verbs.joins import foreign_key, lookups
+from headrace._verbs.joins.streams import StreamJoiner
+from headrace._verbs.joins.tables import TableJoiner
+from headrace._verbs.repartition import repartition_sink
+from headrace._verbs.routing import with_old_answers
+from headrace._verbs.windows.counting import CountWindows
+from headrace._verbs.windows.hopping import HoppingWindows
+from headrace._verbs.windows.session import SessionWindows
+from headrace._verbs.windows.sliding import SlidingWindows
 
 Receiver = Callable[..., None]
 Built = TaskProcessor | Receiver | list[Receiver]

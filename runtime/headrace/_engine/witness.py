@@ -4,7 +4,7 @@ import multiprocessing
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-from headrace._spec.base import MAX_TOPIC_LENGTH
+from headrace.model.base import MAX_TOPIC_LENGTH
 
 Item = TypeVar("Item", bound=tuple[Any, ...])
 _NO_RECORD = -1

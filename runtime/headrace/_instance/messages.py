@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 
 from headrace._instance.totals import Rows
-from headrace._spec.app import StreamApp
-from headrace._spec.report import ThreadReport
+from headrace.model.app import StreamApp
+from headrace.model.report import ThreadReport
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from prometheus_client.utils import floatToGoString
 
 from headrace._instance.supervisor import Snapshot
 from headrace._instance.totals import added
-from headrace._spec.report import TaskReport, ThreadReport
+from headrace.model.report import TaskReport, ThreadReport
 
 # By the kind that threads count: the metric's name, its label, and its help.
 _COUNTERS = {

@@ -12,9 +12,9 @@ from headrace._instance.messages import InstanceOptions
 from headrace._instance.queries.address import advertised_address
 from headrace._instance.queries.endpoint import query_endpoint
 from headrace._instance.supervisor import Supervisor
-from headrace._spec.app import StreamApp
-from headrace._spec.base import check_name
 from headrace._state.locks import DirectoryLock
+from headrace.model.app import StreamApp
+from headrace.model.base import check_name
 
 _NEEDS_THE_USER = {"InvalidTopology", "RecordFailed", "CredentialMissing", "InvalidKafkaSettings"}
 

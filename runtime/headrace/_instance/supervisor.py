@@ -17,11 +17,11 @@ from headrace._instance.messages import Command, Heartbeat, InstanceOptions
 from headrace._instance.queries.line import QueryLine
 from headrace._instance.thread_handle import ThreadHandle
 from headrace._instance.totals import Rows, added
-from headrace._spec.app import MAX_THREADS, DeadLetter
-from headrace._spec.durations import parse_duration
-from headrace._spec.memory import memory_limit
-from headrace._spec.report import InstanceReport
 from headrace._state.cleaner import Cleaner
+from headrace.model.app import MAX_THREADS, DeadLetter
+from headrace.model.durations import parse_duration
+from headrace.model.memory import memory_limit
+from headrace.model.report import InstanceReport
 
 _TICK_S = 0.1
 

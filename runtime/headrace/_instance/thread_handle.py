@@ -15,8 +15,8 @@ from headrace._instance.last_stack import StackPipe, dump_stacks_to, kill_with_a
 from headrace._instance.messages import Command, Heartbeat, InstanceOptions, Order
 from headrace._instance.queries.line import QueryLine
 from headrace._instance.totals import Rows, added
-from headrace._spec.report import Problem, ThreadReport
-from headrace._spec.timeouts import hang_timeout_ms
+from headrace.model.report import Problem, ThreadReport
+from headrace.model.timeouts import hang_timeout_ms
 
 _FIRST_BACKOFF_S, _MAX_BACKOFF_S = 0.5, 30
 _EXIT_TIMEOUT_S = 25

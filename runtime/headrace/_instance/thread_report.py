@@ -5,15 +5,15 @@ import time
 from collections.abc import Iterator
 from typing import Literal
 
-from headrace._data.event_time import END_OF_TIME, NO_TIME, wall_clock
+from headrace._compile.plan.plan import Plan
 from headrace._instance.messages import Heartbeat
-from headrace._log.kafka.clients import ClientSettings
-from headrace._log.kafka.monitor import asking_interval_s
-from headrace._log.kafka.owned_task import OwnedTask
-from headrace._log.kafka.thread import StreamThread
-from headrace._log.kafka.topics import Topics
-from headrace._spec.report import InputReport, Problem, TaskReport, ThreadReport
-from headrace._topology.plan import Plan
+from headrace._kafka.client.clients import ClientSettings
+from headrace._kafka.tasks.owned_task import OwnedTask
+from headrace._kafka.thread import StreamThread
+from headrace._kafka.topics.monitor import asking_interval_s
+from headrace._kafka.topics.topics import Topics
+from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME, wall_clock
+from headrace.model.report import InputReport, Problem, TaskReport, ThreadReport
 
 _PROGRESS_LOG_S = 5
 _FAILED_COMMITS_WORTH_SAYING = 3

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from headrace._topology import nodes
-from headrace._topology.plan import Plan
+from headrace._compile.graph import nodes
+from headrace._compile.plan.plan import Plan
 
 Rows = list[tuple[str, str, float]]
 """Each a kind, the step, store or topic that it is about, and a value."""

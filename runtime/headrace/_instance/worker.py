@@ -12,7 +12,9 @@ from typing import Literal
 import msgspec
 from confluent_kafka.admin import AdminClient
 
-from headrace._data.owner import Owner
+from headrace._compile.plan.plan import Plan
+from headrace._compile.yaml.loading import load_plan
+from headrace._engine.homes import StrayKey
 from headrace._engine.witness import Witness
 from headrace._errors import (
     HeadraceError,
@@ -27,20 +29,18 @@ from headrace._instance.messages import Command, Heartbeat, InstanceOptions, Ord
 from headrace._instance.queries.desk import QueryDesk
 from headrace._instance.thread_report import Reporter
 from headrace._instance.totals import Rows, added, zeros
-from headrace._log.homes import StrayKey
-from headrace._log.kafka.clients import ClientSettings
-from headrace._log.kafka.errors import KafkaRefusedError, KafkaUnreachableError, OffsetsLostError
-from headrace._log.kafka.ledger.first_start import record_start
-from headrace._log.kafka.lineage_log import LineageLog
-from headrace._log.kafka.placing import MoveWatch, Placer, Unsettled
-from headrace._log.kafka.thread import StreamThread
-from headrace._log.kafka.topics import Topics, prepare_topics
-from headrace._log.registry.choose import use_registry
-from headrace._spec.report import Problem, ThreadReport
+from headrace._kafka.client.clients import ClientSettings
+from headrace._kafka.client.errors import KafkaRefusedError, KafkaUnreachableError, OffsetsLostError
+from headrace._kafka.ownership.owner import Owner
+from headrace._kafka.tasks.ledger.first_start import record_start
+from headrace._kafka.thread import StreamThread
+from headrace._kafka.topics.lineage_log import LineageLog
+from headrace._kafka.topics.placing import MoveWatch, Placer, Unsettled
+from headrace._kafka.topics.topics import Topics, prepare_topics
+from headrace._registry.choose import use_registry
 from headrace._state.directory import StateDirectory
 from headrace._state.disk import DiskError
-from headrace._topology.loading import load_plan
-from headrace._topology.plan import Plan
+from headrace.model.report import Problem, ThreadReport
 
 _HEARTBEAT_S, _ASLEEP_HEARTBEAT_S = 0.2, 0.8
 _TOPIC_RETRY_S = 1

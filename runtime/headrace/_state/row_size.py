@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Sequence
 from operator import itemgetter
 
-from headrace._data.keys import NUMBER_SIZE, decode_key
 from headrace._errors import RecordFailedError
+from headrace._serdes.stored.keys import NUMBER_SIZE, decode_key
 from headrace._state.disk import Row
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from headrace._data.keys import AFTER_ALL_KEYS, encode_number
+from headrace._serdes.stored.keys import AFTER_ALL_KEYS, encode_number
 from headrace._state.store import Store
 
 _LONGEST_ROW = 32

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from headrace._data.identity.equality import MARKS, identity, natural
-from headrace._data.identity.json_keys import json_text
-from headrace._data.identity.kinds import PATTERNS, PLAIN_PATTERN, TEXT, UUID_LENGTH, WORDS, outline
-from headrace._data.identity.spelling import respell
-from headrace._data.keys import AFTER_ALL_KEYS
+from headrace._serdes.identity.equality import MARKS, identity, natural
+from headrace._serdes.identity.json_keys import json_text
+from headrace._serdes.identity.kinds import PATTERNS, PLAIN_PATTERN, TEXT, UUID_LENGTH, WORDS, outline
+from headrace._serdes.identity.spelling import respell
+from headrace._serdes.stored.keys import AFTER_ALL_KEYS
 from headrace._state.store import Store, encode_row
 
 SPELLING_ROW = AFTER_ALL_KEYS + b"spelling"

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, repeat
 from typing import Any
 
-from headrace._data import codec
 from headrace._errors import StateUnreadableError
+from headrace._serdes.stored import codec
 from headrace._state.disk import FORMAT, Disk, Row
 from headrace._state.journal import Journal
 

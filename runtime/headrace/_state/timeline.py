@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from heapq import heappop, heappush
 from typing import Any
 
-from headrace._data.event_time import END_OF_TIME, NO_TIME
-from headrace._data.keys import NUMBER_SIZE, decode_number, encode_number
+from headrace._serdes.stored.keys import NUMBER_SIZE, decode_number, encode_number
+from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
 from headrace._state.store import Store
 
 PAGE = 128

@@ -9,26 +9,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from headrace._data import event_time
-from headrace._data.copying import deep_copy
-from headrace._data.event_time import to_timestamp
-from headrace._data.records import headers_as_text
-from headrace._data.windowed import Windowed
-from headrace._log.embedded.runner import EmbeddedRunner
-from headrace._log.embedded.shuffled import ShuffledRunner
-from headrace._log.embedded.topics import LogRecord
-from headrace._log.embedded.user_records import UserRecords
-from headrace._spec.app import record_bytes
-from headrace._spec.base import SerdeName
-from headrace._spec.durations import parse_duration
-from headrace._spec.manifest import parse_app, read_manifest
-from headrace._spec.spelling import suggestion
+from headrace._api.dsl.topology import Topology
+from headrace._api.windows import Duration
+from headrace._compile.plan.plan import Plan
+from headrace._compile.plan.settings import Settings
+from headrace._compile.yaml.loading import load_topology
+from headrace._embedded.runner import EmbeddedRunner
+from headrace._embedded.shuffled import ShuffledRunner
+from headrace._embedded.topics import LogRecord
+from headrace._embedded.user_records import UserRecords
+from headrace._serdes.records import headers_as_text
+from headrace._serdes.values import event_time
+from headrace._serdes.values.copying import deep_copy
+from headrace._serdes.values.event_time import to_timestamp
+from headrace._serdes.values.windowed import Windowed
 from headrace._state.directory import DEFAULT_MEMORY, StateDirectory
-from headrace._topology.builder import Topology
-from headrace._topology.loading import load_topology
-from headrace._topology.plan import Plan
-from headrace._topology.settings import Settings
-from headrace._topology.windows import Duration
+from headrace.model.app import record_bytes
+from headrace.model.base import SerdeName
+from headrace.model.durations import parse_duration
+from headrace.model.manifest import parse_app, read_manifest
+from headrace.model.spelling import suggestion
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from headrace._spec.report import InstanceReport, Problem, TaskReport, ThreadReport
+from headrace.model.report import InstanceReport, Problem, TaskReport, ThreadReport
 from headrace_operator.check_process import answer_to, parsed_app
 from headrace_operator.kinds import (
     DRAINING_SINCE_ANNOTATION,

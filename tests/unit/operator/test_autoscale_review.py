@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from headrace._spec.report import InputReport, InstanceReport, Problem, TaskReport, ThreadReport
+from headrace.model.report import InputReport, InstanceReport, Problem, TaskReport, ThreadReport
 from headrace_operator.autoscale.autoscaler import Autoscaler
 from headrace_operator.autoscale.review import review
 from headrace_operator.autoscale.scaler import decide

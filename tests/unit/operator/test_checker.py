@@ -1,7 +1,7 @@
 import asyncio
 from contextlib import aclosing
 
-from headrace._spec.app import StreamApp
+from headrace.model.app import StreamApp
 from headrace_operator.checker import Checker
 from tests.samples import LARGE_WHEN_COMPILED, SLOW_TO_COMPILE, manifest
 

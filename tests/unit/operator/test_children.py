@@ -5,8 +5,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from headrace._spec.kubectl_yaml import read_documents
-from headrace._spec.manifest import parse_app
+from headrace.model.kubectl_yaml import read_documents
+from headrace.model.manifest import parse_app
 from headrace_operator.kinds import APP_LABEL, SERVICE, THREADS_ANNOTATION
 from headrace_operator.plan.actions import Apply, Patch
 from headrace_operator.plan.pod_spec import AppDefaults

@@ -4,9 +4,9 @@ from typing import Literal
 import pytest
 from pydantic import Field
 
-from headrace._spec.base import Model
-from headrace._spec.kubectl_yaml import read_documents
-from headrace._spec.steps import VERBS
+from headrace.model.base import Model
+from headrace.model.kubectl_yaml import read_documents
+from headrace.model.steps import VERBS
 from headrace_operator.crd.definition import definition, render, resource_schema
 from headrace_operator.crd.files import GENERATED_FILES
 from headrace_operator.crd.schema import UNTYPED, structural_schema

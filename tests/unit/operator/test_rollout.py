@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from headrace._spec.report import Problem
+from headrace.model.report import Problem
 from headrace_operator.kinds import CONFIG_MAP
 from tests.unit.operator.builders import applied, deleted, edited, pod, revision, running_app, with_pods
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from headrace._spec.report import Problem
+from headrace.model.report import Problem
 from headrace_operator.autoscale.review import Review
 from headrace_operator.plan.conditions import event_for, status_for
 from tests.unit.operator.builders import NOW, edited, planned, pod, revision, running_app, with_pods

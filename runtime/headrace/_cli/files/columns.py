@@ -10,9 +10,9 @@ import msgspec
 from headrace._cli.files.csv_rows import Row, read_table
 from headrace._cli.files.lines import Lines
 from headrace._cli.files.numbers import decimal_marks, read_number, shown_decimal_mark
-from headrace._data.digits import decimal_of, read_float
-from headrace._data.serdes import VALUE_SERDES
-from headrace._spec.spelling import suggestion
+from headrace._serdes.serdes import VALUE_SERDES
+from headrace._serdes.values.digits import decimal_of, read_float
+from headrace.model.spelling import suggestion
 
 TYPES = ("string", "int", "float", "bool", "json")
 SAMPLE_ROWS = 1000

@@ -11,17 +11,17 @@ from headrace._cli.files.lines import Lines
 from headrace._cli.files.options import InputFile
 from headrace._cli.files.records import read_records
 from headrace._cli.files.values import read_values
-from headrace._data.event_time import END_OF_TIME, UNTIMED
-from headrace._data.records import Outgoing
+from headrace._compile.graph.nodes import GlobalSource
+from headrace._compile.plan.analysis import feeds_only_tables, is_table_source
+from headrace._compile.plan.plan import Plan
+from headrace._embedded.topics import LogRecord
+from headrace._embedded.user_records import UserRecords
 from headrace._engine.decoding import Decoder, decoder_for
 from headrace._errors import InvalidInputError
 from headrace._instance.logs import command_log
-from headrace._log.embedded.topics import LogRecord
-from headrace._log.embedded.user_records import UserRecords
-from headrace._processors.context import NO_NODES, Context
-from headrace._topology.analysis import feeds_only_tables, is_table_source
-from headrace._topology.nodes import GlobalSource
-from headrace._topology.plan import Plan
+from headrace._serdes.records import Outgoing
+from headrace._serdes.values.event_time import END_OF_TIME, UNTIMED
+from headrace._verbs.context import NO_NODES, Context
 
 
 class Feed:

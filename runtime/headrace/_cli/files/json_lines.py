@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from headrace._data.digits import read_float
+from headrace._serdes.values.digits import read_float
 
 ONE_A_LINE = "write one value a line, as `jq -c '.[]'` does from an array"
 

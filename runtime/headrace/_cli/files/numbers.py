@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from headrace._data.digits import read_float
+from headrace._serdes.values.digits import read_float
 
 _SPACES = " '\u00a0\u202f\u2019"
 

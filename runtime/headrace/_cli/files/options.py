@@ -6,7 +6,7 @@ from pathlib import Path
 
 from headrace._cli.files.columns import TYPES
 from headrace._errors import InvalidInputError
-from headrace._spec.spelling import suggestion
+from headrace.model.spelling import suggestion
 
 _CSV_SUFFIXES = (".csv", ".tsv")
 

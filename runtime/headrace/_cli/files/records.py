@@ -11,13 +11,13 @@ import msgspec
 
 from headrace._cli.files.json_lines import ONE_A_LINE, read_json
 from headrace._cli.files.lines import Lines
-from headrace._data.digits import Digits, text_of
-from headrace._data.event_time import to_timestamp
-from headrace._data.records import Outgoing, headers_as_text
-from headrace._data.serdes import described
-from headrace._log.embedded.topics import LogRecord
-from headrace._log.embedded.user_records import UserRecords
-from headrace._spec.spelling import suggestion
+from headrace._embedded.topics import LogRecord
+from headrace._embedded.user_records import UserRecords
+from headrace._serdes.records import Outgoing, headers_as_text
+from headrace._serdes.serdes import described
+from headrace._serdes.values.digits import Digits, text_of
+from headrace._serdes.values.event_time import to_timestamp
+from headrace.model.spelling import suggestion
 
 _RECORD_FIELDS = ("topic", "key", "value", "timestamp", "headers")
 _EXACT = frozenset({str, int, bool, type(None)})

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from headrace._cli.files.feed import Feed
 from headrace._cli.files.options import InputFile
-from headrace._data.event_time import wall_clock
+from headrace._compile.plan.plan import Plan
+from headrace._embedded.runner import EmbeddedRunner
+from headrace._embedded.topics import LogRecord
 from headrace._errors import RecordFailedError
-from headrace._log.embedded.runner import EmbeddedRunner
-from headrace._log.embedded.topics import LogRecord
+from headrace._serdes.values.event_time import wall_clock
 from headrace._state.directory import StateDirectory
-from headrace._topology.plan import Plan
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from unicodedata import normalize
 
+from headrace._api.user_code.expressions import Expression
 from headrace._cli.files.columns import read_rows
 from headrace._cli.files.json_lines import ONE_A_LINE, read_json
 from headrace._cli.files.lines import Lines
 from headrace._cli.files.options import InputFile
-from headrace._data.cdc import connect
-from headrace._data.cdc.connect import Envelope
-from headrace._data.records import Outgoing
-from headrace._log.embedded.user_records import UserRecords
-from headrace._spec.spelling import suggestion
-from headrace._topology.expressions import Expression
-from headrace._topology.plan import Plan
+from headrace._compile.plan.plan import Plan
+from headrace._embedded.user_records import UserRecords
+from headrace._serdes.cdc import connect
+from headrace._serdes.cdc.connect import Envelope
+from headrace._serdes.records import Outgoing
+from headrace.model.spelling import suggestion
 
 _NUMBERS: dict[object, Callable[[str], Any]] = {"int": int, "long": int, "double": float}
 

@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from headrace._cli.kubectl import NoAnswerError
 from headrace._cli.top.sources import Source
-from headrace._spec.report import InstanceReport
+from headrace.model.report import InstanceReport
 
 Labels = frozenset[tuple[str, str]]
 Series = dict[str, dict[Labels, float]]

@@ -14,9 +14,6 @@ from typing import Any
 
 import msgspec
 
-from headrace._data.envelope import NOT_A_RECORD, open_envelope, open_ordered, sender_of, watermark_in
-from headrace._data.event_time import END_OF_TIME, NO_TIME
-from headrace._data.records import Position, RawRecord
 from headrace._engine.clocks import Reading, StreamTime, UpstreamWatermark
 from headrace._engine.decoding import Decoded
 from headrace._engine.inputs import Input
@@ -24,7 +21,16 @@ from headrace._engine.metadata import AHEAD, read_metadata
 from headrace._engine.order.marks import Marks
 from headrace._engine.order.spill import Page, Room, Spill, size_of
 from headrace._engine.order.survey import Sender, Survey
-from headrace._processors.context import Context, Forward
+from headrace._serdes.records import Position, RawRecord
+from headrace._serdes.stored.envelope import (
+    NOT_A_RECORD,
+    open_envelope,
+    open_ordered,
+    sender_of,
+    watermark_in,
+)
+from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
+from headrace._verbs.context import Context, Forward
 
 MAX_LANES = 512
 """As many as fit into an offset's metadata. Past that, senders share a lane."""

@@ -8,9 +8,9 @@ giving up would make the answer depend on the brokers' speed.
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from headrace._data.event_time import END_OF_TIME
 from headrace._engine.decoding import Decoded
 from headrace._engine.inputs import Input
+from headrace._serdes.values.event_time import END_OF_TIME
 
 Run = tuple[Input, Iterator[Decoded]]
 

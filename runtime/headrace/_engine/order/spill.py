@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from headrace._data.records import Headers, RawRecord
+from headrace._serdes.records import Headers, RawRecord
 
 # A file goes when its last page has been read, so a long backlog frees its space as it goes.
 _FILE_BYTES = 32 << 20

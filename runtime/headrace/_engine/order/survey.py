@@ -10,16 +10,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from headrace._data.event_time import END_OF_TIME, NO_TIME
-from headrace._data.records import Position
+from headrace._compile.graph.nodes import Repartition
+from headrace._compile.plan.analysis import carries_watermarks
+from headrace._compile.plan.layout import Layout, task_part
+from headrace._compile.plan.ordering import ordering_of
+from headrace._compile.plan.plan import Plan
 from headrace._engine.clocks import Reading, least_watermark
 from headrace._engine.metadata import SETTLED, STAMP, WATERMARKS, read_metadata, short_name
 from headrace._engine.order.marks import Marks
-from headrace._topology.analysis import carries_watermarks
-from headrace._topology.layout import Layout, task_part
-from headrace._topology.nodes import Repartition
-from headrace._topology.ordering import ordering_of
-from headrace._topology.plan import Plan
+from headrace._serdes.records import Position
+from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
 
 Place = tuple[str, int]
 NO_SURVEY = 0

@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection
 
 import msgspec
 
-from headrace._data.owner import Owner
+from headrace._compile.plan.plan import Plan
 from headrace._instance.queries.layouts import layout_for, layouts
 from headrace._instance.queries.line import Asked
 from headrace._instance.queries.messages import (
@@ -35,12 +35,12 @@ from headrace._instance.queries.messages import (
 )
 from headrace._instance.queries.placement import likeliest_partition, partition_count
 from headrace._instance.queries.scan import read_page
-from headrace._log.kafka.clients import ClientSettings
-from headrace._log.kafka.slot_owners import SlotOwners
-from headrace._log.kafka.thread import StreamThread
-from headrace._log.kafka.topics import Topics
+from headrace._kafka.client.clients import ClientSettings
+from headrace._kafka.ownership.owner import Owner
+from headrace._kafka.ownership.slot_owners import SlotOwners
+from headrace._kafka.thread import StreamThread
+from headrace._kafka.topics.topics import Topics
 from headrace._state.disk import Disk
-from headrace._topology.plan import Plan
 
 # After this long, the other reads wait for another step, so that queries cannot stop the processing.
 _TURN_S = 0.02

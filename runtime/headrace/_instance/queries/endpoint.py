@@ -17,7 +17,7 @@ from headrace._instance.queries.parameters import cursor, parse_query
 from headrace._instance.queries.peers import SIGNATURE_HEADER
 from headrace._instance.queries.router import Lines, Router
 from headrace._instance.queries.token import Token
-from headrace._spec.app import StreamApp
+from headrace.model.app import StreamApp
 
 _AT_ONCE = 32
 _MAX_READ_BYTES = 256 << 10

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from http import HTTPStatus
 from typing import Any, Literal, NamedTuple
 
-from headrace._data.keys import NUMBER_SIZE, decode_key, decode_number, encode_number, key_end
+from headrace._api.windows import Window
+from headrace._compile.graph import nodes
+from headrace._compile.plan.plan import Plan
 from headrace._instance.queries.messages import Query, RefusedError, StoreType, bad_query
-from headrace._processors.folds import result_function
+from headrace._serdes.stored.keys import NUMBER_SIZE, decode_key, decode_number, encode_number, key_end
 from headrace._state.disk import Disk
 from headrace._state.store import decode_row
-from headrace._topology import nodes
-from headrace._topology.plan import Plan
-from headrace._topology.windows import Window
+from headrace._verbs.folds import result_function
 
 _TABLES = (nodes.ToTable, nodes.Complete, nodes.TableJoin, nodes.ForeignKeyJoin, nodes.Aggregate)
 

@@ -7,8 +7,8 @@ from typing import Literal
 
 import msgspec
 
-from headrace._data.keys import AFTER_ALL_KEYS
-from headrace._data.owner import Owner
+from headrace._kafka.ownership.owner import Owner
+from headrace._serdes.stored.keys import AFTER_ALL_KEYS
 
 PAGE_BYTES = 1 << 20
 GLOBAL = -1

@@ -8,9 +8,9 @@ from urllib.parse import parse_qsl
 
 import msgspec
 
-from headrace._data.event_time import to_timestamp
-from headrace._data.keys import AFTER_ALL_KEYS, encode_key
 from headrace._instance.queries.messages import Position, Query, bad_query
+from headrace._serdes.stored.keys import AFTER_ALL_KEYS, encode_key
+from headrace._serdes.values.event_time import to_timestamp
 
 DEFAULT_LIMIT, MAX_LIMIT = 100, 1000
 _NAMES = ("key", "prefix", "from", "to", "keyType", "since", "until", "limit", "after")

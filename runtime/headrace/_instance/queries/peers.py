@@ -10,9 +10,9 @@ from http import HTTPStatus
 
 import msgspec
 
-from headrace._data.owner import Owner
 from headrace._instance.queries.messages import Answer, Read, Refusal, unavailable
 from headrace._instance.queries.token import Token
+from headrace._kafka.ownership.owner import Owner
 
 PEER_PATH = "/peer/read"
 SIGNATURE_HEADER = "Headrace-Signature"

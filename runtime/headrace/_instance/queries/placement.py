@@ -1,13 +1,13 @@
 """How many partitions a store has, and which of them a key should be in."""
 
-from headrace._data.identity.partitioners import OURS
-from headrace._data.keys import decode_key
+from headrace._compile.graph.nodes import Process
+from headrace._compile.plan.layout import Layout
+from headrace._compile.plan.plan import Plan
+from headrace._engine.homes import PARTITIONERS
 from headrace._instance.queries.messages import Query
-from headrace._log.homes import PARTITIONERS
-from headrace._processors.routing import home_of_keys
-from headrace._topology.layout import Layout
-from headrace._topology.nodes import Process
-from headrace._topology.plan import Plan
+from headrace._serdes.identity.partitioners import OURS
+from headrace._serdes.stored.keys import decode_key
+from headrace._verbs.routing import home_of_keys
 
 
 def partition_count(plan: Plan, layout: Layout, store: str) -> int:

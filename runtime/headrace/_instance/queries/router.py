@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from headrace._data.owner import Owner
 from headrace._instance.queries.line import QueryLine
 from headrace._instance.queries.messages import (
     Answer,
@@ -25,6 +24,7 @@ from headrace._instance.queries.messages import (
 )
 from headrace._instance.queries.peers import ask_peer
 from headrace._instance.queries.token import Token
+from headrace._kafka.ownership.owner import Owner
 
 Lines = Callable[[], Mapping[int, QueryLine]]
 """To this instance's threads, by number."""

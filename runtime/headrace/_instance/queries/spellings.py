@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from headrace._data.identity.spelling import usual_spellings
-from headrace._data.keys import AFTER_ALL_KEYS, decode_key, encode_key
-from headrace._data.windowed import Windowed
 from headrace._instance.queries.messages import Query
+from headrace._serdes.identity.spelling import usual_spellings
+from headrace._serdes.stored.keys import AFTER_ALL_KEYS, decode_key, encode_key
+from headrace._serdes.values.windowed import Windowed
 from headrace._state.disk import Disk
 from headrace._state.speller import SPELLING_ROW, Speller
 from headrace._state.store import Store

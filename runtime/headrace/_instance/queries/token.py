@@ -5,7 +5,7 @@ from http import HTTPStatus
 
 from headrace._errors import CredentialMissingError
 from headrace._instance.queries.messages import RefusedError
-from headrace._spec.credentials import Credential
+from headrace.model.credentials import Credential
 
 _SHORTEST = 16
 

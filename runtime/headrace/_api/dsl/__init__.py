@@ -1,0 +1,1 @@
+"""The builder and its verbs, which YAML calls too."""

@@ -1,0 +1,191 @@
+"""The verbs that follow a group_by."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any, Generic, Literal, TypeVar, overload
+
+from headrace._api.dsl import stream, table
+from headrace._api.dsl.draft import Tip, check_choice
+from headrace._api.dsl.processing import add_group_state
+from headrace._api.folds import Field, Fold
+from headrace._api.group_state import GroupState
+from headrace._api.user_code.functions import VALUE, Function, Signatures, as_function
+from headrace._api.windows import Duration, Window
+from headrace._compile.graph.nodes import Aggregate, Complete, Repartition, ToStream
+from headrace._serdes.values.windowed import Windowed
+from headrace.model.stateful_options import OutputMode, TimeoutType, WindowType
+
+K = TypeVar("K")
+V = TypeVar("V")
+A = TypeVar("A")
+
+_INIT: Signatures = ((),)
+_ADD: Signatures = (("acc", "value"), ("key", "value", "acc"))
+_MERGE: Signatures = (("acc", "other"), ("key", "acc", "other"))
+
+
+class Grouped(Generic[K, V]):
+    """Records that are about to be aggregated by key. Those of a regrouped table can be taken back."""
+
+    def __init__(
+        self, tip: Tip, window: Window | None = None, late_topic: str | None = None, retracts: bool = False
+    ) -> None:
+        self._tip = tip
+        self._window = window
+        self._late_topic = late_topic
+        self._retracts = retracts
+
+    def count(self, *, store: str, output_mode: OutputMode = "update") -> table.Table[K, int]:
+        with self._tip.draft.step("count"):
+            return self._aggregate(Fold("count"), store, output_mode)
+
+    def reduce(
+        self,
+        add: Callable[[V, V], V],
+        subtract: Callable[[V, V], V] | None = None,
+        *,
+        store: str,
+        output_mode: OutputMode = "update",
+    ) -> table.Table[K, V]:
+        """Fold each group with add(acc, value). A key's first value becomes acc as it is."""
+        with self._tip.draft.step("reduce"):
+            fold = Fold("reduce", add=as_function(add, _ADD), subtract=_optional(subtract, _ADD))
+            return self._aggregate(fold, store, output_mode)
+
+    @overload
+    def aggregate(
+        self, *, fields: Mapping[str, Field], store: str, output_mode: OutputMode = "update"
+    ) -> table.Table[K, dict[str, Any]]: ...
+
+    @overload
+    def aggregate(
+        self,
+        init: Callable[[], A],
+        add: Callable[[A, V], A],
+        subtract: Callable[[A, V], A] | None = None,
+        *,
+        merge: Callable[[A, A], A] | None = None,
+        store: str,
+        output_mode: OutputMode = "update",
+    ) -> table.Table[K, A]: ...
+
+    def aggregate(
+        self,
+        init: object = None,
+        add: object = None,
+        subtract: object = None,
+        *,
+        merge: object = None,
+        fields: Mapping[str, Field] | None = None,
+        store: str,
+        output_mode: OutputMode = "update",
+    ) -> table.Table[K, Any]:
+        """Compute the given fields, or fold each group from init() with add(acc, value).
+
+        A regrouped table needs subtract(acc, value) too, and session windows merge(acc, other).
+        """
+        with self._tip.draft.step("aggregate"):
+            if fields and (init, add, subtract, merge) == (None,) * 4:
+                checked = {
+                    name: replace(f, function=_optional(f.function, VALUE)) for name, f in fields.items()
+                }
+                fold = Fold("fields", fields=tuple(checked.items()))
+            elif not fields and init is not None and add is not None:
+                functions = (as_function(init, _INIT), as_function(add, _ADD), _optional(subtract, _ADD))
+                fold = Fold("aggregate", *functions, merge=_optional(merge, _MERGE))
+            else:
+                raise ValueError("give either fields, or init and add")
+            return self._aggregate(fold, store, output_mode)
+
+    def _aggregate(self, fold: Fold, store: str, mode: OutputMode) -> table.Table[Any, Any]:
+        window = self._window_for(check_choice("an output mode", mode, OutputMode))
+        fold.check(self._retracts, merges=window is not None and window.type == "session")
+        node = Aggregate(
+            store=store,
+            fold=fold,
+            window=window,
+            final_only=mode == "append",
+            retracts=self._retracts,
+            late_topic=self._late_topic,
+        )
+        tip = self._tip.partitioned(store).then(node, windowed=window is not None)
+        if mode == "complete":
+            # Only a single task can see, and so write, the whole result.
+            whole = f"{store}-complete"
+            gathered = tip.then(ToStream(rebuilt=True)).then(Repartition(name=whole, partitions=1))
+            tip = gathered.then(Complete(store=whole))
+        return table.Table(tip)
+
+    def _window_for(self, mode: OutputMode) -> Window | None:
+        window = self._window
+        if window is None:
+            if mode == "append":
+                raise ValueError("append writes a window once it closes, so with no window it never would")
+            return None
+        if window.type == "count":
+            return window
+        if mode == "complete":
+            return replace(window, grace=None)
+        if window.grace is None and self._tip.node.delay is not None:
+            return replace(window, grace=0)
+        if window.grace is None:
+            if mode == "append":
+                raise ValueError(
+                    "append would never write, since a window with no grace or watermark never closes"
+                )
+            self._tip.draft.warn(
+                "with no grace and no watermark its windows never close, so its state is unbounded"
+            )
+        return window
+
+
+class GroupedStream(Grouped[K, V]):
+    def window(
+        self,
+        type: WindowType,
+        *,
+        size: Duration | int | None = None,
+        advance: Duration | int | None = None,
+        gap: Duration | None = None,
+        grace: Duration | None = None,
+        late_topic: str | None = None,
+    ) -> Grouped[Windowed[K], V]:
+        """Aggregate each window of each key on its own."""
+        with self._tip.draft.step("window"):
+            check_choice("a type of window", type, WindowType)
+            window = Window.checked(type, size=size, advance=advance, gap=gap, grace=grace)
+            return Grouped(self._tip, window, late_topic)
+
+    def map_groups_with_state(
+        self,
+        function: Callable[[K, list[V], GroupState], A | None],
+        *,
+        store: str,
+        timeout: TimeoutType = "none",
+        output_mode: Literal["update"] = "update",
+        late_topic: str | None = None,
+    ) -> stream.Stream[K, A]:
+        """Call function(key, values, state) for each record and each timeout. None writes nothing."""
+        with self._tip.draft.step("map_groups_with_state"):
+            check_choice("an output mode of this verb", output_mode, Literal["update"])
+            return stream.Stream(add_group_state(self._tip, function, store, False, timeout, late_topic))
+
+    def flat_map_groups_with_state(
+        self,
+        function: Callable[[K, list[V], GroupState], Iterable[A] | None],
+        *,
+        store: str,
+        timeout: TimeoutType = "none",
+        output_mode: Literal["update", "append"] = "update",
+        late_topic: str | None = None,
+    ) -> stream.Stream[K, A]:
+        """Like map_groups_with_state, with any number of results for each call."""
+        with self._tip.draft.step("flat_map_groups_with_state"):
+            check_choice("an output mode of this verb", output_mode, Literal["update", "append"])
+            return stream.Stream(add_group_state(self._tip, function, store, True, timeout, late_topic))
+
+
+def _optional(function: object, signatures: Signatures) -> Function | None:
+    return None if function is None else as_function(function, signatures)

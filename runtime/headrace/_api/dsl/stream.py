@@ -1,0 +1,247 @@
+"""The verbs of a stream."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, Literal, TypeVar, overload
+
+from headrace._api.dsl import grouped, joins, table
+from headrace._api.dsl.draft import AnySerde, Tip, check_serde, check_topic, is_the_key
+from headrace._api.dsl.processing import add_deduplication, add_process, store_specs
+from headrace._api.processors import Processor, StoreSpec
+from headrace._api.user_code.functions import KEY_AND_VALUE, VALUE, WithContext, as_function, select_fields
+from headrace._api.windows import Duration
+from headrace._compile.graph.nodes import Merge, Repartition, Sink, ToTable, Transform, TransformKind
+from headrace._serdes.values.windowed import Windowed
+from headrace.model.base import check_name
+from headrace.model.stateful_options import JoinType
+
+K = TypeVar("K")
+V = TypeVar("V")
+K2 = TypeVar("K2")
+V2 = TypeVar("V2")
+R = TypeVar("R")
+
+
+class Stream(Generic[K, V]):
+    """Independent records. Calling two verbs on one stream branches it."""
+
+    def __init__(self, tip: Tip) -> None:
+        self._tip = tip
+
+    def filter(self, predicate: Callable[[K, V], object] | WithContext[K, V, object]) -> Stream[K, V]:
+        """Keep the records for which the predicate is true."""
+        return self._transform("filter", predicate)
+
+    def map_values(self, function: Callable[[V], V2] | WithContext[K, V, V2]) -> Stream[K, V2]:
+        return self._transform("map_values", function)
+
+    def flat_map_values(
+        self, function: Callable[[V], Iterable[V2]] | WithContext[K, V, Iterable[V2]]
+    ) -> Stream[K, V2]:
+        """Make one record, with the same key, of each item that the function gives."""
+        return self._transform("flat_map_values", function)
+
+    def select(self, **fields: Callable[[V], Any]) -> Stream[K, dict[str, Any]]:
+        """Build each value from the given fields."""
+        with self._tip.draft.step("select"):
+            return self._transform("map_values", select_fields(fields))
+
+    def select_key(self, function: Callable[[K, V], K2] | WithContext[K, V, K2]) -> Stream[K2, V]:
+        return self._transform("select_key", function)
+
+    def map(
+        self, function: Callable[[K, V], tuple[K2, V2]] | WithContext[K, V, tuple[K2, V2]]
+    ) -> Stream[K2, V2]:
+        return self._transform("map", function)
+
+    def flat_map(
+        self, function: Callable[[K, V], Iterable[tuple[K2, V2]]] | WithContext[K, V, Iterable[tuple[K2, V2]]]
+    ) -> Stream[K2, V2]:
+        """Make one record of each (key, value) pair that the function gives."""
+        return self._transform("flat_map", function)
+
+    def peek(self, action: Callable[[K, V], object] | WithContext[K, V, object]) -> Stream[K, V]:
+        """Call the action for each record. After a failure it may be called for a record again."""
+        return self._transform("peek", action)
+
+    def foreach(self, action: Callable[[K, V], object] | WithContext[K, V, object]) -> None:
+        """Like peek, at the end of a branch."""
+        with self._tip.draft.step("foreach"):
+            self.peek(action)
+
+    def print(self) -> Stream[K, V]:
+        """Write each record to the log."""
+        with self._tip.draft.step("print"):
+            return Stream(self._tip.then(Transform(kind="print")))
+
+    def merge(self, *others: Stream[K, V]) -> Stream[K, V]:
+        """Interleave this stream with others."""
+        tips = [other._tip for other in others]
+        with self._tip.draft.step("merge"):
+            if any(tip.windowed != self._tip.windowed for tip in tips):
+                raise ValueError("only some of its streams have windowed keys: give those plain keys first")
+            rekeyed = any(tip.rekeyed for tip in (self._tip, *tips))
+            return Stream(self._tip.then(Merge(), *tips, rekeyed=rekeyed))
+
+    def repartition(self, *, partitions: int | None = None, name: str | None = None) -> Stream[K, V]:
+        """Spread the records by key through an internal topic, named after `name` or the next store."""
+        with self._tip.draft.step("repartition"):
+            if partitions is not None and partitions < 1:
+                raise ValueError("partitions must be at least 1")
+            node = Repartition(name=name and check_name(name), partitions=partitions, keeps_null_keys=True)
+            return Stream(self._tip.then(node, rekeyed=False))
+
+    def split(
+        self, *, default: str | None = None, **predicates: Callable[[K, V], object]
+    ) -> dict[str, Stream[K, V]]:
+        """Send each record to the first branch whose predicate is true, or else to `default`."""
+        with self._tip.draft.step("split"):
+
+            def tag(key: K, value: V) -> tuple[str | None, V]:
+                return next((name for name, test in predicates.items() if test(key, value)), default), value
+
+            tagged = self._transform("map_values", tag)
+
+            def branch(name: str) -> Stream[K, V]:
+                return tagged.filter(lambda _, pair: pair[0] == name).map_values(lambda pair: pair[1])
+
+            return {name: branch(name) for name in [*predicates, *filter(None, [default])]}
+
+    def group_by(
+        self, function: Callable[[K, V], K2] | WithContext[K, V, K2]
+    ) -> grouped.GroupedStream[K2, V]:
+        """Group by a new key, through a repartition topic. Records whose new key is None are dropped."""
+        with self._tip.draft.step("group_by"):
+            tip = self._tip.unwindowed() if is_the_key(function) else self.select_key(function)._tip
+            return grouped.GroupedStream(tip)
+
+    @overload
+    def group_by_key(self: Stream[Windowed[K2], V]) -> grouped.GroupedStream[K2, V]: ...
+
+    @overload
+    def group_by_key(self) -> grouped.GroupedStream[K, V]: ...
+
+    def group_by_key(self) -> grouped.GroupedStream[Any, V]:
+        """Group by the key, or by the inner key of a windowed one. Repartitions only a changed key."""
+        with self._tip.draft.step("group_by_key"):
+            return grouped.GroupedStream(self._tip.unwindowed())
+
+    @overload
+    def join(
+        self,
+        other: Stream[Any, V2] | table.Table[Any, V2] | table.GlobalTable[Any, V2],
+        value: Callable[[V, V2], R],
+        *,
+        type: Literal["inner"] = "inner",
+        store: str | None = None,
+        before: Duration | None = None,
+        after: Duration | None = None,
+        grace: Duration | None = None,
+        late_topic: str | None = None,
+        foreign_key: Callable[[V], Any] | None = None,
+    ) -> Stream[K, R]: ...
+
+    @overload
+    def join(
+        self,
+        other: Stream[Any, V2] | table.Table[Any, V2] | table.GlobalTable[Any, V2],
+        value: Callable[[V, V2 | None], R],
+        *,
+        type: Literal["left"],
+        store: str | None = None,
+        before: Duration | None = None,
+        after: Duration | None = None,
+        grace: Duration | None = None,
+        late_topic: str | None = None,
+        foreign_key: Callable[[V], Any] | None = None,
+    ) -> Stream[K, R]: ...
+
+    @overload
+    def join(
+        self,
+        other: Stream[Any, V2] | table.Table[Any, V2] | table.GlobalTable[Any, V2],
+        value: Callable[[V | None, V2 | None], R],
+        *,
+        type: JoinType,
+        store: str | None = None,
+        before: Duration | None = None,
+        after: Duration | None = None,
+        grace: Duration | None = None,
+        late_topic: str | None = None,
+        foreign_key: Callable[[V], Any] | None = None,
+    ) -> Stream[K, R]: ...
+
+    def join(
+        self,
+        other: Stream[Any, Any] | table.Table[Any, Any] | table.GlobalTable[Any, Any],
+        value: Callable[[Any, Any], R],
+        *,
+        type: JoinType = "inner",
+        store: str | None = None,
+        before: Duration | None = None,
+        after: Duration | None = None,
+        grace: Duration | None = None,
+        late_topic: str | None = None,
+        foreign_key: Callable[[V], Any] | None = None,
+    ) -> Stream[K, R]:
+        """Make value(left, right) of each match; a side with no match is None.
+
+        Another stream needs `store`, and matches from `before` earlier to `after` later, both ends
+        included. A global table is looked up by `foreign_key`, or else by the key.
+        """
+        with self._tip.draft.step("join"):
+            request = joins.JoinRequest(
+                self._tip, other._tip, value, type, store, foreign_key, before, after, grace, late_topic
+            )
+            if isinstance(other, Stream):
+                return Stream(joins.join_streams(request))
+            if isinstance(other, table.Table):
+                return Stream(joins.join_stream_with_table(request))
+            return Stream(joins.join_stream_with_global_table(request))
+
+    def drop_duplicates(
+        self,
+        by: Callable[[K, V], object] | WithContext[K, V, object] | None = None,
+        *,
+        store: str,
+        within: Duration | None = None,
+        late_topic: str | None = None,
+    ) -> Stream[K, V]:
+        """Keep the first of the records for which `by` (by default the key) is equal, in any partition."""
+        with self._tip.draft.step("drop_duplicates"):
+            return Stream(add_deduplication(self._tip, by or (lambda key, _: key), store, within, late_topic))
+
+    def process(
+        self, processor: Callable[[], Processor], *, stores: Sequence[str | StoreSpec] = ()
+    ) -> Stream[Any, Any]:
+        """Run a processor. With stores, a changed key is repartitioned first."""
+        with self._tip.draft.step("process"):
+            specs = store_specs(stores)
+            tip = self._tip.partitioned(specs[0].name, keeps_null_keys=True) if specs else self._tip
+            return Stream(add_process(tip, processor, specs, by_key=bool(specs)))
+
+    def child(self, name: str) -> Stream[K, V]:
+        """A branch below a processor, to which it can forward by this name."""
+        with self._tip.draft.step("child", name):
+            return self.merge()
+
+    def to_table(self, *, store: str) -> table.Table[K, V]:
+        """A table in which each record replaces the row of its key."""
+        with self._tip.draft.step("to_table"):
+            return table.Table(self._tip.partitioned(store).then(ToTable(store=store)))
+
+    def to(self, topic: str, *, key: AnySerde | None = None, value: AnySerde | None = None) -> None:
+        """Write the stream to a topic."""
+        with self._tip.draft.step("to"):
+            self._tip.then(
+                Sink(topic=check_topic(topic), key_serde=check_serde(key), value_serde=check_serde(value))
+            )
+
+    def _transform(self, kind: TransformKind, function: object) -> Stream[Any, Any]:
+        with self._tip.draft.step(kind):
+            signatures = VALUE if kind.endswith("_values") else KEY_AND_VALUE
+            node = Transform(kind=kind, function=as_function(function, signatures))
+            if kind in ("select_key", "map", "flat_map"):
+                return Stream(self._tip.then(node, rekeyed=True, windowed=False))
+            return Stream(self._tip.then(node))

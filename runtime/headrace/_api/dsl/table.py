@@ -1,0 +1,140 @@
+"""The verbs of a table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Generic, Literal, TypeVar, overload
+
+from headrace._api.dsl import grouped, joins, stream
+from headrace._api.dsl.draft import AnySerde, Tip, is_the_key
+from headrace._api.user_code.functions import (
+    KEY_AND_VALUE,
+    METADATA_HINT,
+    VALUE,
+    WithContext,
+    as_function,
+    reads_metadata,
+    select_fields,
+)
+from headrace._compile.graph.nodes import Regroup, TableTransform, ToStream
+from headrace._compile.graph.old_values import view_reads_metadata
+from headrace.model.stateful_options import JoinType
+
+K = TypeVar("K")
+V = TypeVar("V")
+K2 = TypeVar("K2")
+V2 = TypeVar("V2")
+R = TypeVar("R")
+
+
+class Table(Generic[K, V]):
+    """The latest value of each key. An update with a null value, a tombstone, deletes its key."""
+
+    def __init__(self, tip: Tip) -> None:
+        self._tip = tip
+
+    def filter(self, predicate: Callable[[K, V], object] | WithContext[K, V, object]) -> Table[K, V]:
+        """Keep the rows for which the predicate is true. A row that stops passing gets a tombstone."""
+        return self._transform("filter", predicate)
+
+    def map_values(self, function: Callable[[V], V2] | WithContext[K, V, V2]) -> Table[K, V2]:
+        """Change each row's value. Tombstones pass without a call."""
+        return self._transform("map_values", function)
+
+    def select(self, **fields: Callable[[V], Any]) -> Table[K, dict[str, Any]]:
+        """Build each row's value from the given fields."""
+        with self._tip.draft.step("select"):
+            return self._transform("map_values", select_fields(fields))
+
+    def group_by(self, function: Callable[[K, V], K2]) -> grouped.Grouped[K2, V]:
+        """Group the rows by a new key. When a row changes, its old value is taken out of its old group."""
+        with self._tip.draft.step("group_by"):
+            node = Regroup(function=as_function(function, KEY_AND_VALUE))
+            if reads_metadata(node.function) or view_reads_metadata(self._tip.draft.nodes, self._tip.node):
+                raise ValueError(
+                    "it or a step of its table reads the timestamp or the headers, so a row's old value "
+                    f"could not be taken back out; {METADATA_HINT}"
+                )
+            tip = self._tip.then(node, rekeyed=not is_the_key(function), windowed=False)
+            return grouped.Grouped(tip, retracts=True)
+
+    @overload
+    def join(
+        self,
+        other: Table[Any, V2],
+        value: Callable[[V, V2], R],
+        *,
+        type: Literal["inner"] = "inner",
+        store: str,
+        foreign_key: Callable[[V], Any] | None = None,
+    ) -> Table[K, R]: ...
+
+    @overload
+    def join(
+        self,
+        other: Table[Any, V2],
+        value: Callable[[V, V2 | None], R],
+        *,
+        type: Literal["left"],
+        store: str,
+        foreign_key: Callable[[V], Any] | None = None,
+    ) -> Table[K, R]: ...
+
+    @overload
+    def join(
+        self,
+        other: Table[Any, V2],
+        value: Callable[[V | None, V2 | None], R],
+        *,
+        type: JoinType,
+        store: str,
+        foreign_key: Callable[[V], Any] | None = None,
+    ) -> Table[K, R]: ...
+
+    def join(
+        self,
+        other: Table[Any, Any],
+        value: Callable[[Any, Any], R],
+        *,
+        store: str,
+        type: JoinType = "inner",
+        foreign_key: Callable[[V], Any] | None = None,
+    ) -> Table[K, R]:
+        """Keep value(left, right) for rows of equal key, or for the right row that `foreign_key` names."""
+        with self._tip.draft.step("join"):
+            if not isinstance(other, Table):
+                raise ValueError("a table can only be joined with a table: call to_stream first")
+            return self._join(other, value, type=type, store=store, foreign_key=foreign_key)
+
+    def _join(self, other: Table[Any, Any], value: object, **options: Any) -> Table[Any, Any]:
+        return Table(joins.join_tables(joins.JoinRequest(self._tip, other._tip, value, **options)))
+
+    def to_stream(self) -> stream.Stream[K, V]:
+        """The table's updates. A tombstone is a record whose value is None."""
+        with self._tip.draft.step("to_stream"):
+            return stream.Stream(self._tip.then(ToStream()))
+
+    def print(self) -> Table[K, V]:
+        """Write each update to the log."""
+        with self._tip.draft.step("print"):
+            self.to_stream().print()
+            return self
+
+    def to(self, topic: str, *, key: AnySerde | None = None, value: AnySerde | None = None) -> None:
+        """Write the table's updates to a topic."""
+        with self._tip.draft.step("to"):
+            self.to_stream().to(topic, key=key, value=value)
+
+    def _transform(self, kind: Literal["filter", "map_values"], function: object) -> Table[Any, Any]:
+        with self._tip.draft.step(kind):
+            signatures = KEY_AND_VALUE if kind == "filter" else VALUE
+            return Table(
+                self._tip.then(TableTransform(kind=kind, function=as_function(function, signatures)))
+            )
+
+
+class GlobalTable(Generic[K, V]):
+    """A table that every thread holds whole. Streams can be joined with it."""
+
+    def __init__(self, tip: Tip) -> None:
+        self._tip = tip

@@ -1,0 +1,164 @@
+"""Where a topology starts."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from headrace._api.dsl.draft import AnySerde, Draft, Tip, check_choice, check_serde, check_topic
+from headrace._api.dsl.processing import add_process
+from headrace._api.dsl.stream import Stream
+from headrace._api.dsl.table import GlobalTable, Table
+from headrace._api.processors import Processor, StoreSpec
+from headrace._api.user_code.expressions import Expression
+from headrace._api.user_code.functions import VALUE, WithContext, as_function
+from headrace._api.windows import Watermark, optional_duration
+from headrace._compile.graph.nodes import GlobalSource, Source
+from headrace._serdes.cdc.connect import Envelope
+from headrace._serdes.values.event_time import TimeUnit
+from headrace.model.durations import parse_duration
+
+EventTime = Callable[[Any], Any] | WithContext[Any, Any, Any] | Literal["processing_time"] | None
+"""A function of the value that gives a number of `timestamp_unit`, ISO 8601 text or a datetime; or the time
+of reading; or by default the record's own timestamp."""
+
+_PROCESSING_TIME = Expression("processing_time", frozenset({"processing_time"}), may_mutate=False)
+
+
+class Topology:
+    """The steps of a stream app. Name one in a StreamApp's `entrypoint` to run it."""
+
+    def __init__(self) -> None:
+        self._draft = Draft()
+
+    def stream(
+        self,
+        topic: str | Sequence[str],
+        *,
+        key: AnySerde | None = None,
+        value: AnySerde | None = None,
+        timestamp: EventTime = None,
+        timestamp_unit: TimeUnit | None = None,
+        envelope: Envelope | None = None,
+        watermark: Watermark | None = None,
+    ) -> Stream[Any, Any]:
+        """Read one topic, or several, as a stream of independent records."""
+        with self._draft.step("stream"):
+            delay = None
+            if watermark is not None:
+                delay = parse_duration(watermark.delay)
+                optional_duration(watermark.max_ahead)
+                if optional_duration(watermark.idle_after) == 0:
+                    raise ValueError("idleAfter must be more than 0")
+            reading = _reading(topic, key, value, timestamp, timestamp_unit, envelope)
+            source = Source(**reading, watermark=watermark, delay=delay)
+            return Stream(Tip(self._draft, self._draft.add(source)))
+
+    def table(
+        self,
+        topic: str,
+        *,
+        store: str,
+        key: AnySerde | None = None,
+        value: AnySerde | None = None,
+        timestamp: EventTime = None,
+        timestamp_unit: TimeUnit | None = None,
+        envelope: Envelope | None = None,
+    ) -> Table[Any, Any]:
+        """Read a topic as a table, in which each record replaces the row of its key."""
+        with self._draft.step("table"):
+            return self.stream(
+                topic,
+                key=key,
+                value=value,
+                timestamp=timestamp,
+                timestamp_unit=timestamp_unit,
+                envelope=envelope,
+            ).to_table(store=store)
+
+    def global_table(
+        self,
+        topic: str,
+        *,
+        store: str,
+        key: AnySerde | None = None,
+        value: AnySerde | None = None,
+        timestamp: EventTime = None,
+        timestamp_unit: TimeUnit | None = None,
+        envelope: Envelope | None = None,
+    ) -> GlobalTable[Any, Any]:
+        """Read a whole topic into every thread before processing starts, for joins by any key."""
+        with self._draft.step("global_table"):
+            node = GlobalSource(
+                **_reading(topic, key, value, timestamp, timestamp_unit, envelope), store=store
+            )
+            return GlobalTable(Tip(self._draft, self._draft.add(node)))
+
+    def add_source(self, name: str, topic: str | Sequence[str], **options: Any) -> "Topology":
+        """A named source for the Processor API. It takes the options of `stream`."""
+        with self._draft.step("source", name):
+            self._draft.remember(name, self.stream(topic, **options))
+        return self
+
+    def add_processor(
+        self,
+        name: str,
+        processor: Callable[[], Processor],
+        *parents: str,
+        stores: Sequence[str | StoreSpec] = (),
+    ) -> "Topology":
+        """A named processor below named sources or processors. Unlike `process`, it never repartitions."""
+        with self._draft.step("processor", name):
+            self._draft.remember(name, Stream(add_process(self._below(parents)._tip, processor, stores)))
+        return self
+
+    def add_sink(
+        self,
+        name: str,
+        topic: str,
+        *parents: str,
+        key: AnySerde | None = None,
+        value: AnySerde | None = None,
+    ) -> "Topology":
+        """A named sink below named sources or processors."""
+        with self._draft.step("sink", name):
+            self._below(parents).to(topic, key=key, value=value)
+            self._draft.remember(name, None)
+        return self
+
+    def _below(self, parents: Sequence[str]) -> Stream[Any, Any]:
+        if not parents:
+            raise ValueError("name at least one parent")
+        streams: list[Stream[Any, Any]] = [self._draft.look_up(parent) for parent in parents]
+        first, *others = streams
+        return first.merge(*others) if others else first
+
+
+def _reading(
+    topic: str | Sequence[str],
+    key: AnySerde | None,
+    value: AnySerde | None,
+    timestamp: object,
+    unit: TimeUnit | None,
+    envelope: Envelope | None,
+) -> dict[str, Any]:
+    topics = tuple(dict.fromkeys(map(check_topic, [topic] if isinstance(topic, str) else topic)))
+    if not topics:
+        raise ValueError("give at least one topic")
+    if timestamp == "processing_time":
+        timestamp = _PROCESSING_TIME
+    if unit is not None:
+        check_choice("a timestampUnit", unit, TimeUnit)
+        if unit != "ms" and timestamp == _PROCESSING_TIME:
+            raise ValueError("processing_time is in milliseconds: leave out timestampUnit")
+    if envelope is not None:
+        check_choice("an envelope", envelope, Envelope)
+        if value in ("bytes", "int", "long", "double"):
+            raise ValueError(f"a value that is read as {value} has no envelope: use json or avro")
+    event_time = None if timestamp is None else as_function(timestamp, VALUE)
+    return {
+        "topics": topics,
+        "key_serde": check_serde(key),
+        "value_serde": check_serde(value),
+        "timestamp": event_time,
+        "timestamp_unit": unit,
+        "envelope": envelope,
+    }

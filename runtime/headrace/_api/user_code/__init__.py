@@ -1,0 +1,1 @@
+"""Users' functions and expressions, as a graph holds and checks them."""

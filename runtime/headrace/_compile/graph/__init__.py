@@ -1,0 +1,1 @@
+"""A topology as plain data, and what can be asked of it before it is planned."""

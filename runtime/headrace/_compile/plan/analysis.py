@@ -1,0 +1,115 @@
+"""Questions about what lies around a node, which decide how much work it can leave out."""
+
+from headrace._compile.graph import nodes
+from headrace._compile.graph.nodes import Node
+from headrace._compile.graph.sensitivity import follows_time, only_shows_rows
+from headrace._compile.plan.plan import Plan
+
+_END_A_STREAM = (nodes.ToTable, nodes.Aggregate, nodes.Repartition)
+_READ_OLD_VALUES = (nodes.Regroup, nodes.Subscribe)
+_COMBINABLE_FIELDS = ("count", "sum", "min", "max")
+
+
+def may_coalesce(plan: Plan, table: Node) -> bool:
+    """Whether a key's last update can stand for the earlier ones, with no change to a final result.
+
+    It cannot where the updates are counted, filtered or rekeyed as a stream, or fill a store that a
+    stream looks up. Nor where a later step may fail and be skipped, since that must take back the very
+    record that caused it.
+    """
+    graph = plan.graph
+    below = graph.descendants(table, through=lambda node: not isinstance(node, nodes.StreamTableJoin))
+    if plan.settings.on_error != "fail":
+        harmless = nodes.ToStream | nodes.Sink | nodes.StreamTableJoin
+        if not all(isinstance(node, harmless) for node in below):
+            return False
+    views = {node.id for node in _views(plan, table)}
+    if any(isinstance(node, nodes.StreamTableJoin) and node.id not in views for node in below):
+        return False
+    streams = [node for node in below if isinstance(node, nodes.ToStream) and not node.rebuilt]
+    return all(only_shows_rows(node) for stream in streams for node in graph.descendants(stream))
+
+
+def combinable_aggregate(plan: Plan, repartition: nodes.Repartition) -> nodes.Aggregate | None:
+    """The aggregation below a repartition, if the tasks above can do part of it with the same result."""
+    children = plan.graph.children(repartition)
+    if not (plan.settings.optimize and plan.settings.on_error == "fail" and repartition.shareable):
+        return None
+    match children:
+        case [nodes.Aggregate(window=None, retracts=False, fold=fold) as aggregate]:
+            in_any_order = fold.kind in ("count", "fields") and all(
+                field.kind in _COMBINABLE_FIELDS for _, field in fold.fields
+            )
+            # Below the topic a key has been through its serde, and a record has another offset.
+            reads_place = any(f.reads("key") or f.reads("context") for f in fold.functions())
+            looked_up = any(isinstance(node, nodes.StreamTableJoin) for node in _views(plan, aggregate))
+            if in_any_order and not reads_place and not looked_up and may_coalesce(plan, aggregate):
+                return aggregate
+    return None
+
+
+def needs_old_values(plan: Plan, table: Node) -> bool:
+    """Whether a step below reads the value that an update replaces."""
+    return any(
+        isinstance(node, _READ_OLD_VALUES)
+        or (isinstance(node, nodes.TableTransform) and node.kind == "filter")
+        for node in _views(plan, table)
+    )
+
+
+def source_backed_stores(plan: Plan) -> dict[str, nodes.Source]:
+    """The stores that mirror one topic, and so could be restored from it in place of a changelog."""
+    mirrors = {}
+    for table in plan.graph.of_type(nodes.ToTable):
+        (parent,) = plan.graph.parents(table)
+        if isinstance(parent, nodes.Source) and len(parent.topics) == 1:
+            mirrors[table.store] = parent
+    return mirrors
+
+
+def reusable_sources(plan: Plan) -> dict[str, str]:
+    """By store, the topic that can be its changelog if it is compacted.
+
+    Compaction may drop the value that a row had at the committed offset, and a skipped record is still
+    in the topic. So it is only for tables whose old values nobody reads, where nothing is skipped.
+    """
+    if not plan.settings.optimize or plan.settings.on_error != "fail":
+        return {}
+    mirrors = source_backed_stores(plan).items()
+    return {
+        store: source.topics[0] for store, source in mirrors if not needs_old_values(plan, plan.stores[store])
+    }
+
+
+def carries_watermarks(plan: Plan, repartition: nodes.Repartition) -> bool:
+    return repartition.delay is not None and any(map(follows_time, plan.graph.descendants(repartition)))
+
+
+def feeds_only_tables(plan: Plan, node: Node) -> bool:
+    """Whether an input's records only update tables, with no stream among them that looks one up."""
+    streams = plan.graph.descendants(node, through=lambda other: not isinstance(other, _END_A_STREAM))
+    return not any(isinstance(other, nodes.StreamTableJoin) for other in streams)
+
+
+def is_table_source(plan: Plan, source: nodes.Source) -> bool:
+    return any(
+        isinstance(child, nodes.ToTable) and child.step == source.step
+        for child in plan.written.graph.children(source)
+    )
+
+
+def time_ancestors(plan: Plan, node: Node) -> list[Node]:
+    """The nodes of its own sub-topology whose records reach a node, up to and including its inputs."""
+    found: dict[int, Node] = {}
+    frontier = [node]
+    for current in frontier:
+        for parent in (plan.graph[parent] for parent in current.time_parents if parent not in found):
+            found[parent.id] = parent
+            if not isinstance(parent, nodes.Repartition):
+                frontier.append(parent)
+    return list(found.values())
+
+
+def _views(plan: Plan, table: Node) -> list[Node]:
+    """The steps that read a table itself, or through stateless steps."""
+    return plan.graph.descendants(table, through=lambda node: isinstance(node, nodes.TableTransform))

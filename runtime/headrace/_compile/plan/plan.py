@@ -1,0 +1,181 @@
+"""Cuts a graph into sub-topologies at its repartition topics, and names its internal topics."""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+from headrace._api.dsl.topology import Topology
+from headrace._compile.graph.graph import Graph
+from headrace._compile.graph.key_groups import KeyGroup, is_keyed, key_groups
+from headrace._compile.graph.nodes import GlobalSource, Node, Reader, Repartition, Sink, Source, Stateful
+from headrace._compile.graph.optimizer import optimize
+from headrace._compile.graph.parts import End, cut
+from headrace._compile.plan.placement import Placement, free_name, place
+from headrace._compile.plan.settings import Settings
+from headrace._compile.plan.topic_checks import check_topics
+from headrace._compile.plan.topic_serdes import TopicSerdes
+from headrace._errors import InvalidTopologyError
+from headrace._serdes.identity.partitioners import OURS
+from headrace._serdes.serde_choices import as_choice
+
+
+@dataclass(frozen=True)
+class SubTopology:
+    """The nodes that one task runs. A repartition is a node where it is written, an input where read."""
+
+    index: int
+    inputs: dict[str, Source | Repartition]
+    nodes: tuple[Node, ...]
+
+    @property
+    def stores(self) -> list[str]:
+        return list(dict.fromkeys(name for node in self.nodes for name in node.store_names))
+
+
+class Plan:
+    def __init__(self, topology: Topology, settings: Settings) -> None:
+        self.settings = settings
+        self.serdes = TopicSerdes()
+        self.namespace: dict[str, Any] = topology._draft.namespace
+        graph = Graph(_with_serdes(node, settings) for node in topology._draft.nodes)
+        self.warnings = topology._draft.warnings
+        self.placement = Placement()
+        self._take(_name_repartitions(optimize(graph) if settings.optimize else graph))
+        self.key_groups = key_groups(self.graph)
+        """As the steps are written, so that a key keeps its partition when a source is moved."""
+        self.written: Plan = copy.copy(self)
+        """The plan with no automatic nodes. The others have the same ids in both."""
+        self.written.written = self.written
+        self._place()
+
+    def placed(self, placement: Placement) -> "Plan":
+        """The same topology, for an app with this past and these topics."""
+        if placement == self.placement:
+            return self
+        plan = copy.copy(self)
+        plan.placement = placement
+        plan._place()
+        return plan
+
+    @property
+    def slots_topic(self) -> str:
+        return f"{self.settings.application_id}-slots"
+
+    @property
+    def positions_topic(self) -> str:
+        return f"{self.settings.application_id}-positions"
+
+    def changelog_topic(self, store: str) -> str:
+        return f"{self.settings.application_id}-{store}-changelog"
+
+    def repartition_topic(self, node: Repartition) -> str:
+        return f"{self.settings.application_id}-{node.name}-repartition"
+
+    @property
+    def readers(self) -> dict[str, Reader]:
+        """Every topic of the user's that the app reads."""
+        return {**{source.topics[0]: source for source in self.global_sources}, **self.sources}
+
+    @property
+    def sinks(self) -> list[Sink]:
+        late = (self.late_sink(node) for node in self.graph.of_type(Stateful))
+        return [*self.graph.of_type(Sink), *filter(None, late)]
+
+    def late_sink(self, node: Stateful) -> Sink | None:
+        if node.late_topic is None:
+            return None
+        key, value = as_choice(self.settings.key_serde), as_choice(self.settings.value_serde)
+        return Sink(
+            step=node.step, topic=node.late_topic, key_serde=key, value_serde=value, windowed=node.windowed
+        )
+
+    @property
+    def output_topics(self) -> list[str]:
+        topics = [sink.topic for sink in self.sinks] + [self.settings.dead_letter_topic]
+        return [topic for topic in dict.fromkeys(topics) if topic is not None]
+
+    def topics_of(self, node: Source | Repartition) -> tuple[str, ...]:
+        return node.topics if isinstance(node, Source) else (self.repartition_topic(node),)
+
+    def feeds(self, node: Node) -> list[Source | Repartition]:
+        """The inputs of a node's own sub-topology from which records reach it."""
+        return self.graph.feeds(node)
+
+    def key_group(self, feed: Source | Repartition) -> KeyGroup | None:
+        """None if no step needs its keys in any one place."""
+        if feed.automatic:
+            below = self.graph.descendants(feed, through=lambda node: not isinstance(node, Repartition))
+            if not (keyed := next((node for node in below if is_keyed(node) and not node.automatic), None)):
+                return None
+            feed = self.written.feeds(self.written.graph[keyed.id])[0]
+        return next(
+            (group for group in self.key_groups if feed.id in (each.id for each in group.feeds)), None
+        )
+
+    def has_old_keys(self, group: KeyGroup) -> bool:
+        return not group.stores.isdisjoint(self.placement.old_stores)
+
+    def partitioner(self, group: KeyGroup | None) -> str | None:
+        """None while the producers of the group's sources may yet choose it."""
+        return OURS if group is None else self.placement.partitioner(group.stores)
+
+    def following(self, partitioner: str, group: KeyGroup) -> "Plan":
+        return self.placed(self.placement.following(partitioner, group.stores))
+
+    def _place(self) -> None:
+        self._take(place(self.written.graph, self.placement))
+        routed = [self.key_group(node) for node in self.graph.of_type(Repartition)]
+        for group in self.key_groups:
+            is_routed = any(group is each for each in routed)
+            if partitioner := self.partitioner(group) or (OURS if is_routed else None):
+                self.placement = self.placement.following(partitioner, group.stores)
+
+    def _take(self, graph: Graph) -> None:
+        self.graph = graph
+        self.sources = {topic: source for source in graph.of_type(Source) for topic in source.topics}
+        self.global_sources = graph.of_type(GlobalSource)
+        self.stores = {name: node for node in graph for name in node.store_names}
+        """Every store but the global ones, with a node that uses it."""
+        check_topics(self)
+        self.sub_topologies = [self._sub_topology(index, ends) for index, ends in enumerate(cut(graph))]
+
+    def _sub_topology(self, index: int, ends: set[End]) -> SubTopology:
+        inputs = {
+            topic: node
+            for node in self.graph
+            if isinstance(node, Source | Repartition) and (node.id, isinstance(node, Repartition)) in ends
+            for topic in self.topics_of(node)
+        }
+        nodes = (node for node in self.graph if (node.id, False) in ends and not isinstance(node, Source))
+        return SubTopology(index, inputs, tuple(nodes))
+
+
+def _with_serdes(node: Node, settings: Settings) -> Node:
+    if not isinstance(node, Reader | Sink):
+        return node
+    key = node.key_serde or as_choice(settings.key_serde)
+    value = node.value_serde or as_choice(settings.value_serde)
+    return replace(node, key_serde=key, value_serde=value)
+
+
+def _name_repartitions(graph: Graph) -> Graph:
+    """Name each after what it feeds, so that an edit elsewhere leaves its topic alone."""
+    repartitions = graph.of_type(Repartition)
+    wanted = {node.id: node.name or _default_name(graph, node) for node in repartitions}
+    names = {node.id: node.name for node in repartitions if node.name is not None and not node.shareable}
+    for node_id, name in wanted.items():
+        if node_id not in names:
+            is_free = name not in names.values()
+            names[node_id] = name if is_free else free_name(name, [*names.values(), *wanted.values()])
+    return Graph(
+        replace(node, name=names[node.id]) if isinstance(node, Repartition) else node for node in graph
+    )
+
+
+def _default_name(graph: Graph, node: Repartition) -> str:
+    below = graph.descendants(node)
+    names = [store for other in below for store in other.store_names]
+    names += [other.topic for other in below if isinstance(other, Sink)]
+    if not names:
+        raise InvalidTopologyError(f"{node.step}: give it a name, since it leads to no store or topic")
+    return f"to-{names[0]}"

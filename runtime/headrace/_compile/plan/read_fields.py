@@ -1,0 +1,79 @@
+"""Which fields of a source's values anything can see, so that the others need not be decoded."""
+
+import ast
+
+from headrace._api.user_code.expressions import Expression
+from headrace._api.user_code.functions import Function
+from headrace._compile.graph import nodes
+from headrace._compile.plan.plan import Plan
+
+_REPLACE_THE_VALUE = ("map_values", "flat_map_values", "map", "flat_map")
+
+
+class _WholeValue(Exception):
+    pass
+
+
+def fields_read(plan: Plan, source: nodes.Reader) -> set[str] | None:
+    """None if a value may be stored, written, or handed to a function whole."""
+    if not plan.settings.optimize or not isinstance(source, nodes.Source):
+        return None
+    try:
+        return _fields_of(source.functions()) | _fields_below(plan, source)
+    except _WholeValue:
+        return None
+
+
+def _fields_below(plan: Plan, source: nodes.Source) -> set[str]:
+    fields: set[str] = set()
+    for node in plan.graph.descendants(source, through=lambda node: not _ends_the_value(node)):
+        if isinstance(node, nodes.Fused):
+            for transform in node.transforms:
+                if transform.function is None:
+                    raise _WholeValue
+                fields |= _fields_of([transform.function])
+                if transform.kind in _REPLACE_THE_VALUE:
+                    break
+        elif isinstance(node, nodes.Aggregate) and not _keeps_values(node):
+            fields |= _fields_of(node.functions())
+        elif not isinstance(node, nodes.Merge):
+            raise _WholeValue
+    return fields
+
+
+def _ends_the_value(node: nodes.Node) -> bool:
+    if isinstance(node, nodes.Fused):
+        return any(transform.kind in _REPLACE_THE_VALUE for transform in node.transforms)
+    return not isinstance(node, nodes.Merge)
+
+
+def _keeps_values(node: nodes.Aggregate) -> bool:
+    slides = node.window is not None and node.window.type == "sliding"
+    return slides or node.fold.kind == "reduce" or node.late_topic is not None
+
+
+def _fields_of(functions: list[Function]) -> set[str]:
+    fields: set[str] = set()
+    for function in functions:
+        if not isinstance(function, Expression):
+            raise _WholeValue
+        parts = list(ast.walk(function.tree))
+        called = {part.func for part in parts if isinstance(part, ast.Call)}
+        named = [
+            name for part in parts if part not in called and (name := _field_of_the_value(part)) is not None
+        ]
+        if len(named) < sum(map(_is_the_value, parts)) or function.may_mutate:
+            raise _WholeValue
+        fields.update(named)
+    return fields
+
+
+def _field_of_the_value(part: ast.AST) -> str | None:
+    match part:
+        case ast.Attribute(data, name) | ast.Subscript(data, ast.Constant(str(name))) if _is_the_value(data):
+            return name
+    return None
+
+
+def _is_the_value(part: ast.AST) -> bool:
+    return isinstance(part, ast.Name) and part.id == "value"

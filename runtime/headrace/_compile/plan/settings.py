@@ -1,0 +1,37 @@
+"""What a StreamApp says, beside its steps, about how they run."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from headrace.model.app import DEFAULT_RECORD_BYTES, DeadLetter, StreamAppSpec
+from headrace.model.memory import memory_limit
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The parts of a StreamApp that shape its plan."""
+
+    application_id: str
+    optimize: bool = True
+    key_serde: str = "string"
+    value_serde: str = "json"
+    on_error: Literal["fail", "skip"] = "fail"
+    dead_letter_topic: str | None = None
+    """Takes each record that is skipped."""
+    max_record_bytes: int = DEFAULT_RECORD_BYTES
+    """The key, the value and the headers together, of a record or of a store's row."""
+    memory_limit: int | None = None
+    """Of an instance, in bytes."""
+
+    @classmethod
+    def of(cls, application_id: str, spec: StreamAppSpec) -> "Settings":
+        return cls(
+            application_id,
+            spec.optimize,
+            spec.default_serdes.key,
+            spec.default_serdes.value,
+            "fail" if spec.on_error == "fail" else "skip",
+            spec.on_error.dead_letter_topic if isinstance(spec.on_error, DeadLetter) else None,
+            spec.max_record_bytes,
+            memory_limit(spec),
+        )

@@ -1,0 +1,341 @@
+"""Runs every task of a plan on the embedded log, in the order in which records were written.
+
+All tasks share one transaction, as those of one thread do on Kafka.
+"""
+
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from headrace._compile.graph.key_groups import KeyGroup
+from headrace._compile.graph.nodes import Repartition
+from headrace._compile.graph.sensitivity import follows_time
+from headrace._compile.plan.analysis import feeds_only_tables
+from headrace._compile.plan.layout import fitted, lay_out, task_part
+from headrace._compile.plan.plan import Plan, SubTopology
+from headrace._embedded.topics import EmbeddedLog, LogRecord
+from headrace._engine.clocks import Reading, least_watermark
+from headrace._engine.commit import TopicPartition, cache_is_full, commit, trim_caches
+from headrace._engine.homes import HomeCheck, StrayKey
+from headrace._engine.order.spill import Room
+from headrace._engine.order.survey import Surveyor
+from headrace._engine.source_rows import row_decoder
+from headrace._engine.task import Task
+from headrace._registry.choose import use_no_registry
+from headrace._serdes.records import Outgoing, Position
+from headrace._serdes.values.event_time import END_OF_TIME
+from headrace._state.directory import StateDirectory, close_stores
+from headrace._verbs.base import table_contents
+from headrace._verbs.combiner import Combiner
+from headrace._verbs.context import NO_NODES, Context
+
+# Counted in records, not seconds, so that a run's output is the same every time.
+_RECORDS_PER_COMMIT = 50_000
+_RECORDS_PER_CACHE_CHECK = 100
+_PIECES_PER_TURN = 1000
+_OUTPUT_BYTES_PER_COMMIT = 64 << 20
+
+
+class EmbeddedRunner:
+    """Calls `output` with each record that a sink writes, once it is committed."""
+
+    in_order = True
+
+    def __init__(
+        self,
+        plan: Plan,
+        state: StateDirectory,
+        output: Callable[[LogRecord], None],
+        now: int,
+        partitions: int = 1,
+        cached: bool = True,
+        compacted: Collection[str] = (),
+        can_crash: bool = False,
+    ) -> None:
+        use_no_registry(plan)
+        self._plan = plan
+        self._state = state
+        self._output = output
+        self._cached = cached
+        self._room = Room(0, state.root)
+        self._surveys = self._output_bytes = 0
+        self._output_topics = set(plan.output_topics)
+        self._compacted = compacted
+        self._partitions = dict.fromkeys([*plan.readers, *plan.output_topics], partitions)
+        # What the app writes to its own input is not fed, and so is not checked.
+        loops = [topic for topic in plan.sources if topic in self._output_topics and partitions > 1]
+        self._take(fitted(plan.placed(plan.placement.moving(loops)), self._partitions))
+        self.log = EmbeddedLog(self._partitions, now, keeps_changelogs=can_crash)
+        self.counts: Counter[tuple[str, str]] = Counter()
+        self._global_stores = state.open([source.store for source in plan.global_sources], "global")
+        decoding = Context(plan, NO_NODES, 0, {}, {}, now)
+        self._global_feeds = [
+            (source, row_decoder(source, decoding, self._global_stores[source.store]))
+            for source in plan.global_sources
+        ]
+        self._waiting: deque[LogRecord] = deque()
+        self._uncommitted_input: list[LogRecord] = []
+        self._uncommitted_output: list[LogRecord] = []
+        self._tasks: list[Task] = []
+        self._readers: dict[TopicPartition, Task] = {}
+        self._open_tasks(wiped=())
+
+    def feed(self, records: Iterable[Outgoing]) -> None:
+        """Take each record through the whole topology before the next."""
+        for outgoing in records:
+            record = self.log.append(outgoing)
+            try:
+                self._homes.check(record.topic(), [record])
+            except StrayKey as stray:
+                # The move waits for all that the log holds, and no task may be given this record yet.
+                self.log.take_back(record)
+                self._move(stray.topic)
+                record = self.log.append(outgoing)
+            self._uncommitted_input.append(record)
+            self._load_global_tables(record)
+            self._process(record)
+            if self._commit_is_due():
+                self.commit()
+
+    def commit(self) -> None:
+        """Commit until what the commits themselves wrote has been processed too."""
+        self._commit_once()
+        self._survey()
+        while self._has_news():
+            self._commit_once()
+            self._survey()
+
+    def advance_wall_clock(self, milliseconds: int) -> None:
+        self.commit()
+        self.log.now += milliseconds
+        self._on_each_task(self._tick)
+
+    def advance_event_time(self, timestamp: int) -> None:
+        self._on_each_task(lambda task: task.pass_time(timestamp))
+
+    def close_windows(self) -> None:
+        """End event time one node at a time, so that each has seen the last results of those above it."""
+        self.commit()
+        for node in filter(follows_time, self._plan.graph):
+            self._on_each_task(partial(_end_time, node.id))
+
+    def crash(self, wiped: Collection[int]) -> None:
+        """Lose all that is not committed, and the files of some partitions. Then recover."""
+        replay, self._uncommitted_input = self._uncommitted_input, []
+        for waiting in (self._waiting, *self._lookups.values()):
+            waiting.clear()
+        self._uncommitted_output.clear()
+        self._close_tasks()
+        self.log.abort()
+        self._open_tasks(wiped)
+        for record in replay:
+            self._uncommitted_input.append(record)
+            self._process(record)
+
+    def contents(self, store: str) -> Iterator[tuple[Any, Any]]:
+        self._deliver_combined()
+        if store in self._global_stores:
+            yield from table_contents(self._global_stores[store])
+        for task in self._tasks:
+            if store in task.stores:
+                yield from task.processors[self._plan.stores[store].id].contents(store)
+
+    def close(self) -> None:
+        self._close_tasks()
+        close_stores(self._global_stores)
+
+    def _take(self, plan: Plan) -> None:
+        self._plan = plan
+        self._layout = lay_out(plan, self._partitions, self._compacted)
+        self._partitions.update(self._layout.partitions)
+        self._homes = HomeCheck(plan, self._partitions, self._follow)
+        # Of equal times a table's comes first, so a lookup waits for all else that its input record causes.
+        self._lookups: dict[str, deque[LogRecord]] = {
+            plan.repartition_topic(node): deque()
+            for node in plan.graph.of_type(Repartition)
+            if self.in_order and not feeds_only_tables(plan, node)
+        }
+
+    def _follow(self, group: KeyGroup, partitioner: str) -> str:
+        self._plan = self._plan.following(partitioner, group)
+        return partitioner
+
+    def _move(self, topic: str) -> None:
+        """Repartition a source from here on. All its rows so far are where they belong."""
+        self.commit()
+        self._close_tasks()
+        self._take(self._plan.placed(self._plan.placement.moving([topic])))
+        self._open_tasks(wiped=())
+
+    def _open_tasks(self, wiped: Collection[int]) -> None:
+        for sub_topology, width in zip(self._plan.sub_topologies, self._layout.widths, strict=True):
+            self._tasks += [self._open_task(sub_topology, number, number in wiped) for number in range(width)]
+        self._readers = {(topic, task.partition): task for task in self._tasks for topic in task.inputs}
+        if self.in_order:
+            _share_watermarks(self._tasks)
+        self._surveyor = Surveyor(self._plan, self._layout)
+        self._listeners = [task for task in self._tasks if task.needs_surveys]
+        self._stores = [store for task in self._tasks for store in task.stores.values()]
+        self._stores += self._global_stores.values()
+
+    def _open_task(self, whole: SubTopology, partition: int, wiped: bool) -> Task:
+        sub_topology = task_part(self._plan, self._layout, whole, partition)
+        stores = self._state.open(sub_topology.stores, partition)
+        for name, store in stores.items() if wiped else ():
+            store.disk.reset()
+            store.load(self.log.changelog((self._plan.changelog_topic(name), partition)), {})
+        places = [(topic, partition) for topic in sub_topology.inputs]
+        committed = {place[0]: self.log.committed.get(place, Position(0)) for place in places}
+        context = Context(
+            self._plan, sub_topology, partition, stores, self._global_stores, self.log.now, self._cached
+        )
+        task = Task(sub_topology, self._layout, context, committed, in_order=self.in_order)
+        # Mostly it only finds that it has no work left. Any output waits for the next turn.
+        task.process(self.log.now, 1)
+        task.tick(self.log.now)
+        return task
+
+    def _tick(self, task: Task) -> None:
+        task.tick(self.log.now)
+        # A tick that leaves work has not reached the later processors.
+        while task.context.unfinished:
+            self._run(task)
+            task.tick(self.log.now)
+
+    def _begin_survey(self) -> int:
+        self._surveys += 1
+        for task in self._listeners:
+            task.begin_survey(self._surveys)
+        return self._surveys
+
+    def _survey(self) -> None:
+        """Process what the last commit wrote, and then tell the tasks what it says of their senders."""
+        self._drain()
+        if self._listeners:
+            ends = self.log.ends(self._readers)
+            survey = self._surveyor.conclude(self._begin_survey(), self.log.now, self.log.committed, ends)
+            for task in self._listeners:
+                task.hear(survey)
+        for task in self._tasks:
+            if task.needs_surveys or task.context.unfinished:
+                self._run(task)
+        self._drain()
+
+    def _has_news(self) -> bool:
+        """Whether a commit would now say anything that the last one did not."""
+        return bool(self._waiting or self._uncommitted_output) or any(
+            self.log.committed.get((topic, task.partition)) != position
+            for task in self._tasks
+            for topic, position in task.positions().items()
+        )
+
+    def _close_tasks(self) -> None:
+        for task in self._tasks:
+            task.close()
+            close_stores(task.stores)
+        self._tasks = []
+
+    def _on_each_task(self, action: Callable[[Task], object]) -> None:
+        self._survey()
+        for task in self._tasks:
+            action(task)
+            self._pass_on(task)
+        self.commit()
+
+    def _deliver_combined(self) -> None:
+        for task in self._tasks:
+            for processor in task.processors.values():
+                if isinstance(processor, Combiner):
+                    processor.flush()
+            self._pass_on(task)
+
+    def _pass_on(self, task: Task) -> None:
+        self._run(task)
+        self._drain()
+
+    def _commit_once(self) -> None:
+        commit(self._tasks, self.log)
+        self._collect_sent()
+        trim_caches(self._stores, self._state.cache_limit)
+        for record in self._uncommitted_output:
+            self._output(record)
+        self._uncommitted_input.clear()
+        self._uncommitted_output.clear()
+        self._output_bytes = 0
+        for task in self._tasks:
+            self.counts.update(task.context.counts)
+            task.context.counts.clear()
+
+    def _commit_is_due(self) -> bool:
+        fed = len(self._uncommitted_input)
+        if not self._cached or self._holds_much():
+            return True
+        return fed % _RECORDS_PER_CACHE_CHECK == 0 and cache_is_full(
+            self._tasks, self._stores, self._state.cache_limit
+        )
+
+    def _load_global_tables(self, record: LogRecord) -> None:
+        for source, to_rows in self._global_feeds:
+            if record.topic() in source.topics:
+                self._global_stores[source.store].load(to_rows([record]), {})
+
+    def _process(self, record: LogRecord) -> None:
+        if record.place in self._readers:
+            self._waiting.append(record)
+            self._drain()
+
+    def _collect_sent(self) -> None:
+        for record in self.log.take_sent():
+            if record.place in self._readers:
+                self._lookups.get(record.topic(), self._waiting).append(record)
+            if record.topic() in self._output_topics:
+                self._uncommitted_output.append(record)
+                self._output_bytes += len(record.value() or b"")
+                self._load_global_tables(record)
+
+    def _drain(self) -> None:
+        while waiting := next(filter(None, (self._waiting, *self._lookups.values())), None):
+            run = [waiting.popleft()]
+            place = run[0].place
+            while waiting and waiting[0].place == place:
+                run.append(waiting.popleft())
+            task = self._readers[place]
+            task.add(place[0], run, self.log.now, self._room)
+            self._run(task)
+
+    def _run(self, task: Task) -> None:
+        while True:
+            done = task.process(self.log.now, _PIECES_PER_TURN)
+            self.log.send(task.take_output())
+            self._collect_sent()
+            if done < _PIECES_PER_TURN and not task.context.unfinished:
+                return
+            # Long work is passed on and committed as it goes, so that it does not fill the memory.
+            if done > 1:
+                self._drain()
+                if self._holds_much() or cache_is_full(self._tasks, self._stores, self._state.cache_limit):
+                    self._commit_once()
+
+    def _holds_much(self) -> bool:
+        records = len(self._uncommitted_input) + len(self._uncommitted_output)
+        return records >= _RECORDS_PER_COMMIT or self._output_bytes >= _OUTPUT_BYTES_PER_COMMIT
+
+
+def _share_watermarks(tasks: list[Task]) -> None:
+    """Here every sender's watermark is at hand, so a record can carry the least of them."""
+    for topic in {topic for task in tasks for topic in task.context.watermarks}:
+        senders = [task.context.watermarks for task in tasks if topic in task.context.watermarks]
+        least = partial(_least, [each[topic] for each in senders])
+        for each in senders if len(senders) > 1 else ():
+            each[topic] = least
+
+
+def _least(readers: list[Callable[[], Reading]]) -> Reading:
+    return least_watermark([read() for read in readers])
+
+
+def _end_time(node_id: int, task: Task) -> None:
+    if node_id in task.processors:
+        task.processors[node_id].advance(END_OF_TIME)
+        task.context.unfinished = True

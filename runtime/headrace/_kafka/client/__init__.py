@@ -1,0 +1,1 @@
+"""librdkafka's clients: their settings, their errors and their quirks."""

@@ -1,0 +1,1 @@
+"""Which thread runs which slot. See docs/architecture.md."""

@@ -1,0 +1,1 @@
+"""Tasks on Kafka: restoring them, feeding them, and committing their work."""

@@ -1,0 +1,62 @@
+"""A thread's own copy of every global table. It is loaded before any task runs, and then kept current."""
+
+from collections.abc import Generator
+
+from confluent_kafka.admin import AdminClient
+
+from headrace._compile.plan.plan import Plan
+from headrace._engine.source_rows import row_decoder
+from headrace._kafka.client.clients import ClientSettings
+from headrace._kafka.client.offsets import OffsetQuery, answer
+from headrace._kafka.tasks.restore import Restoration, Restorer, plan_restorations
+from headrace._kafka.topics.topics import Topics
+from headrace._serdes.values.event_time import wall_clock
+from headrace._state.directory import StateDirectory, close_stores
+from headrace._verbs.context import NO_NODES, Context
+
+
+class GlobalTables:
+    def __init__(
+        self, plan: Plan, topics: Topics, settings: ClientSettings, state: StateDirectory, admin: AdminClient
+    ) -> None:
+        self.loaded = not plan.global_sources
+        self.stores = state.open(
+            [source.store for source in plan.global_sources], f"global-{settings.thread}"
+        )
+        self._restorations: list[Restoration] = []
+        self._decoding = Context(plan, NO_NODES, 0, {}, {}, wall_clock())
+        self._restorer = None if self.loaded else Restorer(settings, follows=True)
+        self._loading = self._load(plan, topics, admin)
+
+    @property
+    def remaining(self) -> int:
+        return sum(restoration.remaining for restoration in self._restorations)
+
+    def step(self) -> int:
+        """Returns how many rows were read."""
+        if self._restorer is None:
+            return 0
+        next(self._loading, None)
+        self._decoding.wall_clock = wall_clock()
+        return self._restorer.take_turn(0)
+
+    def close(self) -> None:
+        if self._restorer is not None:
+            self._restorer.close()
+        close_stores(self.stores)
+
+    def _load(self, plan: Plan, topics: Topics, admin: AdminClient) -> Generator[None]:
+        assert self._restorer is not None
+        for source in plan.global_sources:
+            info = topics.info[source.topics[0]]
+            places = [(source.topics[0], partition) for partition in range(info.partitions)]
+            starts = yield from answer(OffsetQuery.starts, admin, places)
+            ends = yield from answer(OffsetQuery.ends, admin, places)
+            spans = {place: (starts[place], ends[place]) for place in places}
+            to_rows = row_decoder(source, self._decoding, self.stores[source.store])
+            for restoration in plan_restorations(self.stores[source.store], topics, spans, to_rows):
+                self._restorations.append(restoration)
+                self._restorer.add(restoration)
+        while self.remaining:
+            yield
+        self.loaded = True

@@ -1,0 +1,54 @@
+"""Makes sure that a topic is still the one that the thread started with.
+
+Clients follow a topic by its name. If it is deleted and made again, they go on at their old offsets.
+"""
+
+import concurrent.futures
+from collections.abc import Callable, Collection, Generator
+from concurrent.futures import Future
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient
+
+from headrace._kafka.client.offsets import pause
+from headrace._kafka.topics.topics import Topics, request_descriptions
+
+# The question goes to any one broker, and a commit must not depend on that one.
+_PATIENCE_S = 0.5
+
+
+class TopicGuard:
+    def __init__(self, admin: AdminClient, topics: Topics) -> None:
+        self._admin = admin
+        self._topics = topics
+        self._asked: dict[str, Future[Any]] = {}
+        self._replaced: str | None = None
+
+    def ask(self, names: Collection[str]) -> Callable[[], None]:
+        """For a commit, once its records are read and written. Call the result before the commit ends."""
+        if not all(answer.done() for answer in self._asked.values()):
+            return self._refuse_if_replaced
+        self._asked = request_descriptions(self._admin, names)
+        return self._await_answers
+
+    def confirm(self, names: Collection[str]) -> Generator[None]:
+        """Never ends if one is replaced: the thread is then about to start again."""
+        while names:
+            answers = request_descriptions(self._admin, names)
+            while not all(answer.done() for answer in answers.values()):
+                yield
+            if not any(each.exception() or self._topics.is_replaced(t, each) for t, each in answers.items()):
+                return
+            yield from pause()
+
+    def _await_answers(self) -> None:
+        concurrent.futures.wait(self._asked.values(), _PATIENCE_S)
+        for topic, answer in self._asked.items():
+            if answer.done() and self._topics.is_replaced(topic, answer):
+                self._replaced = topic
+        self._refuse_if_replaced()
+
+    def _refuse_if_replaced(self) -> None:
+        if self._replaced is not None:
+            raise KafkaException(KafkaError(KafkaError._UNKNOWN_TOPIC, f"{self._replaced} was deleted"))

@@ -1,0 +1,174 @@
+"""One librdkafka producer, and the deadline of the commit that its records belong to."""
+
+import contextlib
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Message, Producer, murmur2
+from confluent_kafka import TopicPartition as KafkaPartition
+
+from headrace._engine.commit import TopicPartition
+from headrace._errors import RecordFailedError
+from headrace._kafka.client.clients import ClientSettings
+from headrace._kafka.client.errors import error_of, raise_if_lasting
+from headrace._kafka.topics.topic_settings import record_room
+from headrace._kafka.topics.topics import Topics
+from headrace._serdes.records import Outgoing
+
+_CONNECT_TIMEOUT_S = 5
+_ABORT_TIMEOUT_S = 2
+_BY_KEY = -1
+
+
+def append_record(settings: ClientSettings, place: TopicPartition, key: bytes | None, value: bytes) -> bool:
+    """Write one record that does no harm if it repeats. Returns whether the brokers took it."""
+    outcomes: list[KafkaError | None] = []
+    # Idempotence costs half a second to set up.
+    quick = {"linger.ms": 0, "enable.idempotence": False, "acks": "all"}
+    producer = Producer(settings.producer(transactional=False) | quick)
+    producer.produce(place[0], value, key, place[1], on_delivery=lambda error, _: outcomes.append(error))
+    producer.flush(_CONNECT_TIMEOUT_S)
+    for error in filter(None, outcomes):
+        raise_if_lasting(error, f"let the app write to {place[0]}")
+    return outcomes == [None]
+
+
+class RecordProducer:
+    def __init__(self, settings: ClientSettings, topics: Topics, transactional: bool) -> None:
+        self.transactional = transactional
+        self.ends: dict[TopicPartition, int] = {}
+        """The offset after each record whose delivery was tracked."""
+        self._topics = topics
+        self._queue_bytes = settings.producer_queue_bytes
+        self._timeout_s = settings.transaction_timeout_ms / 1000
+        self._failure: KafkaError | None = None
+        self._began_at: float | None = None
+        # A transaction reports a lost record itself. Without one, every delivery must be checked.
+        reports = {} if transactional else {"on_delivery": partial(self._delivered, None)}
+        written = {*topics.internal, *topics.plan.output_topics}
+        room = min(record_room(topics.configs[topic]) for topic in written)
+        self._client = Producer(settings.producer(transactional, room) | reports)
+
+    @property
+    def has_work(self) -> bool:
+        return self._began_at is not None
+
+    def take_over(self) -> None:
+        """Fence the previous producer with this id, and settle its open transaction."""
+        # Asking for metadata connects at once; left alone, the producer waits half a second.
+        self._client.list_topics(next(iter(self._topics.info)), timeout=_CONNECT_TIMEOUT_S)
+        if self.transactional:
+            self._client.init_transactions(_CONNECT_TIMEOUT_S)
+
+    def send(self, records: Sequence[Outgoing]) -> None:
+        self._begin()
+        produce: Callable[..., None] = self._client.produce
+        for topic, key, value, timestamp, headers, route in records:
+            if route is None:
+                route = _BY_KEY
+            elif not isinstance(route, int):
+                route = murmur2(route, self._topics.info[topic].partitions)
+            # To librdkafka, 0 means now. The nearest that it can write to a real 0 is 1.
+            stamp = 0 if timestamp is None else timestamp or 1
+            try:
+                produce(topic, value, key, route, None, None, stamp, headers)
+                continue
+            except BufferError:
+                pass
+            # This stands outside the `except` for the reason that `failure_of` gives.
+            self._produce_when_there_is_room(topic, value, key, route, None, None, stamp, headers)
+
+    def send_tracked(self, place: TopicPartition, key: bytes, value: bytes | None) -> None:
+        self._begin()
+        self._produce_when_there_is_room(place[0], value, key, place[1], partial(self._delivered, place))
+
+    def drain(self, to: int) -> None:
+        """Wait until at most this many records are on their way."""
+        self._client.poll(0)
+        while len(self._client) > to:
+            self._client.poll(min(0.002, self._time_left()))
+
+    def flush(self) -> None:
+        while self.has_work and self._client.flush(self._time_left()):
+            pass
+        if self._failure is not None:
+            raise KafkaException(self._failure)
+        if not self.transactional:
+            self._began_at = None
+
+    def send_offsets(self, offsets: list[KafkaPartition], membership: Any) -> None:
+        self._begin()
+        self._retrying(partial(self._client.send_offsets_to_transaction, offsets, membership))
+
+    def commit(self) -> None:
+        self.flush()
+        self._retrying(self._client.commit_transaction)
+        self._began_at = None
+
+    def abort_cause(self) -> KafkaError | None:
+        """What failed the transaction. Calls that come after that say only that their records were purged."""
+        try:
+            if self.transactional and self.has_work:
+                # Within a transaction this does nothing but report its state.
+                self._client.begin_transaction()
+        except KafkaException as exception:
+            if error_of(exception).txn_requires_abort():
+                return error_of(exception)
+        return None
+
+    def discard(self) -> None:
+        """Give up what is not committed. It is never used again: its successor settles what this cannot."""
+        with contextlib.suppress(KafkaException):
+            self._client.purge(blocking=False)
+            if self.transactional and self.has_work:
+                self._client.abort_transaction(_ABORT_TIMEOUT_S)
+        with contextlib.suppress(KafkaException):
+            self._client.poll(0)
+        # Its callbacks refer back to this object, and its threads must not wait for a collection.
+        del self._client
+
+    def _begin(self) -> None:
+        if self._began_at is None:
+            if self.transactional:
+                self._client.begin_transaction()
+            self._began_at = time.monotonic()
+
+    def _time_left(self) -> float:
+        left = (self._began_at or time.monotonic()) + self._timeout_s - time.monotonic()
+        if left <= 0:
+            raise self._too_late()
+        return left
+
+    def _too_late(self) -> KafkaException:
+        return KafkaException(KafkaError(KafkaError._TIMED_OUT, f"no commit within {self._timeout_s:g} s"))
+
+    def _retrying(self, call: Callable[[float], None]) -> None:
+        while True:
+            try:
+                return call(self._time_left())
+            except KafkaException as exception:
+                if not error_of(exception).retriable():
+                    raise
+                # A timeout leaves at most a rounding error of time. A call with so little can make librdkafka
+                # forget a commit that is on its way, and abort the process when the reply comes.
+                if error_of(exception).code() == KafkaError._TIMED_OUT:
+                    raise self._too_late() from None
+
+    def _produce_when_there_is_room(self, *arguments: Any) -> None:
+        while True:
+            try:
+                return self._client.produce(*arguments)
+            except BufferError:
+                if len(arguments[1] or b"") > self._queue_bytes:
+                    raise RecordFailedError(
+                        f"a record for {arguments[0]} is too large for the thread's memory"
+                    ) from None
+                self._client.poll(min(0.01, self._time_left()))
+
+    def _delivered(self, place: TopicPartition | None, error: KafkaError | None, message: Message) -> None:
+        if error is not None:
+            self._failure = self._failure or error
+        elif place is not None and (offset := message.offset()) is not None:
+            self.ends[place] = offset + 1

@@ -1,0 +1,149 @@
+"""Writes and commits a thread's work. After any KafkaException the commit may or may not have happened.
+
+With exactly-once, one transaction holds output, changelogs, ledger and offsets. With at-least-once, output
+is written outside it, and first: it may repeat, but state can never get ahead of it or be half written.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from operator import itemgetter
+
+from confluent_kafka import Consumer, KafkaError, KafkaException
+from confluent_kafka import TopicPartition as KafkaPartition
+
+from headrace._engine.commit import TopicPartition
+from headrace._kafka.client.clients import ClientSettings
+from headrace._kafka.client.errors import error_of, is_rebalance
+from headrace._kafka.client.offsets import commit_offsets
+from headrace._kafka.ownership.membership import Membership
+from headrace._kafka.tasks.dead_letters import fitted_letter
+from headrace._kafka.tasks.ledger.log import Ledger
+from headrace._kafka.tasks.producer import RecordProducer
+from headrace._kafka.topics.topics import Topics
+from headrace._serdes.records import Outgoing, Position
+from headrace._state.disk import Row
+
+# Brokers forget offsets of topics that the group does not subscribe to, after 7 days by default.
+_RECOMMIT_S = 600
+_BATCHES_IN_FLIGHT, _ALWAYS_IN_FLIGHT = 4, 200
+
+
+class KafkaWriter:
+    def __init__(
+        self,
+        settings: ClientSettings,
+        consumer: Consumer,
+        membership: Membership,
+        topics: Topics,
+        has_stores: bool,
+        totals: Counter[tuple[str, str]],
+        ledger: Ledger,
+    ) -> None:
+        self._topics = topics
+        self._ledger = ledger
+        self._consumer = consumer
+        self._membership = membership
+        self._totals = totals
+        self._output = self._state = RecordProducer(settings, topics, transactional=settings.exactly_once)
+        if has_stores and not settings.exactly_once:
+            self._state = RecordProducer(settings, topics, transactional=True)
+        self._committed: dict[TopicPartition, tuple[Position, float]] = {}
+        self._standing: dict[TopicPartition, Position] = {}
+        self._sent_in_batch = 0
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._standing) or self._output.has_work or self._state.has_work
+
+    def take_over(self) -> None:
+        for producer in {self._output, self._state}:
+            producer.take_over()
+
+    def send(self, records: Sequence[Outgoing]) -> None:
+        if records:
+            counts = Counter(map(itemgetter(0), records))
+            if (dead_letters := self._topics.plan.settings.dead_letter_topic or "") in counts:
+                rules = self._topics.rules[dead_letters]
+                records = [
+                    fitted_letter(each, rules) if each[0] == dead_letters else each for each in records
+                ]
+            self._output.send(records)
+            self._sent_in_batch += len(records)
+            for topic, count in counts.items():
+                self._totals["records_out", topic] += count
+            self._totals["bytes_out", ""] += sum(map(len, filter(None, map(itemgetter(2), records))))
+
+    def end_batch(self) -> None:
+        """Wait while the brokers are several batches behind. So a slow sink slows the source."""
+        if self._sent_in_batch:
+            self._output.drain(_ALWAYS_IN_FLIGHT + _BATCHES_IN_FLIGHT * self._sent_in_batch)
+            self._sent_in_batch = 0
+
+    def send_changes(self, changelog: TopicPartition, rows: Sequence[Row]) -> None:
+        if rows:
+            topic, partition = changelog
+            self._state.send([(topic, key, value, None, None, partition) for key, value in rows[:-1]])
+            self._state.send_tracked(changelog, *rows[-1])
+            self._totals["records_out", topic] += len(rows)
+            self._totals["bytes_out", ""] += sum(map(len, filter(None, map(itemgetter(1), rows))))
+
+    def commit_also(self, positions: Mapping[TopicPartition, Position]) -> None:
+        """Have the next commit include a task that is not running yet."""
+        self._standing |= positions
+        for place in positions:
+            self._committed.pop(place, None)
+
+    def commit(self, positions: Mapping[TopicPartition, Position]) -> Mapping[TopicPartition, int]:
+        now, self._sent_in_batch = time.monotonic(), 0
+        positions, self._standing = {**self._standing, **positions}, {}
+        for rules in self._topics.rules.values():
+            rules.follow_clock()
+        fresh = {place: at for place, (at, when) in self._committed.items() if now - when < _RECOMMIT_S}
+        changed = {place: at for place, at in positions.items() if fresh.get(place) != at}
+        if not (changed or self.has_work):
+            return {}
+        # Even output that no input caused needs an offset: only that proves we still own the task.
+        changed = changed or dict(positions)
+        offsets = [KafkaPartition(*place, at.offset, at.metadata) for place, at in changed.items()]
+        self._output.flush()
+        self._state.flush()
+        ends, self._state.ends = self._state.ends, {}
+        # The question about the topics, and the ledger's records, travel while the offsets do.
+        confirm_topics = self._ledger.guard.ask({topic for topic, _ in (*changed, *ends)})
+        entries = self._ledger.entries(changed, ends)
+        if self._state.transactional:
+            self._state.send(entries)
+            self._state.send_offsets(offsets, self._membership.proof())
+            confirm_topics()
+            self._state.commit()
+        else:
+            confirm_topics()
+            self._state.send(entries)
+            if not self._commit_plainly(offsets):
+                return {}
+        self._totals["commits", ""] += 1
+        self._committed = {place: self._committed[place] for place in positions if place not in changed}
+        self._committed |= {place: (at, now) for place, at in changed.items()}
+        return ends
+
+    def committed_offsets(self) -> dict[TopicPartition, int]:
+        return {place: position.offset for place, (position, _) in self._committed.items()}
+
+    def abort_cause(self) -> KafkaError | None:
+        return self._state.abort_cause()
+
+    def discard(self) -> None:
+        for producer in {self._output, self._state}:
+            producer.discard()
+
+    def _commit_plainly(self, offsets: list[KafkaPartition]) -> bool:
+        self._state.flush()
+        try:
+            commit_offsets(self._consumer, offsets)
+        except KafkaException as exception:
+            # With no state to keep in step, the next commit will do, and nothing has to be repeated.
+            if is_rebalance(error_of(exception)):
+                return False
+            raise
+        return True

@@ -1,0 +1,1 @@
+"""An app's topics: making them, watching them, and their lineage."""

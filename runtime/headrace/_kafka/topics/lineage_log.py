@@ -1,0 +1,161 @@
+"""Keeps an app's lineage in partition 0 of its slots topic, and refuses a topology that breaks it.
+
+The log's order settles races. A thread appends its entry, reads the log again, and starts only if the
+entry holds up where it landed. A topology that is already the last one writes nothing.
+"""
+
+import contextlib
+import logging
+import time
+
+import msgspec
+from confluent_kafka import Consumer, KafkaError, KafkaException
+from confluent_kafka import TopicPartition as KafkaPartition
+from confluent_kafka.admin import AdminClient
+
+from headrace._compile.evolution.compatibility import Signature, in_brief, signatures
+from headrace._compile.evolution.lineage import Entry, Home, Keys, Lineage, moved_topics
+from headrace._compile.graph.key_groups import KeyGroup
+from headrace._compile.graph.nodes import Repartition
+from headrace._compile.plan.placement import Placement
+from headrace._compile.plan.plan import Plan
+from headrace._errors import IncompatibleChangeError
+from headrace._kafka.client.clients import ClientSettings
+from headrace._kafka.client.errors import error_of, raise_if_lasting
+from headrace._kafka.client.offsets import OffsetQuery
+from headrace._kafka.tasks.producer import append_record
+from headrace._kafka.topics.topics import Topics, describe_topics
+
+_TIMEOUT_S = 5
+
+log = logging.getLogger(__name__)
+
+
+class LineageLog:
+    """Its methods raise IncompatibleChangeError, or give False or None if the brokers must be asked again."""
+
+    def __init__(self, admin: AdminClient, plan: Plan, settings: ClientSettings) -> None:
+        self._admin = admin
+        self._plan = plan
+        self._settings = settings
+        self._topic = plan.slots_topic
+        self._signatures = signatures(plan)
+        self._read_span: tuple[str, int, int] | None = None
+        self._entries: list[Entry] = []
+
+    @property
+    def read_to(self) -> int:
+        return self._read_span[2] if self._read_span else 0
+
+    @property
+    def is_empty(self) -> bool:
+        """As it was last read."""
+        return not self._entries
+
+    def placement(self, otherwise: Placement) -> Placement | None:
+        """Asked before any topic is made, so that a refused topology leaves none behind."""
+        if (lineage := self._read([])) is None:
+            return None
+        placement = lineage.placement(self._plan, otherwise)
+        _refuse(lineage, self._entry(self._plan.placed(placement), [None] * len(self._signatures)))
+        return placement
+
+    def claim(self, plan: Plan, topics: Topics) -> bool:
+        entry = self._entry(plan, self._homes(topics))
+        if (lineage := self._judge(entry)) is None or not _is_current(plan, lineage):
+            return False
+        if lineage.ends_with(entry):
+            return True
+        if lineage.left_behind(entry):
+            log.warning("This topology has run before. Stores that a later one added are left as they are")
+        if not self._append(entry) or (lineage := self._judge(entry)) is None:
+            return False
+        # An old pod's entry may land just behind ours. Both may run, so ours need not be the last.
+        return lineage.holds(entry) and _is_current(plan, lineage)
+
+    def announce(self, plan: Plan, topics: Topics, moved: str) -> None:
+        """Tells the other threads at once of a source that is to move. `claim` makes sure of it."""
+        self._append(self._entry(plan.placed(plan.placement.moving([moved])), self._homes(topics)))
+
+    def settle(self, plan: Plan, topics: Topics, group: KeyGroup, partitioner: str) -> str | None:
+        """Gives the group's partitioner, which is this one unless another thread was first."""
+        placement = self.placement(plan.placement.following(partitioner, group.stores))
+        if placement is None or placement.moved != plan.placement.moved:
+            return None
+        return placement.partitioner(group.stores) if self.claim(plan.placed(placement), topics) else None
+
+    def moved(self) -> set[str]:
+        """The topics whose sources are repartitioned. Raises KafkaException."""
+        return set(moved_topics(self.entries()))
+
+    def _entry(self, plan: Plan, homes: list[Home | None]) -> Entry:
+        return Entry.of(self._signatures, homes, self._settings.app.spec.discard_stores, Keys.of(plan))
+
+    def _homes(self, topics: Topics) -> list[Home | None]:
+        return [self._home(signature, topics) for signature in self._signatures]
+
+    def _home(self, signature: Signature, topics: Topics) -> Home | None:
+        if signature.kind == "repartition":
+            topic = self._plan.repartition_topic(Repartition(name=signature.name))
+        elif signature.name in self._plan.stores:
+            topic = topics.layout.reused.get(signature.name) or self._plan.changelog_topic(signature.name)
+        else:
+            return None
+        return Home(topic, topics.info[topic].id, topics.info[topic].partitions)
+
+    def _judge(self, entry: Entry) -> Lineage | None:
+        if (lineage := self._read(entry.homes)) is not None:
+            _refuse(lineage, entry)
+        return lineage
+
+    def _read(self, homes: list[Home | None]) -> Lineage | None:
+        try:
+            entries = self.entries()
+        except KafkaException as exception:
+            raise_if_lasting(error_of(exception), f"let the app read {self._topic}")
+            return None
+        named = {home.topic for some in (homes, *(each.homes for each in entries)) for home in some if home}
+        existing = describe_topics(self._admin, sorted(named), self._settings)
+        ids = {info.id for info in existing.values()}
+        if any(home and home.topic_id not in ids for home in homes):
+            return None
+        return Lineage(entries, ids)
+
+    def entries(self) -> list[Entry]:
+        """All of them, the refused ones too. Raises KafkaException."""
+        if not (info := describe_topics(self._admin, [self._topic], self._settings).get(self._topic)):
+            self._entries, self._read_span = [], None
+            return []
+        place = (self._topic, 0)
+        queries = [ask(self._admin, [place]) for ask in (OffsetQuery.starts, OffsetQuery.ends)]
+        start, end = (query.result()[place] for query in queries)
+        if (info.id, start, end) != self._read_span:
+            self._entries = self._fetch(start, end) if start < end else []
+            self._read_span = (info.id, start, end)
+        return self._entries
+
+    def _fetch(self, start: int, end: int) -> list[Entry]:
+        entries, deadline = [], time.monotonic() + _TIMEOUT_S
+        with contextlib.closing(Consumer(self._settings.reader())) as consumer:
+            consumer.assign([KafkaPartition(self._topic, 0, start)])
+            while start < end:
+                if (message := consumer.poll(max(0, deadline - time.monotonic()))) is None:
+                    raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+                if (error := message.error()) is not None:
+                    raise KafkaException(error)
+                entries.append(Entry.decode(message.value() or b"", self._topic))
+                start = (message.offset() or 0) + 1
+        return entries
+
+    def _append(self, entry: Entry) -> bool:
+        return append_record(self._settings, (self._topic, 0), None, msgspec.json.encode(entry))
+
+
+def _is_current(plan: Plan, lineage: Lineage) -> bool:
+    """Another thread may have decided more since the plan was made."""
+    return plan.placed(lineage.placement(plan, plan.placement)).placement == plan.placement
+
+
+def _refuse(lineage: Lineage, entry: Entry) -> None:
+    if refusals := lineage.refusals(entry):
+        raise IncompatibleChangeError(in_brief(refusals))

@@ -1,1 +1,0 @@
-"""The two logs that tasks run on: Kafka, and one in the process for files and tests."""

@@ -1,0 +1,1 @@
+"""The bytes of stores and repartition topics. See docs/formats.md."""

@@ -1,0 +1,98 @@
+"""MessagePack that keeps Python's types, for stores and repartition topics.
+
+A value must come back exactly as it went in, or results would depend on what the cache holds.
+The extension codes are a stored format: see docs/formats.md.
+"""
+
+import contextlib
+import datetime as dt
+from collections import Counter, deque
+from collections.abc import Callable
+from decimal import Decimal
+from itertools import chain
+from typing import Any
+from uuid import UUID
+
+from msgspec import msgpack
+from msgspec.structs import astuple
+
+from headrace._errors import StateUnreadableError
+from headrace._serdes.stored.objects import put_together, take_apart
+from headrace._serdes.values.digits import Digits, with_digits
+from headrace._serdes.values.numpy_values import is_numpy, numpy_from_parts, numpy_parts
+from headrace._serdes.values.sums import FloatSum, WideSum
+from headrace._serdes.values.windowed import Windowed
+
+SCALARS = frozenset({type(None), bool, int, float, str, bytes})
+"""What MessagePack writes as it is."""
+_BIG_INT, _OBJECT, _NUMPY = 1, 15, 19
+_EXTENSIONS: dict[type, tuple[int, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    int: (_BIG_INT, hex, lambda digits: int(digits, 16)),
+    tuple: (2, list, tuple),
+    set: (3, list, set),
+    frozenset: (4, list, frozenset),
+    dict: (5, lambda data: [list(item) for item in data.items()], dict),
+    Counter: (6, dict, Counter),
+    deque: (7, lambda data: [list(data), data.maxlen], lambda parts: deque(*parts)),
+    dt.datetime: (8, dt.datetime.isoformat, dt.datetime.fromisoformat),
+    dt.date: (9, dt.date.isoformat, dt.date.fromisoformat),
+    dt.time: (10, dt.time.isoformat, dt.time.fromisoformat),
+    dt.timedelta: (11, lambda d: [d.days, d.seconds, d.microseconds], lambda parts: dt.timedelta(*parts)),
+    Decimal: (12, str, Decimal),
+    UUID: (13, str, UUID),
+    Windowed: (14, lambda key: [key.key, key.start, key.end], lambda parts: Windowed(*parts)),
+    Digits: (16, lambda number: number.text, with_digits),
+    FloatSum: (17, lambda total: [*astuple(total)], lambda parts: FloatSum(*parts)),
+    WideSum: (18, lambda total: [*astuple(total)], lambda parts: WideSum(*parts)),
+}
+_RESTORERS = {code: restore for code, _, restore in _EXTENSIONS.values()}
+_RESTORERS |= {_OBJECT: put_together, _NUMPY: numpy_from_parts}
+_SCALARS_BUT_INT = SCALARS - {int}
+_encode = msgpack.Encoder().encode
+
+
+def _tag(data: Any, native: frozenset[type]) -> Any:
+    kind = type(data)
+    if kind in native or (kind is int and -(2**63) <= data < 2**64):
+        return data
+    if kind is list:
+        return data if native.issuperset(map(type, data)) else [_tag(item, native) for item in data]
+    if kind is dict and native.issuperset(map(type, data)):
+        if native.issuperset(map(type, data.values())):
+            return data
+        return {name: _tag(item, native) for name, item in data.items()}
+    if kind not in _EXTENSIONS:
+        if is_numpy(data):
+            return msgpack.Ext(_NUMPY, pack(numpy_parts(data)))
+        return msgpack.Ext(_OBJECT, pack(take_apart(data)))
+    code, simplify, _ = _EXTENSIONS[kind]
+    return msgpack.Ext(code, pack(simplify(data)))
+
+
+UNSTORABLE = (TypeError, ValueError, RecursionError)
+"""What packing raises for a value that has no stored form."""
+
+
+def pack(data: Any) -> bytes:
+    try:
+        return _encode(_tag(data, SCALARS))
+    except OverflowError:
+        # Integers past 64 bits are rare, so only a failure makes us look at each one.
+        return _encode(_tag(data, _SCALARS_BUT_INT))
+
+
+def pack_all(items: list[Any]) -> list[bytes]:
+    """The same as `pack` for each. Most rows are lists of scalars, which can be checked all at once."""
+    if {list}.issuperset(map(type, items)) and SCALARS.issuperset(map(type, chain.from_iterable(items))):
+        with contextlib.suppress(OverflowError):
+            return [*map(_encode, items)]
+    return [*map(pack, items)]
+
+
+def _untag(code: int, payload: memoryview) -> Any:
+    if code not in _RESTORERS:
+        raise StateUnreadableError(f"a stored value has the type {code}, which needs a newer Headrace")
+    return _RESTORERS[code](unpack(payload))
+
+
+unpack: Callable[[bytes | memoryview], Any] = msgpack.Decoder(ext_hook=_untag).decode

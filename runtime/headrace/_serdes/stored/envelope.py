@@ -1,0 +1,85 @@
+"""The value of a record in a repartition topic. This is a stored format: see docs/formats.md.
+
+It carries the key as it was in Python, and the timestamp too, since brokers refuse some timestamps
+and librdkafka cannot write 0.
+"""
+
+from typing import Any, NamedTuple
+
+import msgspec
+
+from headrace._errors import StateUnreadableError
+from headrace._serdes.stored.codec import pack, unpack
+
+NOT_A_RECORD = -1
+_RECORD, _WATERMARK, _COMBINED, _ORDERED = 1, 2, 3, 4
+
+
+class Combined(NamedTuple):
+    """Some records of one key, already aggregated."""
+
+    store: str
+    key: Any
+    acc: Any
+    timestamp: int
+
+
+class _Start(msgspec.Struct, array_like=True):
+    kind: int
+    sender: msgspec.Raw
+
+
+_decode_start = msgspec.msgpack.Decoder(_Start).decode
+
+
+def seal_envelope(key: Any, value: Any, timestamp: int) -> bytes:
+    return pack([_RECORD, key, value, timestamp])
+
+
+def seal_ordered(
+    sender: int, stamp: int, watermark: int | None, key: Any, value: Any, timestamp: int
+) -> bytes:
+    """With the partition of the task that sends it, its place in time, and the watermark before it."""
+    return pack([_ORDERED, sender, stamp, watermark, key, value, timestamp])
+
+
+def seal_combined(store: str, key: Any, acc: Any, timestamp: int) -> bytes:
+    return pack([_COMBINED, store, key, acc, timestamp])
+
+
+def sender_of(data: bytes | None) -> int | None:
+    """The task that sent an ordered record, found without decoding the rest. None for any other kind."""
+    try:
+        start = _decode_start(data or b"")
+    except ValueError:
+        return None
+    return unpack(memoryview(start.sender)) if start.kind == _ORDERED else None
+
+
+def open_ordered(data: bytes | None) -> list[Any]:
+    """Return the stamp, the watermark, the key, the value and the timestamp."""
+    content: list[Any] = unpack(data or b"")
+    return content[2:]
+
+
+def watermark_in(data: bytes | None) -> int | None:
+    return None if sender_of(data) is None else open_ordered(data)[1]
+
+
+def open_envelope(data: bytes | None) -> list[Any]:
+    """Return the key, the value and the timestamp; for any other kind, None, its parts and NOT_A_RECORD."""
+    content: list[Any]
+    try:
+        kind, *content = unpack(data or b"")
+    except (ValueError, TypeError):
+        kind = None
+    if kind == _RECORD:
+        return content
+    if kind == _ORDERED:
+        return content[3:]
+    if kind == _COMBINED:
+        return [None, Combined(*content), NOT_A_RECORD]
+    if kind == _WATERMARK:
+        # Format 1 sent these. Watermarks now travel with the senders' offsets.
+        return [None, None, NOT_A_RECORD]
+    raise StateUnreadableError("a repartition topic holds a record that this Headrace did not write")

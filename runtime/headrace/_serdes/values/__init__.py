@@ -1,0 +1,1 @@
+"""The Python values that records hold, and what must be kept of them."""

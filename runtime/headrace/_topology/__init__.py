@@ -1,1 +1,0 @@
-"""The graph that YAML and Python both build, and the plan that is made from it."""

@@ -1,0 +1,43 @@
+"""A stream joined with a table or a global table: each record meets the row as it is then."""
+
+from collections.abc import Callable
+from typing import Any
+
+from headrace._compile.graph.nodes import GlobalJoin, Join, StreamTableJoin
+from headrace._serdes.records import Headers
+from headrace._verbs.context import Context, Forward
+from headrace._verbs.joins.joiner import compile_foreign_key, compile_joiner
+from headrace._verbs.routing import as_read_from
+from headrace._verbs.table_views import Lookup, lookup_for, store_lookup
+
+
+def join_with_table(node: StreamTableJoin, context: Context, forward: Forward) -> list[Callable[..., None]]:
+    lookup = lookup_for(context.plan.graph[node.parents[1]], context)
+    return [_joining(node, context, forward, lookup, None), lambda *_update: None]
+
+
+def join_with_global_table(node: GlobalJoin, context: Context, forward: Forward) -> Forward:
+    (table,) = (source for source in context.plan.global_sources if source.store == node.global_store)
+    find = store_lookup(context.global_stores[table.store], context)
+    as_read = as_read_from(table, context.plan)
+    foreign_key = compile_foreign_key(node, node.foreign_key, context) if node.foreign_key else None
+    return _joining(
+        node, context, forward, lambda key: find(None if key is None else as_read(key)), foreign_key
+    )
+
+
+def _joining(
+    node: Join, context: Context, forward: Forward, lookup: Lookup, foreign_key: Callable[..., Any] | None
+) -> Forward:
+    joiner, keeps_unmatched, windowed = compile_joiner(node, context), node.type == "left", node.windowed
+
+    def process(key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+        row_key = foreign_key(key, value, timestamp, headers) if foreign_key else key.key if windowed else key
+        if value is None or (row_key is None and not keeps_unmatched):
+            return context.ignore(node.step)
+        right = lookup(row_key)[0]
+        if right is not None or keeps_unmatched:
+            forward(key, joiner(key, value, right, timestamp, headers), timestamp, headers)
+        return None
+
+    return process

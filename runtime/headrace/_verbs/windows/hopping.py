@@ -1,0 +1,83 @@
+"""Tumbling and hopping windows: aligned to the epoch, end excluded.
+
+A row is [accumulator, timestamp] under the window's start and the key.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from headrace._compile.graph.nodes import Aggregate
+from headrace._serdes.records import Headers
+from headrace._serdes.stored.keys import encode_key
+from headrace._serdes.values.windowed import Windowed
+from headrace._verbs.context import Context, ForwardUpdate
+from headrace._verbs.windows.base import WindowAggregator
+
+
+class HoppingWindows(WindowAggregator):
+    def __init__(self, node: Aggregate, context: Context, forward: ForwardUpdate) -> None:
+        super().__init__(node, context, forward)
+        self._windows = self.timeline(b"W")
+        self._held = self.hold_rows(self._locate, sends=not self.final_only)
+        self._newest_start = self._windows.latest()
+        self._unwritten_from = self._newest_start + 1
+        """A window that starts here or later has no row from before this commit."""
+
+    def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+        if key is None:
+            return self.context.ignore(self.step, holds_time=True)
+        size, advance_by = self.size, self.advance_by
+        # The first window that holds the record and has not closed.
+        start = (timestamp if timestamp > self.close_time else self.close_time) - size + advance_by
+        start = start - start % advance_by if start > 0 else 0
+        if start > timestamp:
+            return self.late(key, value, timestamp, headers)
+        while start <= timestamp:
+            if self._held is None:
+                self._fold_in(start, key, value, timestamp, headers)
+            else:
+                self._held.fold_in(self.fold.add, start, key, value, timestamp, headers)
+            start += advance_by
+        return None
+
+    def flush(self) -> None:
+        super().flush()
+        self._unwritten_from = self._newest_start + 1
+
+    def _locate(self, key: Any, start: int) -> tuple[bytes, Windowed[Any], Any]:
+        if start > self._newest_start:
+            self._newest_start = start
+        row_key = self._windows.row_key(start, encode_key(key))
+        self._windows.note(start, row_key)
+        row = self.store.get(row_key, may_be_on_disk=start < self._unwritten_from)
+        return row_key, Windowed(key, start, start + self.size), row
+
+    def _fold_in(self, start: int, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+        row_key, window, row = self._locate(key, start)
+        old, latest = row or (None, timestamp)
+        new, latest = self.fold.add(old, key, value, timestamp, headers), max(timestamp, latest)
+        self.put(row_key, None if new is None else [new, latest])
+        self.changed(row_key, window, new, latest, headers, old)
+
+    def catch_up(self) -> bool:
+        return self.close_first(self._windows, self._first_open_start)
+
+    @property
+    def wake_at(self) -> int:
+        return self._first_open_start + self.size + (self.grace or 0)
+
+    @property
+    def output_time(self) -> int:
+        # An update carries its window's timestamp, so any open window may still give an early one.
+        return min(self.now, self._first_open_start)
+
+    @property
+    def waits_for_event_time(self) -> bool:
+        return self.final_only and any(self._windows.rows())
+
+    def accumulators(self) -> Iterator[tuple[Any, Any]]:
+        return ((self.window_at(start, key), row[0]) for start, key, row in self._windows.rows())
+
+    @property
+    def _first_open_start(self) -> int:
+        return (self.close_time - self.size) // self.advance_by * self.advance_by + self.advance_by

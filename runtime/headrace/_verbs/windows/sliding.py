@@ -1,0 +1,135 @@
+"""Sliding windows, both ends included: one ends at each record, and one starts just after it.
+
+Records are kept, as [arrival, value], so that a window that appears later can be computed from them. The
+first with a key and a timestamp is a list under those two. Each repeat has a row of its own, which also
+ends in its arrival. A window's row is [accumulator, timestamp] under its start and the key.
+"""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from operator import itemgetter
+from typing import Any
+
+from headrace._compile.graph.nodes import Aggregate
+from headrace._serdes.records import Headers
+from headrace._serdes.stored.keys import NUMBER_SIZE, decode_number, encode_key, encode_number
+from headrace._serdes.values.windowed import Windowed
+from headrace._verbs.context import Context, ForwardUpdate
+from headrace._verbs.windows.base import WindowAggregator
+
+_RECORDS, _REPEATS, _ARRIVALS = b"R", b"E", b"N"
+
+
+class SlidingWindows(WindowAggregator):
+    def __init__(self, node: Aggregate, context: Context, forward: ForwardUpdate) -> None:
+        super().__init__(node, context, forward)
+        self._windows = self.timeline(b"W")
+        self._expiries = self.timeline(b"X")
+        self._keeps_values = node.fold.kind != "count"
+
+    def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+        if key is None or value is None:
+            return self.context.ignore(self.step, holds_time=True)
+        if timestamp + 1 < self.output_time:
+            return self.late(key, value, timestamp, headers)
+        key_bytes = encode_key(key)
+        self._keep(key_bytes, value, timestamp)
+        low, high = (
+            _RECORDS + key_bytes + encode_number(timestamp + d) for d in (-self.size - 1, self.size + 2)
+        )
+        nearby = {decode_number(row_key[-NUMBER_SIZE:]): row for row_key, row in self.store.scan(low, high)}
+
+        counted = False
+        for start, row in self._affected_windows(key_bytes, timestamp, list(nearby)):
+            if row is None:
+                old, (new, latest) = None, self._fold_records(key, key_bytes, start, nearby, headers)
+            else:
+                old, latest = row[0], max(row[1], timestamp)
+                new = self.fold.add(old, key, value, timestamp, headers)
+            row_key = self._windows.put(start, key_bytes, [new, latest])
+            self.changed(row_key, Windowed(key, start, start + self.size), new, latest, headers, old)
+            counted |= start <= timestamp
+        return None if counted else self.late(key, value, timestamp, headers)
+
+    def catch_up(self) -> bool:
+        limit = self.output_time
+        # A record is needed until the window that starts just after it has closed.
+        return self.close_first(self._windows, limit) or self._expiries.take_page(limit - 1, self._forget)
+
+    @property
+    def output_time(self) -> int:
+        """The start of the earliest window that is still open."""
+        return self.close_time - self.size
+
+    @property
+    def waits_for_event_time(self) -> bool:
+        return self.final_only and any(self._windows.rows())
+
+    def accumulators(self) -> Iterator[tuple[Any, Any]]:
+        return ((self.window_at(start, key), row[0]) for start, key, row in self._windows.rows())
+
+    def _keep(self, key_bytes: bytes, value: Any, timestamp: int) -> None:
+        arrival = self.store.get(_ARRIVALS) or 0
+        self.put(_ARRIVALS, arrival + 1)
+        place = key_bytes + encode_number(timestamp)
+        kept = [arrival, self.context.copy(value) if self._keeps_values else None]
+        if self.store.get(_RECORDS + place) is None:
+            self.put(_RECORDS + place, [kept])
+            expiry = key_bytes, True
+        else:
+            self.put(_REPEATS + place + encode_number(arrival), kept)
+            expiry = key_bytes + encode_number(arrival), False
+        if self.grace is not None:
+            self._expiries.put(timestamp, *expiry)
+
+    def _forget(self, timestamp: int, suffix: bytes, is_first: bool) -> None:
+        time = encode_number(timestamp)
+        if is_first:
+            self.store.put(_RECORDS + suffix + time, None)
+        else:
+            self.store.put(_REPEATS + suffix[:-NUMBER_SIZE] + time + suffix[-NUMBER_SIZE:], None)
+
+    def _affected_windows(self, key_bytes: bytes, timestamp: int, times: list[int]) -> list[tuple[int, Any]]:
+        """The open windows that the record changes or brings about, in Kafka Streams' order."""
+        size = self.size
+        starts = {start for time in times for start in (max(0, time - size), time + 1)}
+        holding = [start for start in starts if timestamp - size <= start <= timestamp]
+        rows = {start: self._windows.get(start, key_bytes) for start in holding}
+        own_left, own_right = max(0, timestamp - size), timestamp + 1
+        if times[-1] > timestamp and self._windows.get(own_right, key_bytes) is None:
+            rows[own_right] = None
+
+        def order(start: int) -> tuple[int, int]:
+            if timestamp < size:
+                return (3 if start == 0 else 0 if rows[start] else 1 if start == own_right else 2, start)
+            return (0 if rows[start] else 2 if start == own_left else 3 if start == own_right else 1, -start)
+
+        return [(start, rows[start]) for start in sorted(rows, key=order) if start >= self.output_time]
+
+    def _fold_records(
+        self, key: Any, key_bytes: bytes, start: int, nearby: dict[int, Any], headers: Headers
+    ) -> tuple[Any, int]:
+        inside: Iterable[Any] = [
+            (*kept, time) for time, row in nearby.items() if 0 <= time - start <= self.size for kept in row
+        ]
+        latest, inside = max(map(itemgetter(2), inside)), sorted(inside, key=itemgetter(0))
+        if repeats := self._repeats(_REPEATS + key_bytes, start):
+            inside = heapq.merge(inside, *repeats, key=itemgetter(0))
+        acc = None
+        for _, value, time in inside:
+            acc = self.fold.add(acc, key, value, time, headers)
+        return acc, latest
+
+    def _repeats(self, prefix: bytes, start: int) -> list[Iterator[tuple[int, Any, int]]]:
+        """For each timestamp in a window that has repeats, those in the order of their arrival."""
+
+        def at(time: int) -> Iterator[tuple[int, Any, int]]:
+            rows = self.store.scan(prefix + encode_number(time), prefix + encode_number(time + 1))
+            return ((arrival, value, time) for _, (arrival, value) in rows)
+
+        found, end = [], prefix + encode_number(start + self.size + 1)
+        while keys := self.store.keys(prefix + encode_number(start), end, 1):
+            time = decode_number(keys[0], len(prefix))
+            found.append(at(time))
+            start = time + 1
+        return found
