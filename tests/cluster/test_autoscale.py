@@ -57,7 +57,7 @@ def size(decision):
     return decision["instances"], decision["threads"]
 
 
-def test_o1_a_topic_whose_records_have_all_expired_has_no_lag(app, overloaded):
+def test_a_topic_whose_records_have_all_expired_has_no_lag(app, overloaded):
     app.wait_until_ready()
     wait_for("the lag to be 0", lambda: app.status()["lag"] == 0)
     assert size(app.decision()) == (1, 1)
@@ -85,7 +85,7 @@ def test_advice_is_given_and_not_followed(overloaded):
     app.delete()
 
 
-def test_o2_one_hot_partition_is_named_and_gets_no_useless_threads(overloaded):
+def test_one_hot_partition_is_named_and_gets_no_useless_threads(overloaded):
     app = overloaded["hot"]
     wait_for("the limit", lambda: app.condition("ScalingLimited")["reason"] == "HotPartition")
     assert "Partition 2 of hot-in" in app.condition("ScalingLimited")["message"]
@@ -93,7 +93,7 @@ def test_o2_one_hot_partition_is_named_and_gets_no_useless_threads(overloaded):
     app.delete()
 
 
-def test_o4_growth_behind_a_shared_dependency_is_undone(overloaded):
+def test_growth_behind_a_shared_dependency_is_undone(overloaded):
     app = overloaded["capped"]
     decision = app.wait_for_decision("GrowthUndone")
     # A lone thread leaves the lock idle while it commits. Where commits are slow, a second is of use.
@@ -103,7 +103,7 @@ def test_o4_growth_behind_a_shared_dependency_is_undone(overloaded):
     app.delete()
 
 
-def test_o6_the_size_survives_a_new_apply_new_bounds_and_a_new_operator(app, operator):
+def test_the_size_survives_a_new_apply_new_bounds_and_a_new_operator(app, operator):
     app.wait_until_ready()
     before = app.decision(), app.containers()
     with operator.stopped():
@@ -112,7 +112,7 @@ def test_o6_the_size_survives_a_new_apply_new_bounds_and_a_new_operator(app, ope
     assert (app.decision(), app.containers()) == before
 
 
-def test_o3_while_the_broker_is_away_the_lag_is_unknown_and_the_size_holds(app):
+def test_while_the_broker_is_away_the_lag_is_unknown_and_the_size_holds(app):
     before = app.decision(), app.containers()
     freeze(app.kafka.broker_pid(0))
     try:
@@ -126,7 +126,7 @@ def test_o3_while_the_broker_is_away_the_lag_is_unknown_and_the_size_holds(app):
         os.kill(app.kafka.broker_pid(0), signal.SIGCONT)
 
 
-def test_o1_a_drained_app_shrinks_and_has_no_lag_behind_its_transaction_markers(app):
+def test_a_drained_app_shrinks_and_has_no_lag_behind_its_transaction_markers(app):
     # The waits are long enough to replace clients that the frozen broker left stranded.
     wait_for("the smallest size", lambda: size(app.decision()) == (1, 1), timeout=180)
     assert app.decision()["reason"] == "ScaledDown"

@@ -47,7 +47,7 @@ def test_nothing_is_written_while_nothing_changes_even_by_a_new_operator(app, op
     assert operator.count("api_requests_total", method="GET") > 0
 
 
-def test_o7_a_bad_image_stops_at_one_pod_and_a_revert_heals_it(app, operator):
+def test_a_bad_image_stops_at_one_pod_and_a_revert_heals_it(app, operator):
     survivor = app.containers()["changes-0"]
     app.edit(image="localhost/absent:dev")
     assert "localhost/absent:dev" in app.wait_for_reason("ImagePullFailed")

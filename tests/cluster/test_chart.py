@@ -101,7 +101,7 @@ def test_scheduling_values_reach_the_pod(cluster):
     ]
 
 
-def test_o10_an_edit_is_reconciled_although_every_watch_has_gone_silent(cluster, operator, namespace):
+def test_an_edit_is_reconciled_although_every_watch_has_gone_silent(cluster, operator, namespace):
     app = App(cluster, namespace, "unwatched")
     app.apply(suspend=True)
     app.wait_for_reason("Suspended")

@@ -111,7 +111,7 @@ def test_a_secret_reaches_the_pod_and_nothing_else(new_app):
     assert app.events("Repaired") == []
 
 
-def test_o9_storage_grows_outlives_the_pod_and_goes_with_the_app(new_app):
+def test_storage_grows_outlives_the_pod_and_goes_with_the_app(new_app):
     app = new_app("stored")
     app.create_topics()
     app.start({"groupBy": "key"}, {"count": {"store": "seen"}}, storage={"size": "1Gi"})
@@ -147,7 +147,7 @@ def test_o9_storage_grows_outlives_the_pod_and_goes_with_the_app(new_app):
     wait_for("the claim to go", lambda: not app.children("persistentvolumeclaims"))
 
 
-def test_o8_a_restore_that_outlasts_the_probes_is_shown_and_causes_no_restart(new_app):
+def test_a_restore_that_outlasts_the_probes_is_shown_and_causes_no_restart(new_app):
     app = new_app("restoring")
     app.create_topics()
     # Restoring waits for a transaction that is open in the changelog.

@@ -101,7 +101,7 @@ def test_a_name_that_children_could_not_have_is_refused(submit, name, refusal):
         submit(manifest(name))
 
 
-def test_o9_fixed_fields_cannot_be_changed_removed_or_added_and_storage_cannot_shrink(cluster, namespace):
+def test_fixed_fields_cannot_be_changed_removed_or_added_and_storage_cannot_shrink(cluster, namespace):
     having, lacking = (App(cluster, namespace, word) for word in ("having", "lacking"))
     having.apply(suspend=True, applicationId="one", storage={"size": "2Gi"})
     lacking.apply(suspend=True)

@@ -20,7 +20,7 @@ def rebalances(app):
     return log.count(f"Stabilized group {app.namespace}.{app.name} generation")
 
 
-def test_o11_a_filter_above_a_count_rolls_one_pod_at_a_time_with_no_rebalance_or_loss(app):
+def test_a_filter_above_a_count_rolls_one_pod_at_a_time_with_no_rebalance_or_loss(app):
     wait_for("each pod to have tasks", lambda: all('"id"' in app.http_get(n, "/status") for n in (0, 1)))
     app.wait_until_ready()
     before, rebalances_before, ready_counts = app.containers(), rebalances(app), set()
@@ -43,7 +43,7 @@ def test_o11_a_filter_above_a_count_rolls_one_pod_at_a_time_with_no_rebalance_or
     wait_for("the old ConfigMap to go", lambda: len(app.children("configmaps")) == 1)
 
 
-def test_o11_a_window_on_the_count_is_refused_by_its_stores_name_and_no_pod_is_touched(app):
+def test_a_window_on_the_count_is_refused_by_its_stores_name_and_no_pod_is_touched(app):
     before, topology = app.containers(), app.get(app.resource)["spec"]["topology"]
     app.edit(topology=app.topology(0, {"window": {"type": "tumbling", "size": "1m"}}))
     assert "the store 'counts' was written with window: none" in app.wait_for_reason("IncompatibleChange")

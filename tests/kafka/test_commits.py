@@ -59,7 +59,7 @@ STEPS_OF_A_COMMIT = [
 
 
 @pytest.mark.core
-def test_r3_sigkill_at_each_step_of_a_commit(app, tmp_path):
+def test_sigkill_at_each_step_of_a_commit(app, tmp_path):
     trigger = tmp_path / "trigger"
     counting = Counting(app, 2, code=AT_A_STEP + KILL)
     instance = app.start(env={"TRIGGER": str(trigger)})
@@ -117,7 +117,7 @@ def kafka_clients(pid):
     return sum("rdk:main" in name.read_text() for name in Path(f"/proc/{pid}/task").glob("*/comm"))
 
 
-def test_r12_a_commit_that_times_out_is_settled_by_the_committed_offsets(alone, tmp_path):
+def test_a_commit_that_times_out_is_settled_by_the_committed_offsets(alone, tmp_path):
     trigger, broker = tmp_path / "trigger", alone.kafka.broker_pid(0)
     interrupt = f"from tests.harness.processes import freeze\ndef interrupt(): freeze({broker})"
     counting = Counting(alone, 2, code=AT_A_STEP + TIMES_OUT_EARLY + interrupt)

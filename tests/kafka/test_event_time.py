@@ -45,7 +45,7 @@ def app(kafka, tmp_path_factory):
         yield app
 
 
-def test_s2_a_record_from_next_year_fails_and_closes_nothing(app):
+def test_a_record_from_next_year_fails_and_closes_nothing(app):
     next_year = int(time.time() * SECOND) + 365 * 24 * HOUR
     times = [next_year, *range(START, START + 10), START + 2 * MINUTE]
     send(app, "ahead", [("a", timestamp) for timestamp in times])
@@ -56,7 +56,7 @@ def test_s2_a_record_from_next_year_fails_and_closes_nothing(app):
     assert b"maxAhead" in dict(letter.headers())["headrace.cause"]
 
 
-def test_s4_chained_windows_wait_for_a_task_that_is_an_hour_behind(app):
+def test_chained_windows_wait_for_a_task_that_is_an_hour_behind(app):
     *ahead, behind = KEY_OF_PARTITION
     hour = [(1 + number % 7, START + number * 20 * SECOND) for number in range(180)]
     *closing_ahead, closing_behind = in_every_partition(0, START + 2 * HOUR)

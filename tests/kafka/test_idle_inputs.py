@@ -29,7 +29,7 @@ class Watcher(headrace.Processor):
 """
 
 
-def test_s1_silence_closes_a_window_once_but_a_partition_with_lag_is_not_silent(app):
+def test_silence_closes_a_window_once_but_a_partition_with_lag_is_not_silent(app):
     app.define("".join(PIPELINE.replace("NAME", name) for name in ("quiet", "lagging")))
     app.create_topics(quiet=3, lagging=3)
     send(app, "quiet", [("key", "a", timestamp) for timestamp in (1, 2, 3)])
@@ -49,7 +49,7 @@ def test_s1_silence_closes_a_window_once_but_a_partition_with_lag_is_not_silent(
     assert windows(app, "quiet-out") == [("a", 0, 3)]
 
 
-def test_s1_a_watermark_stands_still_while_the_broker_is_away(tmp_path):
+def test_a_watermark_stands_still_while_the_broker_is_away(tmp_path):
     with KafkaCluster() as kafka, contextlib.closing(App(kafka, tmp_path)) as app:
         steps = """
             - stream: {topic: $input, watermark: {delay: 0s, idleAfter: 200ms}}

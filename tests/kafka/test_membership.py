@@ -20,7 +20,7 @@ def test_a_restart_within_the_failover_timeout_causes_no_rebalance(app):
     assert (app.assignment(), stays.metric("headrace_rebalances_total")) == before
 
 
-def test_r5_only_a_dead_pods_tasks_move_and_they_come_back_with_no_stale_rows(app):
+def test_only_a_dead_pods_tasks_move_and_they_come_back_with_no_stale_rows(app):
     counting = Counting(app, 6, failoverTimeout="2s")
     instances = [app.start(f"pod-{number}") for number in range(3)]
     app.wait_until_settled(instances, tasks=6)
@@ -79,7 +79,7 @@ class Slow(headrace.Processor):
 """
 
 
-def test_r8_closing_64_stateful_tasks_outlasts_the_session_and_nobody_is_evicted(app):
+def test_closing_64_stateful_tasks_outlasts_the_session_and_nobody_is_evicted(app):
     steps = COUNT_STEPS.replace("- to:", "- process: {processor: Slow}\n    - to:")
     counting = Counting(app, 64, steps, code=SLOW_TO_CLOSE, failoverTimeout="3s")
     counting.feed(keys=500)
@@ -94,7 +94,7 @@ def test_r8_closing_64_stateful_tasks_outlasts_the_session_and_nobody_is_evicted
     assert sum(instance.metric("headrace_thread_restarts_total") for instance in instances) == 0
 
 
-def test_r9_commits_every_100ms_while_members_come_and_go(app):
+def test_commits_every_100ms_while_members_come_and_go(app):
     steps = COUNT_STEPS.replace("groupBy: key", "groupBy: key + ''")
     counting = Counting(app, 4, steps, commitInterval="100ms")
     instances = [app.start(f"pod-{number}") for number in range(2)]
@@ -119,7 +119,7 @@ def test_r9_commits_every_100ms_while_members_come_and_go(app):
     counting.check()
 
 
-def test_r11_of_two_processes_with_one_name_the_older_exits_and_does_not_fight_back(app):
+def test_of_two_processes_with_one_name_the_older_exits_and_does_not_fight_back(app):
     counting = Counting(app, 2)
     older = app.start("pod-0").wait_until_ready()
     counting.feed()

@@ -121,7 +121,7 @@ def test_the_record_that_stops_a_thread_is_counted_and_top_shows_why(app):
     assert "RecordFailed: step 2 (mapValues) failed" in run(*top(instance), env={"no_proxy": "*"}).stdout
 
 
-def test_o1_lag_is_zero_on_a_drained_transactional_topic_and_on_one_whose_records_expired(app):
+def test_lag_is_zero_on_a_drained_transactional_topic_and_on_one_whose_records_expired(app):
     app.define("[stream: {topics: [$committed, $expired]}, to: {topic: $output}]")
     app.create_topics(committed=1, expired=1, output=1)
     app.produce("expired", [(b"k", b"1")] * 50)
@@ -149,7 +149,7 @@ def test_o1_lag_is_zero_on_a_drained_transactional_topic_and_on_one_whose_record
     assert len(wait_for("the committed record", app.read)) == 1
 
 
-def test_o8_a_long_restore_stays_alive_and_shows_its_progress(app, tmp_path):
+def test_a_long_restore_stays_alive_and_shows_its_progress(app, tmp_path):
     counting = Counting(app, 1, code=STEPPED_RESTORE)
     counting.feed(keys=2000)
     first = app.start()

@@ -30,7 +30,7 @@ def test_repartition_topics_are_purged_once_consumed(app):
 
 
 @on_linux
-def test_r10_one_pod_that_takes_over_every_task_stays_within_its_memory(app):
+def test_one_pod_that_takes_over_every_task_stays_within_its_memory(app):
     limit, keys, padding = 320 * MIB, 120_000, "x" * 1000
     steps = f"""
         - stream: {{topic: $input}}

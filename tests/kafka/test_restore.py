@@ -40,7 +40,7 @@ def write_row(app, producer, key, count):
     producer.flush()
 
 
-def test_r1_a_changelog_that_ends_in_an_aborted_batch_and_its_marker(app):
+def test_a_changelog_that_ends_in_an_aborted_batch_and_its_marker(app):
     counting = counted_once(app)
     producer = transactional_producer(app.kafka, f"{app.id}-other")
     write_row(app, producer, "key-0", 99)
@@ -50,7 +50,7 @@ def test_r1_a_changelog_that_ends_in_an_aborted_batch_and_its_marker(app):
     counting.check()
 
 
-def test_r1_a_changelog_with_compacted_gaps(app):
+def test_a_changelog_with_compacted_gaps(app):
     counting = Counting(app, 1)
     instance = app.start().wait_until_ready()
     app.kafka.configure_topic(app.topic("counts-changelog"), segment_ms=100, min_cleanable_dirty_ratio=0.01)
@@ -68,7 +68,7 @@ def test_r1_a_changelog_with_compacted_gaps(app):
 
 
 @pytest.mark.core
-def test_r2_restore_waits_for_an_open_transaction_and_sees_what_committed_behind_it(app):
+def test_restore_waits_for_an_open_transaction_and_sees_what_committed_behind_it(app):
     counted_once(app)
     still_open, later = (transactional_producer(app.kafka, f"{app.id}-{name}") for name in ("open", "later"))
     write_row(app, still_open, "key-0", 500)
@@ -85,7 +85,7 @@ def test_r2_restore_waits_for_an_open_transaction_and_sees_what_committed_behind
     wait_for("the count to go on from 41", lambda: app.table()["key-0"] == 42)
 
 
-def test_r4_a_task_that_is_revoked_half_restored_comes_back_whole_while_others_run(app, tmp_path):
+def test_a_task_that_is_revoked_half_restored_comes_back_whole_while_others_run(app, tmp_path):
     counting = Counting(app, 2, code=SLOW_RESTORE)
     counting.feed(keys=2000)
     first = app.start("pod-0")
@@ -155,7 +155,7 @@ def test_a_threads_slow_records_do_not_starve_its_restore(app):
     assert app.table().get("busy", 0) < slow / 3
 
 
-def test_r6_an_app_that_starts_from_latest_still_restores_from_the_start(app):
+def test_an_app_that_starts_from_latest_still_restores_from_the_start(app):
     counting = counted_once(app)
     app.define(COUNT_STEPS, startFrom="latest").start()
     counting.feed()

@@ -170,7 +170,7 @@ def test_a_registry_behind_mutual_tls(url, tmp_path):
                 read(*given)
 
 
-def test_o12_corrupt_bytes_are_dead_lettered_once_and_an_outage_is_waited_out(app, url, client, tmp_path):
+def test_corrupt_bytes_are_dead_lettered_once_and_an_outage_is_waited_out(app, url, client, tmp_path):
     def order(amount, schema=AVRO):
         write = AvroSerializer(client, json.dumps(schema), conf=BY_TOPIC)
         return b"k", write({"item": "tea", "amount": amount}, of(app.topic("input")))

@@ -28,7 +28,7 @@ def test_a_record_that_always_kills_the_process_is_named_and_retried_ever_more_s
     assert re.search(r"Segmentation fault.*line 5 in misbehave", instance.log(), re.DOTALL)
 
 
-def test_o8_a_hung_thread_is_replaced_and_the_log_shows_where_it_hung(app, tmp_path):
+def test_a_hung_thread_is_replaced_and_the_log_shows_where_it_hung(app, tmp_path):
     once = tmp_path / "once"
     code = f"import pathlib, time\ndef misbehave(): pathlib.Path({str(once)!r}).mkdir(); time.sleep(600)"
     steps = DEADLY.replace("value == 1", f"pathlib.Path({str(once)!r}).exists()")

@@ -61,7 +61,7 @@ WINDOWED = ("plain", "marked")
 
 
 @pytest.mark.parametrize("change", ["restart", "move"])
-def test_s3_s6_s7_windows_timeouts_and_joins_carry_on_after_a(app, change):
+def test_windows_timeouts_and_joins_carry_on_after_a(app, change):
     inputs = (*WINDOWED, "reminders", "payments", "orders", "prices", "sales")
     app.define(TOPOLOGY, code=CODE).create_topics(**dict.fromkeys(inputs, 1))
     for name in WINDOWED:

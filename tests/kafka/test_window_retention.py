@@ -6,7 +6,7 @@ HOUR = 3_600_000
 KEYS, VALUE_BYTES = 10_000, 2000
 
 
-def test_s5_restored_windows_leave_the_changelog_and_the_disk_when_they_close(app):
+def test_restored_windows_leave_the_changelog_and_the_disk_when_they_close(app):
     app.define("""
         - stream: {topic: $input}
         - groupBy: key

@@ -63,7 +63,7 @@ def test_the_slowest_partition_holds_the_watermark_across_a_repartition_and_a_cr
 
 
 @pytest.mark.parametrize("group_by", ["key", "value"])
-def test_s1_silence_closes_a_window_once_the_clock_has_passed_its_end(group_by):
+def test_silence_closes_a_window_once_the_clock_has_passed_its_end(group_by):
     with driver_for(finals("delay: 1s, idleAfter: 5s", group_by, "1m"), partitions=3) as driver:
         driver.pipe_all("in", [("k", "k", time) for time in (1000, 2000, 3000)])
         driver.advance_wall_clock("57s")
@@ -83,7 +83,7 @@ def test_an_idle_partition_does_not_hold_back_the_others():
         assert rows(driver.read("out")) == [("x", 0, 10, 1)]
 
 
-def test_s2_a_record_from_next_year_follows_the_error_policy_and_moves_no_time():
+def test_a_record_from_next_year_follows_the_error_policy_and_moves_no_time():
     with driver_for(finals("delay: 0s, maxAhead: 1h"), dead_letter_topic="dead") as driver:
         driver.pipe("in", "k", 0, driver.wall_clock + YEAR)
         driver.pipe_all("in", [("k", 0, time) for time in range(10)])
@@ -92,7 +92,7 @@ def test_s2_a_record_from_next_year_follows_the_error_policy_and_moves_no_time()
         assert ["maxAhead" in letter.headers["headrace.cause"] for letter in driver.read("dead")] == [True]
 
 
-def test_s3_a_closed_window_stays_closed_when_its_task_is_rebuilt():
+def test_a_closed_window_stays_closed_when_its_task_is_rebuilt():
     with driver_for(finals("delay: 0s")) as driver:
         driver.pipe_all("in", [("k", 0, 1), ("k", 0, 10)])
         driver.commit()
@@ -104,7 +104,7 @@ def test_s3_a_closed_window_stays_closed_when_its_task_is_rebuilt():
 
 
 @pytest.mark.parametrize("regroup", ["key", "\"'all'\""])
-def test_s4_minute_finals_feed_a_five_minute_sum_with_one_partition_an_hour_behind(regroup):
+def test_minute_finals_feed_a_five_minute_sum_with_one_partition_an_hour_behind(regroup):
     second_stage = f"""- groupBy: {regroup}
         - window: {{type: tumbling, size: 5m}}
         - reduce: {{store: sums, add: acc + value, outputMode: append}}
@@ -120,7 +120,7 @@ def test_s4_minute_finals_feed_a_five_minute_sum_with_one_partition_an_hour_behi
         assert driver.counts("late") == 0
 
 
-def test_s5_restored_windows_leave_the_store_when_they_close():
+def test_restored_windows_leave_the_store_when_they_close():
     with driver_for(finals("delay: 0s")) as driver:
         driver.pipe_all("in", [(str(key), 0, 1) for key in range(50)])
         driver.commit()

@@ -27,7 +27,7 @@ def visits(timeout, verb="mapGroupsWithState", function="visit"):
     """
 
 
-def test_s6_data_that_arrives_as_the_timeout_falls_due_renews_it():
+def test_data_that_arrives_as_the_timeout_falls_due_renews_it():
     with driver_for(visits("eventTime"), code=VISITS) as driver:
         driver.pipe_all("in", [("k", 1, 0), ("k", 2, 11)])
         driver.advance_event_time(21)

@@ -51,7 +51,7 @@ def test_the_size_holds(second, reason):
     assert (outcome.hold.reason, outcome.decision) == (reason, observed.status.autoscale)
 
 
-def test_o6_the_decision_outranks_parallelism_but_not_the_bounds_or_suspend():
+def test_the_decision_outranks_parallelism_but_not_the_bounds_or_suspend():
     observed = decided(APP, 3, 4)
     assert planned(observed).size == Size(3, 4)
     assert planned(edited(observed, suspend=True)).size.instances == 0

@@ -52,7 +52,7 @@ def test_it_shrinks_only_after_the_delay():
     assert app.run(300, 60) == [("ScaledDown", 1, 1)]
 
 
-def test_o5_it_does_not_shrink_before_a_backlog_is_gone():
+def test_it_does_not_shrink_before_a_backlog_is_gone():
     app = Scaled(instances={"max": 1}, scaleDownDelay="10s")
     app.run(6000, 300)
     assert app.limit.reason == "AtMaximum"
@@ -69,7 +69,7 @@ def test_it_stops_at_a_thread_for_each_partition():
     assert app.limit.reason == "PartitionLimit"
 
 
-def test_o2_a_hot_partition_stops_growth_and_is_named():
+def test_a_hot_partition_stops_growth_and_is_named():
     app = Scaled(weights=[1] * 5 + [200] + [1] * 6)
     app.run(1500, 1800)
     assert app.model.wanted <= 2
@@ -77,7 +77,7 @@ def test_o2_a_hot_partition_stops_growth_and_is_named():
     assert "Partition 5 of input" in app.limit.message
 
 
-def test_o4_useless_growth_is_undone_and_tried_again_when_the_limit_has_gone():
+def test_useless_growth_is_undone_and_tried_again_when_the_limit_has_gone():
     app = Scaled()
     app.model.shared_limit = 500
     app.run(400, 60)

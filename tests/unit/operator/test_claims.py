@@ -14,7 +14,7 @@ def claim(name, requested, capacity="1Gi", phase="Bound"):
     }
 
 
-def test_o9_a_larger_size_touches_only_the_bound_claims_that_are_smaller():
+def test_a_larger_size_touches_only_the_bound_claims_that_are_smaller():
     claims = (
         claim("small", "1Gi"),
         claim("unbound", "1Gi", phase="Pending"),

@@ -38,7 +38,7 @@ WINDOWED = counting({"window": {"type": "tumbling", "size": "1m"}})
     ("topology", "words"),
     [(WINDOWED, "the store 'counts' was written with"), (TOPOLOGY, "add 'counts' to spec.discardStores")],
 )
-def test_o11_a_change_that_misreads_or_strands_state_writes_nothing(seen, topology, words):
+def test_a_change_that_misreads_or_strands_state_writes_nothing(seen, topology, words):
     plan = planned(seen(edited(APP, topology=topology)))
     assert (plan.actions, plan.revision, plan.refusal.reason) == ([], revision(APP), "IncompatibleChange")
     assert words in plan.refusal.message
