@@ -7,12 +7,13 @@ import sys
 
 import msgspec
 
-from headrace._compile.evolution.compatibility import Signature, signatures
+from headrace._compile.evolution.signing import signatures
 from headrace._compile.yaml.check import check_app
 from headrace._errors import InvalidSpecError
 from headrace.model.app import StreamApp
 from headrace.model.manifest import parse_app
 from headrace.model.report import Problem
+from headrace.model.signatures import Signature
 from headrace_operator.kinds import Json
 
 MEMORY_BYTES = 256 << 20

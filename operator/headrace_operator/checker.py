@@ -12,9 +12,9 @@ from asyncio.subprocess import PIPE, Process
 
 import msgspec
 
-from headrace._compile.evolution.compatibility import Signature
 from headrace.model.app import StreamApp
 from headrace.model.report import Problem
+from headrace.model.signatures import Signature
 from headrace_operator import check_process
 from headrace_operator.kinds import Json
 

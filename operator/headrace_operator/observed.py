@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
-from headrace._compile.evolution.compatibility import Signature
 from headrace.model.app import StreamApp
 from headrace.model.report import InstanceReport, Problem
+from headrace.model.signatures import Signature
 from headrace_operator.kinds import (
     DRAINING_SINCE_ANNOTATION,
     FINALIZER,

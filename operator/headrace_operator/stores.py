@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import msgspec
 
-from headrace._compile.evolution.compatibility import Signature
+from headrace.model.signatures import Signature
 from headrace_operator.checker import Checker
 from headrace_operator.kinds import Json
 from headrace_operator.observed import Observed, revision_of

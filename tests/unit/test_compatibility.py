@@ -2,11 +2,12 @@ import msgspec
 import pytest
 import yaml
 
-from headrace._compile.evolution.compatibility import in_brief, misreadings, signatures, strandings
 from headrace._compile.evolution.lineage import Entry, Home, Lineage
+from headrace._compile.evolution.signing import signatures
 from headrace._compile.yaml.check import check_app
 from headrace._errors import StateUnreadableError
 from headrace.model.manifest import parse_app, read_manifest
+from headrace.model.signatures import in_brief, misreadings, strandings
 from tests.samples import EXAMPLES, manifest
 
 SOURCE = "stream: {topic: in}"

@@ -4,8 +4,8 @@ import msgspec
 import pytest
 from confluent_kafka import consistent
 
-from headrace._compile.evolution.compatibility import added_signatures, signatures
 from headrace._compile.evolution.lineage import Entry, Home, Keys, Lineage
+from headrace._compile.evolution.signing import added_signatures, signatures
 from headrace._compile.graph.nodes import Repartition
 from headrace._compile.graph.parts import looping_repartitions
 from headrace._compile.plan.layout import fitted, lay_out

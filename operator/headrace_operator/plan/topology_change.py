@@ -6,10 +6,10 @@ or the past of an app with no working pod, is left to them.
 
 import msgspec
 
-from headrace._compile.evolution.compatibility import Signature, in_brief, misreadings, strandings
 from headrace._errors import IncompatibleChangeError
 from headrace.model.app import StreamApp
 from headrace.model.report import Problem
+from headrace.model.signatures import Signature, in_brief, misreadings, strandings
 from headrace_operator.observed import Observed, revision_of
 from headrace_operator.plan.revision import Revision, digest
 from headrace_operator.status import MAX_STATE_LAYOUTS

@@ -13,7 +13,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException
 from confluent_kafka import TopicPartition as KafkaPartition
 from confluent_kafka.admin import AdminClient
 
-from headrace._compile.evolution.compatibility import added_signatures, signatures
+from headrace._compile.evolution.signing import added_signatures, signatures
 from headrace._compile.graph.nodes import Repartition
 from headrace._compile.plan.analysis import is_table_source
 from headrace._compile.plan.plan import Plan

@@ -8,10 +8,11 @@ from dataclasses import replace
 
 import msgspec
 
-from headrace._compile.evolution.compatibility import Signature, added_signatures, misreadings, strandings
+from headrace._compile.evolution.signing import added_signatures
 from headrace._compile.plan.placement import Placement, copied_tables
 from headrace._compile.plan.plan import Plan
 from headrace._errors import StateUnreadableError
+from headrace.model.signatures import Signature, misreadings, strandings
 
 _VERSION = 1
 # A release that cannot run automatic nodes must stop at an entry that has some.

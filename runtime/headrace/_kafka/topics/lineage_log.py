@@ -13,8 +13,8 @@ from confluent_kafka import Consumer, KafkaError, KafkaException
 from confluent_kafka import TopicPartition as KafkaPartition
 from confluent_kafka.admin import AdminClient
 
-from headrace._compile.evolution.compatibility import Signature, in_brief, signatures
 from headrace._compile.evolution.lineage import Entry, Home, Keys, Lineage, moved_topics
+from headrace._compile.evolution.signing import signatures
 from headrace._compile.graph.key_groups import KeyGroup
 from headrace._compile.graph.nodes import Repartition
 from headrace._compile.plan.placement import Placement
@@ -25,6 +25,7 @@ from headrace._kafka.client.errors import error_of, raise_if_lasting
 from headrace._kafka.client.offsets import OffsetQuery
 from headrace._kafka.tasks.producer import append_record
 from headrace._kafka.topics.topics import Topics, describe_topics
+from headrace.model.signatures import Signature, in_brief
 
 _TIMEOUT_S = 5
 

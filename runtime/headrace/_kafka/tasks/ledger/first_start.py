@@ -11,8 +11,8 @@ import msgspec
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
-from headrace._compile.evolution.compatibility import Signature, misreadings, signatures
 from headrace._compile.evolution.lineage import Entry
+from headrace._compile.evolution.signing import signatures
 from headrace._compile.plan.analysis import is_table_source
 from headrace._engine.commit import TopicPartition
 from headrace._engine.metadata import read_metadata
@@ -26,6 +26,7 @@ from headrace._kafka.tasks.ledger.records import STARTS, FirstOffsets, Home, Sta
 from headrace._kafka.tasks.producer import append_record
 from headrace._kafka.topics.topics import Topics, is_wide_enough
 from headrace._serdes.records import Position
+from headrace.model.signatures import Signature, misreadings
 
 _TIMEOUT_S = 5
 

@@ -1,0 +1,86 @@
+"""Whether a changed topology can carry on with the state that an earlier one stored.
+
+A signature holds only what decides how stored bytes are read. It is a stored format: see docs/formats.md.
+What functions compute cannot be compared, so that stays the user's to judge.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Literal
+
+import msgspec
+
+from headrace.model.durations import format_duration
+
+Traits = dict[str, str | int]
+"""A trait that only one of two signatures has is no conflict: that is how a field can be added."""
+
+_UNLESS_GIVEN: Traits = {"envelope": "none"}
+FIELD = "field "
+_MOST_SHOWN = 5
+
+
+class Signature(msgspec.Struct, frozen=True):
+    kind: Literal["store", "repartition"]
+    name: str
+    owner: str
+    """The name that the user gave. One step may make several stores and topics from it."""
+    traits: Traits
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.kind, self.name
+
+
+def in_brief(refused: list[str]) -> str:
+    """One message, short enough for a condition."""
+    more = len(refused) - _MOST_SHOWN
+    return "; ".join(refused[:_MOST_SHOWN]) + (f"; and {more} more" if more > 0 else "")
+
+
+def misreadings(stored: Mapping[tuple[str, str], Signature], new: list[Signature]) -> Iterator[str]:
+    for signature in new:
+        old = _UNLESS_GIVEN | stored[signature.key].traits if signature.key in stored else {}
+        now = signature.traits | {
+            name: signature.traits.get(name, each) for name, each in _UNLESS_GIVEN.items()
+        }
+        changed = [name for name, value in now.items() if old.get(name, value) != value]
+        if changed:
+            # The first says the most: the others often follow from it.
+            trait = changed[0]
+            before, after = (_show(trait, traits[trait]) for traits in (old, now))
+            yield (
+                f"{_describe(signature)} was written with {trait}: {before}, and would be misread with "
+                f"{trait}: {after}. Undo the change, or {_fresh_start(signature, trait)}"
+            )
+
+
+def strandings(old: list[Signature], new: list[Signature], discarded: Collection[str]) -> Iterator[str]:
+    kept = {each.key for each in new}
+    # A global table is read from the start of its topic, so it holds nothing of its own.
+    gone = [each for each in old if each.key not in kept and each.traits.get("step") != "globalTable"]
+    told: set[str] = set()
+    for each in sorted(gone, key=lambda each: (each.kind != "store", each.name)):
+        if each.name not in discarded and each.owner not in discarded and each.owner not in told:
+            told.add(each.owner)
+            loss = "its state" if each.kind == "store" else "any records still in it"
+            yield (
+                f"{_describe(each)} is no longer in the topology, which would strand {loss}. "
+                f"Put it back, or add {each.owner!r} to spec.discardStores to go on without it"
+            )
+
+
+def _describe(signature: Signature) -> str:
+    return f"the {'store' if signature.kind == 'store' else 'repartition topic'} {signature.name!r}"
+
+
+def _show(trait: str, value: str | int) -> str:
+    return format_duration(int(value)) if trait in ("size", "advance", "gap") else str(value)
+
+
+def _fresh_start(signature: Signature, trait: str) -> str:
+    if trait.startswith(FIELD):
+        return "give the field a new name"
+    if signature.traits.get("step") == "globalTable":
+        return "give the store a new name"
+    what = "store" if signature.kind == "store" else "step's store, or the step,"
+    return f"give the {what} a new name and add {signature.owner!r} to spec.discardStores to start it afresh"
