@@ -1367,6 +1367,13 @@ spec:
                 - rule: '!self.matches(''^([0-9]{1,10})(ms|s|m|h|d)$'') || !self.endsWith(''d'') && duration(self)
                     >= duration(''1s'') && duration(self) <= duration(''30m'')'
                   message: must be from 1s to 30m
+              standbys:
+                description: How many warm copies of each task's stores other instances keep, in other zones and
+                  on other nodes where there are any. With one, a lost pod's tasks go on with no restore.
+                type: integer
+                default: 0
+                maximum: 2
+                minimum: 0
               stateCleanupDelay:
                 description: How long a pod keeps the files of a task that has moved away, in case it comes back.
                 type: string

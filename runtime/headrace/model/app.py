@@ -134,6 +134,9 @@ class StreamAppSpec(Model):
     failover_timeout: Duration = "30s"
     """How long a silent thread keeps its tasks before they move to the others, from 1s to 30m.
     The brokers' group.min.session.timeout.ms, 6s by default, is a lower limit too."""
+    standbys: int = Field(0, ge=0, le=2)
+    """How many warm copies of each task's stores other instances keep, in other zones and on other nodes
+    where there are any. With one, a lost pod's tasks go on with no restore."""
     state_cleanup_delay: Duration = "10m"
     """How long a pod keeps the files of a task that has moved away, in case it comes back."""
     start_from: Annotated[str, AfterValidator(check_start)] = Field("earliest", max_length=64)

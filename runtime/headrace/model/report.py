@@ -42,6 +42,28 @@ class TaskReport(msgspec.Struct, rename="camel"):
     """Whether a window or a timer may emit with no further input."""
 
 
+class CopyReport(msgspec.Struct, rename="camel"):
+    """The stores of a task that another thread runs, kept up to date here."""
+
+    id: str
+    role: Literal["standby", "incoming"]
+    """An incoming task moves here as soon as its copy is warm."""
+    warm: bool
+    """Whether it keeps up, so that the task could go on here at once."""
+    lag: int | None = None
+    """Committed records that it has yet to read, or None while that is unknown."""
+    disk_bytes: int = 0
+
+
+class ParkedReport(msgspec.Struct, rename="camel"):
+    """A task that has failed, and waits to be tried again."""
+
+    id: str
+    failures: int
+    """In a row."""
+    problem: Problem
+
+
 class ThreadReport(msgspec.Struct, rename="camel"):
     number: int
     state: Literal["starting", "waiting", "joining", "restoring", "running", "stopping", "failed"]
@@ -56,6 +78,13 @@ class ThreadReport(msgspec.Struct, rename="camel"):
     cpu_seconds: float = 0
     restored_records: int = 0
     restore_seconds: float = 0
+    copies: list[CopyReport] = []
+    parked: list[ParkedReport] = []
+    """They are not among `tasks`."""
+    moving_slots: int = 0
+    """In the whole app, how many slots have no owner or are on their way to another."""
+    awaits_older_threads: bool = False
+    """Whether threads of a runtime that cannot hand over still run the app. It starts once all have left."""
 
 
 class InstanceReport(msgspec.Struct, rename="camel"):
@@ -65,3 +94,5 @@ class InstanceReport(msgspec.Struct, rename="camel"):
     wanted_threads: int
     threads: list[ThreadReport]
     """Includes retired threads until they have left the group."""
+    version: int = 1
+    """From 2 on, a thread that is retired works on until its tasks are warm elsewhere."""
