@@ -66,18 +66,28 @@ class App:
         except AssertionError:
             assert self.table(name) == expected
 
-    def start(self, name="pod-0", threads=1, state=None, env=None, wrapper=(), released=False):
+    def start(self, name="pod-0", threads=1, state=None, env=None, wrapper=(), released=False, options=None):
         env = {**released_environment(), **(env or {})} if released else env
-        self.instances.append(Instance(self, name, threads, state or name, env, wrapper))
+        self.instances.append(Instance(self, name, threads, state or name, env, wrapper, options or {}))
         return self.instances[-1]
 
-    def assignment(self):
-        """The slots of each member of the group, by its instance's name and thread's number."""
-        members = self.kafka.describe_group(self.id).members
-        return {m.group_instance_id: {at.partition for at in m.assignment.topic_partitions} for m in members}
+    def members(self):
+        """The threads in the group, each as its instance's name and its number."""
+        return {member.group_instance_id for member in self.kafka.describe_group(self.id).members}
+
+    def slots(self):
+        """By thread, the slots in which it has tasks. Every instance that is running must answer."""
+        statuses = [instance.status() for instance in self.instances if instance.server.running]
+        return {
+            f"{status['name']}-{thread['number']}": {
+                int(task["id"].split("_")[1]) for task in thread["tasks"]
+            }
+            for status in statuses
+            for thread in status["threads"]
+        }
 
     def wait_until_settled(self, instances, tasks, timeout=60):
-        """Every thread has work, and between them they run each task once."""
+        """Every thread has work, between them they run each task once, and nothing is on its way."""
 
         def settled():
             statuses = [instance.status() for instance in instances]
@@ -86,7 +96,11 @@ class App:
             ready = all(
                 status["ready"] and len(status["threads"]) == status["wantedThreads"] for status in statuses
             )
-            return ready and all(t["tasks"] for t in threads) and len(running) == len(set(running)) == tasks
+            is_still = not any(thread.get("movingSlots") for thread in threads) and all(
+                copy["warm"] for thread in threads for copy in thread.get("copies", ())
+            )
+            has_all = all(t["tasks"] for t in threads) and len(running) == len(set(running)) == tasks
+            return ready and is_still and has_all
 
         wait_for("the group to settle", settled, timeout)
 
@@ -97,7 +111,7 @@ class App:
 
 
 class Instance:
-    def __init__(self, app, name, threads, state, env, wrapper):
+    def __init__(self, app, name, threads, state, env, wrapper, more_options):
         self.name = name
         self.state_dir = app.directory / f"state-{state}"
         stem = app.directory / f"{app.id}-{name}-{len(app.instances)}"
@@ -111,6 +125,7 @@ class Instance:
             "threads-file": self._threads_file,
             "http-host": "127.0.0.1",
             "http-port": self.port,
+            **more_options,
         }
         command = [HEADRACE, "run", app.path, *(f"--{option}={value}" for option, value in options.items())]
         self.server = Server([*wrapper, *command], stem.with_suffix(".log"), env)
@@ -130,6 +145,12 @@ class Instance:
 
     def tasks(self):
         return [task for thread in self.status()["threads"] for task in thread["tasks"]]
+
+    def copies(self):
+        return [copy for thread in self.status()["threads"] for copy in thread["copies"]]
+
+    def parked(self):
+        return [task for thread in self.status()["threads"] for task in thread["parked"]]
 
     def running_tasks(self):
         return {task["id"] for task in self.tasks() if task["state"] == "running"}

@@ -21,7 +21,7 @@ def leave(instance):
 def leave_after_fault(app, instance):
     """A thread that has failed stays a member for failoverTimeout."""
     instance.kill()
-    wait_for("the group to be empty", lambda: not app.assignment())
+    wait_for("the group to be empty", lambda: not app.members())
 
 
 def expire_offsets(app):

@@ -10,14 +10,14 @@ def test_a_restart_within_the_failover_timeout_causes_no_rebalance(app):
     counting = Counting(app, 4)
     stays, restarts = app.start("pod-0"), app.start("pod-1")
     app.wait_until_settled([stays, restarts], tasks=4)
-    before = app.assignment(), stays.metric("headrace_rebalances_total")
+    before = app.slots(), stays.metric("headrace_rebalances_total")
     for end in (lambda instance: instance.stop(), lambda instance: instance.kill()):
         counting.feed()
         end(restarts)
         restarts = app.start("pod-1")
         counting.check()
         app.wait_until_settled([stays, restarts], tasks=4)
-    assert (app.assignment(), stays.metric("headrace_rebalances_total")) == before
+    assert (app.slots(), stays.metric("headrace_rebalances_total")) == before
 
 
 def test_only_a_dead_pods_tasks_move_and_they_come_back_with_no_stale_rows(app):
@@ -130,41 +130,3 @@ def test_of_two_processes_with_one_name_the_older_exits_and_does_not_fight_back(
     counting.check()
     assert "error: another process runs with this instance's name" in older.log()
     assert newer.metric("headrace_aborts_total") == newer.metric("headrace_thread_restarts_total") == 0
-
-
-# While the file that MEMBER names exists, the consumer says that its id is the file's text.
-WITH_ANOTHER_ID = """
-import os, pathlib
-from headrace._kafka import thread
-
-class Consumer(thread.Consumer):
-    def memberid(self):
-        try:
-            return pathlib.Path(os.environ["MEMBER"]).read_text()
-        except FileNotFoundError:
-            return super().memberid()
-
-thread.Consumer = Consumer
-"""
-
-
-def test_a_thread_that_rejoins_unannounced_commits_no_old_work_and_does_not_take_itself_for_fenced(
-    app, tmp_path
-):
-    """librdkafka does so when it is evicted during a rebalance, which only the chaos run can time."""
-    member = tmp_path / "member"
-    counting = Counting(app, 1, code=WITH_ANOTHER_ID)
-    instance = app.start(env={"MEMBER": str(member)}).wait_until_ready()
-    counting.feed()
-    counting.check()
-    committed = len(app.read())
-
-    member.touch()
-    counting.feed()
-    instance.wait_until("the refusal", lambda: "the group evicted this thread" in instance.log())
-    instance.wait_until("its tasks to close", lambda: not instance.tasks())
-    assert len(app.read()) == committed
-
-    member.unlink()
-    counting.check()
-    assert instance.metric("headrace_thread_restarts_total") == 0

@@ -29,6 +29,7 @@ from headrace._cli.validate import check_manifest, validate_files
 from headrace._errors import HeadraceError, InvalidSpecError, SerdeUnavailable
 from headrace._instance.logs import command_log, configure_logging, log_crashes
 from headrace.model.app import StreamApp
+from headrace.model.durations import parse_duration
 from headrace.model.manifest import open_manifest
 
 if TYPE_CHECKING:
@@ -131,6 +132,24 @@ def run(
         str | None,
         typer.Option(metavar="HOST[:PORT]", help="For queries: where other instances reach this one."),
     ] = None,
+    node: Annotated[
+        str, typer.Option(envvar="HEADRACE_NODE", help="This instance's machine. Standbys go to others.")
+    ] = "",
+    zone: Annotated[
+        str, typer.Option(envvar="HEADRACE_ZONE", help="This instance's zone. Standbys go to others.")
+    ] = "",
+    zone_file: Annotated[
+        Path | None,
+        typer.Option(envvar="HEADRACE_ZONE_FILE", help="A file with the zone, followed as it changes."),
+    ] = None,
+    hand_over_within: Annotated[
+        str | None,
+        typer.Option(
+            envvar="HEADRACE_HAND_OVER_WITHIN",
+            metavar="DURATION",
+            help="On SIGTERM, work on until the tasks are warm elsewhere, for at most this long.",
+        ),
+    ] = None,
     log_format: Logs = LogFormat.TEXT,
 ) -> None:
     """Run an app on Kafka, or on files. For files, give --input or --records."""
@@ -144,10 +163,16 @@ def run(
         raise typer.BadParameter("--partitions, --no-cache and --keep-open need --input or --records")
     else:
         from headrace._instance.start import run_instance
+        from headrace._instance.surroundings import Surroundings
 
+        try:
+            hand_over_s = None if hand_over_within is None else parse_duration(hand_over_within) / 1000
+        except ValueError as error:
+            raise typer.BadParameter(f"--hand-over-within: {error}") from None
+        surroundings = Surroundings(threads_file, node, zone, zone_file, hand_over_s)
         address = (http_host, http_port) if http_port else None
         run_instance(
-            stream_app, state_dir, instance_name, threads_file, address, log_format, advertised_address
+            stream_app, state_dir, instance_name, surroundings, address, log_format, advertised_address
         )
 
 

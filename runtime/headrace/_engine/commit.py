@@ -1,6 +1,7 @@
 """The order of a commit, on which exactly-once rests."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
 from headrace._engine.task import Task
@@ -25,22 +26,27 @@ class Writer(Protocol):
         """Commit, and return the offset after the last row of each changelog that was written."""
 
 
-def commit(tasks: Sequence[Task], writer: Writer) -> None:
+def commit(
+    tasks: Sequence[Task],
+    writer: Writer,
+    around: Callable[[Task], AbstractContextManager[object]] = nullcontext,
+) -> None:
     """If this raises, close the tasks: their disks hold nothing that the log has not committed."""
     changelogs: list[tuple[Store, TopicPartition]] = []
     positions: dict[TopicPartition, Position] = {}
 
     # 1. Held-back updates go downstream, and changed rows to the changelogs.
     for task in tasks:
-        task.flush()
-        writer.send(task.take_output())
-        for store in task.stores.values():
-            rows = _changes(store)
-            check_rows(store.name, rows, task.context.plan.settings.max_record_bytes)
-            topic = task.reused.get(store.name) or task.context.plan.changelog_topic(store.name)
-            if store.name not in task.reused:
-                writer.send_changes((topic, task.partition), rows)
-            changelogs.append((store, (topic, task.partition)))
+        with around(task):
+            task.flush()
+            writer.send(task.take_output())
+            for store in task.stores.values():
+                rows = _changes(store)
+                check_rows(store.name, rows, task.context.plan.settings.max_record_bytes)
+                topic = task.reused.get(store.name) or task.context.plan.changelog_topic(store.name)
+                if store.name not in task.reused:
+                    writer.send_changes((topic, task.partition), rows)
+                changelogs.append((store, (topic, task.partition)))
         positions |= {(topic, task.partition): position for topic, position in task.positions().items()}
 
     # 2. The log commits all of that together with the input offsets.

@@ -25,8 +25,11 @@ class Witness:
             yield item
         self._place[1] = _NO_RECORD
 
-    def testimony(self) -> str | None:
+    def forget(self) -> None:
+        """The record has failed in a way that the thread survives."""
+        self._place[1] = _NO_RECORD
+
+    def testimony(self) -> tuple[str, int, int] | None:
+        """The record's topic, partition and offset."""
         partition, offset = self._place
-        if offset == _NO_RECORD:
-            return None
-        return f"topic {self._topic.value.decode()}, partition {partition}, offset {offset}"
+        return None if offset == _NO_RECORD else (self._topic.value.decode(), partition, offset)

@@ -25,7 +25,13 @@ class _Server(ThreadingHTTPServer):
     request_queue_size = 128
 
 
-def serve(host: str, port: int, snapshot: Callable[[], Snapshot], queries: QueryEndpoint | None) -> None:
+def serve(
+    host: str,
+    port: int,
+    snapshot: Callable[[], Snapshot],
+    queries: QueryEndpoint | None,
+    expect_successor: Callable[[], None],
+) -> None:
     registry = CollectorRegistry()
     registry.register(InstanceCollector(snapshot))
 
@@ -51,6 +57,10 @@ def serve(host: str, port: int, snapshot: Callable[[], Snapshot], queries: Query
         def do_POST(self) -> None:
             if queries and self.path == PEER_PATH:
                 self._reply(*queries.read_for_peer(self.headers, self.rfile))
+            elif self.path == "/successor":
+                # It needs no token: all it can do is keep an instance at work within its deadline.
+                expect_successor()
+                self._reply(HTTPStatus.NO_CONTENT, "text/plain", b"")
             else:
                 self.send_error(HTTPStatus.NOT_FOUND)
 

@@ -1,12 +1,13 @@
 """What the supervisor and a thread say to each other over their pipe."""
 
 from dataclasses import dataclass
-from enum import Enum
 from pathlib import Path
 
 import msgspec
 
 from headrace._instance.totals import Rows
+from headrace._kafka.ownership.events import Intent
+from headrace._kafka.tasks.parking import Failure
 from headrace.model.app import StreamApp
 from headrace.model.report import ThreadReport
 
@@ -19,17 +20,20 @@ class InstanceOptions:
     log_format: str
     query_address: tuple[str, int] | None = None
     """Where other instances reach this one. None while queries are off."""
+    node: str = ""
 
 
-class Command(Enum):
-    STOP = "stop"
-    """Commit and exit, keeping the place in the group."""
-    RETIRE = "retire"
-    """Commit, leave the group and exit."""
+class Order(msgspec.Struct, frozen=True):
+    """What a supervisor wants of a thread. Each replaces the last."""
+
+    intent: Intent
+    budget: int
+    """Its memory, in bytes."""
+    zone: str = ""
 
 
-Order = Command | int
-"""What a supervisor sends. A number is the thread's new memory budget."""
+Suspects = dict[tuple[str, int], Failure]
+"""By topic and partition, the records that earlier processes of the thread died on."""
 
 
 class Heartbeat(msgspec.Struct):

@@ -36,6 +36,7 @@ _COUNTERS = {
     "commits": ("commits", None, "Commits that succeeded."),
     "aborts": ("aborts", None, "Times that a thread went back to its last commit."),
     "rebalances": ("rebalances", None, "Assignments received from the consumer group."),
+    "slots_moved": ("slots_moved", None, "Slots that the instance's threads have taken over from others."),
     "restarts": ("thread_restarts", None, "Threads replaced after they failed or hung."),
 }
 # Threads count each commit under the next power of two.
@@ -53,6 +54,7 @@ class InstanceCollector(Collector):
         snapshot = self._snapshot()
         yield from _counters(snapshot)
         yield from _health(snapshot)
+        yield from _copies(snapshot)
         yield from _lag(snapshot)
         yield from _levels(snapshot)
         yield _gauge("start_time_seconds", "When the instance started, in Unix time.", self._started_at)
@@ -85,17 +87,35 @@ def _counters(snapshot: Snapshot) -> Iterator[Metric]:
 def _health(snapshot: Snapshot) -> Iterator[Metric]:
     report = snapshot.report
     tasks = [task for thread in report.threads for task in thread.tasks]
+    parked = sum(len(thread.parked) for thread in report.threads)
     problems = Counter(thread.problem.reason for thread in report.threads if thread.problem)
     yield _gauge("ready", "1 if every wanted thread is running.", int(report.ready))
     yield _gauge("wanted_threads", "Threads that should run.", report.wanted_threads)
     yield _gauge("threads", "Threads, by state.", _by_state(ThreadReport, report.threads), "state")
-    yield _gauge("tasks", "Tasks, by state.", _by_state(TaskReport, tasks), "state")
+    yield _gauge("tasks", "Tasks, by state.", _by_state(TaskReport, tasks) | {"parked": parked}, "state")
     yield _gauge("thread_problems", "Threads that report a problem, by its reason.", problems, "reason")
     yield _gauge(
         "restore_remaining_records",
         "Changelog records still to be read before tasks can run.",
         sum(task.restore_remaining for task in tasks),
     )
+
+
+def _copies(snapshot: Snapshot) -> Iterator[Metric]:
+    copies = [copy for thread in snapshot.report.threads for copy in thread.copies]
+    standbys = [copy for copy in copies if copy.role == "standby"]
+    warm = sum(copy.warm for copy in standbys)
+    by_state = {"warm": warm, "cold": len(standbys) - warm}
+    yield _gauge("standby_tasks", "Standby copies of tasks, by whether they keep up.", by_state, "state")
+    yield _gauge(
+        "standby_lag_records",
+        "Committed records that standbys have yet to read.",
+        sum(copy.lag or 0 for copy in standbys),
+    )
+    yield _gauge(
+        "standby_disk_bytes", "What standbys take in RocksDB.", sum(it.disk_bytes for it in standbys)
+    )
+    yield _gauge("incoming_tasks", "Tasks that move here once they are warm.", len(copies) - len(standbys))
 
 
 def _by_state(kind: type, reports: list[Any]) -> dict[str, int]:

@@ -12,6 +12,7 @@ from headrace._instance.messages import InstanceOptions
 from headrace._instance.queries.address import advertised_address
 from headrace._instance.queries.endpoint import query_endpoint
 from headrace._instance.supervisor import Supervisor
+from headrace._instance.surroundings import Surroundings
 from headrace._state.locks import DirectoryLock
 from headrace.model.app import StreamApp
 from headrace.model.base import check_name
@@ -25,7 +26,7 @@ def run_instance(
     app: StreamApp,
     state_dir: Path,
     name: str | None,
-    threads_file: Path | None,
+    surroundings: Surroundings,
     http_address: tuple[str, int] | None,
     log_format: str,
     advertised: str | None,
@@ -51,11 +52,11 @@ def run_instance(
     fatal_reasons = {"Fenced"} if http_address else {"Fenced", *_NEEDS_THE_USER}
     # glibc would give each of a process's many native threads a heap of its own, and keep what they free.
     os.environ.setdefault("MALLOC_ARENA_MAX", "2")
-    options = InstanceOptions(app, name, directory, log_format, query_address)
-    supervisor = Supervisor(options, threads_file, fatal_reasons)
+    options = InstanceOptions(app, name, directory, log_format, query_address, surroundings.node)
+    supervisor = Supervisor(options, surroundings, fatal_reasons)
     if http_address:
         queries = query_endpoint(app, name, lambda: supervisor.snapshot.query_lines)
-        serve(*http_address, lambda: supervisor.snapshot, queries)
+        serve(*http_address, lambda: supervisor.snapshot, queries, supervisor.expect_successor)
     try:
         supervisor.run()
     finally:

@@ -3,27 +3,30 @@
 Only the main thread changes anything. The HTTP server's threads read `snapshot`, which is replaced whole.
 """
 
-import contextlib
 import logging
 import signal
 import time
 from dataclasses import dataclass, field
 from multiprocessing.connection import wait
-from pathlib import Path
 
 from headrace._errors import HeadraceError
 from headrace._instance.memory import is_too_small, thread_budget
-from headrace._instance.messages import Command, Heartbeat, InstanceOptions
+from headrace._instance.messages import Heartbeat, InstanceOptions, Order
 from headrace._instance.queries.line import QueryLine
+from headrace._instance.shutdown import Shutdown
+from headrace._instance.surroundings import Surroundings
 from headrace._instance.thread_handle import ThreadHandle
 from headrace._instance.totals import Rows, added
+from headrace._kafka.ownership.events import Intent
 from headrace._state.cleaner import Cleaner
-from headrace.model.app import MAX_THREADS, DeadLetter
+from headrace.model.app import DeadLetter
 from headrace.model.durations import parse_duration
 from headrace.model.memory import memory_limit
 from headrace.model.report import InstanceReport
 
 _TICK_S = 0.1
+_REPORT_VERSION = 2
+_FOR_A_SURPLUS_THREAD = {Intent.WORK: Intent.RETIRE, Intent.STOP: Intent.QUIT}
 
 log = logging.getLogger(__name__)
 
@@ -43,75 +46,66 @@ class Snapshot:
 class Supervisor:
     """A thread's problem whose reason is in `fatal_reasons` ends the instance."""
 
-    def __init__(self, options: InstanceOptions, threads_file: Path | None, fatal_reasons: set[str]) -> None:
+    def __init__(self, options: InstanceOptions, surroundings: Surroundings, fatal_reasons: set[str]) -> None:
         self._options = options
-        self._threads_file = threads_file
+        self._surroundings = surroundings
         self._fatal_reasons = fatal_reasons
         self._wanted = options.app.spec.parallelism.threads
         self._threads: dict[int, ThreadHandle] = {}
         self._retired_totals: Rows = []
-        self._ending: Command | None = None
+        self._shutdown = Shutdown(surroundings.hand_over_s)
         self._fatal: str | None = None
         self._memory_limit = memory_limit(options.app.spec)
         self._cleaner = Cleaner(
             options.state_dir, parse_duration(options.app.spec.state_cleanup_delay) / 1000
         )
-        self.snapshot = Snapshot(InstanceReport(options.name, False, self._wanted, []))
+        self.snapshot = Snapshot(InstanceReport(options.name, False, self._wanted, [], _REPORT_VERSION))
 
     def run(self) -> None:
-        """Return after SIGTERM, which keeps the threads' places in the group, or SIGINT, which does not."""
-        signal.signal(signal.SIGTERM, lambda *_: self._end(Command.STOP))
-        signal.signal(signal.SIGINT, lambda *_: self._end(Command.RETIRE))
-        while self._ending is None or self._threads:
+        """Return once a signal has ended every thread."""
+        signal.signal(signal.SIGTERM, lambda *_: self._shutdown.terminate(time.monotonic()))
+        signal.signal(signal.SIGINT, lambda *_: self._shutdown.interrupt())
+        while not self._shutdown.has_begun or self._threads:
             self._tick()
-            wait([thread.pipe for thread in self._threads.values() if thread.pipe], _TICK_S)
+            wait([end for thread in self._threads.values() for end in thread.waitables], _TICK_S)
         if self._fatal is not None:
             raise HeadraceError(self._fatal)
 
-    def _end(self, command: Command) -> None:
-        self._ending = self._ending or command
+    def expect_successor(self) -> None:
+        self._shutdown.expect_successor(time.monotonic())
 
     def _tick(self) -> None:
-        self._read_wanted_threads()
-        budget = thread_budget(self._memory_limit, self._wanted)
-        if self._ending is None:
-            for number in set(range(self._wanted)) - self._threads.keys():
-                self._threads[number] = ThreadHandle(self._options, number, budget)
-                if number == self._wanted - 1 and is_too_small(self._memory_limit, self._wanted):
-                    log.warning("The memory in spec.resources may be too little for %d threads", self._wanted)
+        if (wanted := self._surroundings.threads(self._wanted)) != self._wanted:
+            log.info("The instance now runs %d threads", wanted)
+            self._wanted = wanted
+        budget, zone = thread_budget(self._memory_limit, wanted), self._surroundings.current_zone()
+        if (intent := self._shutdown.intent(time.monotonic())) is Intent.WORK:
+            for number in set(range(wanted)) - self._threads.keys():
+                self._threads[number] = ThreadHandle(self._options, number, Order(intent, budget, zone))
+                if number == wanted - 1 and is_too_small(self._memory_limit, wanted):
+                    log.warning("The memory in spec.resources may be too little for %d threads", wanted)
+        # A thread that is handing over still has its memory.
+        has_room = len(self._threads) <= wanted
         for number, thread in list(self._threads.items()):
-            if number >= self._wanted:
-                thread.tell(Command.RETIRE)
-            elif self._ending is not None:
-                thread.tell(self._ending)
-            elif len(self._threads) <= self._wanted:
-                thread.set_budget(budget)
+            own = intent if number < wanted else _FOR_A_SURPLUS_THREAD.get(intent, intent)
+            thread.tell(Order(own, budget if has_room else thread.order.budget, zone))
             thread.check()
             if (problem := thread.report.problem) and problem.reason in self._fatal_reasons:
                 self._fatal = problem.message
-                self._end(Command.STOP)
+                self._shutdown.fail()
             if thread.finished:
                 self._retired_totals = added(self._retired_totals, *self._threads.pop(number).totals)
         self._take_snapshot(budget)
-        if self.snapshot.report.ready and self._wanted:
+        if self.snapshot.report.ready and wanted:
             self._cleaner.clean()
-
-    def _read_wanted_threads(self) -> None:
-        # The file may be missing or empty while it is being replaced. The last count then holds.
-        if self._threads_file is not None:
-            with contextlib.suppress(OSError, ValueError):
-                wanted = min(max(int(self._threads_file.read_text()), 0), MAX_THREADS)
-                if wanted != self._wanted:
-                    log.info("The instance now runs %d threads", wanted)
-                self._wanted = wanted
 
     def _take_snapshot(self, budget: int) -> None:
         threads = [thread for _, thread in sorted(self._threads.items())]
         reports = [thread.report for thread in threads]
         working = [r for r in reports[: self._wanted] if r.state == "running" and r.problem is None]
-        ready = self._ending is None and len(working) == self._wanted
+        ready = not self._shutdown.has_begun and len(working) == self._wanted
         self.snapshot = Snapshot(
-            InstanceReport(self._options.name, ready, self._wanted, reports),
+            InstanceReport(self._options.name, ready, self._wanted, reports, _REPORT_VERSION),
             [thread.heartbeat for thread in threads],
             [self._retired_totals, *(rows for thread in threads for rows in thread.totals)],
             budget * self._wanted,

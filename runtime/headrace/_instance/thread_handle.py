@@ -11,14 +11,15 @@ from typing import Any
 import msgspec
 
 from headrace._engine.witness import Witness
-from headrace._instance.last_stack import StackPipe, dump_stacks_to, kill_with_a_dump
-from headrace._instance.messages import Command, Heartbeat, InstanceOptions, Order
+from headrace._instance.crashes import Crashes
+from headrace._instance.last_stack import StackPipe, kill_with_a_dump
+from headrace._instance.messages import Heartbeat, InstanceOptions, Order
 from headrace._instance.queries.line import QueryLine
 from headrace._instance.totals import Rows, added
+from headrace._kafka.ownership.events import Intent
 from headrace.model.report import Problem, ThreadReport
 from headrace.model.timeouts import hang_timeout_ms
 
-_FIRST_BACKOFF_S, _MAX_BACKOFF_S = 0.5, 30
 _EXIT_TIMEOUT_S = 25
 # User code may load a model when it is imported.
 _START_TIMEOUT_S = 600
@@ -26,114 +27,122 @@ _START_TIMEOUT_S = 600
 log = logging.getLogger(__name__)
 
 
-def _thread_main(stacks: Connection, *arguments: Any) -> None:
-    dump_stacks_to(stacks)
+def _thread_main(*arguments: Any) -> None:
     # Imported here, so that the supervisor itself loads neither librdkafka nor RocksDB.
-    from headrace._instance.worker import run_thread
+    from headrace._instance.fork_server import run_forked
 
-    run_thread(*arguments)
+    run_forked(*arguments)
 
 
 class ThreadHandle:
     _stacks: StackPipe
 
-    def __init__(self, options: InstanceOptions, number: int, budget: int) -> None:
+    def __init__(self, options: InstanceOptions, number: int, order: Order) -> None:
         self.number = number
+        self.order = order
         self.restarts = 0
-        self.command: Command | None = None
-        self.pipe: Connection | None = None
         self.line: QueryLine | None = None
         self.heartbeat = Heartbeat(ThreadReport(number, "starting"))
         self._past_totals: Rows = []
         """Of the processes that have ended."""
         self._options = options
-        self._budget = budget
+        self._pipe: Connection | None = None
         self._process: BaseProcess | None = None
         self._witness: Witness | None = None
-        self._failure: Problem | None = None
-        self._failures_in_a_row = 0
-        self._start_at = self._deadline = 0.0
+        self._crashes = Crashes()
+        self._has_left = True
+        """Whether no process of it can still have slots."""
+        self._deadline = 0.0
 
     @property
     def finished(self) -> bool:
-        return self.command is not None and self._process is None
+        """One that crashes while it is retired is started again, to hand over."""
+        intent = self.order.intent
+        is_done = self._has_left or intent.is_urgent or self._crashes.is_hopeless
+        return intent.ends and self._process is None and is_done
+
+    @property
+    def waitables(self) -> list[Connection | int]:
+        return [end for end in (self._pipe, self._process and self._process.sentinel) if end]
 
     @property
     def report(self) -> ThreadReport:
         report = self.heartbeat.report
-        if self.command is not None:
+        if self.order.intent.ends:
             return msgspec.structs.replace(report, state="stopping")
-        return msgspec.structs.replace(report, problem=report.problem or self._failure)
+        return msgspec.structs.replace(report, problem=report.problem or self._crashes.problem)
 
     @property
     def totals(self) -> list[Rows]:
         return [self._past_totals, self.heartbeat.totals, [("restarts", "", self.restarts)]]
 
-    def tell(self, command: Command) -> None:
-        if self.command is None:
-            self.command = command
-            self._deadline = time.monotonic() + _EXIT_TIMEOUT_S
-            self._send(command)
-
-    def set_budget(self, budget: int) -> None:
-        if budget != self._budget:
-            self._budget = budget
-            self._send(budget)
+    def tell(self, order: Order) -> None:
+        if order.intent is Intent.WORK and self._crashes.is_resting(time.monotonic()):
+            order = msgspec.structs.replace(order, intent=Intent.REST)
+        if order != self.order:
+            if order.intent.is_urgent and not self.order.intent.is_urgent:
+                self._deadline = time.monotonic() + _EXIT_TIMEOUT_S
+            self.order = order
+            if self._pipe is not None:
+                with contextlib.suppress(OSError):
+                    self._pipe.send_bytes(msgspec.msgpack.encode(order))
 
     def check(self) -> None:
-        if self._process is None:
-            if self.command is None and time.monotonic() >= self._start_at:
-                self._start()
-            return
-        alive = self._process.is_alive()
-        self._read_heartbeats()
-        if not alive:
-            self._ended("ThreadCrashed", f"the thread ended with exit code {self._process.exitcode}")
-        elif time.monotonic() > self._deadline:
-            log.error("Thread %d has been silent for too long, and is killed", self.number)
-            kill_with_a_dump(self._process)
-            self._ended("ThreadHung", "the thread stopped making progress")
-
-    def _send(self, order: Order) -> None:
-        if self.pipe is not None:
-            with contextlib.suppress(OSError):
-                self.pipe.send_bytes(msgspec.msgpack.encode(order))
+        if self._process is not None:
+            alive = self._process.is_alive()
+            self._read_heartbeats()
+            if not alive:
+                self._ended("ThreadCrashed", f"the thread ended with exit code {self._process.exitcode}")
+            elif time.monotonic() > self._deadline:
+                log.error("Thread %d has been silent for too long, and is killed", self.number)
+                kill_with_a_dump(self._process)
+                self._ended("ThreadHung", "the thread stopped making progress")
+        elif not self.finished and time.monotonic() >= self._crashes.start_at:
+            self._start()
 
     def _start(self) -> None:
-        # Spawned, never forked: librdkafka's threads do not survive a fork.
-        spawn = multiprocessing.get_context("spawn")
-        self.pipe, far_end = spawn.Pipe()
+        # librdkafka's threads do not survive a fork, so the parent is a server that never makes a client.
+        forker = multiprocessing.get_context("forkserver")
+        forker.set_forkserver_preload(["headrace._instance.fork_server"])
+        self._pipe, far_end = forker.Pipe()
         # Noting each record costs a little, so only a replacement does it.
         self._witness = Witness() if self.restarts else None
         self._stacks = StackPipe()
-        arguments = (self._stacks.far_end, self._options, self.number, far_end, self._budget, self._witness)
         if self._options.query_address is not None:
             self.line = QueryLine(f"thread {self.number} of {self._options.name}")
         queries = self.line.far_end if self.line else None
-        self._process = spawn.Process(target=_thread_main, args=(*arguments, queries))
-        self._process.start()
-        for end in filter(None, (far_end, queries)):
-            end.close()
+        arguments = (self._options, self.number, far_end, self.order, self._witness, self._crashes.suspects)
+        process = forker.Process(target=_thread_main, args=(self._stacks.far_end, *arguments, queries))
+        try:
+            process.start()
+        except (EOFError, BrokenPipeError, ConnectionRefusedError):
+            # A signal to the whole group has ended the server while it started. The next try makes another.
+            self._crashes.note(Problem("ThreadCrashed", "the fork server ended"), None, time.monotonic())
+            self._stacks.finish()
+            return self._close_pipe()
+        finally:
+            for end in filter(None, (far_end, queries)):
+                end.close()
+        self._process, self._has_left = process, False
         self._deadline = time.monotonic() + _START_TIMEOUT_S
         self.heartbeat = Heartbeat(ThreadReport(self.number, "starting"))
-        log.info("Thread %d started as process %s", self.number, self._process.pid)
+        return log.info("Thread %d started as process %s", self.number, process.pid)
 
     def _read_heartbeats(self) -> None:
         try:
-            while self.pipe is not None and self.pipe.poll():
-                self.heartbeat = msgspec.msgpack.decode(self.pipe.recv_bytes(), type=Heartbeat)
-                if self.command is None:
+            while self._pipe is not None and self._pipe.poll():
+                self.heartbeat = msgspec.msgpack.decode(self._pipe.recv_bytes(), type=Heartbeat)
+                if not self.order.intent.is_urgent:
                     self._deadline = time.monotonic() + hang_timeout_ms(self._options.app.spec) / 1000
-                # A record that always kills the thread stays in the report until the thread gets past it.
                 if self.heartbeat.proven:
-                    self._failure, self._failures_in_a_row = None, 0
+                    self._crashes.note_health(bool(self.heartbeat.report.tasks), time.monotonic())
         except (EOFError, OSError):
             self._close_pipe()
 
     def _close_pipe(self) -> None:
-        if self.pipe is not None:
-            self.pipe.close()
-            self.pipe = None
+        if self._pipe is not None:
+            self._pipe.close()
+            self._pipe = None
 
     def _ended(self, reason: str, what: str) -> None:
         assert self._process is not None
@@ -142,16 +151,18 @@ class ThreadHandle:
         self._close_pipe()
         if stack := self._stacks.finish():
             log.error("Thread %d ended here", self.number, exc_info=stack)
-        if self.command is not None:
-            return
+        last, record = self.heartbeat.report, self._witness.testimony() if self._witness else None
         self._past_totals = added(self._past_totals, self.heartbeat.totals)
-        last, record = self.heartbeat.report, self._witness and self._witness.testimony()
-        suspected = Problem(reason, f"{what} while it processed {record}" if record else what)
-        self._failure = last.problem if last.state == "failed" and last.problem else suspected
-        self.heartbeat = Heartbeat(ThreadReport(self.number, "failed"))
-        # A first failure is retried at once.
-        backoff = min(_MAX_BACKOFF_S, _FIRST_BACKOFF_S * (2 ** min(self._failures_in_a_row, 10) - 1))
-        self._failures_in_a_row += 1
+        self._has_left = last.state == "stopping"
+        self.heartbeat = Heartbeat(ThreadReport(self.number, "starting" if self._has_left else "failed"))
+        if self._has_left or self.order.intent.is_urgent:
+            return
+        if last.state == "failed" and last.problem:
+            problem, record = last.problem, None
+        else:
+            at = " while it processed topic {}, partition {}, offset {}".format(*record) if record else ""
+            problem = Problem(reason, what + at)
+        self._crashes.note(problem, record and record[:2], now := time.monotonic())
         self.restarts += 1
-        self._start_at = time.monotonic() + backoff
-        log.warning("Thread %d starts again in %.1f s: %s", self.number, backoff, self._failure.message)
+        wait_s = self._crashes.start_at - now
+        log.warning("Thread %d starts again in %.1f s: %s", self.number, wait_s, problem.message)

@@ -5,15 +5,15 @@ import time
 from collections.abc import Iterator
 from typing import Literal
 
-from headrace._compile.plan.plan import Plan
 from headrace._instance.messages import Heartbeat
-from headrace._kafka.client.clients import ClientSettings
+from headrace._instance.totals import Rows
+from headrace._kafka.ownership.fold import NEVER_OWNED
+from headrace._kafka.ownership.planning.planner import moving_slots
 from headrace._kafka.tasks.owned_task import OwnedTask
 from headrace._kafka.thread import StreamThread
 from headrace._kafka.topics.monitor import asking_interval_s
-from headrace._kafka.topics.topics import Topics
 from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME, wall_clock
-from headrace.model.report import InputReport, Problem, TaskReport, ThreadReport
+from headrace.model.report import CopyReport, InputReport, ParkedReport, Problem, TaskReport, ThreadReport
 
 _PROGRESS_LOG_S = 5
 _FAILED_COMMITS_WORTH_SAYING = 3
@@ -22,25 +22,24 @@ log = logging.getLogger(__name__)
 
 
 class Reporter:
-    def __init__(self, thread: StreamThread, plan: Plan, topics: Topics, settings: ClientSettings) -> None:
+    def __init__(self, thread: StreamThread) -> None:
         self._thread = thread
-        self._user_topics = plan.sources.keys()
-        self._total_tasks = sum(topics.layout.widths)
-        self._settings = settings
+        self._user_topics = thread.services.plan.sources.keys()
+        self._total_tasks = sum(thread.services.topics.layout.widths)
+        self._settings = thread.services.settings
         self._progress_logged_at = self._looked_at = 0.0
-        self._seen: tuple[list[TaskReport], list[tuple[str, str, float]]] = ([], [])
+        self._seen: tuple[list[TaskReport], Rows] = ([], [])
         self._started_at, self._cpu_at_start = time.monotonic(), time.process_time()
 
     def heartbeat(self) -> Heartbeat:
         thread = self._thread
         tasks, levels = self._look_at_tasks()
         self._log_progress(tasks)
-        state: Literal["joining", "restoring", "running"] = "joining"
-        if thread.active:
-            state = "running" if all(task.state == "running" for task in tasks) else "restoring"
+        copies = [self._copy_report(copy) for copy in thread.tasks.copies()]
+        parked = [ParkedReport(name, it.count, it.problem) for name, it in thread.tasks.parked().items()]
         report = ThreadReport(
             self._settings.thread,
-            state,
+            self._state(tasks),
             tasks,
             self._total_tasks,
             self._problem(tasks),
@@ -49,26 +48,56 @@ class Reporter:
             cpu_seconds=time.process_time() - self._cpu_at_start,
             restored_records=thread.totals["restored", ""],
             restore_seconds=thread.seconds["restore"],
+            copies=copies,
+            parked=parked,
+            moving_slots=moving_slots(thread.ownership.table),
+            awaits_older_threads=thread.ownership.awaits_older_threads,
         )
-        totals: list[tuple[str, str, float]] = [(*name, count) for name, count in thread.totals.items()]
+        totals: Rows = [(*name, count) for name, count in thread.totals.items()]
         totals += [(f"{kind}_seconds", "", seconds) for kind, seconds in thread.seconds.items()]
-        totals.append(("rebalances", "", thread.membership.rebalances))
+        totals.append(("rebalances", "", thread.liaison.group.rebalances))
+        totals.append(("slots_moved", "", thread.ownership.slots_taken))
         progressed = (
             task.lag == 0 or owned.has_committed_work for owned, task in zip(thread.tasks, tasks, strict=True)
         )
-        return Heartbeat(report, totals, levels, proven=state == "running" and all(progressed))
+        is_proven = report.state == "running" and not thread.tasks.parking.failures and all(progressed)
+        return Heartbeat(report, totals, levels, is_proven)
 
-    def _look_at_tasks(self) -> tuple[list[TaskReport], list[tuple[str, str, float]]]:
+    def _state(self, tasks: list[TaskReport]) -> Literal["joining", "restoring", "running"]:
+        machine, held = self._thread.ownership, self._thread.tasks
+        if not machine.is_placed:
+            return "joining"
+        slots = machine.table.slots.items()
+        incoming = {number for number, slot in slots if slot.target == machine.name}
+        if machine.awaits_older_threads:
+            return "running" if incoming <= held.warm_slots() else "restoring"
+        is_due = any(
+            number not in held.hold.running and machine.name == (slot.owner or slot.target)
+            for number, slot in slots
+        )
+        is_restoring = is_due or any(task.state != "running" for task in tasks) or (incoming and not tasks)
+        return "restoring" if is_restoring else "running"
+
+    def _look_at_tasks(self) -> tuple[list[TaskReport], Rows]:
         """While there is no input, no more often than the brokers are asked."""
-        tasks, now = self._thread.tasks, time.monotonic()
-        if not tasks.is_asleep or now - self._looked_at >= asking_interval_s(
+        thread, now = self._thread, time.monotonic()
+        if not thread.feeder.is_asleep or now - self._looked_at >= asking_interval_s(
             len(self._seen[0]), is_quiet=True
         ):
-            self._looked_at, self._seen = (
-                now,
-                ([self._task_report(owned) for owned in tasks], [*self._levels()]),
-            )
+            self._looked_at = now
+            self._seen = ([self._task_report(owned) for owned in thread.tasks], [*self._levels()])
         return self._seen
+
+    def _copy_report(self, copy: OwnedTask) -> CopyReport:
+        machine, following = self._thread.ownership, copy.following
+        slot = machine.table.slots.get(copy.partition, NEVER_OWNED)
+        return CopyReport(
+            copy.id,
+            "incoming" if machine.name in (slot.target, slot.owner) else "standby",
+            following is not None and following.is_warm,
+            following.lag if following else None,
+            sum(store.disk.size for store in copy.stores.values()),
+        )
 
     def _task_report(self, owned: OwnedTask) -> TaskReport:
         if (task := owned.running) is None:
@@ -95,7 +124,7 @@ class Reporter:
         thread = self._thread
         stores = thread.tasks.stores()
         yield "memory", "cache", sum(store.cache_bytes for store in stores)
-        yield "memory", "rocksdb", thread.state.disk_memory.used
+        yield "memory", "rocksdb", thread.services.state.disk_memory.used
         yield "memory", "queues", self._settings.queue_bytes
         yield from (("store_size", store.name, store.disk.size) for store in stores)
         for task in thread.tasks.running():
@@ -107,13 +136,15 @@ class Reporter:
         if self._thread.monitor.unreachable:
             cause = self._settings.connection.why_silent()
             return Problem(cause.reason, str(cause))
+        if failures := self._thread.tasks.parking.failures:
+            return failures[min(failures)].problem
         if refusal := self._thread.purger.refusal:
             return Problem(refusal.reason, str(refusal))
-        failures = self._thread.failed_commits
-        if len(failures) >= _FAILED_COMMITS_WORTH_SAYING and any(task.lag != 0 for task in tasks):
+        causes = self._thread.failed_commits
+        if len(causes) >= _FAILED_COMMITS_WORTH_SAYING and any(task.lag != 0 for task in tasks):
             return Problem(
                 "CommitsFailing",
-                f"commits keep failing: {failures[-1]}. If steps or brokers are slow, raise failoverTimeout",
+                f"commits keep failing: {causes[-1]}. If steps or brokers are slow, raise failoverTimeout",
             )
         return None
 

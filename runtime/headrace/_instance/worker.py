@@ -25,14 +25,19 @@ from headrace._errors import (
 )
 from headrace._instance.logs import configure_logging
 from headrace._instance.memory import Shares
-from headrace._instance.messages import Command, Heartbeat, InstanceOptions, Order
+from headrace._instance.messages import Heartbeat, InstanceOptions, Order, Suspects
 from headrace._instance.queries.desk import QueryDesk
+from headrace._instance.queries.owner import Owner
 from headrace._instance.thread_report import Reporter
 from headrace._instance.totals import Rows, added, zeros
 from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.client.errors import KafkaRefusedError, KafkaUnreachableError, OffsetsLostError
-from headrace._kafka.ownership.owner import Owner
+from headrace._kafka.ownership.events import Intent, Told
+from headrace._kafka.ownership.records import Profile
 from headrace._kafka.tasks.ledger.first_start import record_start
+from headrace._kafka.tasks.owned_task import task_id
+from headrace._kafka.tasks.parking import Parking
+from headrace._kafka.tasks.services import TaskServices
 from headrace._kafka.thread import StreamThread
 from headrace._kafka.topics.lineage_log import LineageLog
 from headrace._kafka.topics.placing import MoveWatch, Placer, Unsettled
@@ -60,8 +65,9 @@ def run_thread(
     options: InstanceOptions,
     number: int,
     pipe: Connection,
-    budget: int,
+    order: Order,
     witness: Witness | None,
+    suspects: Suspects,
     queries: Connection | None,
 ) -> None:
     # A terminal or a container runtime may signal the whole group. The supervisor decides what follows.
@@ -71,7 +77,7 @@ def run_thread(
     desk = None
     if queries is not None and options.query_address is not None:
         desk = QueryDesk(queries, Owner(options.name, number, *options.query_address))
-    worker = _Worker(options, number, pipe, budget, desk)
+    worker = _Worker(options, number, pipe, order, suspects, desk)
     try:
         worker.run(witness)
     except HeadraceError as error:
@@ -87,14 +93,21 @@ def run_thread(
 
 class _Worker:
     def __init__(
-        self, options: InstanceOptions, number: int, pipe: Connection, budget: int, desk: QueryDesk | None
+        self,
+        options: InstanceOptions,
+        number: int,
+        pipe: Connection,
+        order: Order,
+        suspects: Suspects,
+        desk: QueryDesk | None,
     ) -> None:
         self._options = options
         self._desk = desk
         self._number = number
         self._pipe = pipe
-        self._budget = budget
-        self._command: Command | None = None
+        self._order = order
+        self._suspects = suspects
+        self._has_ended = False
         self._totals: Rows = []
         self._earlier_totals: Rows = []
         """Of the StreamThreads that this process has closed."""
@@ -107,7 +120,7 @@ class _Worker:
         gc.freeze()
         gc.set_threshold(50_000, 20, 100)
         placer = Placer(plan)
-        while self._command is None:
+        while not self._has_ended:
             try:
                 self._run_on_new_clients(plan, placer, witness)
             except SerdeUnavailable as outage:
@@ -119,7 +132,7 @@ class _Worker:
 
     def _run_on_new_clients(self, plan: Plan, placer: Placer, witness: Witness | None) -> None:
         """Return when told to stop, or when the thread must be built anew. Every client is closed by then."""
-        shares = Shares.of(self._budget)
+        shares = Shares.of(self._order.budget)
         settings = ClientSettings(self._options.app, self._options.name, self._number, shares.queues)
         with settings.open_admin() as admin:
             lineage = LineageLog(admin, plan, settings)
@@ -129,11 +142,14 @@ class _Worker:
             self._totals = added(zeros(plan), self._totals)
             state = StateDirectory(self._options.state_dir, shares.stores)
             moves = MoveWatch(admin, lineage, plan, topics)
-            thread = StreamThread(plan, topics, settings, state, admin, witness, moves.settle)
-            serving = self._desk and self._desk.serving(thread, plan, topics, settings)
-            with contextlib.closing(thread), serving or contextlib.nullcontext():
+            services = TaskServices(topics, settings, state, admin, witness, lineage.has_version_1)
+            thread = StreamThread(services, self._profile(services), self._parking(plan), moves.settle)
+            with (
+                contextlib.closing(thread),
+                self._desk.serving(thread) if self._desk else contextlib.nullcontext(),
+            ):
                 try:
-                    self._run_tasks(thread, Reporter(thread, plan, topics, settings), shares, moves)
+                    self._run_tasks(thread, Reporter(thread), shares, moves)
                 except StrayKey as stray:
                     # What is not committed may have missed that record, and is done again.
                     placer.note(stray)
@@ -141,11 +157,35 @@ class _Worker:
                 except Unsettled:
                     log.info("Starting the tasks again, to agree on where their keys lie")
 
+    def _profile(self, services: TaskServices) -> Profile:
+        plan, widths = services.plan, services.topics.layout.widths
+        stateful = (width for part, width in zip(plan.sub_topologies, widths, strict=True) if part.stores)
+        return Profile(
+            self._options.name,
+            self._number,
+            tuple(widths),
+            max(stateful, default=0),
+            self._options.app.spec.standbys,
+            transactional=services.settings.exactly_once or bool(plan.stores),
+            node=self._options.node,
+            address=self._options.query_address,
+            kept=services.state.kept(plan.stores),
+        )
+
+    def _parking(self, plan: Plan) -> Parking:
+        """The task of a record that killed the last process waits, and the others start at once."""
+        parking, suspects, self._suspects = Parking(), self._suspects, {}
+        for (topic, partition), failure in suspects.items():
+            parts = (part for part in plan.sub_topologies if topic in part.inputs)
+            parking.failures |= {task_id(part, partition): failure for part in parts}
+        return parking
+
     def _run_tasks(self, thread: StreamThread, reporter: Reporter, shares: Shares, moves: MoveWatch) -> None:
         self._earlier_totals = self._totals
         try:
             self._loop(thread, reporter, shares, moves)
-            thread.stop(leave=self._command is Command.RETIRE or thread.free_slots.need_a_rebalance)
+            self._has_ended = thread.ending is not None
+            thread.finish()
         except HeadraceError:
             # The record that stops a thread must show in the errors of its step.
             thread.tasks.collect_counts()
@@ -165,7 +205,7 @@ class _Worker:
         """Returns None when told to stop, or when it takes a new client."""
         problem = None
         stranded_at = time.monotonic() + settings.stranded_after_s
-        while self._command is None and not settings.connection.outdated:
+        while not self._gives_up(problem) and not settings.connection.outdated:
             try:
                 if (
                     (plan := placer.plan(admin, lineage, settings))
@@ -183,15 +223,21 @@ class _Worker:
             else:
                 problem = None
             self.say("waiting", problem)
-            self._take_orders(_TOPIC_RETRY_S if problem else 0.1)
+            self._take_orders(_TOPIC_RETRY_S if problem else 0.05)
             admin.poll(0)
         return None
 
+    def _gives_up(self, problem: Problem | None) -> bool:
+        """A thread that is retired still starts if it can, to hand over what its last process had."""
+        intent = self._order.intent
+        self._has_ended = intent.is_urgent or (intent.ends and problem is not None)
+        return self._has_ended
+
     def _wait_out(self, outage: SerdeUnavailable) -> None:
-        """With its tasks closed, it holds no transaction open meanwhile."""
+        """For a global table, which every task may need. The thread holds no transaction open meanwhile."""
         log.warning("Going back to the last commit, to wait: %s", outage)
-        while self._command is None:
-            self.say("waiting", Problem(outage.reason, str(outage)))
+        while not self._gives_up(problem := Problem(outage.reason, str(outage))):
+            self.say("waiting", problem)
             self._take_orders(_TOPIC_RETRY_S)
             try:
                 # Any other fault is the record's, and follows onError when its task meets it again.
@@ -203,46 +249,55 @@ class _Worker:
 
     def _loop(self, thread: StreamThread, reporter: Reporter, shares: Shares, moves: MoveWatch) -> None:
         """Return when told to stop, or when the thread must be built anew."""
-        heartbeat_at = reported_at = 0.0
-        while True:
-            if time.monotonic() >= heartbeat_at:
-                heartbeat_at = time.monotonic() + _HEARTBEAT_S
+        look_at = reported_at = 0.0
+        told = shown = None
+        while thread.ending is None:
+            # A change of tasks is reported at once, so that status never shows one in two places for long.
+            is_news = shown != (
+                shown := (thread.tasks.hold, thread.tasks.is_opening, thread.ownership.is_placed)
+            )
+            if is_news or time.monotonic() >= look_at:
+                look_at = time.monotonic() + _HEARTBEAT_S
                 self._take_orders(0)
-                if self._command is not None:
-                    return None
+                if told != (told := Told(self._order.intent, self._order.zone)):
+                    thread.liaison.tell(told)
                 if reason := self._reason_to_rebuild(thread, shares):
                     return log.info("Starting the tasks again, because %s", reason)
-                thread.state.resize(Shares.of(self._budget, shares.queues).stores)
-                if not thread.tasks.is_asleep or time.monotonic() - reported_at >= _ASLEEP_HEARTBEAT_S:
+                thread.services.state.resize(Shares.of(self._order.budget, shares.queues).stores)
+                if (
+                    is_news
+                    or not thread.feeder.is_asleep
+                    or time.monotonic() - reported_at >= _ASLEEP_HEARTBEAT_S
+                ):
                     reported_at = time.monotonic()
                     self._send(self._take_stock(reporter))
             moves.check()
             thread.step()
             if self._desk is not None:
                 self._desk.serve()
+        return None
 
     def _reason_to_rebuild(self, thread: StreamThread, shares: Shares) -> str | None:
+        if self._order.intent.is_urgent:
+            return None
         if thread.monitor.changed_topic is not None:
             return f"the topic {thread.monitor.changed_topic} has changed"
-        if thread.settings.connection.outdated:
+        if thread.services.settings.connection.outdated:
             return "its credentials have changed"
         if thread.is_stranded:
             return "its clients have lost touch with the brokers or the group"
-        if thread.free_slots.need_a_rebalance:
-            return "some slots have no owner"
-        return "its queues no longer fit its memory" if shares.queues > self._budget * 3 // 4 else None
+        if thread.liaison.group.needs_rebalance:
+            return "the group has not yet taken in its subscription"
+        return "its queues no longer fit its memory" if shares.queues > self._order.budget * 3 // 4 else None
 
     def _take_orders(self, timeout: float) -> None:
-        while self._command is None and self._pipe.poll(timeout):
+        while not self._order.intent.is_urgent and self._pipe.poll(timeout):
+            timeout = 0
             try:
-                order: Order = msgspec.msgpack.decode(self._pipe.recv_bytes(), type=Order)
+                self._order = msgspec.msgpack.decode(self._pipe.recv_bytes(), type=Order)
             except (EOFError, OSError):
                 # The supervisor is gone.
-                order = Command.STOP
-            if isinstance(order, Command):
-                self._command = order
-            else:
-                self._budget = order
+                self._order = msgspec.structs.replace(self._order, intent=Intent.STOP)
 
     def _send(self, heartbeat: Heartbeat) -> None:
         with contextlib.suppress(OSError):

@@ -1,38 +1,36 @@
-"""The main loop of one thread: fetch, process, send, and commit when it is due."""
+"""The main loop of one thread: fetch, do as the state machine says, process, and commit when it is due."""
 
 import logging
 import math
-import threading
 import time
 from collections import Counter, defaultdict
+from itertools import chain
+from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import KafkaError, KafkaException
 
-from headrace._compile.plan.plan import Plan
 from headrace._engine.commit import cache_is_full, commit, trim_caches
 from headrace._engine.homes import Settle
-from headrace._engine.witness import Witness
-from headrace._kafka.client.clients import ClientSettings
-from headrace._kafka.client.committed import CommittedOffsets
-from headrace._kafka.client.errors import EvictedError, FencedError, failure_of, raise_if_lasting
-from headrace._kafka.ownership.free_slots import FreeSlots
-from headrace._kafka.ownership.membership import Membership
-from headrace._kafka.tasks.commit_size import CommitSize
-from headrace._kafka.tasks.global_tables import GlobalTables
-from headrace._kafka.tasks.owned_task import TaskServices
-from headrace._kafka.tasks.pace import Pace
-from headrace._kafka.tasks.restore import Restorer
-from headrace._kafka.tasks.task_set import TaskSet
+from headrace._kafka.client.errors import failure_of, raise_if_lasting
+from headrace._kafka.ownership import events
+from headrace._kafka.ownership.clients.liaison import Liaison
+from headrace._kafka.ownership.events import Hold
+from headrace._kafka.ownership.machine import Phase
+from headrace._kafka.ownership.records import Profile
+from headrace._kafka.tasks.feeder import Feeder
+from headrace._kafka.tasks.health import observe, usages
+from headrace._kafka.tasks.load_meter import LoadMeter
+from headrace._kafka.tasks.parking import Parking
+from headrace._kafka.tasks.scheduler import Scheduler
+from headrace._kafka.tasks.services import TaskServices
+from headrace._kafka.tasks.task_set import TaskSet, TransactionSpoiled
 from headrace._kafka.tasks.writer import KafkaWriter
 from headrace._kafka.topics.monitor import Monitor
 from headrace._kafka.topics.purge import Purger
-from headrace._kafka.topics.topics import Topics, check_writable
-from headrace._state.directory import StateDirectory
+from headrace._kafka.topics.topics import check_writable
 
-# consume() waits all of its timeout unless the batch fills.
-_POLL_S, _ASLEEP_POLL_S = 0.02, 0.1
-_CLOSE_TIMEOUT_S = 2
+# consume() waits all of its timeout unless the batch fills. A start takes many replies, one after another.
+_POLL_S, _STARTING_POLL_S, _ASLEEP_POLL_S = 0.02, 0.005, 0.1
 # A batch is held as bytes, decoded and as output, so it may take only a small part of the queues' memory.
 _BATCHES_PER_QUEUE = 16
 # Offsets must be committed again before they expire, and global tables fill the cache too.
@@ -42,222 +40,225 @@ log = logging.getLogger(__name__)
 
 
 class StreamThread:
-    def __init__(
-        self,
-        plan: Plan,
-        topics: Topics,
-        settings: ClientSettings,
-        state: StateDirectory,
-        admin: AdminClient,
-        witness: Witness | None,
-        settle: Settle,
-    ) -> None:
+    def __init__(self, services: TaskServices, profile: Profile, parking: Parking, settle: Settle) -> None:
+        settings, topics, admin = services.settings, services.topics, services.admin
         self.totals: Counter[tuple[str, str]] = Counter()
         self.seconds: dict[str, float] = defaultdict(float)
         self.failed_commits: list[str] = []
         """Why each commit since the last good one failed."""
-        self.state = state
-        self.settings = settings
-        self._consumer = Consumer(settings.group_member(sum(topics.layout.widths)))
-        self.global_tables = GlobalTables(plan, topics, settings, state, admin)
-        self._services = TaskServices(
-            plan,
-            topics,
-            settings,
-            state,
-            admin,
-            self._consumer,
-            CommittedOffsets(settings),
-            Restorer(settings),
-            self.global_tables,
-            witness,
-        )
-        self.purger = Purger(admin, plan)
-        self._writer: KafkaWriter | None = None
-        self._deferred: BaseException | None = None
-        self._pace = Pace()
-        self._size = CommitSize(settings.commit_interval_ms / 1000, settings.transaction_timeout_ms / 1000)
-        self._backlog = False
-        self._last_commit = (0, 0.0)
-        self._lost_touch_at: float | None = None
-        self._commit_at = self._last_commit_s = 0.0
+        self.ending: events.Exit | None = None
+        self.services = services
         self.monitor = Monitor(admin, topics)
-        self.free_slots = FreeSlots(admin, plan.settings.application_id, topics.layout.slots)
-        self.tasks = TaskSet(self._services, self.monitor, self.totals, settle)
-        self.membership = Membership(self._consumer, plan.slots_topic, self._release)
-
-    @property
-    def active(self) -> bool:
-        """Whether it is in the group, and has opened a task for all that it was given."""
-        return (
-            self.membership.joined and self._writer is not None and self.tasks.slots == self.membership.slots
+        self.purger = Purger(admin, services.plan)
+        self.tasks = TaskSet(services, parking, self.totals)
+        self.feeder = Feeder(services, self.tasks, self.monitor, self.totals, settle)
+        self.liaison = Liaison(profile, topics, settings, admin, services.unsettled)
+        self.ownership = machine = self.liaison.machine
+        services.consumer, services.clear_generation = (
+            self.liaison.group.consumer,
+            lambda: machine.clear_generation,
         )
+        self._scheduler = Scheduler(
+            settings.commit_interval_ms / 1000, settings.transaction_timeout_ms / 1000
+        )
+        self._meter = LoadMeter()
+        self._writer: KafkaWriter | None = None
+        self._observed: events.Observed | None = None
+        self._has_backlog = False
+        self._last_commit = (0, 0.0)
+        self._in_touch_at = time.monotonic()
 
     @property
     def is_stranded(self) -> bool:
-        lost_at = self._lost_touch_at
-        return lost_at is not None and time.monotonic() - lost_at > self.settings.stranded_after_s
+        return time.monotonic() - self._in_touch_at > self.services.settings.stranded_after_s
 
     def step(self) -> None:
-        if self.active and not self.monitor.silent:
-            self._lost_touch_at = None
-        elif self._lost_touch_at is None:
-            self._lost_touch_at = time.monotonic()
         try:
-            self._step_or_roll_back()
-        except FencedError:
-            if self.membership.was_evicted:
-                raise EvictedError("the group evicted this thread, and refused a late request") from None
-            raise
-
-    def _step_or_roll_back(self) -> None:
-        if (failure := failure_of(self._step)) is not None:
-            had_work = bool(self.tasks.running())
-            error = (self._writer and self._writer.abort_cause()) or failure
-            self._roll_back()
-            if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-                check_writable(self._services.admin, self._services.plan, self._services.topics)
-            raise_if_lasting(error, "take the app's records")
+            if (failure := failure_of(self._step)) is not None:
+                self._recover(failure)
+        except TransactionSpoiled:
             self.totals["aborts", ""] += 1
-            self.failed_commits += [error.str()] * had_work
-            log.warning("Going back to the last commit: %s", error.str())
-        self.monitor.poll((place for task in self.tasks for place in task.places), self.tasks.is_quiet)
-        if self.membership.joined:
-            self.free_slots.poll(self.membership.slots)
+            self._abandon()
+        control, machine, monitor = (self.services.plan.control_topic, 0), self.ownership, self.monitor
+        is_informed = not monitor.silent and machine.table.position >= (monitor.end_of(control) or 0)
+        if is_informed and machine.phase is Phase.WORKING:
+            self._in_touch_at = time.monotonic()
+        monitor.poll(
+            chain([control], (at for task in self.tasks for at in task.places)), self.feeder.is_quiet
+        )
 
-    def stop(self, leave: bool) -> None:
-        """Commit. Unless told to leave, keep the place in the group for a restart."""
-        if (failure := failure_of(self._commit)) is not None:
-            log.warning("The last commit failed, and its work will be redone: %s", failure.str())
-        self._roll_back()
-        if leave:
-            self.membership.leave()
+    def finish(self) -> None:
+        """A thread that is to be built anew commits, and keeps its slots meanwhile."""
+        if self.ending is not None:
+            return
+        try:
+            if (failure := failure_of(self._commit)) is not None:
+                log.warning("The last commit failed, and its work will be redone: %s", failure.str())
+        except TransactionSpoiled:
+            self.totals["aborts", ""] += 1
 
     def close(self) -> None:
-        self._roll_back()
-        self.tasks.stop_surveys()
-        self._services.committed.close()
-        self._services.restorer.close()
-        self._services.global_tables.close()
-        # During a rebalance, close() waits for every other member, the dead ones too.
-        closing = threading.Thread(target=self._consumer.close, daemon=True)
-        closing.start()
-        closing.join(_CLOSE_TIMEOUT_S)
+        self._drop_work()
+        self.tasks.take(Hold())
+        if self.ending.leaves_group if self.ending else self.liaison.group.needs_rebalance:
+            self.liaison.group.leave()
+        self.feeder.close()
+        self.services.close()
+        self.liaison.close()
 
     def _step(self) -> None:
-        fitting = max(1, self.settings.queue_bytes // _BATCHES_PER_QUEUE // self.tasks.record_bytes)
-        restorer, batch = self._services.restorer, min(self._pace.batch, self._size.room, fitting)
-        if self.tasks.is_asleep and self.settings.app.spec.queries is None:
-            # Asking for one record ends the wait as soon as there is any.
-            messages = self._consumer.consume(min(batch, 1), _ASLEEP_POLL_S)
-        else:
-            messages = self._consumer.consume(batch, 0 if self._backlog or restorer.busy else self._poll_s())
-        if self._deferred is not None:
-            try:
-                raise self._deferred
-            finally:
-                self._deferred = None
+        services, scheduler = self.services, self._scheduler
+        fitting = max(1, services.settings.queue_bytes // _BATCHES_PER_QUEUE // self.feeder.record_bytes)
+        batch = min(scheduler.batch, fitting)
+        messages = self._fetch(batch)
         is_behind = len(messages) == batch
-        self.totals["restored", ""] += self._services.global_tables.step()
+        self.totals["restored", ""] += services.global_tables.step()
         started = time.monotonic()
-        self.tasks.route(messages, is_behind)
-        if self._writer is None:
-            return self._take_over()
-        self._backlog = self.tasks.process(batch, self._writer)
-        self._size.add(done := max(len(messages), self.tasks.most_done), started)
-        self._writer.end_batch()
-        if done or self._backlog:
-            self.seconds["process"] += (elapsed := time.monotonic() - started)
-            self._pace.note(done, elapsed)
-        # Only after routing, or records fetched before a revocation could reach the slot's next tasks.
-        self.tasks.open(self.membership.slots)
-        self._services.moves.step(self._writer, self._commit)
-        if restorer.busy:
+        self.feeder.route(messages, is_behind)
+        if self._writer is not None:
+            self._has_backlog = self.feeder.process(batch, self._writer)
+            self._writer.end_batch()
+            if (done := max(len(messages), self.feeder.most_done)) or self._has_backlog:
+                scheduler.note_pass(done, started, now := time.monotonic())
+                self.seconds["process"] += now - started
+            if (
+                self.feeder.wants_commit
+                or self._is_cache_full()
+                or (scheduler.is_commit_due(is_behind or self._has_backlog, time.monotonic()))
+            ):
+                self._commit()
+        # Only after routing, or records fetched for a task that has closed could reach its successor.
+        self._follow_ownership()
+        self.tasks.advance()
+        if self._writer is not None:
+            services.moves.step(self._writer, self._commit)
+        if services.restorer.busy:
             started = time.monotonic()
-            if restored := restorer.take_turn(0 if messages else _POLL_S):
+            if restored := services.restorer.take_turn(0 if messages else self._wait_s()):
                 self.totals["restored", ""] += restored
                 self.seconds["restore"] += time.monotonic() - started
-        is_full = not self._size.room or (
-            self._has_changes
-            and cache_is_full(self.tasks.running(), self.tasks.stores(), self.state.cache_limit)
-        )
-        # With a backlog the interval starts after a commit, or slow ones would leave no time for work.
-        if is_full or time.monotonic() >= self._commit_at + (
-            self._last_commit_s if is_behind or self._backlog else 0
-        ):
-            self._commit()
-        return None
+
+    def _fetch(self, batch: int) -> list[Any]:
+        consumer = self.services.consumer
+        if self._has_backlog or self.services.restorer.busy:
+            return consumer.consume(batch, 0)
+        is_at_rest = self.feeder.is_asleep and self.ownership.is_placed and not self.ownership.intent.ends
+        if is_at_rest and self.services.settings.app.spec.queries is None:
+            # Asking for one record ends the wait as soon as there is any.
+            return consumer.consume(min(batch, 1), _ASLEEP_POLL_S)
+        return consumer.consume(batch, self._wait_s())
+
+    def _wait_s(self) -> float:
+        is_starting = self.tasks.is_opening or self.ownership.phase is not Phase.WORKING
+        return self._scheduler.wait_s(_STARTING_POLL_S if is_starting else _POLL_S, time.monotonic())
+
+    def _follow_ownership(self) -> None:
+        liaison, now = self.liaison, time.monotonic()
+        if self._writer is not None and self._writer.is_spent:
+            log.warning("A commit's request may have been sent twice, so the thread takes a new producer")
+            self._abandon()
+        observed = observe(self.tasks, self.monitor, self.services.global_tables.loaded, now)
+        if observed != self._observed:
+            self._observed = observed
+            liaison.tell(observed)
+        if self._writer is not None and self._meter.is_due(now):
+            self._writer.loads |= self._meter.news(usages(self.tasks, self.monitor), now)
+        liaison.poll()
+        while liaison.duties:
+            self._do(liaison.duties.popleft())
+
+    def _do(self, duty: events.Duty) -> None:
+        match duty:
+            case events.Initialise():
+                self._writer = KafkaWriter(self.services, self._generation, self.totals)
+                self._writer.take_over()
+                self.liaison.tell(events.Initialised())
+            case events.Hold():
+                self.tasks.take(duty)
+            case events.Close(slots):
+                self._commit()
+                self.tasks.take(Hold(self.tasks.hold.running - slots, self.tasks.hold.copies))
+                log.info("Closed the tasks of slots %s, with all their work committed", sorted(slots))
+                self.liaison.tell(events.Closed(slots))
+            case events.Abandon():
+                if self.tasks.hold.running:
+                    log.warning("Going back to the last commit: the thread's tasks have gone to others")
+                    self.totals["aborts", ""] += 1
+                self._drop_work()
+            case events.Exit():
+                self.ending = duty
+
+    def _generation(self) -> bytes | None:
+        """The group's metadata for a commit to carry, if the control topic alone is not enough."""
+        wanted = {self.ownership.doubt(time.monotonic()), *(task.generation for task in self.tasks)} - {None}
+        if len(wanted) > 1:
+            raise KafkaException(KafkaError(KafkaError.ILLEGAL_GENERATION, "the group has changed meanwhile"))
+        return wanted.pop() if wanted else None
 
     @property
     def _has_changes(self) -> bool:
         """Whether a commit may have anything to do. Finding that it has not takes time for each task."""
         turns, at = self._last_commit
         return (
-            self.tasks.turns_taken != turns
+            self.feeder.turns_taken != turns
             or self.tasks.is_opening
+            or (self._writer is not None and self._writer.has_work)
             or time.monotonic() - at > _COMMIT_ANYWAY_S
         )
 
-    def _poll_s(self) -> float:
-        """A wait must not put off the commit. librdkafka rounds down to milliseconds."""
-        until_commit = self._commit_at - time.monotonic()
-        return until_commit + 0.001 if 0 < until_commit < _POLL_S else _POLL_S
-
-    def _take_over(self) -> None:
-        # Asking brokers that are away would block for a whole session, with no word to the supervisor.
-        if self.monitor.silent:
-            return
-        # This fences whoever has our id, which a zombie must not do to its successor.
-        if self.membership.joined and self.membership.confirmed():
-            has_stores = bool(self._services.plan.stores)
-            topics, ledger = self._services.topics, self._services.ledger
-            self._writer = KafkaWriter(
-                self.settings, self._consumer, self.membership, topics, has_stores, self.totals, ledger
-            )
-            self._writer.take_over()
+    def _is_cache_full(self) -> bool:
+        tasks, limit = self.tasks, self.services.state.cache_limit
+        return self._has_changes and cache_is_full(tasks.running(), tasks.stores(), limit)
 
     def _commit(self) -> None:
-        started = time.monotonic()
-        self._commit_at = started + self.settings.commit_interval_ms / 1000
+        started, writer = time.monotonic(), self._writer
         if (
-            self._writer is None
+            writer is None
             or not self._has_changes
-            or not ((tasks := self.tasks.running()) or self._writer.has_work)
+            or not ((tasks := self.tasks.running()) or writer.has_work)
         ):
-            self._size.end(started)
-            return
+            return self._scheduler.note_commit(started, started)
         commits = self.totals["commits", ""]
-        self._last_commit = (self.tasks.turns_taken, started)
-        commit(tasks, self._writer)
-        self._size.end(time.monotonic())
-        trim_caches(self.tasks.stores(), self.state.cache_limit)
-        self.purger.purge(self._writer.committed_offsets())
+        self._last_commit = (self.feeder.turns_taken, started)
+        commit(tasks, writer, self.tasks.committing)
+        trim_caches(self.tasks.stores(), self.services.state.cache_limit)
+        self.purger.purge(writer.committed_offsets())
         self.tasks.note_commit()
-        elapsed = self._last_commit_s = time.monotonic() - started
+        self.feeder.note_commit()
+        self._scheduler.note_commit(started, now := time.monotonic())
         if self.totals["commits", ""] > commits:
-            self.seconds["commit"] += elapsed
+            self.ownership.note_commit(now)
+            self.seconds["commit"] += now - started
             # A histogram's bucket: the next power of two.
-            self.totals["commits_within", str(2.0 ** math.ceil(math.log2(elapsed)))] += 1
+            self.totals["commits_within", str(2.0 ** math.ceil(math.log2(now - started)))] += 1
             if any(task.has_processed for task in tasks):
                 self.failed_commits.clear()
+        return None
 
-    def _release(self, slots: set[int], still_owner: bool) -> None:
-        # An exception must not leave a rebalance callback, so it waits until consume() has returned.
-        try:
-            if not still_owner:
-                raise KafkaException(KafkaError(KafkaError._ASSIGNMENT_LOST, "the group gave our tasks away"))
-            self._commit()
-            self.tasks.close(slots)
-            return
-        except BaseException as error:
-            self._deferred = self._deferred or error
-        # This stands outside the `except` for the reason that `failure_of` gives.
-        self._roll_back()
+    def _recover(self, failure: KafkaError) -> None:
+        services, had_work = self.services, bool(self.tasks.running())
+        error = (self._writer and self._writer.abort_cause()) or failure
+        self._abandon()
+        if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            check_writable(services.admin, services.plan, services.topics)
+        raise_if_lasting(error, "take the app's records")
+        self.totals["aborts", ""] += 1
+        self.failed_commits += [error.str()] * had_work
+        log.warning("Going back to the last commit: %s", error.str())
 
-    def _roll_back(self) -> None:
+    def _abandon(self) -> None:
+        self._drop_work()
+        # What the state machine asked of the session that has ended is of no use.
+        endings = [duty for duty in self.liaison.duties if isinstance(duty, events.Exit)]
+        self.liaison.duties.clear()
+        self.liaison.duties += endings
+        self.liaison.tell(events.Abandoned())
+
+    def _drop_work(self) -> None:
         """Drop the transaction and every task. The committed offsets decide where they start again."""
-        self._size.end(time.monotonic())
+        self._scheduler.note_commit(now := time.monotonic(), now)
+        self._has_backlog = False
         if self._writer is not None:
             self._writer.discard()
             self._writer = None
-        self.tasks.close(self.tasks.slots)
+        self.tasks.take(Hold(copies=self.tasks.hold.copies))

@@ -2,6 +2,7 @@
 
 import contextlib
 import resource
+from collections.abc import Iterable
 from pathlib import Path
 
 from headrace._state.disk import Disk, DiskMemory
@@ -26,6 +27,11 @@ class StateDirectory:
         if self.cache_limit != memory // 2:
             self.cache_limit = memory // 2
             self.disk_memory.resize(memory // 2)
+
+    def kept(self, names: Iterable[str]) -> frozenset[int]:
+        """The partitions of which any of these stores has files."""
+        paths = (path for name in names for path in (self.root / name).glob("*/CURRENT"))
+        return frozenset(int(path.parent.name) for path in paths if path.parent.name.isdecimal())
 
     def open(self, names: list[str], partition: int | str) -> dict[str, Store]:
         """Open all the stores or none. Raises BlockingIOError while another thread has one open."""

@@ -14,9 +14,8 @@ from headrace._compile.plan.plan import Plan
 from headrace._errors import StateUnreadableError
 from headrace.model.signatures import Signature, misreadings, strandings
 
-_VERSION = 1
-# A release that cannot run automatic nodes must stop at an entry that has some.
-_WITH_AUTOMATIC_NODES = 2
+# Version 1 stops at this number. It knows neither automatic nodes nor the control topic.
+_VERSION = 2
 
 
 class Home(msgspec.Struct, frozen=True, rename="camel"):
@@ -68,13 +67,15 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
         discarded: Iterable[str],
         keys: Keys | None = None,
     ) -> "Entry":
-        return cls(_version_for(keys), signatures, homes, sorted(discarded), keys)
+        return cls(_VERSION if keys else 1, signatures, homes, sorted(discarded), keys)
 
     @classmethod
     def decode(cls, data: bytes, topic: str) -> "Entry":
         try:
             entry = msgspec.json.decode(data, type=cls)
-            if entry.version == _version_for(entry.keys) and len(entry.homes) == len(entry.signatures):
+            if entry.version in (1, _VERSION if entry.keys else 1) and len(entry.homes) == len(
+                entry.signatures
+            ):
                 return entry
         except msgspec.DecodeError:
             pass
@@ -82,10 +83,6 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
             f"the topic {topic} holds a record that this release of Headrace cannot read: "
             "if a newer one has run the app, go back to that"
         )
-
-
-def _version_for(keys: Keys | None) -> int:
-    return _WITH_AUTOMATIC_NODES if keys and (keys.added or keys.moved) else _VERSION
 
 
 def _store_names(signatures: Iterable[Signature]) -> set[str]:

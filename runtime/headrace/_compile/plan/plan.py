@@ -62,6 +62,10 @@ class Plan:
         return f"{self.settings.application_id}-slots"
 
     @property
+    def control_topic(self) -> str:
+        return f"{self.settings.application_id}-control"
+
+    @property
     def positions_topic(self) -> str:
         return f"{self.settings.application_id}-positions"
 

@@ -16,7 +16,6 @@ from multiprocessing.connection import Connection
 
 import msgspec
 
-from headrace._compile.plan.plan import Plan
 from headrace._instance.queries.layouts import layout_for, layouts
 from headrace._instance.queries.line import Asked
 from headrace._instance.queries.messages import (
@@ -33,13 +32,11 @@ from headrace._instance.queries.messages import (
     Stores,
     unavailable,
 )
+from headrace._instance.queries.owner import Owner
 from headrace._instance.queries.placement import likeliest_partition, partition_count
 from headrace._instance.queries.scan import read_page
-from headrace._kafka.client.clients import ClientSettings
-from headrace._kafka.ownership.owner import Owner
-from headrace._kafka.ownership.slot_owners import SlotOwners
+from headrace._kafka.ownership.records import Table
 from headrace._kafka.thread import StreamThread
-from headrace._kafka.topics.topics import Topics
 from headrace._state.disk import Disk
 
 # After this long, the other reads wait for another step, so that queries cannot stop the processing.
@@ -58,25 +55,19 @@ class QueryDesk:
         threading.Thread(target=self._receive, daemon=True).start()
 
     @contextlib.contextmanager
-    def serving(
-        self, thread: StreamThread, plan: Plan, topics: Topics, settings: ClientSettings
-    ) -> Iterator[None]:
-        with contextlib.closing(
-            SlotOwners(settings, plan.slots_topic, topics.layout.slots, self._me)
-        ) as owners:
-            self._stores = _OpenStores(thread, plan, topics, owners, self._me)
-            try:
-                yield
-            finally:
-                self._stores = None
-                while self._reads:
-                    self._reply(self._reads.popleft()[0], self._not_running)
+    def serving(self, thread: StreamThread) -> Iterator[None]:
+        self._stores = _OpenStores(thread, self._me)
+        try:
+            yield
+        finally:
+            self._stores = None
+            while self._reads:
+                self._reply(self._reads.popleft()[0], self._not_running)
 
     def serve(self) -> None:
         """For the main loop, after each step."""
         stores = self._stores
         assert stores is not None
-        stores.announce()
         until = time.monotonic() + _TURN_S
         while self._reads and time.monotonic() < until:
             asked, read = self._reads.popleft()
@@ -114,20 +105,15 @@ class QueryDesk:
 
 
 class _OpenStores:
-    """Only `announce` and `read` touch the thread."""
+    """Only `read` touches the thread's tasks. Its table is replaced whole, and never changed."""
 
-    def __init__(
-        self, thread: StreamThread, plan: Plan, topics: Topics, owners: SlotOwners, me: Owner
-    ) -> None:
+    def __init__(self, thread: StreamThread, me: Owner) -> None:
         self._thread = thread
-        self._plan = plan
-        self._owners = owners
+        self._plan = plan = thread.services.plan
         self._me = me
         self._layouts = layouts(plan)
-        self._partitions = {name: partition_count(plan, topics.layout, name) for name in self._layouts}
-
-    def announce(self) -> None:
-        self._owners.hold(self._thread.membership.slots)
+        layout = thread.services.topics.layout
+        self._partitions = {name: partition_count(plan, layout, name) for name in self._layouts}
 
     def describe(self) -> Stores:
         found = sorted(self._layouts.items())
@@ -137,12 +123,8 @@ class _OpenStores:
         query = locate.query
         if layout_for(query, self._layouts).type == "global":
             return Route({GLOBAL: self._me})
-        if locate.refresh:
-            self._owners.refresh()
-        count = self._partitions[query.store]
-        owners = {partition: self._owners.of(partition) for partition in range(count)}
-        if None in owners.values() and (trouble := self._owners.trouble):
-            raise unavailable("Unreachable", trouble)
+        count, table = self._partitions[query.store], self._thread.ownership.table
+        owners = {partition: _owner(table, partition) for partition in range(count)}
         return Route(owners, likeliest_partition(self._plan, query, count))
 
     def read(self, read: Read) -> Page:
@@ -152,14 +134,16 @@ class _OpenStores:
 
     def _disk(self, store: str, partition: int) -> Disk:
         if partition == GLOBAL:
-            tables = self._thread.global_tables
+            tables = self._thread.services.global_tables
             if not tables.loaded:
                 raise self._restoring(f"the store {store!r}", tables.remaining)
             return tables.stores[store].disk
         subject = f"partition {partition} of the store {store!r}"
-        index = next(each.index for each in self._plan.sub_topologies if store in each.stores)
-        owned = self._thread.tasks.find(index, partition)
+        part = next(each for each in self._plan.sub_topologies if store in each.stores)
+        owned = self._thread.tasks.find(part, partition)
         if owned is None:
+            if partition in self._thread.tasks.hold.running:
+                raise unavailable("NotRunning", f"the task that has {subject} has failed; /status says why")
             raise unavailable("Moving", f"{subject} is moving between threads")
         if owned.running is None:
             raise self._restoring(subject, owned.restore_remaining)
@@ -168,3 +152,9 @@ class _OpenStores:
     def _restoring(self, subject: str, remaining: int) -> RefusedError:
         progress = f", with {remaining} records to go" if remaining else ""
         return unavailable("Restoring", f"{subject} is being restored on {self._me}{progress}")
+
+
+def _owner(table: Table, slot: int) -> Owner | None:
+    name = table.slots[slot].owner if slot in table.slots else None
+    profile = table.members[name].profile if name else None
+    return Owner(profile.instance, profile.thread, *profile.address) if profile and profile.address else None

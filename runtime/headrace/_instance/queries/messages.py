@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from headrace._kafka.ownership.owner import Owner
+from headrace._instance.queries.owner import Owner
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS
 
 PAGE_BYTES = 1 << 20
@@ -37,8 +37,6 @@ class ListStores(msgspec.Struct, tag=True):
 
 class Locate(msgspec.Struct, tag=True):
     query: Query
-    refresh: bool
-    """Whether the last answer proved out of date."""
 
 
 class Read(msgspec.Struct, tag=True):

@@ -11,8 +11,8 @@ from http import HTTPStatus
 import msgspec
 
 from headrace._instance.queries.messages import Answer, Read, Refusal, unavailable
+from headrace._instance.queries.owner import Owner
 from headrace._instance.queries.token import Token
-from headrace._kafka.ownership.owner import Owner
 
 PEER_PATH = "/peer/read"
 SIGNATURE_HEADER = "Headrace-Signature"

@@ -22,9 +22,9 @@ from headrace._instance.queries.messages import (
     merged,
     unavailable,
 )
+from headrace._instance.queries.owner import Owner
 from headrace._instance.queries.peers import ask_peer
 from headrace._instance.queries.token import Token
-from headrace._kafka.ownership.owner import Owner
 
 Lines = Callable[[], Mapping[int, QueryLine]]
 """To this instance's threads, by number."""
@@ -32,7 +32,7 @@ _A = TypeVar("_A", Stores, Route, Page)
 
 _LOCATE_S, _READ_S, _PEER_S = 2, 5, 6
 # Long enough to learn of a new owner, and too short to hide an outage.
-_RETRY_FOR_S, _RETRY_EVERY_S = 0.6, 0.2
+_RETRY_FOR_S, _RETRY_EVERY_S = 1.0, 0.1
 _OWNERS_AT_ONCE = 8
 
 
@@ -48,16 +48,15 @@ class Router:
         return self._ask_any_thread(ListStores(), Stores)
 
     def page(self, query: Query) -> Page:
-        give_up_at, refresh = time.monotonic() + _RETRY_FOR_S, False
+        give_up_at = time.monotonic() + _RETRY_FOR_S
         while True:
             try:
-                return self._follow(self._ask_any_thread(Locate(query, refresh), Route), query)
+                return self._follow(self._ask_any_thread(Locate(query), Route), query)
             except RefusedError as error:
                 may_be_stale = error.refusal.reason in ("Moving", "Unreachable", "NotRunning")
                 if not may_be_stale or time.monotonic() > give_up_at:
                     raise
-            time.sleep(_RETRY_EVERY_S if refresh else 0)
-            refresh = True
+            time.sleep(_RETRY_EVERY_S)
 
     def read_here(self, read: Read) -> Page:
         if (line := self._lines().get(read.thread)) is None:

@@ -55,6 +55,9 @@ class ClientSettings:
         """The same after a restart, so that a replacement takes its predecessor's place."""
         return f"{self.instance}-{self.thread}"
 
+    def transactional_id(self, member: str) -> str:
+        return f"{self.app.application_id}-{member}"
+
     @property
     def exactly_once(self) -> bool:
         return self.app.spec.processing_guarantee == "exactly_once_v2"
@@ -145,7 +148,7 @@ class ClientSettings:
             "group.instance.id": self.member,
             "partition.assignment.strategy": "cooperative-sticky",
             "session.timeout.ms": self.session_timeout_ms,
-            # Members hear of a rebalance through heartbeats, so this sets how fast tasks move.
+            # Members hear of a rebalance through heartbeats, so this adds to every failover.
             "heartbeat.interval.ms": min(500, self.session_timeout_ms // 4),
             "max.poll.interval.ms": max(300_000, self.session_timeout_ms),
         }
@@ -170,7 +173,7 @@ class ClientSettings:
             "message.timeout.ms": self.transaction_timeout_ms,
         }
         if transactional:
-            settings["transactional.id"] = f"{self.app.application_id}-{self.member}"
+            settings["transactional.id"] = self.transactional_id(self.member)
             settings["transaction.timeout.ms"] = self.transaction_timeout_ms
         return self._with_users(settings, self.app.spec.kafka.producer_config)
 

@@ -27,6 +27,11 @@ class CommittedOffsets:
         """Those that have an offset. If it is `stable`, only once no open transaction can still change it."""
         return self._background.submit(self._read, [KafkaPartition(*place) for place in places])
 
+    def group_metadata(self) -> bytes:
+        """It names the group, and no member or generation."""
+        metadata: bytes = self._consumer.consumer_group_metadata()
+        return metadata
+
     def close(self) -> None:
         self._background.shutdown(cancel_futures=True)
         self._consumer.close()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from confluent_kafka import KafkaError, KafkaException
 
-from headrace._errors import HeadraceError
+from headrace._errors import HeadraceError, RecordFailedError, SerdeUnavailable, StateUnreadableError
 
 log = logging.getLogger(__name__)
 
@@ -54,9 +54,15 @@ class FencedError(HeadraceError):
     """Another process has taken this thread's place in the group."""
 
 
-class EvictedError(HeadraceError):
-    """The thread was fenced by its own new membership, so only it must start again."""
-
+TASK_FAULTS = (
+    RecordFailedError,
+    SerdeUnavailable,
+    InputGapError,
+    InputReplacedError,
+    StateLostError,
+    StateUnreadableError,
+)
+"""They stop one task, and its thread's others go on."""
 
 _MISSING_ACLS = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED: "the topic",

@@ -68,8 +68,8 @@ def commit_offsets(consumer: Consumer, offsets: list[KafkaPartition]) -> None:
             raise KafkaException(result.error)
 
 
-def pause() -> Generator[None]:
-    until = time.monotonic() + _RETRY_S
+def pause(seconds: float = _RETRY_S) -> Generator[None]:
+    until = time.monotonic() + seconds
     while time.monotonic() < until:
         yield
 

@@ -1,84 +1,88 @@
-"""The life of a task on Kafka: opening, then restoring, then running, and closed from any of them."""
+"""The life of a task on Kafka.
+
+    OPENING ──> FOLLOWING    A copy reads what the owner commits, and becomes the task with its stores open.
+       │            │
+       └──────> RESTORING ──> RUNNING
+
+Any state leads to CLOSED. A task that fails is closed too, and a new one is made after its backoff.
+"""
 
 import logging
+import time
 from collections.abc import Generator
-from dataclasses import dataclass
-from functools import cached_property
+from enum import Enum, auto
 
-from confluent_kafka import Consumer
 from confluent_kafka import TopicPartition as KafkaPartition
-from confluent_kafka.admin import AdminClient
 
 from headrace._compile.plan.layout import task_part
 from headrace._compile.plan.plan import Plan, SubTopology
-from headrace._engine.commit import TopicPartition
+from headrace._engine.commit import TopicPartition, Writer
+from headrace._engine.metadata import is_of_format_1, read_metadata
 from headrace._engine.task import Task
-from headrace._engine.witness import Witness
-from headrace._kafka.client.clients import ClientSettings
-from headrace._kafka.client.committed import CommittedOffsets
 from headrace._kafka.client.offsets import OffsetQuery, answer, pause
-from headrace._kafka.tasks.global_tables import GlobalTables
-from headrace._kafka.tasks.ledger.log import Ledger
 from headrace._kafka.tasks.ledger.resume import identity_notes, is_beyond_doubt, resume_at
-from headrace._kafka.tasks.ledger.store_moves import StoreMoves
+from headrace._kafka.tasks.ledger.store_following import StoreFollowing
 from headrace._kafka.tasks.ledger.store_recovery import StoreRecovery
-from headrace._kafka.tasks.restore import Restorer
+from headrace._kafka.tasks.services import TaskServices
 from headrace._kafka.topics.placement_notes import placement_notes
-from headrace._kafka.topics.topics import Topics
 from headrace._serdes.records import Position
 from headrace._serdes.values.event_time import wall_clock
-from headrace._state.directory import StateDirectory, close_stores
+from headrace._state.directory import close_stores
 from headrace._state.store import Store
 from headrace._verbs.context import Context
 
 # A decoded record that waits for its turn takes about this much memory, and a multiple of its own size.
 _QUEUED_RECORD_BYTES, _QUEUED_EXPANSION = 2000, 3
+_LOOK_AGAIN_S = 2
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class TaskServices:
-    plan: Plan
-    topics: Topics
-    settings: ClientSettings
-    state: StateDirectory
-    admin: AdminClient
-    consumer: Consumer
-    committed: CommittedOffsets
-    restorer: Restorer
-    global_tables: GlobalTables
-    witness: Witness | None
+class TaskState(Enum):
+    OPENING = auto()
+    FOLLOWING = auto()
+    RESTORING = auto()
+    RUNNING = auto()
+    CLOSED = auto()
 
-    @cached_property
-    def ledger(self) -> Ledger:
-        return Ledger(self.admin, self.topics, self.settings)
 
-    @cached_property
-    def moves(self) -> StoreMoves:
-        return StoreMoves(self.ledger, self.settings.queue_bytes // 8)
+def task_id(sub_topology: SubTopology, partition: int) -> str:
+    return f"{sub_topology.index}_{partition}"
 
 
 class OwnedTask:
-    def __init__(self, services: TaskServices, sub_topology: SubTopology, partition: int) -> None:
-        self.id = f"{sub_topology.index}_{partition}"
+    def __init__(
+        self, services: TaskServices, sub_topology: SubTopology, partition: int, is_copy: bool
+    ) -> None:
+        self.id = task_id(sub_topology, partition)
         self.partition = partition
+        self.state = TaskState.OPENING
+        self.is_copy = is_copy
         self._sub_topology = task_part(services.plan, services.topics.layout, sub_topology, partition)
         self.places = [(topic, partition) for topic in self._sub_topology.inputs]
+        self.stores: dict[str, Store] = {}
         self.running: Task | None = None
+        self.running_since = 0.0
+        self.has_sent = False
+        """Whether the open transaction has records of it, and so must be aborted if it fails."""
+        self.generation: bytes | None = None
+        """The group's metadata that commits must carry until its own first one."""
         self.records, self.busy_seconds = 0, 0.0
         self.record_bytes = dict.fromkeys(self.places, 0)
         """The mean size of each input's last batch."""
         self._services = services
-        self._stores: dict[str, Store] = {}
         self._recovery: StoreRecovery | None = None
         self._paused: set[TopicPartition] = set()
-        self._start_up = self._start()
+        self._work = self._follow() if is_copy else self._start()
 
     @property
     def restore_remaining(self) -> int:
         own = self._recovery.remaining if self._recovery else 0
         return own + self._services.global_tables.remaining
+
+    @property
+    def following(self) -> StoreFollowing | None:
+        return self._recovery if isinstance(self._recovery, StoreFollowing) else None
 
     @property
     def has_committed_work(self) -> bool:
@@ -89,8 +93,18 @@ class OwnedTask:
         return self._recovery.changelog_records if self._recovery else 0
 
     def advance(self) -> None:
-        """Get as far towards running as is possible without waiting."""
-        next(self._start_up, None)
+        """Get as far as is possible without waiting."""
+        next(self._work, None)
+
+    def promote(self) -> None:
+        self._stop_work()
+        self.is_copy, self._work = False, self._start()
+
+    def send(self, writer: Writer) -> None:
+        assert self.running is not None
+        if output := self.running.take_output():
+            self.has_sent = True
+            writer.send(output)
 
     def note_placement(self, plan: Plan) -> None:
         for topic, source in self.running.inputs.items() if self.running else ():
@@ -112,45 +126,83 @@ class OwnedTask:
                 self._services.consumer.resume([KafkaPartition(*place)])
 
     def close(self) -> None:
-        self._start_up.close()
+        self._stop_work()
+        running, self.running, self.state = self.running, None, TaskState.CLOSED
+        try:
+            if running is not None:
+                # A pause would outlive the assignment.
+                self._services.consumer.resume([KafkaPartition(*place) for place in self._paused])
+                self._services.consumer.incremental_unassign([KafkaPartition(*at) for at in self.places])
+                running.close()
+        finally:
+            close_stores(self.stores)
+            self.stores = {}
+
+    def _stop_work(self) -> None:
+        self._work.close()
         if self._recovery is not None:
             self._recovery.close()
-        if self.running is not None:
-            self.running.close()
-        close_stores(self._stores)
-        if self.running is not None:
-            self.running = None
-            # A pause would outlive the assignment.
-            self._services.consumer.resume([KafkaPartition(*place) for place in self._paused])
-            self._services.consumer.incremental_unassign([KafkaPartition(*place) for place in self.places])
+            self._recovery = None
+
+    def _follow(self) -> Generator[None]:
+        yield from self._open_stores()
+        self.state = TaskState.FOLLOWING
+        while True:
+            self._recovery = following = StoreFollowing(self._services, self.stores, self.partition)
+            committed = yield from answer(self._services.committed.ask, self.places)
+            yield from following.follow(*(yield from self._find_positions(following, committed)))
+            yield from pause(_LOOK_AGAIN_S)
+            following.close()
 
     def _start(self) -> Generator[None]:
         services = self._services
         plan, topics = services.plan, services.topics
         yield from self._open_stores()
-        positions = yield from self._recover()
+        self.state = TaskState.RESTORING
+        # Offsets first: once they are stable, the changelogs' ends cover all the state that goes with them.
+        committed = yield from self._read_offsets()
+        self._recovery = recovery = StoreRecovery(services, self.stores, self.partition)
+        positions, in_doubt = yield from self._find_positions(recovery, committed)
+        yield from recovery.recover(positions, in_doubt)
         while not services.global_tables.loaded:
             yield
 
         global_stores = services.global_tables.stores
-        context = Context(plan, self._sub_topology, self.partition, self._stores, global_stores, wall_clock())
+        context = Context(plan, self._sub_topology, self.partition, self.stores, global_stores, wall_clock())
         context.topic_rules = topics.rules
         self.running = Task(self._sub_topology, topics.layout, context, positions, services.witness)
         for topic, source in self.running.inputs.items():
             source.notes |= identity_notes(topics, topic)
         assignment = [KafkaPartition(topic, self.partition, at.offset) for topic, at in positions.items()]
         services.consumer.incremental_assign(assignment)
+        self.state, self.running_since = TaskState.RUNNING, time.monotonic()
         log.info("Task %s is running", self.id)
 
-    def _recover(self) -> Generator[None, None, dict[str, Position]]:
-        """Bring the stores to the last commit, and return where that was in each input."""
+    def _read_offsets(self) -> Generator[None, None, dict[TopicPartition, Position]]:
+        """A thread of version 1 goes by the group, and stops only at offsets of a later format.
+
+        So until the task has committed those, no such thread may have been a member since they were read.
+        """
+        services = self._services
+        while True:
+            generation = services.clear_generation()
+            committed = yield from answer(services.committed.ask, self.places)
+            notes = [each for each in map(read_metadata, committed.values()) if each]
+            if not (all(map(is_of_format_1, notes)) if notes else services.ran_as_version_1):
+                return committed
+            if generation is not None:
+                self.generation = generation
+                return committed
+            yield from pause()
+
+    def _find_positions(
+        self, recovery: StoreRecovery, committed: dict[TopicPartition, Position]
+    ) -> Generator[None, None, tuple[dict[str, Position], bool]]:
+        """Where the last commit was in each input, and whether the ledger had to be read to know."""
         services = self._services
         topics, ledger = services.topics, services.ledger
-        # Offsets first: once they are stable, the changelogs' ends cover all the state that goes with them.
-        committed = yield from answer(services.committed.ask, self.places)
         firsts = yield from answer(OffsetQuery.starts, services.admin, self.places)
-        self._recovery = StoreRecovery(services, self._stores, self.partition)
-        in_doubt = yield from self._recovery.look()
+        in_doubt = yield from recovery.look()
         in_doubt |= not all(is_beyond_doubt(topics, at[0], committed.get(at)) for at in self.places)
         if in_doubt:
             yield from ledger.copy.catch_up()
@@ -158,14 +210,13 @@ class OwnedTask:
         positions = {
             at[0]: resume_at(topics, ledger.copy, at, committed.get(at), firsts[at]) for at in self.places
         }
-        yield from self._recovery.recover(positions, in_doubt)
-        return positions
+        return positions, in_doubt
 
     def _open_stores(self) -> Generator[None]:
-        while True:
+        while self.state is TaskState.OPENING:
             try:
-                self._stores = self._services.state.open(self._sub_topology.stores, self.partition)
+                self.stores = self._services.state.open(self._sub_topology.stores, self.partition)
                 return
             except BlockingIOError:
-                # Another thread of this instance has not yet noticed that it lost the task.
+                # Another thread of this instance has yet to let go of the task, or of its copy.
                 yield from pause()

@@ -25,6 +25,7 @@ _NEXT_FETCH_S = 0.02
 _MARKERS = 1
 
 ToRows = Callable[[Sequence[RawRecord]], list[Row]]
+Take = Callable[[Sequence[RawRecord], int], None]
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ class Restoration:
     place: TopicPartition
     position: int
     target: int
-    take: Callable[[Sequence[RawRecord], int], None]
+    take: Take
     """Gets each batch of records, and the offset after it."""
 
     @property
@@ -73,7 +74,11 @@ def may_miss_deletes(store: Store, config: Config) -> bool:
 def restoration_of(store: Store, place: TopicPartition, start: int, end: int, to_rows: ToRows) -> Restoration:
     if end - start > _MARKERS:
         log.info("Restoring %s from %s[%d], offsets %d to %d", store.name, *place, start, end)
-    return Restoration(place, start, end, lambda records, at: store.load(to_rows(records), {place[1]: at}))
+    return Restoration(place, start, end, loader(store, place[1], to_rows))
+
+
+def loader(store: Store, partition: int, to_rows: ToRows) -> Take:
+    return lambda records, reached: store.load(to_rows(records), {partition: reached})
 
 
 class Restorer:

@@ -25,11 +25,18 @@ _LEAST_PER_PARTITION_S = 0.0005
 
 
 class Surveys:
-    def __init__(self, plan: Plan, layout: Layout, settings: ClientSettings, admin: AdminClient) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        layout: Layout,
+        admin: AdminClient,
+        settings: ClientSettings,
+        unsettled: CommittedOffsets,
+    ) -> None:
         self._admin = admin
         self._surveyor = Surveyor(plan, layout)
         # An offset whose transaction is still open is of no use, and waiting for it could take for ever.
-        self._committed = CommittedOffsets(settings, stable=False) if self._surveyor.senders else None
+        self._committed = unsettled if self._surveyor.senders else None
         self._commit_interval_s = settings.commit_interval_ms / 1000
         self._background = ThreadPoolExecutor(1)
         self._under_way: Future[Survey] | None = None
@@ -68,8 +75,6 @@ class Surveys:
     def close(self) -> None:
         """Waits for the survey under way, which would never end once the admin client is closed."""
         self._background.shutdown(cancel_futures=True)
-        if self._committed is not None:
-            self._committed.close()
 
     def _pause_s(self, is_awaited: bool, is_quiet: bool) -> float:
         pause = asking_interval_s(self._partitions, is_quiet and not is_awaited)

@@ -6,47 +6,54 @@ is written outside it, and first: it may repeat, but state can never get ahead o
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from operator import itemgetter
+from typing import TYPE_CHECKING
 
-from confluent_kafka import Consumer, KafkaError, KafkaException
+from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka import TopicPartition as KafkaPartition
 
 from headrace._engine.commit import TopicPartition
-from headrace._kafka.client.clients import ClientSettings
-from headrace._kafka.client.errors import error_of, is_rebalance
+from headrace._kafka.client.errors import failure_of, is_rebalance
 from headrace._kafka.client.offsets import commit_offsets
-from headrace._kafka.ownership.membership import Membership
+from headrace._kafka.ownership.clients.load_board import as_offsets
 from headrace._kafka.tasks.dead_letters import fitted_letter
-from headrace._kafka.tasks.ledger.log import Ledger
 from headrace._kafka.tasks.producer import RecordProducer
-from headrace._kafka.topics.topics import Topics
 from headrace._serdes.records import Outgoing, Position
 from headrace._state.disk import Row
 
+if TYPE_CHECKING:
+    from headrace._kafka.tasks.services import TaskServices
+
+_REBALANCE_S, _REBALANCE_POLL_S = 2, 0.02
 # Brokers forget offsets of topics that the group does not subscribe to, after 7 days by default.
 _RECOMMIT_S = 600
 _BATCHES_IN_FLIGHT, _ALWAYS_IN_FLIGHT = 4, 200
 
 
 class KafkaWriter:
+    """`generation` gives the group's metadata for a commit that is to carry it."""
+
     def __init__(
         self,
-        settings: ClientSettings,
-        consumer: Consumer,
-        membership: Membership,
-        topics: Topics,
-        has_stores: bool,
+        services: "TaskServices",
+        generation: Callable[[], bytes | None],
         totals: Counter[tuple[str, str]],
-        ledger: Ledger,
     ) -> None:
+        settings, topics = services.settings, services.topics
+        self.loads: dict[int, float] = {}
+        """Of slots, to publish with the next commit."""
         self._topics = topics
-        self._ledger = ledger
-        self._consumer = consumer
-        self._membership = membership
+        self._ledger = services.ledger
+        self._consumer = services.consumer
+        self._generation = generation
+        # A member's metadata would have brokers refuse any commit that meets a rebalance, and each start or
+        # end of a thread brings one. It is the producer's epoch that keeps a former owner out.
+        self._no_generation = services.committed.group_metadata()
         self._totals = totals
         self._output = self._state = RecordProducer(settings, topics, transactional=settings.exactly_once)
-        if has_stores and not settings.exactly_once:
+        if topics.plan.stores and not settings.exactly_once:
             self._state = RecordProducer(settings, topics, transactional=True)
         self._committed: dict[TopicPartition, tuple[Position, float]] = {}
         self._standing: dict[TopicPartition, Position] = {}
@@ -55,6 +62,10 @@ class KafkaWriter:
     @property
     def has_work(self) -> bool:
         return bool(self._standing) or self._output.has_work or self._state.has_work
+
+    @property
+    def is_spent(self) -> bool:
+        return False
 
     def take_over(self) -> None:
         for producer in {self._output, self._state}:
@@ -101,27 +112,30 @@ class KafkaWriter:
             rules.follow_clock()
         fresh = {place: at for place, (at, when) in self._committed.items() if now - when < _RECOMMIT_S}
         changed = {place: at for place, at in positions.items() if fresh.get(place) != at}
-        if not (changed or self.has_work):
+        if not (changed or self.has_work or self.loads):
             return {}
-        # Even output that no input caused needs an offset: only that proves we still own the task.
-        changed = changed or dict(positions)
+        # Even output that no input caused needs an offset: only that makes the task's next owner wait for it.
+        changed = changed or (dict(positions) if self.has_work else {})
         offsets = [KafkaPartition(*place, at.offset, at.metadata) for place, at in changed.items()]
+        offsets += as_offsets(self._topics.plan.slots_topic, self.loads)
+        self.loads = {}
         self._output.flush()
         self._state.flush()
         ends, self._state.ends = self._state.ends, {}
         # The question about the topics, and the ledger's records, travel while the offsets do.
-        confirm_topics = self._ledger.guard.ask({topic for topic, _ in (*changed, *ends)})
+        confirm_topics = self._ledger.guard.ask(
+            {self._topics.plan.control_topic, *(at[0] for at in (*changed, *ends))}
+        )
         entries = self._ledger.entries(changed, ends)
         if self._state.transactional:
             self._state.send(entries)
-            self._state.send_offsets(offsets, self._membership.proof())
+            self._state.send_offsets(offsets, self._generation() or self._no_generation)
             confirm_topics()
             self._state.commit()
         else:
             confirm_topics()
             self._state.send(entries)
-            if not self._commit_plainly(offsets):
-                return {}
+            self._commit_plainly(offsets)
         self._totals["commits", ""] += 1
         self._committed = {place: self._committed[place] for place in positions if place not in changed}
         self._committed |= {place: (at, now) for place, at in changed.items()}
@@ -137,13 +151,11 @@ class KafkaWriter:
         for producer in {self._output, self._state}:
             producer.discard()
 
-    def _commit_plainly(self, offsets: list[KafkaPartition]) -> bool:
+    def _commit_plainly(self, offsets: list[KafkaPartition]) -> None:
+        """Outside a transaction only a member can commit, and not in the moment that a rebalance ends."""
         self._state.flush()
-        try:
-            commit_offsets(self._consumer, offsets)
-        except KafkaException as exception:
-            # With no state to keep in step, the next commit will do, and nothing has to be repeated.
-            if is_rebalance(error_of(exception)):
-                return False
-            raise
-        return True
+        give_up_at = time.monotonic() + _REBALANCE_S
+        while (failure := failure_of(partial(commit_offsets, self._consumer, offsets))) is not None:
+            if not is_rebalance(failure) or time.monotonic() > give_up_at:
+                raise KafkaException(failure)
+            time.sleep(_REBALANCE_POLL_S)

@@ -53,6 +53,11 @@ class LineageLog:
         """As it was last read."""
         return not self._entries
 
+    @property
+    def has_version_1(self) -> bool:
+        """Whether that release has run the app. If not, it never will: it stops at later entries."""
+        return any(entry.keys is None for entry in self._entries)
+
     def placement(self, otherwise: Placement) -> Placement | None:
         """Asked before any topic is made, so that a refused topology leaves none behind."""
         if (lineage := self._read([])) is None:

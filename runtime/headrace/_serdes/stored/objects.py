@@ -54,16 +54,21 @@ def put_together(parts: list[Any]) -> Any:
 
 @functools.lru_cache(maxsize=1024)
 def _name(kind: type) -> str:
-    name = f"{kind.__module__}:{kind.__qualname__}"
+    name = f"{_public(kind.__module__)}:{kind.__qualname__}"
     if _find(name) is None:
         raise TypeError(f"a {kind.__name__} cannot be stored or repartitioned: define it at a module's top")
     return name
 
 
+def _public(module: str) -> str:
+    """Headrace's own classes, such as Record, keep their names however its modules move."""
+    return "headrace" if module.startswith("headrace._") else module
+
+
 def _find(name: str) -> type | None:
     module, _, path = name.partition(":")
     found = functools.reduce(
-        lambda at, part: getattr(at, part, None), path.split("."), sys.modules.get(module)
+        lambda at, part: getattr(at, part, None), path.split("."), sys.modules.get(_public(module))
     )
     return found if isinstance(found, type) else None
 

@@ -5,7 +5,8 @@ now, and the files themselves if the changelog has lost rows. Stores that need a
 """
 
 import logging
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -13,27 +14,28 @@ from msgspec.structs import replace
 from headrace._engine.commit import TopicPartition
 from headrace._engine.metadata import REUSED_BY, read_metadata
 from headrace._engine.source_rows import row_decoder
-from headrace._kafka.client.errors import StateLostError
+from headrace._kafka.client.errors import TASK_FAULTS, StateLostError
 from headrace._kafka.client.offsets import OffsetQuery, answer
 from headrace._kafka.tasks.ledger.records import Home
 from headrace._kafka.tasks.ledger.resume import bypassed_ledger, standing
 from headrace._kafka.tasks.ledger.store_moves import Move
 from headrace._kafka.tasks.restore import (
     Restoration,
+    Take,
     ToRows,
     changelog_rows,
     may_miss_deletes,
     plan_restorations,
     restoration_of,
 )
-from headrace._serdes.records import Position
+from headrace._serdes.records import Position, RawRecord
 from headrace._serdes.values.event_time import wall_clock
 from headrace._state.disk import Checkpoint
 from headrace._state.store import Store
 from headrace._verbs.context import NO_NODES, Context
 
 if TYPE_CHECKING:
-    from headrace._kafka.tasks.owned_task import TaskServices
+    from headrace._kafka.tasks.services import TaskServices
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +56,7 @@ class StoreRecovery:
         self._restorations: list[Restoration] = []
         self._moves: list[Move] = []
         self._left: list[str] = []
+        self._fault: BaseException | None = None
 
     @property
     def remaining(self) -> int:
@@ -168,13 +171,15 @@ class StoreRecovery:
         return not is_whole and was.end != was.start
 
     def _restore_from(self, name: str, home: Home) -> None:
-        to_rows: ToRows = changelog_rows
-        if source := self._plan.sources.get(home.topic):
-            to_rows = row_decoder(
-                source, Context(self._plan, NO_NODES, 0, {}, {}, wall_clock()), self._stores[name]
-            )
         span = {(home.topic, self._partition): (home.start, home.end or 0)}
-        self._start(*plan_restorations(self._stores[name], self._topics, span, to_rows))
+        self._start(
+            *plan_restorations(self._stores[name], self._topics, span, self._to_rows(name, home.topic))
+        )
+
+    def _to_rows(self, name: str, topic: str) -> ToRows:
+        if (source := self._plan.sources.get(topic)) is None:
+            return changelog_rows
+        return row_decoder(source, Context(self._plan, NO_NODES, 0, {}, {}, wall_clock()), self._stores[name])
 
     def _restore_from_source(self, name: str, was: Home) -> Generator[None]:
         if was.topic in self._plan.sources and self._topics.info[was.topic].id == was.topic_id:
@@ -231,12 +236,23 @@ class StoreRecovery:
         self._moves.remove(move)
 
     def _start(self, restoration: Restoration) -> None:
+        restoration.take = partial(self._take, restoration.take)
         self._restorations.append(restoration)
         self._services.restorer.add(restoration)
 
+    def _take(self, take: Take, records: Sequence[RawRecord], reached: int) -> None:
+        """The restorer serves other tasks too, so a fault waits to be raised in this one."""
+        try:
+            if self._fault is None:
+                take(records, reached)
+        except TASK_FAULTS as fault:
+            self._fault = fault
+
     def _finish_restorations(self) -> Generator[None]:
-        while any(restoration.remaining for restoration in self._restorations):
+        while self._fault is None and any(restoration.remaining for restoration in self._restorations):
             yield
+        if self._fault is not None:
+            raise self._fault
 
     def _files_end(self, name: str, origin: str) -> int:
         """How much of that topic the store's files hold, or -1 if they are of another."""

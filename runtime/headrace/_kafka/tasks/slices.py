@@ -1,31 +1,14 @@
-"""Keeps each pass of the loop short, so that slow steps do not delay commits, rebalances and reports."""
+"""Gives a task its turn in slices, so that neither its time nor its output grows without bound."""
 
 import time
 from collections.abc import Callable
 
-from headrace._engine.commit import Writer
 from headrace._engine.task import Task
 from headrace._verbs.base import StatefulProcessor
 
-_AIM_S = 0.1
-LONGEST_PASS_S = 2 * _AIM_S
-_FIRST_BATCH, _LARGEST_BATCH = 10, 5000
 _LARGEST_SLICE = 128
 # How long it may take, at a commit, to send the updates that all of a thread's tasks hold back.
 _HELD_WORK_S = 2.0
-
-
-class Pace:
-    def __init__(self) -> None:
-        self.batch = _FIRST_BATCH
-        """How many records to fetch, and at most to give each task. A piece of work counts as a record."""
-
-    def note(self, done: int, elapsed: float) -> None:
-        """A pass that was cut short always shrinks the batch, so the records left waiting stay few."""
-        if elapsed >= LONGEST_PASS_S:
-            self.batch = max(1, int(self.batch * _AIM_S / elapsed))
-        elif elapsed < _AIM_S / 2 and done >= self.batch:
-            self.batch = min(_LARGEST_BATCH, self.batch * 2)
 
 
 def in_slices(
@@ -48,12 +31,12 @@ def in_slices(
             return done, more
 
 
-def keep_in_bounds(task: Task, writer: Writer, slots: int) -> bool:
+def keep_in_bounds(task: Task, send: Callable[[], None], slots: int) -> bool:
     """Send what a slice has piled up, if it is much. Returns whether the task has work left."""
     if _held_work_s(task) * slots > _HELD_WORK_S:
         task.flush()
     if task.context.outbox_is_full():
-        writer.send(task.take_output())
+        send()
     return task.context.unfinished
 
 

@@ -1,4 +1,4 @@
-"""A thread, and where its instance listens. This is a stored format: see docs/formats.md."""
+"""A thread, and where its instance listens."""
 
 import msgspec
 

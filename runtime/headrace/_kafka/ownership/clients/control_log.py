@@ -1,0 +1,72 @@
+"""Reads and writes the control topic. No call waits, and the reader is the only judge of what has landed."""
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Message, Producer
+from confluent_kafka import TopicPartition as KafkaPartition
+from confluent_kafka.admin import AdminClient
+
+from headrace._kafka.client.clients import ClientSettings
+from headrace._kafka.client.errors import raise_if_lasting
+from headrace._kafka.ownership.events import Read
+from headrace._kafka.ownership.outbox import RESEND_S
+from headrace._kafka.ownership.records import Record, decode, encode
+
+_BATCH = 500
+_READER = {
+    "isolation.level": "read_uncommitted",
+    # The fold notices a gap by itself.
+    "auto.offset.reset": "earliest",
+    # A new record ends the wait.
+    "fetch.wait.max.ms": 500,
+}
+_WRITER = {
+    "linger.ms": 0,
+    "acks": "all",
+    # A record does no harm twice, and idempotence costs half a second to set up.
+    "enable.idempotence": False,
+    # What is still wanted by then has been sent again.
+    "message.timeout.ms": int(5000 * RESEND_S),
+}
+
+
+class ControlLog:
+    def __init__(self, settings: ClientSettings, admin: AdminClient, topic: str) -> None:
+        self._admin = admin
+        self._topic = topic
+        self._failure: KafkaError | None = None
+        self._reader = Consumer(settings.reader() | _READER)
+        self._reader.assign([KafkaPartition(topic, 0, OFFSET_BEGINNING)])
+        self._writer = Producer(settings.producer(transactional=False) | _WRITER)
+
+    def append(self, record: Record) -> None:
+        self._writer.produce(self._topic, encode(record), partition=0, on_delivery=self._delivered)
+
+    def trim(self, offset: int) -> None:
+        """If it fails, the next snapshot makes up for it."""
+        self._admin.delete_records([KafkaPartition(self._topic, 0, offset)])
+
+    def read(self) -> Read | None:
+        self._writer.poll(0)
+        if self._failure is not None:
+            failure, self._failure = self._failure, None
+            raise_if_lasting(failure, f"let the app write to {self._topic}")
+        records, end = [], None
+        for message in self._reader.consume(_BATCH, 0):
+            if (error := message.error()) is None:
+                records.append((message.offset() or 0, decode(message.value() or b"", self._topic)))
+            elif error.code() == KafkaError._PARTITION_EOF:
+                end = message.offset()
+            else:
+                raise_if_lasting(error, f"let the app read {self._topic}")
+        if end is not None and records:
+            end = max(end, records[-1][0] + 1)
+        return Read(records, end) if records or end is not None else None
+
+    def close(self) -> None:
+        self._reader.close()
+        self._writer.purge(blocking=False)
+        self._writer.poll(0)
+        # Its callbacks refer back to this object, and its threads must not wait for a collection.
+        del self._writer
+
+    def _delivered(self, error: KafkaError | None, _: Message) -> None:
+        self._failure = self._failure or error

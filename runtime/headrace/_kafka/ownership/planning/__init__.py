@@ -1,0 +1,1 @@
+"""Where slots and their standbys should be. Pure functions of the table and of measured loads."""

@@ -1,0 +1,53 @@
+"""What a thread's tasks share."""
+
+from collections.abc import Callable
+
+from confluent_kafka import Consumer
+from confluent_kafka.admin import AdminClient
+
+from headrace._engine.witness import Witness
+from headrace._kafka.client.clients import ClientSettings
+from headrace._kafka.client.committed import CommittedOffsets
+from headrace._kafka.tasks.global_tables import GlobalTables
+from headrace._kafka.tasks.horizons import Horizons
+from headrace._kafka.tasks.ledger.log import Ledger
+from headrace._kafka.tasks.ledger.store_moves import StoreMoves
+from headrace._kafka.tasks.restore import Restorer
+from headrace._kafka.topics.topics import Topics
+from headrace._state.directory import StateDirectory
+
+
+class TaskServices:
+    consumer: Consumer
+    """The group's member. It joins as soon as it is made, so the thread makes it last."""
+    clear_generation: Callable[[], bytes | None]
+    """See Ownership."""
+
+    def __init__(
+        self,
+        topics: Topics,
+        settings: ClientSettings,
+        state: StateDirectory,
+        admin: AdminClient,
+        witness: Witness | None,
+        ran_as_version_1: bool,
+    ) -> None:
+        self.plan = topics.plan
+        self.topics = topics
+        self.settings = settings
+        self.state = state
+        self.admin = admin
+        self.witness = witness
+        self.ran_as_version_1 = ran_as_version_1
+        self.global_tables = GlobalTables(self.plan, topics, settings, state, admin)
+        self.committed = CommittedOffsets(settings)
+        self.unsettled = CommittedOffsets(settings, stable=False)
+        """For what cannot wait until an open transaction has ended."""
+        self.restorer = Restorer(settings)
+        self.horizons = Horizons(admin, topics, self.unsettled)
+        self.ledger = Ledger(admin, topics, settings)
+        self.moves = StoreMoves(self.ledger, settings.queue_bytes // 8)
+
+    def close(self) -> None:
+        for client in (self.horizons, self.committed, self.unsettled, self.restorer, self.global_tables):
+            client.close()
