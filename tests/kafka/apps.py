@@ -133,9 +133,10 @@ class Instance:
     def set_threads(self, count):
         self._threads_file.write_text(str(count))
 
-    def get(self, path):
+    def get(self, path, method="GET"):
+        request = urllib.request.Request(f"http://127.0.0.1:{self.port}{path}", method=method)
         try:
-            with _NO_PROXY.open(f"http://127.0.0.1:{self.port}{path}", timeout=10) as response:
+            with _NO_PROXY.open(request, timeout=10) as response:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()

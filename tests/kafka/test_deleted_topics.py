@@ -24,14 +24,14 @@ from headrace._kafka.topics import monitor
 from headrace._kafka import thread
 
 monitor._CHECK_EVERY_S = 3600
-roll_back = thread.StreamThread._roll_back
+roll_back = thread.StreamThread._abandon
 
 def roll_back_and_look(self):
     if self.tasks.running():
         monitor._CHECK_EVERY_S = 0.1
     roll_back(self)
 
-thread.StreamThread._roll_back = roll_back_and_look
+thread.StreamThread._abandon = roll_back_and_look
 """
 
 

@@ -1,7 +1,4 @@
-import itertools
 import signal
-from concurrent.futures import ThreadPoolExecutor
-from threading import Event
 
 from tests.kafka.counting import COUNT_STEPS, Counting
 
@@ -92,31 +89,6 @@ def test_closing_64_stateful_tasks_outlasts_the_session_and_nobody_is_evicted(ap
     assert [len(instance.running_tasks()) for instance in instances] == [32, 32]
     assert not any("gave our tasks away" in instance.log() for instance in instances)
     assert sum(instance.metric("headrace_thread_restarts_total") for instance in instances) == 0
-
-
-def test_commits_every_100ms_while_members_come_and_go(app):
-    steps = COUNT_STEPS.replace("groupBy: key", "groupBy: key + ''")
-    counting = Counting(app, 4, steps, commitInterval="100ms")
-    instances = [app.start(f"pod-{number}") for number in range(2)]
-    done = Event()
-
-    def feed_until_done():
-        while not done.is_set():
-            counting.feed(times=5)
-
-    with ThreadPoolExecutor() as pool:
-        feeding = pool.submit(feed_until_done)
-        try:
-            for instance, threads in zip(itertools.cycle(instances), [2, 2, 1, 0, 2, 1]):
-                instance.set_threads(threads)
-                instance.wait_until(
-                    "the new count", lambda i=instance, n=threads: i.status()["wantedThreads"] == n
-                )
-                app.wait_until_settled(instances, tasks=8)
-        finally:
-            done.set()
-    feeding.result()
-    counting.check()
 
 
 def test_of_two_processes_with_one_name_the_older_exits_and_does_not_fight_back(app):

@@ -85,7 +85,7 @@ def test_restore_waits_for_an_open_transaction_and_sees_what_committed_behind_it
     wait_for("the count to go on from 41", lambda: app.table()["key-0"] == 42)
 
 
-def test_a_task_that_is_revoked_half_restored_comes_back_whole_while_others_run(app, tmp_path):
+def test_the_owner_works_on_while_a_copy_warms_and_half_a_copy_is_whole_later(app, tmp_path):
     counting = Counting(app, 2, code=SLOW_RESTORE)
     counting.feed(keys=2000)
     first = app.start("pod-0")
@@ -95,15 +95,18 @@ def test_a_task_that_is_revoked_half_restored_comes_back_whole_while_others_run(
     stall.touch()
     second = app.start("pod-1", env={"STALL": str(stall)})
     second.wait_until("half a restore", lambda: second.metric("headrace_records_restored_total"))
-    assert 0 < second.metric("headrace_restore_remaining_records") < 1100
-    second.wait_until("progress in the log", lambda: "Records left to restore" in second.log())
+    [copy] = second.copies()
+    assert (copy["role"], copy["warm"]) == ("incoming", False) and 0 < copy["lag"] < 1100
+    counting.feed(keys=2000)
+    counting.check()
+    assert len(first.running_tasks()) == 2
     second.set_threads(0)
     app.wait_until_settled([first], tasks=2)
     counting.feed(keys=2000)
     counting.check()
 
     second.set_threads(1)
-    app.wait_until_settled([first], tasks=1)
+    second.wait_until("a copy", second.copies)
     stall.unlink()
     app.wait_until_settled([first, second], tasks=2)
     counting.feed(keys=2000)

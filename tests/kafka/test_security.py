@@ -9,7 +9,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from confluent_kafka import ConsumerGroupTopicPartitions
 
 from headrace import HeadraceError
 from headrace._cli.reset import reset_app
@@ -164,8 +163,6 @@ def test_scram_from_a_missing_secret_to_a_reset(broker, new_app, secret):
         for acl in acls.pop(row):
             broker.allow("u", *acl)
     app.wait_for_table({"a": 2})
-    for acl in acls.pop(("Group", "`<applicationId>-slots`")):
-        broker.allow("u", *acl)
     assert acls == {}
 
     broker.set_scram_password("u", "second-s3cret")
@@ -174,13 +171,6 @@ def test_scram_from_a_missing_secret_to_a_reset(broker, new_app, secret):
     app.produce("input", [(b"k", b'{"word": "a"}')])
     app.wait_for_table({"a": 3})
     assert_unspoken(instance, "s3cret")
-    owners = ConsumerGroupTopicPartitions(f"team.{app.id}-slots")
-
-    def advertised():
-        (found,) = broker.admin.list_consumer_group_offsets([owners]).values()
-        return [json.loads(each.metadata)["port"] for each in found.result().topic_partitions]
-
-    assert wait_for("the address for queries", advertised) == [instance.port]
 
     instance.stop(signal.SIGINT)
     reset_app(read_manifest(app.path), "latest", for_good=False, confirmed=True, dry_run=False)

@@ -9,23 +9,24 @@ FIRST_IS_STRANDED = """
 from confluent_kafka import Consumer
 from confluent_kafka.admin import AdminClient
 from headrace._kafka import thread
+from headrace._kafka.ownership.clients import group
 
 NOWHERE = {"bootstrap.servers": ""}
 
-def first_with(name, strand):
-    original = getattr(thread, name)
+def first_with(module, name, strand):
+    original = getattr(module, name)
     def once(first, *rest):
-        setattr(thread, name, original)
+        setattr(module, name, original)
         return original(strand(first), *rest)
-    setattr(thread, name, once)
+    setattr(module, name, once)
 """
 
 
 @pytest.mark.parametrize(
     "strand",
     [
-        "first_with('Consumer', lambda settings: settings | NOWHERE)",
-        "first_with('Monitor', lambda admin: AdminClient(NOWHERE))",
+        "first_with(group, 'Consumer', lambda settings: settings | NOWHERE)",
+        "first_with(thread, 'Monitor', lambda admin: AdminClient(NOWHERE))",
     ],
     ids=["member", "monitor"],
 )

@@ -24,7 +24,7 @@ def test_a_record_that_always_kills_the_process_is_named_and_retried_ever_more_s
         f"the thread ended with exit code -11 while it processed "
         f"topic {app.topic('input')}, partition 0, offset 3"
     )
-    assert re.findall(r"starts again in (\S+) s", instance.log())[:3] == ["0.0", "0.5", "1.5"]
+    assert instance.wait_until("the task to be parked", instance.parked)[0]["id"] == "0_0"
     assert re.search(r"Segmentation fault.*line 5 in misbehave", instance.log(), re.DOTALL)
 
 

@@ -34,8 +34,8 @@ class Reporter:
     def heartbeat(self) -> Heartbeat:
         thread = self._thread
         tasks, levels = self._look_at_tasks()
-        self._log_progress(tasks)
         copies = [self._copy_report(copy) for copy in thread.tasks.copies()]
+        self._log_progress(tasks, copies)
         parked = [ParkedReport(name, it.count, it.problem) for name, it in thread.tasks.parked().items()]
         report = ThreadReport(
             self._settings.thread,
@@ -148,8 +148,9 @@ class Reporter:
             )
         return None
 
-    def _log_progress(self, tasks: list[TaskReport]) -> None:
+    def _log_progress(self, tasks: list[TaskReport], copies: list[CopyReport]) -> None:
         restoring = [f"{task.id}: {task.restore_remaining}" for task in tasks if task.restore_remaining > 1]
+        restoring += [f"{copy.id} (a copy): {copy.lag}" for copy in copies if copy.lag and not copy.warm]
         if restoring and time.monotonic() - self._progress_logged_at >= _PROGRESS_LOG_S:
             self._progress_logged_at = time.monotonic()
             log.info("Records left to restore, by task: %s", ", ".join(restoring))

@@ -1,5 +1,6 @@
 """The main loop of one thread: fetch, do as the state machine says, process, and commit when it is due."""
 
+import contextlib
 import logging
 import math
 import time
@@ -37,6 +38,10 @@ _BATCHES_PER_QUEUE = 16
 _COMMIT_ANYWAY_S = 15
 
 log = logging.getLogger(__name__)
+
+
+class _ProducerSpent(Exception):
+    """The last commit stands, but only a new epoch makes a late copy of one of its requests harmless."""
 
 
 class StreamThread:
@@ -79,6 +84,8 @@ class StreamThread:
         except TransactionSpoiled:
             self.totals["aborts", ""] += 1
             self._abandon()
+        except _ProducerSpent:
+            self._abandon()
         control, machine, monitor = (self.services.plan.control_topic, 0), self.ownership, self.monitor
         is_informed = not monitor.silent and machine.table.position >= (monitor.end_of(control) or 0)
         if is_informed and machine.phase is Phase.WORKING:
@@ -91,11 +98,9 @@ class StreamThread:
         """A thread that is to be built anew commits, and keeps its slots meanwhile."""
         if self.ending is not None:
             return
-        try:
+        with contextlib.suppress(TransactionSpoiled, _ProducerSpent):
             if (failure := failure_of(self._commit)) is not None:
                 log.warning("The last commit failed, and its work will be redone: %s", failure.str())
-        except TransactionSpoiled:
-            self.totals["aborts", ""] += 1
 
     def close(self) -> None:
         self._drop_work()
@@ -154,9 +159,6 @@ class StreamThread:
 
     def _follow_ownership(self) -> None:
         liaison, now = self.liaison, time.monotonic()
-        if self._writer is not None and self._writer.is_spent:
-            log.warning("A commit's request may have been sent twice, so the thread takes a new producer")
-            self._abandon()
         observed = observe(self.tasks, self.monitor, self.services.global_tables.loaded, now)
         if observed != self._observed:
             self._observed = observed
@@ -233,6 +235,8 @@ class StreamThread:
             self.totals["commits_within", str(2.0 ** math.ceil(math.log2(now - started)))] += 1
             if any(task.has_processed for task in tasks):
                 self.failed_commits.clear()
+        if writer.is_spent:
+            raise _ProducerSpent
         return None
 
     def _recover(self, failure: KafkaError) -> None:

@@ -12,7 +12,7 @@ from headrace._engine.commit import TopicPartition
 from headrace._kafka.client.batches import Batches
 from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.client.errors import InputGapError, raise_if_lasting
-from headrace._kafka.tasks.pace import LONGEST_PASS_S
+from headrace._kafka.tasks.scheduler import LONGEST_PASS_S
 from headrace._kafka.topics.topic_settings import Config, tombstone_seconds
 from headrace._kafka.topics.topics import Topics
 from headrace._serdes.records import RawRecord

@@ -1,0 +1,66 @@
+"""A fault costs as little as it can: one task, and then only one thread."""
+
+import pytest
+
+from tests.harness.waiting import wait_for
+from tests.kafka.counting import COUNT_STEPS, Counting
+from tests.kafka.steady_input import steady_input
+
+CHECKED = COUNT_STEPS.replace("- groupBy", "- peek: check(key)\n    - groupBy")
+FAILS_WHILE_BROKEN = """
+import os
+def check(key):
+    if key == "key-0" and os.path.exists(os.environ.get("BROKEN", "")):
+        %s
+"""
+
+
+@pytest.mark.parametrize("how", ["raise ValueError('broken')", "os._exit(7)"], ids=["raises", "dies"])
+def test_a_failing_task_is_parked_while_its_threads_others_run_and_heals_unaided(app, tmp_path, how):
+    (broken := tmp_path / "broken").touch()
+    counting = Counting(app, 3, CHECKED, code=FAILS_WHILE_BROKEN % how)
+    instance = app.start(env={"BROKEN": str(broken)}).wait_until_ready()
+    with steady_input(counting):
+        instance.wait_until("three failures", lambda: [task["failures"] for task in instance.parked()] >= [3])
+        stuck = int(instance.wait_until("the parked task", instance.parked)[0]["id"][2:])
+        free = {m.key().decode() for m in app.read("input") if m.partition() != stuck}
+        wanted = {key: counting.expected[key] + 1 for key in free}
+        wait_for("the others to go on", lambda: all(app.table().get(k, 0) >= n for k, n in wanted.items()))
+        assert "key-0" not in app.table() and not instance.status()["ready"]
+        broken.unlink()
+        instance.wait_until_ready()
+    if "raise" in how:
+        assert instance.metric("headrace_thread_restarts_total") == 0
+        assert instance.metric("headrace_aborts_total") <= 1
+
+
+def test_a_task_that_fails_on_one_pod_goes_to_another_and_the_first_stays_unready(app, tmp_path):
+    (broken := tmp_path / "broken").touch()
+    counting = Counting(app, 1, CHECKED, code=FAILS_WHILE_BROKEN % "raise ValueError('broken')")
+    sick = app.start("pod-0", env={"BROKEN": str(broken)}).wait_until_ready()
+    counting.feed()
+    sick.wait_for_problem("RecordFailed")
+    healthy = app.start("pod-1")
+    counting.check()
+    assert healthy.running_tasks() == {"0_0"}
+    assert "broken" in sick.wait_for_problem("RecordFailed")
+
+
+# No record is to blame for this one.
+DIES_IN_EVERY_COMMIT = """
+import os
+from headrace._kafka.tasks.writer import KafkaWriter
+if "SICK" in os.environ:
+    KafkaWriter.commit = lambda *_: os._exit(7)
+"""
+
+
+def test_a_thread_that_keeps_crashing_gives_its_tasks_to_a_healthy_one(app):
+    counting = Counting(app, 2, code=DIES_IN_EVERY_COMMIT, failoverTimeout="5m")
+    sick = app.start("pod-0", env={"SICK": "1"})
+    sick.wait_for_problem("ThreadCrashed")
+    healthy = app.start("pod-1")
+    counting.feed()
+    counting.check()
+    assert healthy.running_tasks() == {"0_0", "0_1"}
+    assert "exit code 7" in sick.wait_for_problem("ThreadCrashed")
