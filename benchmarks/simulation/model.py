@@ -26,7 +26,8 @@ class Model:
         """In all, by the end of each tick."""
         self._done = [0.0] * len(weights)
         self._task_busy = [0.0] * len(weights)
-        self._held: list[list[int]] = [list(range(n, len(weights), threads)) for n in range(threads)]
+        self._held: list[list[int]] = [[] for _ in range(threads)]
+        self._place(list(range(len(weights))))
         self._thread_busy = [0.0] * threads
         self._moving: set[int] = set()
         self._change_at = self._paused_until = 0
@@ -84,21 +85,37 @@ class Model:
         return speed * TICK - left
 
     def _rebalance(self) -> None:
-        """As cooperative-sticky does: equal counts, with the fewest moves."""
         count = self.wanted
+        before = {partition: number for number, held in enumerate(self._held) for partition in held}
         free = [partition for held in self._held[count:] for partition in held]
         self._held = self._held[:count] + [[] for _ in range(count - len(self._held))]
         self._thread_busy = (self._thread_busy + [0.0] * count)[:count]
-        each, extra = divmod(self.partitions, count)
-        fullest_first = sorted(self._held, key=len, reverse=True)
-        quotas = [(held, each + (rank < extra)) for rank, held in enumerate(fullest_first)]
-        for held, quota in quotas:
-            free += held[quota:]
-            del held[quota:]
-        self._moving.update(free)
+        self._place(free)
+        self._moving.update(p for number, held in enumerate(self._held) for p in held if before[p] != number)
         self._paused_until = self.now + PAUSE_SECONDS
-        for held, quota in quotas:
-            held += [free.pop() for _ in range(quota - len(held))]
+
+    def _place(self, free: list[int]) -> None:
+        """By load. A partition that has a thread moves only to relieve the busiest that could be relieved."""
+        shares, held = self._shares, self._held
+        loads = [sum(shares[partition] for partition in each) for each in held]
+        threads = range(len(held))
+
+        def give(partition: int) -> None:
+            idlest = min(threads, key=loads.__getitem__)
+            held[idlest].append(partition)
+            loads[idlest] += shares[partition]
+
+        for partition in sorted(free, key=shares.__getitem__, reverse=True):
+            give(partition)
+        while shared := [number for number in threads if len(held[number]) > 1]:
+            busiest = max(shared, key=loads.__getitem__)
+            gap = loads[busiest] - min(loads)
+            partition = min(held[busiest], key=lambda each: abs(shares[each] - gap / 2))
+            if shares[partition] > gap - 1e-9:
+                return
+            held[busiest].remove(partition)
+            give(partition)
+            loads[busiest] -= shares[partition]
 
     def _age(self, position: float) -> float:
         """Of the record that arrived after this many others."""

@@ -47,8 +47,9 @@ class _Fleet:
 
     async def reconcile(self, key: AppKey) -> float | None:
         if key not in self._reconcilers:
-            observer = Observer(key, self._api, Reports(self._session), self.checker)
-            self._reconcilers[key] = Reconciler(self._api, observer, self._defaults)
+            reports = Reports(self._session)
+            observer = Observer(key, self._api, reports, self.checker)
+            self._reconcilers[key] = Reconciler(self._api, observer, reports, self._defaults)
         delay = await self._reconcilers[key].reconcile()
         if delay is None:
             del self._reconcilers[key]

@@ -5,18 +5,21 @@ from datetime import datetime
 from functools import cached_property
 
 from headrace.model.app import StreamApp
-from headrace.model.report import InstanceReport, Problem
+from headrace.model.report import InstanceReport, Problem, ThreadReport
 from headrace.model.signatures import Signature
 from headrace_operator.kinds import (
     DRAINING_SINCE_ANNOTATION,
     FINALIZER,
     RESTARTED_AT_ANNOTATION,
     REVISION_LABEL,
+    SURGE_ANNOTATION,
     THREADS_ANNOTATION,
+    ZONE_ANNOTATION,
     AppKey,
     Json,
 )
 from headrace_operator.status import Status
+from headrace_operator.surge import Surge
 
 CONTAINER_NAME = "headrace"
 
@@ -43,6 +46,22 @@ class Instance:
     @property
     def revision(self) -> str | None:
         return revision_of(self.pod)
+
+    @property
+    def created_at(self) -> datetime:
+        return datetime.fromisoformat(self.pod["metadata"]["creationTimestamp"])
+
+    @property
+    def image(self) -> str | None:
+        return image_in(self.pod["spec"])
+
+    @property
+    def node(self) -> str | None:
+        return self.pod["spec"].get("nodeName") or None
+
+    @property
+    def zone(self) -> str | None:
+        return annotations_of(self.pod).get(ZONE_ANNOTATION)
 
     @property
     def threads_annotation(self) -> str | None:
@@ -80,6 +99,37 @@ class Instance:
     def ready(self) -> bool:
         return self.ready_since is not None
 
+    @property
+    def unschedulable_since(self) -> datetime | None:
+        scheduled = self.pod_condition("PodScheduled")
+        if scheduled.get("reason") != "Unschedulable":
+            return None
+        return datetime.fromisoformat(scheduled["lastTransitionTime"])
+
+    @property
+    def threads(self) -> list[ThreadReport]:
+        return self.report.threads if self.report else []
+
+    @property
+    def hands_over(self) -> bool:
+        """Whether it is known to work on until its tasks are warm elsewhere."""
+        return self.report is not None and self.report.version >= 2
+
+    @property
+    def has_old_runtime(self) -> bool:
+        """Whether it is known not to."""
+        return self.report is not None and not self.hands_over
+
+    @property
+    def works(self) -> bool:
+        return any(task.state == "running" for thread in self.threads for task in thread.tasks)
+
+    @property
+    def can_take_over(self) -> bool:
+        """It need not be ready: a thread with no task is unready while it warms its first."""
+        joined = any(each.state in ("running", "restoring") and not each.problem for each in self.threads)
+        return joined or self.works
+
     def pod_condition(self, condition_type: str) -> Json:
         conditions = self.pod["status"].get("conditions", ())
         return next((each for each in conditions if each["type"] == condition_type), {})
@@ -105,6 +155,16 @@ class Observed:
     """By revision, what the pods that have tasks store. None where only they know, as with an entrypoint."""
     wanted_stores: list[Signature] | None = None
     """The same for the spec, while any pod has tasks."""
+    zones: dict[str, str] = field(default_factory=dict)
+    """By node, where a pod has yet to be told."""
+    progress_at: datetime | None = None
+    """When the drains under way last came closer to their end."""
+
+    def instance(self, ordinal: int) -> Instance | None:
+        return next((each for each in self.instances if each.ordinal == ordinal), None)
+
+    def pod_name(self, ordinal: int) -> str:
+        return f"{self.key.name}-{ordinal}"
 
     @property
     def key(self) -> AppKey:
@@ -138,6 +198,15 @@ class Observed:
         return int(self.stateful_set["spec"]["replicas"]) if self.stateful_set else 0
 
     @property
+    def surge(self) -> Surge | None:
+        text = annotations_of(self.stateful_set).get(SURGE_ANNOTATION) if self.stateful_set else None
+        return Surge.decode(text) if text else None
+
+    @property
+    def over_quota(self) -> bool:
+        return "exceeded quota" in (self.pod_refusal or "")
+
+    @property
     def template(self) -> Json:
         """The pod template that the StatefulSet has now."""
         return dict(self.stateful_set["spec"]["template"]) if self.stateful_set else {"metadata": {}}
@@ -155,6 +224,15 @@ def labels_of(resource: Json) -> dict[str, str]:
 
 def annotations_of(resource: Json) -> dict[str, str]:
     return dict(resource["metadata"].get("annotations", {}))
+
+
+def image_in(pod_spec: Json) -> str | None:
+    """The app's. A podTemplate that the API server has yet to refuse may have left anything here."""
+    containers = pod_spec.get("containers")
+    for each in containers if isinstance(containers, list) else ():
+        if isinstance(each, dict) and each.get("name") == CONTAINER_NAME:
+            return each.get("image")
+    return None
 
 
 def revision_of(resource: Json) -> str | None:

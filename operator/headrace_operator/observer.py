@@ -6,6 +6,7 @@ a cache that has not filled yet or that lacks the operator's own writes, and an 
 
 import re
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from headrace.model.app import StreamApp
 from headrace.model.report import Problem
@@ -30,8 +31,10 @@ from headrace_operator.kinds import (
 from headrace_operator.observed import Observed, labels_of
 from headrace_operator.plan.drift import applied_entry
 from headrace_operator.plan.pod_spec import STATE_VOLUME
+from headrace_operator.progress import Progress
 from headrace_operator.reports import Reports
 from headrace_operator.stores import Stores
+from headrace_operator.zones import Zones
 
 
 class Observer:
@@ -43,6 +46,8 @@ class Observer:
         self._reports = reports
         self._checker = checker
         self._stores = Stores(checker)
+        self._zones = Zones(api)
+        self._progress = Progress()
         self._objects: dict[Kind, list[Json]] = {}
         self._fresh: set[Kind] = set()
         self._checked: tuple[tuple[str, int], StreamApp | Problem] | None = None
@@ -71,7 +76,12 @@ class Observer:
             clean_up_job=await self._api.get(JOB, namespace, job_name) if deleting else None,
         )
         observed = await self._stores.add_to(observed)
-        return replace(observed, pod_refusal=await self._pod_refusal(observed))
+        return replace(
+            observed,
+            pod_refusal=await self._pod_refusal(observed),
+            zones=await self._zones.of_nodes(observed),
+            progress_at=self._progress.note(observed.instances, datetime.now(UTC)),
+        )
 
     async def _check(self, resource: Json) -> StreamApp | Problem:
         version = (resource["metadata"]["uid"], resource["metadata"]["generation"])
@@ -112,11 +122,7 @@ class Observer:
         if kind == CLAIM:
             ours = rf"{STATE_VOLUME}-{name}-[0-9]+"
             return [claim for claim in labelled if re.fullmatch(ours, claim["metadata"]["name"])]
-        return [
-            {"metadata": {**pod["metadata"], "managedFields": []}, "status": pod["status"]}
-            for pod in labelled
-            if re.fullmatch(rf"{name}-[0-9]+", pod["metadata"]["name"])
-        ]
+        return [_trimmed(pod) for pod in labelled if re.fullmatch(rf"{name}-[0-9]+", pod["metadata"]["name"])]
 
     async def _pod_refusal(self, observed: Observed) -> str | None:
         """Admission, such as Pod Security or a quota, judges pods, and tells only the StatefulSet."""
@@ -130,3 +136,10 @@ class Observer:
         failures = [(event.get("lastTimestamp") or "", str(event["message"])) for event in events]
         failed_at, message = max(failures, default=("", None))
         return message if failed_at >= applied_at else None
+
+
+def _trimmed(pod: Json) -> Json:
+    """The rest is most of its size."""
+    containers = [{"name": each["name"], "image": each.get("image")} for each in pod["spec"]["containers"]]
+    spec = {"nodeName": pod["spec"].get("nodeName"), "containers": containers}
+    return {"metadata": {**pod["metadata"], "managedFields": []}, "spec": spec, "status": pod["status"]}

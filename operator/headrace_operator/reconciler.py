@@ -1,5 +1,6 @@
 """Observes, plans and applies for one app. The only writer of its status."""
 
+import asyncio
 import logging
 import time
 from datetime import UTC, datetime
@@ -23,6 +24,7 @@ from headrace_operator.plan.conditions import (
 from headrace_operator.plan.deletion import Deletion, failure, plan_deletion, release
 from headrace_operator.plan.planner import Plan, hold, plan
 from headrace_operator.plan.pod_spec import AppDefaults
+from headrace_operator.reports import Reports
 from headrace_operator.status import Decision, Status
 from headrace_operator.writer import Writer
 
@@ -35,9 +37,10 @@ _RESYNC_SECONDS = 30
 
 
 class Reconciler:
-    def __init__(self, api: Api, observer: Observer, defaults: AppDefaults) -> None:
+    def __init__(self, api: Api, observer: Observer, reports: Reports, defaults: AppDefaults) -> None:
         self.observer = observer
         self._writer = Writer(api, observer)
+        self._reports = reports
         self._defaults = defaults
         self._lag_due_at = 0.0
         self._autoscaler = Autoscaler()
@@ -66,6 +69,7 @@ class Reconciler:
         reviewed = review(self._autoscaler, observed, self._defaults, now)
         observed = await self._keep(observed, reviewed.decision)
         outcome = await self._carry_out(observed, plan(observed, self._defaults, now), now)
+        await asyncio.gather(*map(self._reports.announce_successor, outcome.awaiting_successor))
         claim_refusal = None if outcome.refusal else await self._grow_claims(observed)
         status = status_for(observed, outcome, reviewed, now, claim_refusal)
         await self._write_status(observed, status)
@@ -140,8 +144,7 @@ class Reconciler:
         previous = observed.status
         # A write wakes this reconciler, which would find a new lag and write again without end.
         lag_can_wait = time.monotonic() < self._lag_due_at
-        old_lag = {"lag": previous.lag, "seconds_behind": previous.seconds_behind}
-        if status == previous or (lag_can_wait and status.model_copy(update=old_lag) == previous):
+        if status == previous or (lag_can_wait and status.without_gauges() == previous.without_gauges()):
             return
         await self._writer.put_status(observed, status)
         self._lag_due_at = time.monotonic() + _POLL_SECONDS
@@ -152,6 +155,7 @@ class Reconciler:
 def _next_look(observed: Observed, status: Status) -> float:
     ready = status.condition("Ready")
     in_progress = ready is not None and ready.reason in IN_PROGRESS
-    if any(instance.running for instance in observed.instances):
-        return _BUSY_POLL_SECONDS if in_progress else _POLL_SECONDS
+    if running := [instance for instance in observed.instances if instance.running]:
+        handing_over = any(each.terminating or each.draining_since for each in running)
+        return _BUSY_POLL_SECONDS if in_progress or handing_over else _POLL_SECONDS
     return _POLL_SECONDS if in_progress else _RESYNC_SECONDS

@@ -1,4 +1,4 @@
-"""Asks an app's pods for their reports."""
+"""Talks to an app's pods: asks for their reports, and tells one that stops of its successor."""
 
 import asyncio
 import logging
@@ -53,9 +53,23 @@ class Reports:
         self._latest[container] = (time.monotonic(), report)
         return Instance(instance.pod, report)
 
-    async def _fetch(self, address: str) -> InstanceReport:
+    async def announce_successor(self, instance: Instance) -> None:
+        """A word that is lost is made up for by the next."""
+        url = self._url(instance.pod["status"]["podIP"], "/successor")
+        try:
+            async with self._session.post(
+                url, timeout=_TIMEOUT, allow_redirects=False, raise_for_status=True
+            ):
+                pass
+        except (aiohttp.ClientError, TimeoutError) as error:
+            logger.debug("pod %s was not told of its successor: %s", instance.name, error)
+
+    def _url(self, address: str, path: str) -> str:
         host = f"[{address}]" if ":" in address else address
-        url = f"http://{host}:{self._port}/status"
+        return f"http://{host}:{self._port}{path}"
+
+    async def _fetch(self, address: str) -> InstanceReport:
+        url = self._url(address, "/status")
         # The pod runs the user's code, so its answer may neither redirect the operator nor fill its memory.
         async with self._session.get(
             url, timeout=_TIMEOUT, allow_redirects=False, auto_decompress=False, raise_for_status=True

@@ -23,7 +23,8 @@ class Condition(_StatusModel):
     """Accepted: the spec is valid and applied. Available: every task is running. Ready: both, and every
     instance is ready, on the current revision, with the wanted threads. With autoscale also
     ScalingActive: the load is being measured, and ScalingLimited: the app cannot grow as it needs to.
-    With storage also StorageSized: every claim has spec.storage.size."""
+    With storage also StorageSized: every claim has spec.storage.size. With standbys also StandbysWarm:
+    each task with stores has that many warm copies. TasksSettled: no task is parked or on the move."""
     status: Literal["True", "False", "Unknown"]
     """Whether the condition holds."""
     reason: str
@@ -73,6 +74,17 @@ class Decision(_StatusModel):
         return Size(self.instances, self.threads)
 
 
+class Standbys(_StatusModel):
+    wanted: int
+    """spec.standbys for each task that has stores."""
+    warm: int
+    """How many of those keep up, and could take over at once."""
+    lag: Int64 | None = None
+    """How many committed records they have yet to read, in all. Absent while any one's is unknown."""
+    disk_bytes: Int64 | None = None
+    """The size of their files."""
+
+
 class Status(_StatusModel):
     """What the operator last saw of the app."""
 
@@ -87,17 +99,25 @@ class Status(_StatusModel):
     selector: str | None = None
     """The label selector of the app's pods, for the scale subresource."""
     instances: int | None = None
-    """How many pods exist."""
+    """How many pods exist. One that is added to stand in for another does not raise this."""
     ready_instances: int | None = None
     """How many pods have all their threads running."""
     updated_instances: int | None = None
     """How many pods are on the current revision."""
+    surge_pod: str | None = None
+    """The pod that is added for the length of a rollout or an eviction."""
     threads: int | None = None
     """How many threads are running or restoring, over all pods."""
     tasks: int | None = None
     """How many tasks the app has. Absent until a pod has seen the topics."""
     running_tasks: int | None = None
     """How many tasks are processing records."""
+    parked_tasks: int | None = None
+    """How many tasks have failed, and wait to be tried again."""
+    moving_slots: int | None = None
+    """How many slots have no owner or are on their way to another. A slot is one partition's tasks."""
+    standbys: Standbys | None = None
+    """The warm copies that spec.standbys asks for."""
     lag: Int64 | None = None
     """How many records wait in input and repartition topics. Absent while any task's lag is unknown."""
     seconds_behind: Int64 | None = None
@@ -111,6 +131,11 @@ class Status(_StatusModel):
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+    def without_gauges(self) -> "Status":
+        """Less the figures that differ at every look."""
+        standbys = self.standbys and self.standbys.model_copy(update={"lag": None, "disk_bytes": None})
+        return self.model_copy(update={"lag": None, "seconds_behind": None, "standbys": standbys})
 
     def condition(self, condition_type: str) -> Condition | None:
         return next((each for each in self.conditions or () if each.type == condition_type), None)

@@ -26,6 +26,8 @@ CASES = {
             "operator_target_lag_seconds": FLAT,
             "operator_wanted_instances": ONE,
             "operator_ready_instances": ONE,
+            "operator_wanted_standbys": FLAT,
+            "operator_warm_standbys": FLAT,
         },
         [],
     ),
@@ -73,6 +75,11 @@ CASES = {
         ["InstancesMissing"],
     ),
     "a rollout": ({"operator_wanted_instances": ONE, "operator_ready_instances": "1+0x25 0+0x9"}, []),
+    "cold standbys": ({"operator_wanted_standbys": FLAT, "operator_warm_standbys": ONE}, ["StandbysMissing"]),
+    "standbys that warm again": (
+        {"operator_wanted_standbys": FLAT, "operator_warm_standbys": "5+0x25 0+0x9"},
+        [],
+    ),
     "no operator": ({'up{job="headrace-operator"}': ZERO}, ["OperatorDown"]),
 }
 

@@ -67,6 +67,27 @@ def test_text_from_a_record_stays_text():
     assert r"[red]pod: [bold]x[/] \x1b[2J :smile:" in screen.getvalue()
 
 
+def test_standbys_moves_and_parked_tasks_get_a_table_only_while_there_are_any():
+    def rows(**samples):
+        view, screen = View("app", sparklines=False), io.StringIO()
+        view.update([read(Page(**samples), "pod", None)], None)
+        Console(file=screen, width=100, color_system=None).print(view)
+        return [" ".join(line.split()) for line in screen.getvalue().splitlines()]
+
+    samples = {
+        'standby_tasks{state="warm"}': 3,
+        'standby_tasks{state="cold"}': 1,
+        "standby_lag_records": 1500,
+        "standby_disk_bytes": 2048,
+        "incoming_tasks": 4,
+        'tasks{state="parked"}': 5,
+        'tasks{state="running"}': 6,
+    }
+    header = "INSTANCE WARM COLD STANDBY LAG STANDBY DISK INCOMING PARKED"
+    assert rows(**samples)[-2:] == [header, "pod 3 1 1.5k 2 KiB 4 5"]
+    assert header not in rows(**dict.fromkeys(samples, 0))
+
+
 def test_another_programs_metrics_are_not_taken_for_an_instances():
     page = Page()
     for page.text in ("go_goroutines 7\n", "<html>no</html>"):

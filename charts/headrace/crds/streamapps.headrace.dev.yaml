@@ -1608,7 +1608,9 @@ spec:
                       description: 'Accepted: the spec is valid and applied. Available: every task is running. Ready:
                         both, and every instance is ready, on the current revision, with the wanted threads. With
                         autoscale also ScalingActive: the load is being measured, and ScalingLimited: the app cannot
-                        grow as it needs to. With storage also StorageSized: every claim has spec.storage.size.'
+                        grow as it needs to. With storage also StorageSized: every claim has spec.storage.size.
+                        With standbys also StandbysWarm: each task with stores has that many warm copies. TasksSettled:
+                        no task is parked or on the move.'
                       type: string
                       maxLength: 316
                     status:
@@ -1654,7 +1656,7 @@ spec:
                 description: The label selector of the app's pods, for the scale subresource.
                 type: string
               instances:
-                description: How many pods exist.
+                description: How many pods exist. One that is added to stand in for another does not raise this.
                 type: integer
               readyInstances:
                 description: How many pods have all their threads running.
@@ -1662,6 +1664,9 @@ spec:
               updatedInstances:
                 description: How many pods are on the current revision.
                 type: integer
+              surgePod:
+                description: The pod that is added for the length of a rollout or an eviction.
+                type: string
               threads:
                 description: How many threads are running or restoring, over all pods.
                 type: integer
@@ -1671,6 +1676,35 @@ spec:
               runningTasks:
                 description: How many tasks are processing records.
                 type: integer
+              parkedTasks:
+                description: How many tasks have failed, and wait to be tried again.
+                type: integer
+              movingSlots:
+                description: How many slots have no owner or are on their way to another. A slot is one partition's
+                  tasks.
+                type: integer
+              standbys:
+                description: The warm copies that spec.standbys asks for.
+                type: object
+                properties:
+                  wanted:
+                    description: spec.standbys for each task that has stores.
+                    type: integer
+                  warm:
+                    description: How many of those keep up, and could take over at once.
+                    type: integer
+                  lag:
+                    description: How many committed records they have yet to read, in all. Absent while any one's
+                      is unknown.
+                    type: integer
+                    format: int64
+                  diskBytes:
+                    description: The size of their files.
+                    type: integer
+                    format: int64
+                required:
+                - wanted
+                - warm
               lag:
                 description: How many records wait in input and repartition topics. Absent while any task's lag
                   is unknown.

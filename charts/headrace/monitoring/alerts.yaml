@@ -81,6 +81,14 @@ groups:
           summary: "{{ $labels.namespace }}/{{ $labels.app }} has fewer ready instances than it wants"
           description: "`kubectl describe -n {{ $labels.namespace }} streamapp {{ $labels.app }}` says why a pod cannot start."
 
+      - alert: HeadraceStandbysMissing
+        expr: max by (namespace, app) (headrace_operator_wanted_standbys - headrace_operator_warm_standbys) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.app }} lacks {{ $value }} warm standbys"
+          description: A failover would have to restore. The condition StandbysWarm says whether instances are too few, or copies behind.
+
       - alert: HeadraceOperatorDown
         expr: absent(up{job="headrace-operator"} == 1)
         for: 10m

@@ -102,6 +102,28 @@ rows:
           "records left, {{pod}}": sum by (pod) (headrace_restore_remaining_records{$APP})
           records a second: sum(rate(headrace_records_restored_total{$APP}[$__rate_interval]))
 
+  - title: Standbys and moves
+    panels:
+      - title: Standbys
+        description: Copies of tasks on other instances. A warm one can take over with no restore.
+        queries:
+          wanted: max(headrace_operator_wanted_standbys{$APP})
+          "{{state}}": sum by (state) (headrace_standby_tasks{$APP})
+      - title: Standby lag
+        queries:
+          "{{pod}}": sum by (pod) (headrace_standby_lag_records{$APP})
+      - title: Standby disk
+        unit: bytes
+        queries:
+          "{{pod}}": sum by (pod) (headrace_standby_disk_bytes{$APP})
+      - title: Moves and parked tasks
+        description: A parked task has failed, and waits to be tried again.
+        queries:
+          slots on the move: max(headrace_operator_moving_slots{$APP})
+          incoming tasks: sum(headrace_incoming_tasks{$APP})
+          slots moved a minute: 60 * sum(rate(headrace_slots_moved_total{$APP}[$__rate_interval]))
+          parked tasks: sum(headrace_tasks{$APP, state="parked"})
+
   - title: State
     panels:
       - title: Store size

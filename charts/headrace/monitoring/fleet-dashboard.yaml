@@ -18,6 +18,13 @@ rows:
           apps: >-
             count(max by (namespace, app) (headrace_lag_seconds{$FLEET})
             > max by (namespace, app) (headrace_operator_target_lag_seconds{$FLEET})) or vector(0)
+      - title: Apps short of standbys
+        warnFrom: 1
+        queries:
+          apps: sum(headrace_operator_warm_standbys{$FLEET} < bool headrace_operator_wanted_standbys{$FLEET})
+      - title: Parked tasks
+        warnFrom: 1
+        queries: {tasks: 'sum(headrace_tasks{$FLEET, state="parked"}) or vector(0)'}
       - title: Ready instances
         queries: {instances: "sum(headrace_operator_ready_instances{$FLEET})"}
       - title: Running threads

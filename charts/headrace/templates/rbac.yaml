@@ -48,6 +48,12 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list, create]
+  {{- if empty $namespace }}
+  # A node's label says which zone a pod is in, so that standbys can be kept in another.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding

@@ -20,6 +20,8 @@ def take_reading(observed: Observed, size: Size) -> Reading | Problem:
         return Problem("NoInstances", "No pod runs, so there is nothing to measure")
     if any(each.revision != revision_of(observed.template) for each in observed.instances):
         return Problem("RollingOut", "The size holds until every pod is on the current revision")
+    if observed.surge:
+        return Problem("HandingOver", "The size holds while an added pod stands in for another")
     totals = add_up(observed.instances)
     if totals.restoring_tasks:
         return Problem("Restoring", "The size holds while tasks restore")
@@ -28,6 +30,8 @@ def take_reading(observed: Observed, size: Size) -> Reading | Problem:
     tasks = [task for thread in reading.values() for task in thread.tasks]
     if any(thread.problem for thread in reading.values()):
         return Problem("NoData", "The size holds while a thread reports a fault")
+    if totals.moving_slots:
+        return Problem("Moving", "The size holds while slots move")
     # Old pods keep more threads for as long as a new pod cannot start.
     settled = all(
         report.ready and len(report.threads) == report.wanted_threads >= size.threads

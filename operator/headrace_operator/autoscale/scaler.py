@@ -19,7 +19,7 @@ from headrace_operator.status import Ceiling, Decision
 _CEILING_LASTS = timedelta(minutes=15)
 # In windows.
 _CROWDED_FOR, _NO_GAIN_FOR, _TRIAL_LASTS = 30, 3, 15
-# A smaller saving is not worth a rebalance.
+# A smaller saving is not worth the moves.
 _SHRINK_TO_AT_MOST = 0.8
 _DELAY_PER_RESTORE_SECOND = 20
 
@@ -68,25 +68,25 @@ class Scaler:
             if self._on_trial.lasted(True, now, _TRIAL_LASTS * policy.window):
                 self._before_growth = None
 
-        needed = sizing.threads_needed(load, policy)
-        even = sizing.even_threads(load, needed)
+        needs = sizing.slot_needs(load, policy)
+        enough = sizing.threads_for(needs)
         # After a whole window, the rates are those of the new load alone, and one step is enough.
         behind = self._behind.lasted(sizing.is_falling_behind(load, policy), now, policy.window)
         crowded = self._crowded.lasted(sizing.is_crowded(load), now, _CROWDED_FOR * policy.window)
-        self._note_limit(policy, last, load, behind and complete, now)
-        if complete and (behind or crowded) and even > last.size.total:
-            size = sizing.shape(even, Size(last.instances, policy.least.threads), _most(policy, last, load))
-            if _busiest(load, size) < _busiest(load, last.size):
+        self._note_limit(policy, last, load, needs, behind and complete, now)
+        if complete and (behind or crowded) and enough > last.size.total:
+            size = sizing.shape(enough, Size(last.instances, policy.least.threads), _most(policy, last, load))
+            if sizing.relieves(needs, last.size, size):
                 self.limit = None
                 self._before_growth = None if policy.advice_only else Baseline.of(last.size, load)
-                why = sentences.growth(load, policy, needed, even)
+                why = sentences.growth(load, policy, sum(needs), enough)
                 message = f"{sentences.change(policy, 'Grew', last.size, size)}: {why}"
                 return decide(size, "ScaledUp", message, now, ceiling=last.ceiling)
-        return self._shrink(policy, last, load, even, now)
+        return self._shrink(policy, last, load, enough, now)
 
-    def _shrink(self, policy: Policy, last: Decision, load: Load, even: int, now: float) -> Decision | None:
-        wanted = last.size.total if sizing.is_catching_up(load, policy) else even
-        restore = sizing.restore_seconds(load, min(even, len(load.threads)))
+    def _shrink(self, policy: Policy, last: Decision, load: Load, enough: int, now: float) -> Decision | None:
+        wanted = last.size.total if sizing.is_catching_up(load, policy) else enough
+        restore = sizing.restore_seconds(load, min(enough, len(load.threads)))
         delay = max(policy.scale_down_delay, _DELAY_PER_RESTORE_SECOND * restore)
         if (peak := self._peak.over(delay, wanted, now)) is None:
             return None
@@ -136,15 +136,18 @@ class Scaler:
         self._before_undoing = None
         return decide(last.size, "CeilingLifted", f"The app may grow beyond {last.size} again: {why}", now)
 
-    def _note_limit(self, policy: Policy, last: Decision, load: Load, behind: bool, now: float) -> None:
+    def _note_limit(
+        self, policy: Policy, last: Decision, load: Load, needs: list[float], behind: bool, now: float
+    ) -> None:
         most = _most(policy, last, load)
         if self._hot.lasted(bool(load.hot), now, 2 * policy.window):
             self.limit = sentences.hot_partition(load)
         elif behind and last.ceiling and last.ceiling.instances:
             until = f"{last.ceiling.until:%H:%M} UTC"
             self.limit = Problem("GrowthDidNotHelp", f"The app stays within {most} until {until}")
-        elif behind and _busiest(load, most) >= _busiest(load, last.size):
-            self.limit = sentences.at_maximum(load, last.size)
+        elif behind and not sizing.relieves(needs, last.size, most):
+            more_would_help = sizing.relieves(needs, last.size, Size(len(needs), 1))
+            self.limit = sentences.at_maximum(last.size) if more_would_help else sentences.PARTITION_LIMIT
         elif not load.hot and not sizing.is_falling_behind(load, policy):
             self.limit = None
 
@@ -155,8 +158,3 @@ def _most(policy: Policy, last: Decision, load: Load) -> Size:
     if ceiling := last.ceiling:
         instances, threads = min(instances, ceiling.instances or instances), min(threads, ceiling.threads)
     return policy.bounded(Size(instances, threads))
-
-
-def _busiest(load: Load, size: Size) -> int:
-    """How many slots the threads with most of them would hold."""
-    return math.ceil(len(load.slots) / size.total)

@@ -1,7 +1,8 @@
 """How many threads a load needs, and whether those that it has are enough."""
 
+import bisect
+import heapq
 import math
-from collections.abc import Iterator
 
 from headrace_operator.autoscale.load import Load, SlotLoad
 from headrace_operator.autoscale.policy import Policy
@@ -11,31 +12,31 @@ from headrace_operator.size import Size
 _HANDOVER_SECONDS = 10
 # A thread with more to do than this has no room for noise.
 _CROWDED = 0.92
-# What other slots may take from the thread of one that fills it nearly alone.
+# A share of a thread that is not worth another.
 _CRUMBS = 0.05
 # Threads take their slots in turns, so one that is too much for a thread leaves the others about this much.
 _BESIDE_A_HOT_SLOT = 0.5
 
 
-def threads_needed(load: Load, policy: Policy) -> float:
-    """Input over utilization, plus the backlog over the catch-up time, and at most a thread for each slot."""
+def slot_needs(load: Load, policy: Policy) -> list[float]:
+    """In threads, largest first: input over utilization, plus backlog over the catch-up time, up to one."""
 
-    def total(pause: float) -> float:
-        return sum(
+    def needs(pause: float) -> list[float]:
+        return [
             min(
                 1,
                 slot.demand / policy.utilization
                 + (slot.backlog + slot.demand * pause) / policy.catch_up_time,
             )
             for slot in load.slots
-        )
+        ]
 
-    steady = total(0)
-    if steady <= len(load.threads):
-        return steady
-    # Growing adds to the backlog: input goes on arriving while slots move and restore.
-    moving = 1 - len(load.threads) / steady
-    return total(moving * (_HANDOVER_SECONDS + restore_seconds(load, math.ceil(steady))))
+    found = needs(0)
+    if (steady := sum(found)) > len(load.threads):
+        # Growing adds to the backlog: input goes on arriving while new threads start and warm their slots.
+        moving = 1 - len(load.threads) / steady
+        found = needs(moving * (_HANDOVER_SECONDS + restore_seconds(load, math.ceil(steady))))
+    return sorted(found, reverse=True)
 
 
 def restore_seconds(load: Load, threads: int) -> float:
@@ -45,31 +46,23 @@ def restore_seconds(load: Load, threads: int) -> float:
     return each / load.restore_rate
 
 
-def even_threads(load: Load, needed: float) -> int:
-    """The fewest threads of which the busiest is not overloaded.
-
-    The group shares out slots by their number alone. So a count helps only if it takes a slot from the
-    threads that hold most, and those that divide the slots evenly come out best.
-    """
-    slots = len(load.slots)
-    by_average = math.floor(slots / needed + 1e-9) if needed else slots
-    return math.ceil(slots / max(1, min(by_average, *_room(load))))
+def busiest(needs: list[float], threads: int) -> float:
+    """What the busiest of this many threads would carry, with slots placed by their load."""
+    carried = [0.0] * threads
+    for need in needs:
+        heapq.heapreplace(carried, carried[0] + need)
+    return max(carried)
 
 
-def _room(load: Load) -> Iterator[int]:
-    """For each thread, how many slots it could hold, given how heavy its own are."""
-    slots = len(load.slots)
-    usual = (load.demand - sum(slot.demand for slot in load.hot.values())) / max(1, slots - len(load.hot))
-    yield slots
-    for held in filter(None, load.threads):
-        own, capacity = _contenders(load, held)
-        demands = [min(1, slot.demand) for slot in own]
-        # A slot cannot be split, so only the others can make room.
-        kept = max(demands) if len(own) == len(held) else 0
-        spare = max(_CROWDED * capacity, kept + _CRUMBS) - sum(demands)
-        each = usual if spare >= 0 else (sum(demands) - kept) / (len(held) - 1)
-        if each > 0:
-            yield len(held) + math.floor(min(slots, spare / each))
+def threads_for(needs: list[float]) -> int:
+    """The fewest of which the busiest is not overloaded. A slot cannot be split, so some room is lost."""
+    least = max(1, math.ceil(sum(needs) - _CRUMBS))
+    counts = range(least, min(2 * least, len(needs)))
+    return least + bisect.bisect_left(counts, True, key=lambda n: busiest(needs, n) <= 1 + _CRUMBS)
+
+
+def relieves(needs: list[float], old: Size, new: Size) -> bool:
+    return busiest(needs, new.total) < busiest(needs, old.total) - _CRUMBS
 
 
 def _contenders(load: Load, held: list[SlotLoad]) -> tuple[list[SlotLoad], float]:

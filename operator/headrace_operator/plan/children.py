@@ -1,6 +1,7 @@
 """The objects that a StreamApp should own."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from headrace.model.app import StreamApp
 from headrace.model.workload import PodMetadata
@@ -14,13 +15,15 @@ from headrace_operator.kinds import (
     SERVICE,
     STATEFUL_SET,
     STREAM_APP,
+    SURGE_ANNOTATION,
     THREADS_ANNOTATION,
     Json,
     Kind,
 )
-from headrace_operator.observed import CONTAINER_NAME
-from headrace_operator.plan.pod_spec import HTTP_PORT, MANIFEST_FILE, STATE_VOLUME, AppDefaults, pod_spec
+from headrace_operator.observed import CONTAINER_NAME, image_in
+from headrace_operator.plan.pod_spec import HTTP_PORT, MANIFEST_FILE, STATE_VOLUME, AppDefaults, instance_spec
 from headrace_operator.plan.revision import Revision, digest
+from headrace_operator.surge import Surge
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,10 @@ class Children:
     @property
     def config_map_name(self) -> str:
         return f"{self._name}-{self.revision.id}"
+
+    @property
+    def image(self) -> str | None:
+        return image_in(self._pod_spec)
 
     def config_map(self) -> Json:
         # One for each revision: a container that restarts in an old pod must find the old spec.
@@ -58,7 +65,9 @@ class Children:
         }
         return self._child(DISRUPTION_BUDGET, self._name, {"spec": spec})
 
-    def stateful_set(self, replicas: int, threads: int, claim_size: str | None) -> Json:
+    def stateful_set(
+        self, replicas: int, threads: int, claim_size: str | None, surge: Surge | None, discard_claim: bool
+    ) -> Json:
         spec: Json = {
             "serviceName": self._name,
             "replicas": replicas,
@@ -80,8 +89,12 @@ class Children:
                 }
             ]
             # Kafka holds the state, so a volume only saves a restore, and is of no use without its app.
-            spec["persistentVolumeClaimRetentionPolicy"] = {"whenDeleted": "Delete", "whenScaled": "Retain"}
-        return self._child(STATEFUL_SET, self._name, {"spec": spec})
+            spec["persistentVolumeClaimRetentionPolicy"] = {
+                "whenDeleted": "Delete",
+                "whenScaled": "Delete" if discard_claim else "Retain",
+            }
+        annotations = {SURGE_ANNOTATION: surge.encode()} if surge else None
+        return self._child(STATEFUL_SET, self._name, {"spec": spec}, annotations=annotations)
 
     def _pod_template(self, threads: int) -> Json:
         template = self.app.spec.pod_template
@@ -100,8 +113,12 @@ class Children:
                     THREADS_ANNOTATION: str(threads),
                 },
             },
-            "spec": pod_spec(self.app.spec, self.defaults, self.config_map_name),
+            "spec": self._pod_spec,
         }
+
+    @cached_property
+    def _pod_spec(self) -> Json:
+        return instance_spec(self.app, self.defaults, self.config_map_name)
 
     @property
     def _name(self) -> str:
@@ -120,7 +137,14 @@ class Children:
             "app.kubernetes.io/managed-by": FIELD_MANAGER,
         }
 
-    def _child(self, kind: Kind, name: str, content: Json, labels: dict[str, str] | None = None) -> Json:
+    def _child(
+        self,
+        kind: Kind,
+        name: str,
+        content: Json,
+        labels: dict[str, str] | None = None,
+        annotations: dict[str, str] | None = None,
+    ) -> Json:
         owner = {
             "apiVersion": STREAM_APP.api_version,
             "kind": STREAM_APP.name,
@@ -134,6 +158,7 @@ class Children:
             "namespace": self.app.metadata.namespace,
             "labels": self._labels | (labels or {}),
             "ownerReferences": [owner],
+            **({"annotations": annotations} if annotations else {}),
         }
-        metadata["annotations"] = {APPLIED_ANNOTATION: digest([metadata, content])}
+        metadata["annotations"] = {**(annotations or {}), APPLIED_ANNOTATION: digest([metadata, content])}
         return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, **content}

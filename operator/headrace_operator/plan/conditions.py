@@ -12,12 +12,23 @@ from headrace_operator.plan.actions import Event
 from headrace_operator.plan.claims import unfinished_growth
 from headrace_operator.plan.faults import find_fault
 from headrace_operator.plan.planner import Plan
+from headrace_operator.plan.standbys import count_standbys
+from headrace_operator.plan.surge import WAIT_FOR_ROOM
 from headrace_operator.plan.topology_change import state_layouts
 from headrace_operator.plan.totals import Totals, add_up
-from headrace_operator.status import Condition, Status, Summary
+from headrace_operator.status import Condition, Standbys, Status, Summary
 
 IN_PROGRESS = frozenset(
-    {"Starting", "RollingOut", "ScalingIn", "ChangingThreads", "Restoring", "Rebalancing", "Deleting"}
+    {
+        "Starting",
+        "RollingOut",
+        "ScalingIn",
+        "ChangingThreads",
+        "Restoring",
+        "Rebalancing",
+        "HandingOver",
+        "Deleting",
+    }
 )
 AT_REST = frozenset({"Running", "Suspended", "ScaledToZero", "Sleeping"})
 _MAX_MESSAGE_LENGTH = 1000
@@ -37,14 +48,22 @@ def status_for(
     verdicts = {
         "Accepted": _failed(plan.refusal) or _Verdict(True, "Applied", "The spec is valid and applied"),
         "Available": _available(totals),
-        "Ready": _failed(plan.refusal or find_fault(observed, now)) or _progress(observed, plan, totals),
+        "Ready": _failed(plan.refusal or _fault(observed, plan, now)) or _progress(observed, plan, totals),
         **(_scaling(review) if review.decision else {}),
     }
     if observed.claims:
         sized = _Verdict(True, "Sized", "Every claim has the size that spec.storage asks for")
         verdicts["StorageSized"] = _failed(claim_refusal or unfinished_growth(observed)) or sized
-    ready = sum(each.ready and each.draining_since is None for each in observed.instances)
-    app = observed.app
+    app, standbys = observed.app, None
+    if hands_over := any(each.hands_over for each in observed.instances):
+        verdicts["TasksSettled"] = _settled(totals)
+    if each_task := observed.resource["spec"].get("standbys"):
+        standbys = count_standbys(observed.instances, each_task)
+        verdicts["StandbysWarm"] = _standbys_warm(standbys, each_task, plan.size.instances, totals)
+    # An added pod counts only in another's place, or a HorizontalPodAutoscaler would take it for growth.
+    most = plan.surge.ordinal if plan.surge else len(observed.instances)
+    ready = min(most, sum(each.ready and each.draining_since is None for each in observed.instances))
+    own = [each for each in observed.instances if not plan.surge or each.ordinal != plan.surge.ordinal]
     return Status(
         observed_generation=observed.generation,
         conditions=[
@@ -54,12 +73,16 @@ def status_for(
         application_id=app.application_id if isinstance(app, StreamApp) else previous.application_id,
         revision=plan.revision,
         selector=f"{APP_LABEL}={observed.key.name}",
-        instances=len(observed.instances),
+        instances=max(len(own), min(most, len(observed.instances))),
         ready_instances=ready,
-        updated_instances=sum(each.revision == plan.revision for each in observed.instances),
+        updated_instances=sum(each.revision == plan.revision for each in own),
+        surge_pod=_surge_pod(observed, plan),
         threads=totals.threads,
         tasks=totals.tasks,
         running_tasks=totals.running_tasks,
+        parked_tasks=totals.parked_tasks if hands_over else None,
+        moving_slots=totals.moving_slots if hands_over else None,
+        standbys=standbys,
         lag=totals.lag,
         seconds_behind=totals.seconds_behind,
         autoscale=review.decision,
@@ -123,9 +146,62 @@ def _available(totals: Totals) -> _Verdict:
     return _Verdict(False, "TasksNotRunning", f"{totals.running_tasks} of {totals.tasks} tasks are running")
 
 
+def _settled(totals: Totals) -> _Verdict:
+    if totals.parked_tasks:
+        return _Verdict(False, "Parked", f"{totals.parked_tasks} tasks have failed, and will be tried again")
+    if totals.moving_slots:
+        return _Verdict(False, "Moving", f"{totals.moving_slots} slots are on their way to a new owner")
+    if not totals.all_running:
+        return _available(totals)
+    return _Verdict(True, "Settled", "No task is parked or on the move")
+
+
+def _standbys_warm(standbys: Standbys, each_task: int, instances: int, totals: Totals) -> _Verdict:
+    if instances <= each_task:
+        needs = f"spec.standbys of {each_task} needs {each_task + 1} instances"
+        return _Verdict(False, "TooFewInstances", f"{needs}, and the app has {instances}")
+    if standbys.warm < standbys.wanted:
+        return _Verdict(False, "Warming", f"{standbys.warm} of {standbys.wanted} standbys are warm")
+    if not totals.all_running:
+        return _available(totals)
+    return _Verdict(True, "Warm", f"All {standbys.wanted} standbys are warm")
+
+
+def _surge_pod(observed: Observed, plan: Plan) -> str | None:
+    surge = plan.surge
+    if surge and (surge.stage == "wanted" or observed.instance(surge.ordinal)):
+        return observed.pod_name(surge.ordinal)
+    return None
+
+
+def _fault(observed: Observed, plan: Plan, now: datetime) -> Problem | None:
+    fault, surge = find_fault(observed, now), plan.surge
+    if fault is None or surge is None or surge.stage != "wanted":
+        return fault
+    note = f"Pod {observed.pod_name(surge.ordinal)} is added to stand in for pods that are replaced"
+    added = observed.instance(surge.ordinal)
+    if observed.over_quota or (added and added.unschedulable_since):
+        note += (
+            f". With no room for it in {WAIT_FOR_ROOM.seconds // 60} minutes, they are replaced without it"
+        )
+    return Problem(fault.reason, f"{fault.message.rstrip('.')}. {note}")
+
+
+def _rolling(observed: Observed, plan: Plan, stale: list[Instance]) -> str:
+    message = f"Not yet on revision {plan.revision}: {_names(stale)}"
+    if draining := [each for each in stale if each.draining_since]:
+        return f"{message}. Draining {_names(draining)}"
+    if plan.surge and plan.surge.stage == "wanted":
+        added = observed.instance(plan.surge.ordinal)
+        if added is None or not added.ready:
+            return f"{message}. Waiting for the added pod {_surge_pod(observed, plan)} to be ready"
+    return message
+
+
 def _progress(observed: Observed, plan: Plan, totals: Totals) -> _Verdict:
     instances, size = observed.instances, plan.size
-    if surplus := [each for each in instances if each.ordinal >= size.instances]:
+    added = _surge_pod(observed, plan)
+    if surplus := [each for each in instances if each.ordinal >= size.instances and each.name != added]:
         return _Verdict(False, "ScalingIn", f"Stopping {_names(surplus)}")
     if size.instances == 0:
         if observed.resource["spec"].get("suspend"):
@@ -134,11 +210,17 @@ def _progress(observed: Observed, plan: Plan, totals: Totals) -> _Verdict:
             return _Verdict(True, "Sleeping", decision.message)
         return _Verdict(False, "ScaledToZero", "No instance is wanted")
     if stale := [each for each in instances if each.revision != plan.revision]:
-        return _Verdict(False, "RollingOut", f"Not yet on revision {plan.revision}: {_names(stale)}")
+        return _Verdict(False, "RollingOut", _rolling(observed, plan, stale))
+    if plan.surge and added:
+        doing = "stands in for pods that are replaced" if plan.surge.stage == "wanted" else "is being removed"
+        return _Verdict(False, "HandingOver", f"The added pod {added} {doing}")
     if totals.restoring_tasks:
         left = f"{totals.restore_remaining} records to go"
         return _Verdict(False, "Restoring", f"{totals.restoring_tasks} tasks are restoring, with {left}")
     if (ready := sum(each.ready for each in instances)) < size.instances:
+        if totals.warming_tasks:
+            warming = f"{totals.warming_tasks} tasks move once their stores have been copied"
+            return _Verdict(False, "Restoring", warming)
         return _Verdict(False, "Starting", f"{ready} of {size.instances} instances are ready")
     if changing := [each for each in instances if not _runs_threads(each, size.threads)]:
         return _Verdict(False, "ChangingThreads", f"Not yet at {size.threads} threads: {_names(changing)}")

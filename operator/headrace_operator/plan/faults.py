@@ -19,14 +19,15 @@ def find_fault(observed: Observed, now: datetime) -> Problem | None:
     for instance in observed.instances:
         if instance.terminating:
             continue
-        if fault := _reported_fault(instance) or _pod_fault(instance) or _silence(instance, now):
+        if fault := fault_of(instance) or _silence(instance, now):
             return Problem(fault.reason, f"{instance.name}: {fault.message}")
     return None
 
 
-def _reported_fault(instance: Instance) -> Problem | None:
-    threads = instance.report.threads if instance.report else ()
-    return next((thread.problem for thread in threads if thread.problem), None)
+def fault_of(instance: Instance) -> Problem | None:
+    return next((thread.problem for thread in instance.threads if thread.problem), None) or _pod_fault(
+        instance
+    )
 
 
 def _pod_fault(instance: Instance) -> Problem | None:

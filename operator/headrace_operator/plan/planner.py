@@ -1,22 +1,33 @@
 """Puts the parts of a plan in order."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from headrace.model.report import Problem
 from headrace_operator.kinds import CONFIG_MAP, DISRUPTION_BUDGET, SERVICE, STATEFUL_SET
-from headrace_operator.observed import Observed, revision_of
+from headrace_operator.observed import Instance, Observed, revision_of
 from headrace_operator.plan.actions import Action, Event
 from headrace_operator.plan.children import Children
 from headrace_operator.plan.claims import template_size
 from headrace_operator.plan.deletion import keep_finalizer
 from headrace_operator.plan.drift import converge, name_conflict
+from headrace_operator.plan.placement import tell_zones
 from headrace_operator.plan.pod_spec import AppDefaults
 from headrace_operator.plan.revision import revision_for
-from headrace_operator.plan.rollout import delete_unused_config_maps, replace_stale_pods
+from headrace_operator.plan.rollout import delete_unused_config_maps, plan_rollout
 from headrace_operator.plan.scaling import applied_size, replicas_for, set_threads, wanted_size
+from headrace_operator.plan.surge import (
+    awaiting_successor,
+    discards_claim,
+    make_room,
+    plan_surge,
+    surge_event,
+    with_surge,
+)
 from headrace_operator.plan.topology_change import incompatibility
 from headrace_operator.size import Size
+from headrace_operator.surge import Surge
 
 
 @dataclass(frozen=True)
@@ -24,9 +35,13 @@ class Plan:
     actions: list[Action]
     """To be carried out in order, stopping at the first that fails."""
     size: Size
+    """Without the pod of a surge."""
     revision: str | None
     refusal: Problem | None = None
     """Why the spec cannot be applied. Size and revision are then those that still hold."""
+    surge: Surge | None = None
+    awaiting_successor: Sequence[Instance] = ()
+    """The pods that stop, and are to be told that another is on its way."""
 
 
 def plan(observed: Observed, defaults: AppDefaults, now: datetime) -> Plan:
@@ -44,29 +59,46 @@ def plan(observed: Observed, defaults: AppDefaults, now: datetime) -> Plan:
         return hold(observed, refusal, now)
 
     size = wanted_size(app.spec, observed.status.autoscale)
-    replicas = replicas_for(observed, size, now)
-    stateful_set = children.stateful_set(replicas, size.threads, template_size(observed))
-    resize = converge(STATEFUL_SET, stateful_set, observed.stateful_set)
-    if resize and resize[-1].event is None and replicas != observed.replicas:
-        scaled = Event("Scaled", f"Changed the instances from {observed.replicas} to {replicas}")
-        resize[-1] = replace(resize[-1], event=scaled)
+    surge = plan_surge(observed, revision.id, children.image, size, now)
+    pods = with_surge(size, surge)
+    rollout = plan_rollout(observed, revision.id, pods, now)
     actions = [
         *keep_finalizer(observed),
         *converge(CONFIG_MAP, children.config_map(), config_map),
         *converge(SERVICE, children.service(), observed.service),
         *converge(DISRUPTION_BUDGET, children.disruption_budget(), observed.disruption_budget),
         # Before any pod is touched, so that a template which the API server refuses disturbs none.
-        *resize,
-        *set_threads(observed, size, now),
-        *replace_stale_pods(observed, revision.id, size, now),
+        *_resize(observed, children, pods, surge, now),
+        *set_threads(observed, pods, now, rollout.drain),
+        *tell_zones(observed),
+        *rollout.replacements,
+        *make_room(observed, surge, now),
         *delete_unused_config_maps(observed, revision.id),
     ]
-    return Plan(actions, size, revision.id)
+    return Plan(actions, size, revision.id, None, surge, awaiting_successor(observed, pods, surge, now))
+
+
+def _resize(
+    observed: Observed, children: Children, pods: Size, surge: Surge | None, now: datetime
+) -> list[Action]:
+    replicas = replicas_for(observed, pods, now)
+    stateful_set = children.stateful_set(
+        replicas, pods.threads, template_size(observed), surge, discards_claim(observed, surge, replicas)
+    )
+    actions = converge(STATEFUL_SET, stateful_set, observed.stateful_set)
+    event = surge_event(observed, surge, replicas)
+    if event is None and replicas != observed.replicas:
+        event = Event("Scaled", f"Changed the instances from {observed.replicas} to {replicas}")
+    if actions and actions[-1].event is None:
+        actions[-1] = replace(actions[-1], event=event)
+    return actions
 
 
 def hold(observed: Observed, refusal: Problem, now: datetime) -> Plan:
     """Leave the pods as they are, but for one caught mid-drain, which would otherwise idle for good."""
-    size = applied_size(observed)
-    caught = [each for each in observed.instances if each.draining_since and each.ordinal < size.instances]
-    actions = set_threads(replace(observed, instances=tuple(caught)), size, now)
-    return Plan(actions, size, revision_of(observed.template), refusal)
+    size, surge = applied_size(observed), observed.surge
+    pods = Size(observed.replicas, size.threads)
+    caught = [each for each in observed.instances if each.draining_since and each.ordinal < pods.instances]
+    actions = set_threads(replace(observed, instances=tuple(caught)), pods, now)
+    waiting = awaiting_successor(observed, pods, surge, now)
+    return Plan(actions, size, revision_of(observed.template), refusal, surge, waiting)

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from headrace.model.app import StreamAppSpec
+from headrace.model.app import StreamApp, StreamAppSpec
 from headrace.model.credentials import SECRETS_DIR, credentials_in
-from headrace_operator.kinds import THREADS_ANNOTATION, Json
+from headrace_operator.kinds import THREADS_ANNOTATION, ZONE_ANNOTATION, Json
 from headrace_operator.observed import CONTAINER_NAME
 from headrace_operator.plan.overlay import overlay
+from headrace_operator.plan.placement import spreading
 
 HTTP_PORT = 8080
 MANIFEST_FILE = "streamapp.json"
@@ -15,6 +16,12 @@ _USER = 65532
 MANIFEST_DIR = "/etc/headrace/app"
 _POD_INFO_DIR = "/etc/headrace/pod"
 _STATE_DIR = "/var/lib/headrace"
+# A pod exits as soon as it has handed over, so only one with much state takes this long.
+_GRACE_SECONDS = 300
+_KUBERNETES_GRACE_SECONDS = 30
+# For the last commit, and for leaving the group.
+_STOP_SECONDS = 15
+_UNHEALTHY_GRACE_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -26,17 +33,61 @@ class AppDefaults:
 
 
 def pod_spec(spec: StreamAppSpec, defaults: AppDefaults, config_map: str) -> Json:
-    threads_field = {"fieldPath": f"metadata.annotations['{THREADS_ANNOTATION}']"}
+    """What a revision's id is a hash of. A change to it makes an upgrade of the operator roll every app."""
+    return dict(overlay(_generated(spec, defaults, config_map), _template(spec)))
+
+
+def instance_spec(app: StreamApp, defaults: AppDefaults, config_map: str) -> Json:
+    """The same, with settings that are not worth a restart. A pod gets them when it is next replaced."""
+    generated, template = _generated(app.spec, defaults, config_map), _template(app.spec)
+    grace = template.get("terminationGracePeriodSeconds", _GRACE_SECONDS)
+    grace = grace if isinstance(grace, int) else _KUBERNETES_GRACE_SECONDS
+    # An older image would refuse a flag that it does not know.
+    env: list[Json] = [
+        {"name": "HEADRACE_NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}},
+        {"name": "HEADRACE_ZONE_FILE", "value": f"{_POD_INFO_DIR}/zone"},
+    ]
+    if (hand_over := max(grace - _STOP_SECONDS, grace // 2)) > 0:
+        env.append({"name": "HEADRACE_HAND_OVER_WITHIN", "value": f"{hand_over}s"})
+    given = {each.name for each in app.spec.env or ()}
+    container = {
+        "name": CONTAINER_NAME,
+        "env": [each for each in env if each["name"] not in given],
+        # A pod that hangs hands nothing over.
+        "livenessProbe": {"terminationGracePeriodSeconds": max(1, min(grace, _UNHEALTHY_GRACE_SECONDS))},
+    }
+    settings = {
+        "terminationGracePeriodSeconds": _GRACE_SECONDS,
+        "containers": [container],
+        "volumes": [_pod_info(threads=THREADS_ANNOTATION, zone=ZONE_ANNOTATION)],
+        **spreading(app.metadata.name, template),
+    }
+    return dict(overlay(overlay(generated, settings), template))
+
+
+def _template(spec: StreamAppSpec) -> Json:
+    return (spec.pod_template and spec.pod_template.spec) or {}
+
+
+def _pod_info(**annotations: str) -> Json:
+    items = [
+        {"path": file, "fieldRef": {"fieldPath": f"metadata.annotations['{annotation}']"}}
+        for file, annotation in annotations.items()
+    ]
+    return {"name": "pod-info", "downwardAPI": {"items": items}}
+
+
+def _generated(spec: StreamAppSpec, defaults: AppDefaults, config_map: str) -> Json:
     volumes: list[Json] = [
         {"name": "manifest", "configMap": {"name": config_map}},
-        {"name": "pod-info", "downwardAPI": {"items": [{"path": "threads", "fieldRef": threads_field}]}},
+        _pod_info(threads=THREADS_ANNOTATION),
         {"name": "tmp", "emptyDir": {}},
     ]
     if spec.storage is None:
         volumes.append({"name": STATE_VOLUME, "emptyDir": {}})
     if secrets := _secrets(spec):
         volumes.append({"name": "secrets", "projected": {"sources": secrets}})
-    generated = {
+    return {
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
         "terminationGracePeriodSeconds": 60,
@@ -51,7 +102,6 @@ def pod_spec(spec: StreamAppSpec, defaults: AppDefaults, config_map: str) -> Jso
         "containers": [_container(spec, defaults)],
         "volumes": volumes,
     }
-    return dict(overlay(generated, (spec.pod_template and spec.pod_template.spec) or {}))
 
 
 def _container(spec: StreamAppSpec, defaults: AppDefaults) -> Json:

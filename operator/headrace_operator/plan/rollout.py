@@ -1,29 +1,80 @@
-"""Replaces the pods of old revisions, one at a time, and stops at a new pod that is not healthy."""
+"""Drains and replaces the pods of old revisions, one at a time, and stops at an unhealthy new pod."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from headrace_operator.kinds import CONFIG_MAP, POD
 from headrace_operator.observed import Instance, Observed, revision_of
 from headrace_operator.plan.actions import Action, Delete, Event
+from headrace_operator.plan.faults import fault_of
+from headrace_operator.plan.scaling import may_stop
 from headrace_operator.size import Size
 
 # A revision that fails on its first records is ready for a moment before it does.
 MIN_READY = timedelta(seconds=5)
 
 
-def replace_stale_pods(observed: Observed, revision: str, size: Size, now: datetime) -> list[Action]:
-    if revision_of(observed.template) != revision or not observed.template_in_effect:
-        return []
+class Rollout(NamedTuple):
+    drain: list[str]
+    """The pods that should run no threads. The drain of any other is called off."""
+    replacements: list[Action]
+
+
+class _Step(NamedTuple):
+    drain: Sequence[Instance] = ()
+    replace: Sequence[Instance] = ()
+
+
+def plan_rollout(observed: Observed, revision: str, size: Size, now: datetime) -> Rollout:
+    """`size` includes a pod that is added for the rollout."""
     stale = [
         instance
         for instance in observed.instances
         if instance.revision != revision and instance.ordinal < size.instances and not instance.terminating
     ]
-    if down := [instance for instance in stale if _is_down(instance)]:
-        return [_replace(instance, revision) for instance in down]
-    if not stale or not _can_spare_a_pod(observed, revision, size, now):
-        return []
-    return [_replace(min(stale, key=lambda instance: (instance.ready, -instance.ordinal)), revision)]
+    step = _all_at_once(observed, stale, revision, now) or _one_at_a_time(
+        observed, stale, revision, size, now
+    )
+    if revision_of(observed.template) != revision or not observed.template_in_effect:
+        return Rollout([each.name for each in step.drain if each.draining_since], [])
+    down = [instance for instance in stale if _is_down(instance)]
+    drain = [each.name for each in step.drain if each.draining_since or not down]
+    return Rollout(drain, [_replace(instance, revision) for instance in down or step.replace])
+
+
+def _all_at_once(observed: Observed, stale: list[Instance], revision: str, now: datetime) -> _Step | None:
+    """New threads run nothing until the last of the old runtime has left, so those leave together.
+
+    No fault calls this off: an old thread cannot start again once a new one has.
+    """
+    old = [each for each in stale if each.has_old_runtime]
+    new = [each for each in observed.instances if each.revision == revision and each.hands_over]
+    warm = any(
+        each.ready and (each.works or any(t.awaits_older_threads for t in each.threads)) for each in new
+    )
+    if not old or not (warm or (new and any(each.draining_since for each in old))):
+        return None
+    return _Step(old, old if all(may_stop(each, None, now) for each in old) else ())
+
+
+def _one_at_a_time(
+    observed: Observed, stale: list[Instance], revision: str, size: Size, now: datetime
+) -> _Step:
+    staying = [instance.ordinal for instance in observed.instances if not instance.terminating]
+    if not stale or staying != list(range(size.instances)):
+        return _Step()
+    current = [each for each in observed.instances if each.revision == revision]
+    healthy = all(each.ready_since is not None and now - each.ready_since >= MIN_READY for each in current)
+    pod = min(stale, key=lambda each: (each.draining_since is None, each.ready, -each.ordinal))
+    if pod.draining_since:
+        # Being unready is no reason to call it off: a pod may be so while it warms the tasks that it takes.
+        if any(not each.running or fault_of(each) for each in current):
+            return _Step()
+        return _Step([pod], [pod] if healthy and may_stop(pod, observed.progress_at, now) else ())
+    if not healthy:
+        return _Step()
+    return _Step(drain=[pod]) if pod.hands_over and pod.works and size.instances > 1 else _Step(replace=[pod])
 
 
 def _is_down(instance: Instance) -> bool:
@@ -34,15 +85,6 @@ def _is_down(instance: Instance) -> bool:
     waiting = instance.container_status.get("state", {}).get("waiting", {})
     phase: str | None = instance.pod["status"].get("phase")
     return phase == "Pending" or waiting.get("reason") == "CrashLoopBackOff"
-
-
-def _can_spare_a_pod(observed: Observed, revision: str, size: Size, now: datetime) -> bool:
-    staying = [instance.ordinal for instance in observed.instances if not instance.terminating]
-    return staying == list(range(size.instances)) and all(
-        instance.ready_since is not None and now - instance.ready_since >= MIN_READY
-        for instance in observed.instances
-        if instance.revision == revision
-    )
 
 
 def _replace(instance: Instance, revision: str) -> Delete:

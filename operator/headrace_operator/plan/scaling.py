@@ -1,9 +1,10 @@
 """Brings pods and threads to the wanted size.
 
-A pod that is merely stopped keeps its place in the group, and its tasks would wait out failoverTimeout.
-So a surplus pod is first drained: told to run no threads, which makes it commit and leave the group.
+A pod is drained before it stops: told to run no threads, which makes it hand over its tasks and leave the
+group. Unlike a pod that is deleted, it may take as long as that needs, and can be called back.
 """
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from headrace.model.app import StreamAppSpec
@@ -27,48 +28,55 @@ def wanted_size(spec: StreamAppSpec, decision: Decision | None) -> Size:
 def applied_size(observed: Observed) -> Size:
     """The size that the StatefulSet has, which is what holds while the spec cannot be applied."""
     threads = annotations_of(observed.template).get(THREADS_ANNOTATION, "")
-    return Size(observed.replicas, int(threads) if threads.isdecimal() else 1)
+    instances = min(observed.replicas, observed.surge.ordinal) if observed.surge else observed.replicas
+    return Size(instances, int(threads) if threads.isdecimal() else 1)
 
 
 def replicas_for(observed: Observed, size: Size, now: datetime) -> int:
     """The StatefulSet keeps a surplus pod until it has drained."""
+    # When every pod stops, there is no hand-over to wait for.
+    progress_at = observed.progress_at if size.instances else None
     draining = [
         instance.ordinal + 1
         for instance in observed.instances
-        if size.instances <= instance.ordinal < observed.replicas and not _may_stop(instance, now)
+        if size.instances <= instance.ordinal < observed.replicas and not may_stop(instance, progress_at, now)
     ]
     return max([size.instances, *draining])
 
 
-def _may_stop(instance: Instance, now: datetime) -> bool:
+def may_stop(instance: Instance, progress_at: datetime | None, now: datetime) -> bool:
+    """Whether its drain is over, or has stood still for too long."""
     if instance.terminating or not instance.running:
         return True
     if instance.draining_since is None:
         return False
     report = instance.report
     has_left = report is not None and report.wanted_threads == 0 and not report.threads
-    return has_left or now - instance.draining_since >= DRAIN_TIMEOUT
+    still_since = instance.draining_since
+    if progress_at and not instance.has_old_runtime:
+        still_since = max(still_since, progress_at)
+    return has_left or now - still_since >= DRAIN_TIMEOUT
 
 
-def set_threads(observed: Observed, size: Size, now: datetime) -> list[Action]:
-    """Give every pod its thread count. This also undoes the drain of a scale-in that was called off."""
+def set_threads(observed: Observed, size: Size, now: datetime, drain: Collection[str] = ()) -> list[Action]:
+    """Drain the surplus pods and those named, and give all others their count, which ends a drain."""
     actions: list[Action] = []
     for instance in observed.instances:
-        surplus = instance.ordinal >= size.instances
-        threads = "0" if surplus else str(size.threads)
+        outgoing = instance.ordinal >= size.instances or instance.name in drain
+        threads = "0" if outgoing else str(size.threads)
         draining = instance.draining_since is not None
         if instance.terminating:
             continue
-        if (instance.threads_annotation, draining) == (threads, surplus):
+        if (instance.threads_annotation, draining) == (threads, outgoing):
             actions += _remind(instance, now)
             continue
-        if not surplus and not draining and _is_needed_meanwhile(instance, observed, size):
+        if not outgoing and not draining and _is_needed_meanwhile(instance, observed, size):
             continue
         annotations = {
             THREADS_ANNOTATION: threads,
-            DRAINING_SINCE_ANNOTATION: now.isoformat() if surplus else None,
+            DRAINING_SINCE_ANNOTATION: now.isoformat() if outgoing else None,
         }
-        if surplus:
+        if outgoing:
             event = Event("Draining", f"Pod {instance.name} is handing over its tasks before it stops")
         else:
             change = f"from {instance.threads_annotation} to {threads}"

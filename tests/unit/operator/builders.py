@@ -109,7 +109,14 @@ def pod(
     task_state="running",
     total_tasks=2,
     lag=0,
+    version=2,
+    idle=False,
+    image=DEFAULTS.image,
+    age=600,
+    unschedulable_for=None,
+    **thread_fields,
 ):
+    waiting = "ContainerCreating" if unschedulable_for is not None else waiting
     annotations = {THREADS_ANNOTATION: str(threads if annotation is None else annotation)}
     if draining_for is not None:
         annotations[DRAINING_SINCE_ANNOTATION] = ago(draining_for)
@@ -117,6 +124,7 @@ def pod(
     metadata = {
         "name": name,
         "uid": f"{name}-uid",
+        "creationTimestamp": ago(age),
         "labels": {REVISION_LABEL: revision},
         "annotations": annotations,
         **({"deletionTimestamp": ago(0)} if terminating else {}),
@@ -128,13 +136,23 @@ def pod(
         "conditions": [{"type": "Ready", "status": str(ready), "lastTransitionTime": ago(ready_for)}],
         "containerStatuses": [{"name": "headrace", "image": "app:1", "containerID": name, "state": state}],
     }
-    tasks = [TaskReport(f"0_{ordinal}", task_state, lag)]
+    spec = {"nodeName": f"node-{ordinal}", "containers": [{"name": "headrace", "image": image}]}
+    if unschedulable_for is not None:
+        spec["nodeName"] = None
+        unfit = {
+            "reason": "Unschedulable",
+            "message": "no room.",
+            "lastTransitionTime": ago(unschedulable_for),
+        }
+        status["conditions"].append({"type": "PodScheduled", "status": "False", **unfit})
+    tasks = [] if idle or problem else [TaskReport(f"0_{ordinal}", task_state, lag)]
+    state = "waiting" if problem else task_state
     reports = [
-        ThreadReport(n, "waiting" if problem else task_state, [] if n else tasks, total_tasks, problem)
+        ThreadReport(n, state, [] if n else tasks, total_tasks, problem, **thread_fields)
         for n in range(threads)
     ]
-    report = None if waiting else InstanceReport(name, ready, threads, reports)
-    return Instance({"metadata": metadata, "status": status}, report)
+    report = None if waiting else InstanceReport(name, ready, threads, reports, version)
+    return Instance({"metadata": metadata, "spec": spec, "status": status}, report)
 
 
 def ago(seconds):
@@ -156,6 +174,19 @@ def applied_stateful_set(observed):
 
 def deleted(observed, kind=POD):
     return [a.name for a in planned(observed).actions if isinstance(a, Delete) and a.kind == kind]
+
+
+def drained(observed):
+    """The pods whose drain starts."""
+    return [name for name, change in annotated(observed).items() if change.get(THREADS_ANNOTATION) == "0"]
+
+
+def called_back(observed):
+    """The pods whose drain is called off."""
+    draining = [each.name for each in observed.instances if each.draining_since]
+    return [
+        name for name in draining if annotated(observed).get(name, {}).get(THREADS_ANNOTATION, "0") != "0"
+    ]
 
 
 def annotated(observed):

@@ -41,6 +41,7 @@ def reviewed(observed):
         (pod(1, "old"), "RollingOut"),
         (pod(1, CURRENT, task_state="restoring"), "Restoring"),
         (pod(1, CURRENT, waiting="ContainerCreating"), "Rebalancing"),
+        (pod(1, CURRENT, moving_slots=1), "Moving"),
         (pod(1, CURRENT, lag=None), "NoData"),
         (pod(1, CURRENT, problem=Problem("KafkaUnreachable", "")), "NoData"),
     ],

@@ -41,6 +41,13 @@ def test_one_step_reaches_a_size_that_divides_the_partitions_with_threads_first(
     assert "A busy thread handles 500/s" in app.decisions[0].message
 
 
+def test_uneven_partitions_get_a_count_that_does_not_divide_them():
+    app = Scaled(weights=[8] * 4 + [1] * 8, threads=12)
+    app.control = Headrace(app.model, instances={"max": 12}, threads={"max": 1})
+    assert app.run(1750, 1800) == [("ScaledDown", 5, 1)]
+    assert app.model.seconds_behind == 0
+
+
 def test_a_burst_that_will_be_gone_in_time_changes_nothing():
     app = Scaled()
     assert app.run(250, 60) + app.run(1000, 3) + app.run(250, 300) == []

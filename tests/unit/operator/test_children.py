@@ -7,13 +7,14 @@ from hypothesis import strategies as st
 
 from headrace.model.kubectl_yaml import read_documents
 from headrace.model.manifest import parse_app
-from headrace_operator.kinds import APP_LABEL, SERVICE, THREADS_ANNOTATION
+from headrace_operator.kinds import APP_LABEL, SERVICE, THREADS_ANNOTATION, ZONE_ANNOTATION, ZONE_LABEL
 from headrace_operator.plan.actions import Apply, Patch
 from headrace_operator.plan.pod_spec import AppDefaults
 from headrace_operator.plan.revision import revision_for
 from tests.unit.operator.builders import (
     DEFAULTS,
     TOPOLOGY,
+    annotated,
     applied_stateful_set,
     edited,
     new_app,
@@ -21,6 +22,9 @@ from tests.unit.operator.builders import (
     revision,
     running_app,
 )
+
+GRACE = "terminationGracePeriodSeconds"
+SETTINGS = ["HEADRACE_NODE", "HEADRACE_ZONE_FILE", "HEADRACE_HAND_OVER_WITHIN"]
 
 
 def test_a_new_app_gets_four_children_that_it_owns():
@@ -52,6 +56,31 @@ def test_size_and_spelt_out_defaults_keep_the_revision(change):
 )
 def test_anything_else_makes_a_new_revision(change):
     assert revision(new_app(**change)) != revision(new_app())
+
+
+@pytest.mark.parametrize(
+    ("spec", "released"),
+    [
+        ({}, "084eb3dde4"),
+        (
+            {
+                "image": "mine:1",
+                "storage": {"size": "1Gi"},
+                "env": [{"name": "A", "value": "1"}],
+                "resources": {"limits": {"cpu": 2}},
+            },
+            "581a5840cf",
+        ),
+        ({"queries": {"token": {"secret": "s"}}}, "c9f969dad7"),
+        (
+            {"podTemplate": {"spec": {"terminationGracePeriodSeconds": 90, "nodeSelector": {"disk": "ssd"}}}},
+            "f871129590",
+        ),
+    ],
+)
+def test_a_new_operator_alone_restarts_no_pod(spec, released):
+    """The ids are those that the operator of commit 6fab02c computes."""
+    assert revision(new_app(**spec)) == released
 
 
 def test_a_new_default_image_rolls_only_the_apps_that_use_it():
@@ -91,7 +120,7 @@ def test_pod_template_merges_by_name_and_cannot_take_the_operators_keys():
     assert pod["spec"]["securityContext"]["runAsNonRoot"]
     assert sidecar == {"name": "sidecar", "image": "proxy:1"}
     assert [mount["name"] for mount in app["volumeMounts"]][-2:] == ["tmp", "certs"]
-    assert [variable["name"] for variable in app["env"]] == ["POD_NAME", "A"]
+    assert [variable["name"] for variable in app["env"]] == ["POD_NAME", "A", *SETTINGS]
     assert app["resources"] == {"requests": {"cpu": "0.5"}}
     assert {"name": "tmp", "emptyDir": {"medium": "Memory"}} in pod["spec"]["volumes"]
 
@@ -100,6 +129,60 @@ def test_pod_template_merges_by_name_and_cannot_take_the_operators_keys():
 def test_a_malformed_pod_template_is_left_for_the_api_server_to_explain(containers):
     pod = applied_stateful_set(new_app(podTemplate={"spec": {"containers": containers}}))["template"]["spec"]
     assert containers in (pod["containers"], list(pod["containers"])[1:])
+
+
+def pod_of(**spec):
+    return applied_stateful_set(new_app(**spec))["template"]["spec"]
+
+
+def variables(pod):
+    return {each["name"]: each.get("value") or each["valueFrom"] for each in pod["containers"][0]["env"]}
+
+
+@pytest.mark.parametrize(
+    ("given", "grace", "hand_over"),
+    [
+        ({}, 300, "285s"),
+        ({GRACE: 3600}, 3600, "3585s"),
+        ({GRACE: 10}, 10, "5s"),
+        ({GRACE: None}, None, "15s"),
+        ({GRACE: 0}, 0, None),
+    ],
+)
+def test_a_pod_has_most_of_its_grace_period_to_hand_over(given, grace, hand_over):
+    pod = pod_of(podTemplate={"spec": given})
+    assert (pod.get(GRACE), variables(pod).get("HEADRACE_HAND_OVER_WITHIN")) == (grace, hand_over)
+
+
+def test_a_users_variable_outranks_the_operators():
+    assert variables(pod_of(env=[{"name": "HEADRACE_NODE", "value": "rack-1"}]))["HEADRACE_NODE"] == "rack-1"
+
+
+def test_pods_prefer_other_nodes_and_zones_unless_the_template_has_its_own_rules():
+    def affinity(**given):
+        return pod_of(podTemplate={"spec": given}).get("affinity", {})
+
+    [(rule, terms)] = affinity(affinity={"nodeAffinity": {}})["podAntiAffinity"].items()
+    assert rule.startswith("preferred")
+    assert [term["podAffinityTerm"]["topologyKey"] for term in terms] == [
+        "kubernetes.io/hostname",
+        ZONE_LABEL,
+    ]
+    assert affinity(topologySpreadConstraints=[]) == {}
+    assert affinity(affinity={"podAntiAffinity": {}}) == {"podAntiAffinity": {}}
+
+
+def test_a_pod_is_told_its_zone_once_through_the_file_that_it_reads():
+    observed = copy.deepcopy(replace(running_app(standbys=1), zones={"node-1": "east"}))
+    assert annotated(observed) == {"app-1": {ZONE_ANNOTATION: "east"}}
+    observed.instances[1].pod["metadata"]["annotations"][ZONE_ANNOTATION] = "east"
+    assert annotated(observed) == {}
+
+    pod = pod_of()
+    directory, _, file = variables(pod)["HEADRACE_ZONE_FILE"].rpartition("/")
+    [name] = [each["name"] for each in pod["containers"][0]["volumeMounts"] if each["mountPath"] == directory]
+    [items] = [each["downwardAPI"]["items"] for each in pod["volumes"] if each["name"] == name]
+    assert {"path": file, "fieldRef": {"fieldPath": f"metadata.annotations['{ZONE_ANNOTATION}']"}} in items
 
 
 def test_storage_replaces_the_empty_dir():

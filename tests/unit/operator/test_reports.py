@@ -36,6 +36,26 @@ def answer(report, padding=0):
     return web.Response(body=msgspec.json.encode(report) + b" " * padding)
 
 
+@pytest.mark.parametrize("status", [204, 302, 404])
+def test_a_pod_is_told_of_its_successor_once_whatever_it_answers(status):
+    heard = []
+
+    async def successor(request):
+        heard.append(request.method)
+        return web.Response(status=status, headers={"Location": "/successor"})
+
+    async def run():
+        app = web.Application()
+        app.router.add_route("*", "/successor", successor)
+        async with TestServer(app) as server, aiohttp.ClientSession() as session:
+            stopping = pod(0, "revision", terminating=True)
+            stopping.pod["status"]["podIP"] = server.host
+            await Reports(session, server.port).announce_successor(stopping)
+
+    asyncio.run(run())
+    assert heard == ["POST"]
+
+
 def test_one_slow_answer_keeps_the_last_report():
     assert collect(answer(REPORT), None) == [REPORT, REPORT]
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from headrace_operator.kinds import DRAINING_SINCE_ANNOTATION, REMINDED_AT_ANNOTATION, THREADS_ANNOTATION
@@ -62,6 +64,17 @@ def test_a_pod_that_has_not_heard_its_count_is_reminded_once_in_a_while_and_wait
 )
 def test_a_surplus_pod_stops(surplus):
     assert applied_stateful_set(with_pods(SCALED_IN, pod(0, CURRENT), surplus))["replicas"] == 1
+
+
+def test_progress_prolongs_a_drain_unless_there_is_nothing_to_hand_over():
+    def replicas(observed, **traits):
+        slow = [pod(n, CURRENT, annotation=0, draining_for=600, **traits) for n in (0, 1)]
+        change = applied_stateful_set(replace(with_pods(observed, *slow), progress_at=NOW))
+        return change["replicas"] if change else 2
+
+    assert replicas(SCALED_IN) == 2
+    assert replicas(SCALED_IN, version=1) == 1
+    assert replicas(edited(APP, suspend=True)) == 0
 
 
 def test_a_drained_pod_below_one_that_is_not_keeps_both():

@@ -1,4 +1,4 @@
-"""One screen: the app's trends and problems, then its instances, topics, stores and steps."""
+"""One screen: the app's trends and problems, then its instances, copies, topics, stores and steps."""
 
 import time
 from collections import defaultdict, deque
@@ -31,6 +31,10 @@ def _total(name: str, unit: Callable[[float], str] = number) -> Measure:
     return lambda figures: figures.total(name), unit
 
 
+def _in_state(name: str, state: str) -> Measure:
+    return lambda figures: figures.where(state=state).total(name), number
+
+
 _IN, _OUT = _rate("records_consumed"), _rate("records_produced")
 _LAG: Measure = (Figures.lag, number)
 _BEHIND: Measure = (Figures.seconds_behind, duration)
@@ -59,6 +63,14 @@ _OF_INSTANCES = {
     "ABORTS": _total("aborts_total"),
     "REBAL": _total("rebalances_total"),
     "RESTARTS": _total("thread_restarts_total"),
+}
+_OF_PLACEMENT = {
+    "WARM": _in_state("standby_tasks", "warm"),
+    "COLD": _in_state("standby_tasks", "cold"),
+    "STANDBY LAG": _total("standby_lag_records"),
+    "STANDBY DISK": _total("standby_disk_bytes", size),
+    "INCOMING": _total("incoming_tasks"),
+    "PARKED": _in_state("tasks", "parked"),
 }
 _OF_TOPICS: dict[str, Measure] = {
     "IN/s": _IN,
@@ -121,6 +133,10 @@ class View:
     def _tables(self, app: Figures) -> Iterator[Table]:
         instances = {(each.instance, _state(each)): Figures([each]) for each in self._readings}
         yield _table(("INSTANCE", "STATE"), instances, _OF_INSTANCES)
+        if any(find(app) for find, _ in _OF_PLACEMENT.values()):
+            yield _table(
+                ("INSTANCE",), {(each.instance,): Figures([each]) for each in self._readings}, _OF_PLACEMENT
+            )
         topics = app.subjects("topic", "records_consumed_total", "records_produced_total")
         yield _table(("TOPIC",), {(topic,): app.where(topic=topic) for topic in topics}, _OF_TOPICS)
         stores = app.subjects("store", "store_size_bytes")
