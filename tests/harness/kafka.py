@@ -48,6 +48,8 @@ _CLIENT_TIMEOUT = 60
 
 # Below the ephemeral range, so no outgoing connection takes the port of a broker that is down.
 _PORTS = range(20000, 32000)
+# A port looks free until its server has started, so none is given out twice.
+_ports_given: set[int] = set()
 
 Record = tuple[bytes | None, bytes | None] | tuple[bytes | None, bytes | None, int]
 Isolation = Literal["read_committed", "read_uncommitted"]
@@ -229,12 +231,15 @@ class KafkaCluster:
     def broker_pid(self, broker: int) -> int:
         return self._servers[broker].pid
 
-    def start_broker(self, broker: int) -> None:
-        if broker in self._servers:
-            raise ValueError(f"Broker {broker} is already running")
-        self._launch(broker)
-        self._wait_until_started(broker)
-        self._wait_until_listed(broker)
+    def start_broker(self, *brokers: int) -> None:
+        """Start one, or several side by side."""
+        for broker in brokers:
+            if broker in self._servers:
+                raise ValueError(f"Broker {broker} is already running")
+            self._launch(broker)
+        for broker in brokers:
+            self._wait_until_started(broker)
+            self._wait_until_listed(broker)
 
     def diagnostics(self) -> str:
         return "\n".join(f"--- {log.name}\n{tail(log)}" for log in sorted(self.directory.glob("*.log")))
@@ -314,7 +319,9 @@ class KafkaCluster:
 
     def _launch(self, broker: int) -> None:
         log = self.directory / f"broker-{broker}.log"
-        log.unlink(missing_ok=True)
+        if log.exists():
+            earlier = len(list(self.directory.glob(f"{log.name}.*")))
+            log.rename(f"{log}.{earlier + 1}")
         with self._network():
             self._servers[broker] = Server(
                 [*self._java, *_LOG_FLAGS, "kafka.Kafka", self._properties(broker)], log
@@ -344,8 +351,11 @@ def free_addresses(host: str, count: int) -> list[str]:
     addresses = []
     # Not the shared generator: two test runs may have seeded it alike.
     for port in random.SystemRandom().sample(_PORTS, 100 * count):
+        if port in _ports_given:
+            continue
         with contextlib.suppress(OSError), socket.socket() as probe:
             probe.bind((host, port))
+            _ports_given.add(port)
             addresses.append(f"{host}:{port}")
         if len(addresses) == count:
             return addresses
