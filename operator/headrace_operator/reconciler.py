@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from headrace.model.report import Problem
@@ -95,6 +96,9 @@ class Reconciler:
             except ApiError as error:
                 if not (isinstance(action, Apply) and error.is_refusal):
                     raise
+                if planned.refusal:
+                    logger.warning("%s: the StatefulSet cannot be resized: %s", observed.key, error)
+                    return replace(planned, surge=observed.surge, awaiting_successor=())
                 refusal = Problem("ChildRefused", f"The API server refused the {action.kind.name}: {error}")
                 return await self._carry_out(observed, hold(observed, refusal, now), now)
         return planned

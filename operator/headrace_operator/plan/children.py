@@ -88,11 +88,7 @@ class Children:
                     "spec": claim | claim_class,
                 }
             ]
-            # Kafka holds the state, so a volume only saves a restore, and is of no use without its app.
-            spec["persistentVolumeClaimRetentionPolicy"] = {
-                "whenDeleted": "Delete",
-                "whenScaled": "Delete" if discard_claim else "Retain",
-            }
+            spec |= _claim_retention(discard_claim)
         annotations = {SURGE_ANNOTATION: surge.encode()} if surge else None
         return self._child(STATEFUL_SET, self._name, {"spec": spec}, annotations=annotations)
 
@@ -162,3 +158,27 @@ class Children:
         }
         metadata["annotations"] = {**(annotations or {}), APPLIED_ANNOTATION: digest([metadata, content])}
         return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, **content}
+
+
+def resized(live: Json, replicas: int, surge: Surge | None, discard_claim: bool) -> Json:
+    """The StatefulSet as it is, but for its size, for while the spec cannot say what it should be."""
+    metadata = {
+        field: live["metadata"].get(field) for field in ("name", "namespace", "labels", "ownerReferences")
+    }
+    # With no hash of what was applied, the next spec that can be is applied whole.
+    metadata["annotations"] = {SURGE_ANNOTATION: surge.encode()} if surge else {}
+    spec = {**live["spec"], "replicas": replicas}
+    if spec.get("volumeClaimTemplates"):
+        spec |= _claim_retention(discard_claim)
+    return {
+        "apiVersion": STATEFUL_SET.api_version,
+        "kind": STATEFUL_SET.name,
+        "metadata": metadata,
+        "spec": spec,
+    }
+
+
+def _claim_retention(discard_claim: bool) -> Json:
+    # Kafka holds the state, so a volume only saves a restore, and is of no use without its app.
+    policy = {"whenDeleted": "Delete", "whenScaled": "Delete" if discard_claim else "Retain"}
+    return {"persistentVolumeClaimRetentionPolicy": policy}

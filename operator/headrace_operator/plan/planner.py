@@ -7,8 +7,8 @@ from datetime import datetime
 from headrace.model.report import Problem
 from headrace_operator.kinds import CONFIG_MAP, DISRUPTION_BUDGET, SERVICE, STATEFUL_SET
 from headrace_operator.observed import Instance, Observed, revision_of
-from headrace_operator.plan.actions import Action, Event
-from headrace_operator.plan.children import Children
+from headrace_operator.plan.actions import Action, Apply, Event
+from headrace_operator.plan.children import Children, resized
 from headrace_operator.plan.claims import template_size
 from headrace_operator.plan.deletion import keep_finalizer
 from headrace_operator.plan.drift import converge, name_conflict
@@ -59,7 +59,7 @@ def plan(observed: Observed, defaults: AppDefaults, now: datetime) -> Plan:
         return hold(observed, refusal, now)
 
     size = wanted_size(app.spec, observed.status.autoscale)
-    surge = plan_surge(observed, revision.id, children.image, size, now)
+    surge = plan_surge(observed, revision.id, size, now, rolls_to=children.image)
     pods = with_surge(size, surge)
     rollout = plan_rollout(observed, revision.id, pods, now)
     actions = [
@@ -95,10 +95,23 @@ def _resize(
 
 
 def hold(observed: Observed, refusal: Problem, now: datetime) -> Plan:
-    """Leave the pods as they are, but for one caught mid-drain, which would otherwise idle for good."""
-    size, surge = applied_size(observed), observed.surge
-    pods = Size(observed.replicas, size.threads)
-    caught = [each for each in observed.instances if each.draining_since and each.ordinal < pods.instances]
+    """Leave the pods as they are, but for one caught mid-drain, which would otherwise idle for good.
+
+    A pod is still added for an eviction, and removed afterwards.
+    """
+    size, revision, live = applied_size(observed), revision_of(observed.template), observed.stateful_set
+    is_ours = live is not None and name_conflict(live, observed.resource) is None
+    surge = plan_surge(observed, revision, size, now, rolls_to=None) if revision and is_ours else None
+    pods = with_surge(size, surge)
+    caught = [
+        each
+        for each in observed.instances
+        if (each.draining_since and each.ordinal < pods.instances)
+        or (surge and each.ordinal == surge.ordinal)
+    ]
     actions = set_threads(replace(observed, instances=tuple(caught)), pods, now)
-    waiting = awaiting_successor(observed, pods, surge, now)
-    return Plan(actions, size, revision_of(observed.template), refusal, surge, waiting)
+    replicas = replicas_for(observed, pods, now)
+    if live and is_ours and (replicas, surge) != (observed.replicas, observed.surge):
+        body = resized(live, replicas, surge, discards_claim(observed, surge, replicas))
+        actions.append(Apply(STATEFUL_SET, body, surge_event(observed, surge, replicas)))
+    return Plan(actions, size, revision, refusal, surge, awaiting_successor(observed, pods, surge, now))

@@ -22,15 +22,18 @@ _WAIT_WHILE_STOPPING = timedelta(seconds=30)
 
 
 def plan_surge(
-    observed: Observed, revision: str, image: str | None, size: Size, now: datetime
+    observed: Observed, revision: str, size: Size, now: datetime, *, rolls_to: str | None
 ) -> Surge | None:
+    """`rolls_to` is the wanted image, or None while no pod may be replaced."""
     surge = observed.surge if observed.surge and observed.surge.ordinal == size.instances else None
     own = [each for each in observed.instances if each.ordinal < size.instances]
     outgoing = [each for each in own if each.terminating or each.revision != revision]
     if surge and (surge.stage, surge.revision) == ("givenUp", revision) and outgoing:
         return surge
     exists = surge is not None and surge.stage != "givenUp" and observed.replicas > surge.ordinal
-    if _is_needed(own, outgoing, image, size) or (exists and (outgoing or _stands_in(observed, own, size))):
+    if _is_needed(own, outgoing, rolls_to, size) or (
+        exists and (outgoing or _stands_in(observed, own, size))
+    ):
         if surge is None or (surge.stage, surge.revision) != ("wanted", revision):
             new_claim = surge.new_claim if surge else not _has_claim(observed, size.instances)
             surge = Surge(size.instances, revision, now.replace(microsecond=0), new_claim=new_claim)
@@ -46,7 +49,7 @@ def with_surge(size: Size, surge: Surge | None) -> Size:
 
 
 def _is_needed(own: list[Instance], outgoing: list[Instance], image: str | None, size: Size) -> bool:
-    working = [each for each in outgoing if each.works]
+    working = [each for each in outgoing if each.works and (each.terminating or image is not None)]
     if size.instances == 1 and any(each.hands_over for each in working):
         return True
     # Only a pod of the new image can say which runtime that has.

@@ -195,6 +195,21 @@ def test_the_only_pod_is_told_of_a_successor_from_the_first_look_at_its_eviction
     assert drained(with_pods(coming, pod(0, OLD), pod(1, OLD))) == ["app-1"]
 
 
+def test_while_an_edit_is_refused_a_pod_is_added_for_an_eviction_and_for_nothing_else():
+    refused = edited(SINGLE, **INVALID)
+    assert planned(with_pods(refused, pod(0, "earlier"))).actions == []
+    surging = step(refused, EVICTED)
+    assert (surging.replicas, surging.template, told(surging)) == (2, SINGLE.template, ["app-0"])
+    back = step(surging, pod(0, OLD), pod(1, OLD))
+    assert (back.replicas, drained(back)) == (2, ["app-1"])
+    done = step(step(back, pod(0, OLD), empty(1, OLD)), pod(0, OLD))
+    assert (done.replicas, done.surge, planned(done).actions) == (1, None, [])
+    assert (
+        applied(edited(done, topology=SINGLE.resource["spec"]["topology"])).stateful_set
+        == SINGLE.stateful_set
+    )
+
+
 def test_an_eviction_does_not_wait_long_for_a_pod_that_cannot_start():
     surging = step(SINGLE, EVICTED)
     assert told(step(surging, EVICTED, pod(1, OLD, unschedulable_for=1))) == ["app-0"]
@@ -207,7 +222,6 @@ def test_an_eviction_does_not_wait_long_for_a_pod_that_cannot_start():
     "observed",
     [
         pytest.param(with_pods(edited(SINGLE, suspend=True), EVICTED), id="suspended"),
-        pytest.param(with_pods(edited(SINGLE, **INVALID), EVICTED), id="refused"),
         pytest.param(with_pods(SINGLE, pod(0, OLD, terminating=True, version=1)), id="old runtime"),
         pytest.param(with_pods(SINGLE, empty(0, OLD, terminating=True)), id="drained"),
     ],
