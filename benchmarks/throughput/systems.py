@@ -38,7 +38,7 @@ def running(system: str, job: Job, directory: Path, commit_ms: int = 1000) -> It
         workload = job.workload.warm_up()
         warm_up = Job(job.kafka, workload, preloaded(job.kafka, workload))
         environment |= {f"WARM_UP_{name}": value for name, value in _names(warm_up).items()}
-        command = [java(), *_JVM_FLAGS, "-cp", _kafka_streams_classpath(), "KafkaStreamsApp"]
+        command = [java(), *_JVM_FLAGS, "-cp", kafka_streams_classpath(_APPS), "KafkaStreamsApp"]
     elif system == "quix":
         command = [_quix_python(), "-I", _APPS / "quix_app.py"]
     elif system == "bare":
@@ -81,13 +81,13 @@ def _headrace_manifest(system: str, job: Job, commit_ms: int) -> str:
 
 
 @functools.cache
-def _kafka_streams_classpath() -> str:
+def kafka_streams_classpath(apps: Path) -> str:
+    """Kafka Streams, and the Java programs in this directory."""
     artifacts = (f"org.apache.kafka:kafka-streams:{KAFKA_VERSION}", "org.slf4j:slf4j-simple:1.7.36")
     jars = maven_classpath("kafka-streams", artifacts)
-    source = (_APPS / "KafkaStreamsApp.java").read_text()
-    return (
-        f"{cached('benchmark-classes', [source, jars], functools.partial(compile_java, _APPS, jars))}:{jars}"
-    )
+    sources = [path.read_text() for path in sorted(apps.glob("*.java"))]
+    classes = cached("benchmark-classes", [*sources, jars], functools.partial(compile_java, apps, jars))
+    return f"{classes}:{jars}"
 
 
 def _quix_python() -> Path:
