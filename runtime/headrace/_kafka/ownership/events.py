@@ -28,6 +28,7 @@ class Intent(Enum):
 
     @property
     def is_urgent(self) -> bool:
+        """An urgent one cannot be taken back."""
         return self in (Intent.QUIT, Intent.STOP)
 
 

@@ -112,7 +112,7 @@ class Ownership:
         match event:
             case events.Read():
                 self._read(event)
-            case events.Told():
+            case events.Told() if not self.intent.is_urgent:
                 self._told_at = self._told_at if event.intent is self.intent else self._out.now
                 self.intent = event.intent
                 mode = _MODES.get(event.intent, "leaving")

@@ -1,7 +1,7 @@
 import pytest
 
-from headrace._kafka.tasks import pace
-from headrace._kafka.tasks.pace import LONGEST_PASS_S, Pace, in_slices
+from headrace._kafka.tasks import slices
+from headrace._kafka.tasks.slices import in_slices
 
 
 class Queue:
@@ -9,7 +9,7 @@ class Queue:
 
     def __init__(self, monkeypatch, costs):
         self.costs, self.now = costs, 0.0
-        monkeypatch.setattr(pace, "time", self)
+        monkeypatch.setattr(slices, "time", self)
 
     def monotonic(self):
         return self.now
@@ -34,14 +34,3 @@ def test_slow_records_end_the_turn_early(monkeypatch, cheap, most_seconds):
 
 def test_a_task_gets_one_record_even_when_the_others_used_up_the_time(monkeypatch):
     assert in_slices(Queue(monkeypatch, [1.0] * 10).process, 5000, -1) == (1, True)
-
-
-def test_the_batch_grows_while_it_is_full_and_quick_and_shrinks_after_a_cut():
-    sizes = Pace()
-    sizes.note(3, 0.001)
-    assert sizes.batch == 10
-    for _ in range(20):
-        sizes.note(sizes.batch, 0.001)
-    assert sizes.batch == 5000
-    sizes.note(5000, LONGEST_PASS_S)
-    assert sizes.batch == 2500
