@@ -1,6 +1,7 @@
 """One librdkafka producer, and the deadline of the commit that its records belong to."""
 
 import contextlib
+import logging
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -13,6 +14,7 @@ from headrace._engine.commit import TopicPartition
 from headrace._errors import RecordFailedError
 from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.client.errors import error_of, raise_if_lasting
+from headrace._kafka.tasks.stray_requests import TXN_OFFSET_COMMIT, StrayRequests
 from headrace._kafka.topics.topic_settings import record_room
 from headrace._kafka.topics.topics import Topics
 from headrace._serdes.records import Outgoing
@@ -20,6 +22,8 @@ from headrace._serdes.records import Outgoing
 _CONNECT_TIMEOUT_S = 5
 _ABORT_TIMEOUT_S = 2
 _BY_KEY = -1
+
+log = logging.getLogger(__name__)
 
 
 def append_record(settings: ClientSettings, place: TopicPartition, key: bytes | None, value: bytes) -> bool:
@@ -45,15 +49,26 @@ class RecordProducer:
         self._timeout_s = settings.transaction_timeout_ms / 1000
         self._failure: KafkaError | None = None
         self._began_at: float | None = None
-        # A transaction reports a lost record itself. Without one, every delivery must be checked.
-        reports = {} if transactional else {"on_delivery": partial(self._delivered, None)}
+        self._is_spent = False
         written = {*topics.internal, *topics.plan.output_topics}
         room = min(record_room(topics.configs[topic]) for topic in written)
-        self._client = Producer(settings.producer(transactional, room) | reports)
+        config = settings.producer(transactional, room)
+        self._strays = StrayRequests(config)
+        # A transaction reports a lost record itself. Without one, every delivery must be checked.
+        reports = self._strays.settings if transactional else {"on_delivery": partial(self._delivered, None)}
+        self._client = Producer(config | reports)
 
     @property
     def has_work(self) -> bool:
         return self._began_at is not None
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether a request of its last commit may yet arrive, and damage its next transaction.
+
+        That commit stands. Discard the producer: brokers refuse the request once a successor has taken over.
+        """
+        return self._is_spent
 
     def take_over(self) -> None:
         """Fence the previous producer with this id, and settle its open transaction."""
@@ -100,12 +115,18 @@ class RecordProducer:
 
     def send_offsets(self, offsets: list[KafkaPartition], membership: Any) -> None:
         self._begin()
+        if offsets:
+            self._strays.expect(TXN_OFFSET_COMMIT)
         self._retrying(partial(self._client.send_offsets_to_transaction, offsets, membership))
 
     def commit(self) -> None:
         self.flush()
         self._retrying(self._client.commit_transaction)
         self._began_at = None
+        self._client.poll(0)
+        if doubt := self._strays.end_transaction():
+            self._is_spent = True
+            log.warning("Committed, but a request may still arrive, so the producer is replaced: %s", doubt)
 
     def abort_cause(self) -> KafkaError | None:
         """What failed the transaction. Calls that come after that say only that their records were purged."""
@@ -131,6 +152,9 @@ class RecordProducer:
 
     def _begin(self) -> None:
         if self._began_at is None:
+            if self._is_spent:
+                # This costs the caller a roll-back, which is better than a torn transaction.
+                raise KafkaException(KafkaError(KafkaError._STATE, "the producer must be replaced first"))
             if self.transactional:
                 self._client.begin_transaction()
             self._began_at = time.monotonic()
