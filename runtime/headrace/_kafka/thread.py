@@ -240,6 +240,9 @@ class StreamThread:
             self.totals["commits_within", str(2.0 ** math.ceil(math.log2(elapsed)))] += 1
             if any(task.has_processed for task in tasks):
                 self.failed_commits.clear()
+        if self._writer.is_spent:
+            # Nothing is lost or aborted. The next writer's epoch makes a late request harmless.
+            self._roll_back()
 
     def _release(self, slots: set[int], still_owner: bool) -> None:
         # An exception must not leave a rebalance callback, so it waits until consume() has returned.

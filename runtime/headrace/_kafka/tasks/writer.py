@@ -56,6 +56,11 @@ class KafkaWriter:
     def has_work(self) -> bool:
         return bool(self._standing) or self._output.has_work or self._state.has_work
 
+    @property
+    def is_spent(self) -> bool:
+        """Whether it must be replaced before anything more is written, though its last commit stands."""
+        return self._state.is_spent
+
     def take_over(self) -> None:
         for producer in {self._output, self._state}:
             producer.take_over()
