@@ -5,8 +5,8 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 OLD_KAFKA := HEADRACE_BROKER_VERSION=3.9.2
 
-.PHONY: demo test test-unit test-properties test-parity test-kafka test-cluster cluster-demo chaos bench lint generate compiled
-.PHONY: bench-autoscale bench-simulation bench-fleet bench-bounds differential capture-cdc test-kafka-3.9
+.PHONY: demo test test-unit test-properties test-parity test-simulation test-kafka test-cluster cluster-demo chaos bench lint generate compiled
+.PHONY: bench-autoscale bench-simulation bench-fleet bench-bounds bench-failover schedules differential capture-cdc test-kafka-3.9
 
 demo: .venv/runtime-installed
 	@$(BIN)/headrace run examples/wordcount/streamapp.yaml \
@@ -19,7 +19,10 @@ test: compiled
 	$(OLD_KAFKA) $(BIN)/pytest -n 2 --dist loadgroup tests/kafka -m core $(PYTEST_ARGS)
 	$(BIN)/pytest tests/chaos tests/cluster $(PYTEST_ARGS)
 
-test-unit test-properties test-parity test-kafka test-cluster: test-%: .venv/dev-installed
+test-unit: compiled
+	$(BIN)/pytest -n 2 tests/unit $(PYTEST_ARGS)
+
+test-properties test-parity test-simulation test-kafka test-cluster: test-%: .venv/dev-installed
 	$(BIN)/pytest tests/$* $(PYTEST_ARGS)
 
 test-kafka-3.9: .venv/dev-installed
@@ -33,12 +36,16 @@ cluster-demo: .venv/dev-installed
 chaos: compiled
 	$(BIN)/python -m tests.chaos.run $(CHAOS_ARGS)
 
+# Writes build/schedules.json. Options go in SCHEDULES_ARGS, such as "--schedules 5000" or "--replay 17".
+schedules: compiled
+	$(BIN)/python -m tests.simulation.run $(SCHEDULES_ARGS)
+
 # Writes build/bench.json. Options go in BENCH_ARGS, such as "map window --runs 1".
 bench: compiled
 	$(BIN)/python -m benchmarks.throughput.run $(BENCH_ARGS)
 
-# Each writes build/<name>.json. See docs/scaling.md.
-bench-autoscale bench-simulation bench-fleet bench-bounds: bench-%: .venv/dev-installed
+# Each writes build/<name>.json. See docs/scaling.md and docs/performance.md.
+bench-autoscale bench-simulation bench-fleet bench-bounds bench-failover: bench-%: compiled
 	$(BIN)/python -m benchmarks.$*.run $(BENCH_ARGS)
 
 # Writes build/differential.json. Options go in DIFFERENTIAL_ARGS, such as "--seed 7 --apps 20".

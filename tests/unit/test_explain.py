@@ -37,6 +37,7 @@ def test_the_text_names_sub_topologies_stores_and_internal_topics(headrace):
     assert lines[lines.index("Internal topics") + 1 :] == [
         "  a-slots",
         "  a-positions",
+        "  a-control",
         "  a-totals-repartition",
         "  a-user-rows-changelog (not needed if users is compacted)",
         "  a-totals-changelog",

@@ -65,7 +65,8 @@ class KafkaWriter:
 
     @property
     def is_spent(self) -> bool:
-        return False
+        """Whether it must be replaced before anything more is written, though its last commit stands."""
+        return self._state.is_spent
 
     def take_over(self) -> None:
         for producer in {self._output, self._state}:
