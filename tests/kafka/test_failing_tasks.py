@@ -21,7 +21,7 @@ def test_a_failing_task_is_parked_while_its_threads_others_run_and_heals_unaided
     counting = Counting(app, 3, CHECKED, code=FAILS_WHILE_BROKEN % how)
     instance = app.start(env={"BROKEN": str(broken)}).wait_until_ready()
     with steady_input(counting):
-        instance.wait_until("three failures", lambda: [task["failures"] for task in instance.parked()] >= [3])
+        instance.wait_until("two failures", lambda: [task["failures"] for task in instance.parked()] >= [2])
         stuck = int(instance.wait_until("the parked task", instance.parked)[0]["id"][2:])
         free = {m.key().decode() for m in app.read("input") if m.partition() != stuck}
         wanted = {key: counting.expected[key] + 1 for key in free}

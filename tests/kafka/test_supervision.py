@@ -44,8 +44,9 @@ def test_a_hung_thread_is_replaced_and_the_log_shows_where_it_hung(app, tmp_path
 # Each librdkafka client has one thread named rdk:main. Linux may list a thread briefly after it is joined.
 NOTE_CLIENTS_AT_EXIT = """
 import atexit, contextlib, pathlib, time
+from headrace._state.disk import DiskError
 def misbehave():
-    raise ValueError
+    raise DiskError("it takes the whole thread")
 def clients():
     with contextlib.suppress(OSError):
         return sum("rdk:main" in path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm"))
@@ -75,4 +76,4 @@ def test_no_kafka_client_is_left_for_the_interpreters_shutdown(app, ending):
     else:
         instance.set_threads(0)
     counts = instance.wait_until("an exit", lambda: re.findall(r"Clients at exit: (\d+)", instance.log()))
-    assert counts[0] == "0"
+    assert counts[0] == "0" and "silent for too long" not in instance.log()

@@ -54,6 +54,7 @@ def test_new_partitions_directly_under_a_store_are_refused(app):
     message = instance.wait_for_problem("TopicMismatch")
     assert "the store 'n' is kept in 1 partitions" in message
     assert "`repartition: {partitions: 1}`" in message
+    assert instance.metric("headrace_thread_restarts_total") == 0
 
     instance.stop()
     app.define("[stream: {topic: $input}, repartition: {partitions: 1}, groupBy: key, count: {store: n}]")

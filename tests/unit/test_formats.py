@@ -1,6 +1,7 @@
 """The bytes here are stored by users. A change to one of them needs a new format version."""
 
 import datetime as dt
+import sys
 import uuid
 from collections import Counter, deque
 from decimal import Decimal
@@ -9,12 +10,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import headrace
 from headrace._errors import StateUnreadableError
 from headrace._serdes.serdes import KEY_SERDES, VALUE_SERDES
 from headrace._serdes.stored import codec
 from headrace._serdes.stored.envelope import open_envelope, seal_envelope
 from headrace._serdes.stored.keys import decode_key, encode_key
 from headrace._state.store import decode_row, encode_row
+from tests.harness.processes import run
+from tests.harness.released import released_environment
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary()
 KEYS = st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=3).map(tuple), max_leaves=6)
@@ -79,3 +83,14 @@ def test_keys_decode_and_none_is_a_prefix_of_another(one, other):
 @given(st.one_of(*(st.lists(kind) for kind in (st.text(), st.binary(), st.integers(-(2**63), 2**63 - 1)))))
 def test_keys_of_one_type_sort_as_their_bytes_do(keys):
     assert sorted(keys, key=encode_key) == sorted(keys)
+
+
+def test_a_record_that_version_1_stored_is_read_although_its_class_has_moved():
+    record = "headrace.Record('k', 1, 5, {})"
+    script = f"import headrace; from headrace._data.codec import pack; print(pack({record}).hex())"
+    stored = bytes.fromhex(run(sys.executable, "-c", script, env=released_environment()).stdout)
+    assert (
+        codec.unpack(stored)
+        == codec.unpack(codec.pack(expected := headrace.Record("k", 1, 5, {})))
+        == expected
+    )

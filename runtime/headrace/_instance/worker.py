@@ -6,6 +6,7 @@ import logging
 import signal
 import sys
 import time
+from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Literal
 
@@ -177,7 +178,9 @@ class _Worker:
         parking, suspects, self._suspects = Parking(), self._suspects, {}
         for (topic, partition), failure in suspects.items():
             parts = (part for part in plan.sub_topologies if topic in part.inputs)
-            parking.failures |= {task_id(part, partition): failure for part in parts}
+            parking.failures |= {
+                task_id(part, partition): replace(failure, at=time.monotonic()) for part in parts
+            }
         return parking
 
     def _run_tasks(self, thread: StreamThread, reporter: Reporter, shares: Shares, moves: MoveWatch) -> None:

@@ -149,8 +149,10 @@ class OwnedTask:
         self.state = TaskState.FOLLOWING
         while True:
             self._recovery = following = StoreFollowing(self._services, self.stores, self.partition)
+            # In this order, or input that the owner purges meanwhile would look like a gap.
+            firsts = yield from answer(OffsetQuery.starts, self._services.admin, self.places)
             committed = yield from answer(self._services.committed.ask, self.places)
-            yield from following.follow(*(yield from self._find_positions(following, committed)))
+            yield from following.follow(*(yield from self._find_positions(following, committed, firsts)))
             yield from pause(_LOOK_AGAIN_S)
             following.close()
 
@@ -162,7 +164,8 @@ class OwnedTask:
         # Offsets first: once they are stable, the changelogs' ends cover all the state that goes with them.
         committed = yield from self._read_offsets()
         self._recovery = recovery = StoreRecovery(services, self.stores, self.partition)
-        positions, in_doubt = yield from self._find_positions(recovery, committed)
+        firsts = yield from answer(OffsetQuery.starts, services.admin, self.places)
+        positions, in_doubt = yield from self._find_positions(recovery, committed, firsts)
         yield from recovery.recover(positions, in_doubt)
         while not services.global_tables.loaded:
             yield
@@ -196,12 +199,14 @@ class OwnedTask:
             yield from pause()
 
     def _find_positions(
-        self, recovery: StoreRecovery, committed: dict[TopicPartition, Position]
+        self,
+        recovery: StoreRecovery,
+        committed: dict[TopicPartition, Position],
+        firsts: dict[TopicPartition, int],
     ) -> Generator[None, None, tuple[dict[str, Position], bool]]:
         """Where the last commit was in each input, and whether the ledger had to be read to know."""
         services = self._services
         topics, ledger = services.topics, services.ledger
-        firsts = yield from answer(OffsetQuery.starts, services.admin, self.places)
         in_doubt = yield from recovery.look()
         in_doubt |= not all(is_beyond_doubt(topics, at[0], committed.get(at)) for at in self.places)
         if in_doubt:

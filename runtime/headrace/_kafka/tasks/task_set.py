@@ -155,6 +155,7 @@ class TaskSet:
 
     def _take_stock(self) -> None:
         hold = self.hold
+        self._tasks = dict(sorted(self._tasks.items(), key=lambda item: (item[1].partition, item[0])))
         self._missing = [
             (part, slot)
             for slot in sorted(hold.running) + sorted(hold.copies)

@@ -24,7 +24,7 @@ _LEAVE_TIMEOUT_S, _CLOSE_TIMEOUT_S = 5, 2
 class Group:
     def __init__(self, settings: ClientSettings, admin: AdminClient, topic: str, tasks: int) -> None:
         self.consumer = Consumer(settings.group_member(tasks))
-        """It also fetches the tasks' input. Its callbacks run inside `consume`, and only queue events."""
+        """It also fetches the tasks' input. Its callbacks run inside `consume`, and only take notes."""
         self.rebalances = 0
         self.needs_rebalance = False
         """A static member that restarts gets its predecessor's partitions, even if that was of version 1
@@ -33,7 +33,7 @@ class Group:
         self._id = settings.app.application_id
         self._topic = topic
         self._is_planner = False
-        self._events: list[Event] = []
+        self._has_rebalanced = False
         self._asked: tuple[int, bytes, Future[Any]] | None = None
         self.consumer.subscribe([topic], on_assign=self._gained, on_revoke=self._lost, on_lost=self._lost)
 
@@ -45,8 +45,10 @@ class Group:
         )
 
     def events(self) -> Iterator[Event]:
-        while self._events:
-            yield self._events.pop(0)
+        if self._has_rebalanced:
+            self._has_rebalanced = False
+            # Not in a callback: one that runs as the consumer closes would wait for this for ever.
+            yield Rebalanced(self.consumer.consumer_group_metadata(), self._is_planner)
         if self._asked is not None and self._asked[2].done():
             (question, generation, answer), self._asked = self._asked, None
             yield Described(
@@ -86,9 +88,9 @@ class Group:
         consumer.incremental_assign([])
         self.rebalances += 1
         self._is_planner |= self._has_first(partitions)
-        self._events.append(Rebalanced(consumer.consumer_group_metadata(), self._is_planner))
+        self._has_rebalanced = True
 
     def _lost(self, consumer: Consumer, partitions: list[KafkaPartition]) -> None:
         consumer.incremental_unassign([])
         self._is_planner &= not self._has_first(partitions)
-        self._events.append(Rebalanced(consumer.consumer_group_metadata(), self._is_planner))
+        self._has_rebalanced = True
