@@ -1,4 +1,7 @@
+import os
 import signal
+
+import pytest
 
 from tests.kafka.counting import COUNT_STEPS, Counting
 
@@ -102,3 +105,32 @@ def test_of_two_processes_with_one_name_the_older_exits_and_does_not_fight_back(
     counting.check()
     assert "error: another process runs with this instance's name" in older.log()
     assert newer.metric("headrace_aborts_total") == newer.metric("headrace_thread_restarts_total") == 0
+
+
+# The main loop stalls with work in hand while the file that STALL names exists. Heartbeats go on.
+STALLS = """
+import os, time
+def stall():
+    if os.path.exists(os.environ["STALL"]):
+        print("Stalling", flush=True)
+    while os.path.exists(os.environ["STALL"]):
+        time.sleep(0.05)
+"""
+
+
+@pytest.mark.core
+def test_a_thread_that_was_dropped_while_frozen_commits_no_old_work(app, tmp_path):
+    """It has no rival to fence its producer, so only the group's generation refuses the commit."""
+    steps = COUNT_STEPS.replace("- groupBy", "- peek: stall()\n    - groupBy")
+    counting = Counting(app, 1, steps, code=STALLS, failoverTimeout="3s")
+    instance = app.start(env={"STALL": str(stall := tmp_path / "stall")}).wait_until_ready()
+    stall.touch()
+    counting.feed()
+    instance.wait_until("the stall", lambda: "Stalling" in instance.log())
+    os.kill(instance.thread_pid(), signal.SIGSTOP)
+    instance.wait_until("the group to drop it", lambda: not app.members())
+    stall.unlink()
+    os.kill(instance.thread_pid(), signal.SIGCONT)
+    counting.check()
+    assert "Going back to the last commit" in instance.log()
+    assert instance.metric("headrace_thread_restarts_total") == 0

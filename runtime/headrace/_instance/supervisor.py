@@ -67,7 +67,8 @@ class Supervisor:
         signal.signal(signal.SIGINT, lambda *_: self._shutdown.interrupt())
         while not self._shutdown.has_begun or self._threads:
             self._tick()
-            wait([end for thread in self._threads.values() for end in thread.waitables], _TICK_S)
+            if not any(thread.is_due for thread in self._threads.values()):
+                wait([end for thread in self._threads.values() for end in thread.waitables], _TICK_S)
         if self._fatal is not None:
             raise HeadraceError(self._fatal)
 

@@ -62,6 +62,11 @@ class ThreadHandle:
         return intent.ends and self._process is None and is_done
 
     @property
+    def is_due(self) -> bool:
+        """Whether the next `check` starts a process."""
+        return self._process is None and not self.finished and time.monotonic() >= self._crashes.start_at
+
+    @property
     def waitables(self) -> list[Connection | int]:
         return [end for end in (self._pipe, self._process and self._process.sentinel) if end]
 
@@ -97,7 +102,7 @@ class ThreadHandle:
                 log.error("Thread %d has been silent for too long, and is killed", self.number)
                 kill_with_a_dump(self._process)
                 self._ended("ThreadHung", "the thread stopped making progress")
-        elif not self.finished and time.monotonic() >= self._crashes.start_at:
+        elif self.is_due:
             self._start()
 
     def _start(self) -> None:

@@ -12,7 +12,7 @@ from confluent_kafka import KafkaError, KafkaException
 
 from headrace._engine.commit import cache_is_full, commit, trim_caches
 from headrace._engine.homes import Settle
-from headrace._kafka.client.errors import failure_of, raise_if_lasting
+from headrace._kafka.client.errors import EvictedError, FencedError, failure_of, raise_if_lasting
 from headrace._kafka.ownership import events
 from headrace._kafka.ownership.clients.liaison import Liaison
 from headrace._kafka.ownership.events import Hold
@@ -86,6 +86,10 @@ class StreamThread:
             self._abandon()
         except _ProducerSpent:
             self._abandon()
+        except FencedError:
+            if self.liaison.group.has_rejoined:
+                raise EvictedError("the group evicted this thread, and refused a late request") from None
+            raise
         control, machine, monitor = (self.services.plan.control_topic, 0), self.ownership, self.monitor
         is_informed = not monitor.silent and machine.table.position >= (monitor.end_of(control) or 0)
         if is_informed and machine.phase is Phase.WORKING:

@@ -54,6 +54,10 @@ class FencedError(HeadraceError):
     """Another process has taken this thread's place in the group."""
 
 
+class EvictedError(HeadraceError):
+    """The thread was fenced by its own new membership, so only it must start again."""
+
+
 TASK_FAULTS = (
     RecordFailedError,
     SerdeUnavailable,
@@ -108,9 +112,6 @@ def failure_of(work: Callable[[], object]) -> KafkaError | None:
 
 def raise_if_lasting(error: KafkaError, doing: str) -> None:
     """Return if the error may pass by itself."""
-    # A fenced consumer hears it as _FATAL, with the cause only in the text.
-    if error.code() == KafkaError.FENCED_INSTANCE_ID or "Static consumer fenced" in error.str():
-        raise FencedError("another process runs with this instance's name, and has taken its place")
     if resource := _MISSING_ACLS.get(error.code()):
         raise KafkaAccessDeniedError(
             f"Kafka refused to {doing}, for lack of an ACL on {resource}: {error.str()}"
@@ -130,6 +131,9 @@ def check_consumer_error(error: KafkaError, topic: str | None, partition: int | 
         raise InputGapError(
             f"topic {topic}, partition {partition} no longer has the app's offset: {error.str()}"
         )
+    # A fenced consumer hears it as _FATAL, with the cause only in the text.
+    if error.code() == KafkaError.FENCED_INSTANCE_ID or "Static consumer fenced" in error.str():
+        raise FencedError("another process runs with this instance's name, and has taken its place")
     raise_if_lasting(error, f"let the app read {topic or 'its input'}")
     if error.code() == KafkaError._FATAL:
         raise RuntimeError(f"the consumer failed: {error.str()}")

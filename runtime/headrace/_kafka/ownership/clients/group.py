@@ -33,9 +33,15 @@ class Group:
         self._id = settings.app.application_id
         self._topic = topic
         self._is_planner = False
+        self._listed_as: str | None = None
         self._has_rebalanced = False
         self._asked: tuple[int, bytes, Future[Any]] | None = None
         self.consumer.subscribe([topic], on_assign=self._gained, on_revoke=self._lost, on_lost=self._lost)
+
+    @property
+    def has_rejoined(self) -> bool:
+        """Since the group last listed it. A late request under its old id is then refused as another's."""
+        return self._listed_as not in (None, self.consumer.memberid())
 
     def describe(self, question: int) -> None:
         self._asked = (
@@ -72,6 +78,7 @@ class Group:
         me = next((each for each in group.members if each.member_id == self.consumer.memberid()), None)
         if me is None:
             return None
+        self._listed_as = me.member_id
         names = frozenset(each.group_instance_id or each.member_id for each in group.members)
         if group.state != ConsumerGroupState.STABLE:
             return Roster(names, generation, has_older_threads=None)
