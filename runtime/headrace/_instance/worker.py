@@ -167,7 +167,7 @@ class _Worker:
             tuple(widths),
             max(stateful, default=0),
             self._options.app.spec.standbys,
-            transactional=services.settings.exactly_once or bool(plan.stores),
+            transactional=services.is_transactional,
             node=self._options.node,
             address=self._options.query_address,
             kept=services.state.kept(plan.stores),

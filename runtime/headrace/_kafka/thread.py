@@ -177,7 +177,6 @@ class StreamThread:
         match duty:
             case events.Initialise():
                 self._writer = KafkaWriter(self.services, self._generation, self.totals)
-                self._writer.take_over()
                 self.liaison.tell(events.Initialised())
             case events.Hold():
                 self.tasks.take(duty)

@@ -107,6 +107,16 @@ def failure_of(work: Callable[[], object]) -> KafkaError | None:
         work()
     except KafkaException as exception:
         return error_of(exception)
+    except SystemError as wrapper:
+        # After a fatal error a client goes on to its other callbacks, and each of those wraps the error.
+        cause: BaseException | None = wrapper
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if not isinstance(cause, KafkaException):
+            raise
+        error = error_of(cause)
+        del cause
+        return error
     return None
 
 

@@ -52,7 +52,7 @@ class Leadership:
 
     def _plan(self, table: Table) -> None:
         out, before = self._out, self._planned_for
-        if table is not before:
+        if before is None or (table.slots, table.members) != (before.slots, before.members):
             if moving_slots(table) or (before and moving_slots(before)):
                 self._moved_at = out.now
             self._planned_for = table

@@ -176,8 +176,7 @@ class OwnedTask:
         self.running = Task(self._sub_topology, topics.layout, context, positions, services.witness)
         for topic, source in self.running.inputs.items():
             source.notes |= identity_notes(topics, topic)
-        assignment = [KafkaPartition(topic, self.partition, at.offset) for topic, at in positions.items()]
-        services.consumer.incremental_assign(assignment)
+        services.fetcher.fetch_from({(topic, self.partition): at.offset for topic, at in positions.items()})
         self.state, self.running_since = TaskState.RUNNING, time.monotonic()
         log.info("Task %s is running", self.id)
 

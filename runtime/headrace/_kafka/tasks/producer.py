@@ -13,7 +13,8 @@ from confluent_kafka import TopicPartition as KafkaPartition
 from headrace._engine.commit import TopicPartition
 from headrace._errors import RecordFailedError
 from headrace._kafka.client.clients import ClientSettings
-from headrace._kafka.client.errors import error_of, raise_if_lasting
+from headrace._kafka.client.errors import error_of, failure_of, raise_if_lasting
+from headrace._kafka.client.transactions import connected, initialised
 from headrace._kafka.tasks.stray_requests import TXN_OFFSET_COMMIT, StrayRequests
 from headrace._kafka.topics.topic_settings import record_room
 from headrace._kafka.topics.topics import Topics
@@ -40,6 +41,8 @@ def append_record(settings: ClientSettings, place: TopicPartition, key: bytes | 
 
 
 class RecordProducer:
+    """Making one fences the previous producer with its id, and settles the transaction that it left open."""
+
     def __init__(self, settings: ClientSettings, topics: Topics, transactional: bool) -> None:
         self.transactional = transactional
         self.ends: dict[TopicPartition, int] = {}
@@ -56,7 +59,8 @@ class RecordProducer:
         self._strays = StrayRequests(config)
         # A transaction reports a lost record itself. Without one, every delivery must be checked.
         reports = self._strays.settings if transactional else {"on_delivery": partial(self._delivered, None)}
-        self._client = Producer(config | reports)
+        make, topic = partial(Producer, config | reports), topics.plan.control_topic
+        self._client = initialised(make, topic) if transactional else connected(make(), topic)
 
     @property
     def has_work(self) -> bool:
@@ -69,13 +73,6 @@ class RecordProducer:
         That commit stands. Discard the producer: brokers refuse the request once a successor has taken over.
         """
         return self._is_spent
-
-    def take_over(self) -> None:
-        """Fence the previous producer with this id, and settle its open transaction."""
-        # Asking for metadata connects at once; left alone, the producer waits half a second.
-        self._client.list_topics(next(iter(self._topics.info)), timeout=_CONNECT_TIMEOUT_S)
-        if self.transactional:
-            self._client.init_transactions(_CONNECT_TIMEOUT_S)
 
     def send(self, records: Sequence[Outgoing]) -> None:
         self._begin()
@@ -145,8 +142,7 @@ class RecordProducer:
             self._client.purge(blocking=False)
             if self.transactional and self.has_work:
                 self._client.abort_transaction(_ABORT_TIMEOUT_S)
-        with contextlib.suppress(KafkaException):
-            self._client.poll(0)
+        failure_of(partial(self._client.poll, 0))
         # Its callbacks refer back to this object, and its threads must not wait for a collection.
         del self._client
 

@@ -12,6 +12,7 @@ from headrace._engine.commit import TopicPartition
 from headrace._kafka.client.batches import Batches
 from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.client.errors import InputGapError, raise_if_lasting
+from headrace._kafka.client.fetcher import Fetcher
 from headrace._kafka.tasks.scheduler import LONGEST_PASS_S
 from headrace._kafka.topics.topic_settings import Config, tombstone_seconds
 from headrace._kafka.topics.topics import Topics
@@ -86,6 +87,7 @@ class Restorer:
 
     def __init__(self, settings: ClientSettings, follows: bool = False) -> None:
         self._consumer = Consumer(settings.reader() | ({} if follows else {"fetch.wait.max.ms": 10}))
+        self._fetcher = Fetcher(self._consumer)
         self._follows = follows
         self._active: dict[TopicPartition, Restoration] = {}
         self._waiting: list[Restoration] = []
@@ -101,7 +103,7 @@ class Restorer:
             self._waiting.append(restoration)
         elif restoration.remaining or self._follows:
             self._active[restoration.place] = restoration
-            self._consumer.incremental_assign([KafkaPartition(*restoration.place, restoration.position)])
+            self._fetcher.fetch_from({restoration.place: restoration.position})
 
     def remove(self, restoration: Restoration) -> None:
         if restoration in self._waiting:

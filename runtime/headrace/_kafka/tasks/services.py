@@ -1,6 +1,7 @@
 """What a thread's tasks share."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 from confluent_kafka import Consumer
 from confluent_kafka.admin import AdminClient
@@ -8,6 +9,7 @@ from confluent_kafka.admin import AdminClient
 from headrace._engine.witness import Witness
 from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.client.committed import CommittedOffsets
+from headrace._kafka.client.fetcher import Fetcher
 from headrace._kafka.tasks.global_tables import GlobalTables
 from headrace._kafka.tasks.horizons import Horizons
 from headrace._kafka.tasks.ledger.log import Ledger
@@ -39,6 +41,8 @@ class TaskServices:
         self.admin = admin
         self.witness = witness
         self.ran_as_version_1 = ran_as_version_1
+        self.is_transactional = settings.exactly_once or bool(self.plan.stores)
+        """State is always written in transactions."""
         self.global_tables = GlobalTables(self.plan, topics, settings, state, admin)
         self.committed = CommittedOffsets(settings)
         self.unsettled = CommittedOffsets(settings, stable=False)
@@ -47,6 +51,10 @@ class TaskServices:
         self.horizons = Horizons(admin, topics, self.unsettled)
         self.ledger = Ledger(admin, topics, settings)
         self.moves = StoreMoves(self.ledger, settings.queue_bytes // 8)
+
+    @cached_property
+    def fetcher(self) -> Fetcher:
+        return Fetcher(self.consumer)
 
     def close(self) -> None:
         for client in (self.horizons, self.committed, self.unsettled, self.restorer, self.global_tables):

@@ -52,9 +52,9 @@ class KafkaWriter:
         # end of a thread brings one. It is the producer's epoch that keeps a former owner out.
         self._no_generation = services.committed.group_metadata()
         self._totals = totals
-        self._output = self._state = RecordProducer(settings, topics, transactional=settings.exactly_once)
-        if topics.plan.stores and not settings.exactly_once:
-            self._state = RecordProducer(settings, topics, transactional=True)
+        self._output = self._state = RecordProducer(settings, topics, transactional=services.is_transactional)
+        if services.is_transactional and not settings.exactly_once:
+            self._output = RecordProducer(settings, topics, transactional=False)
         self._committed: dict[TopicPartition, tuple[Position, float]] = {}
         self._standing: dict[TopicPartition, Position] = {}
         self._sent_in_batch = 0
@@ -67,10 +67,6 @@ class KafkaWriter:
     def is_spent(self) -> bool:
         """Whether it must be replaced before anything more is written, though its last commit stands."""
         return self._state.is_spent
-
-    def take_over(self) -> None:
-        for producer in {self._output, self._state}:
-            producer.take_over()
 
     def send(self, records: Sequence[Outgoing]) -> None:
         if records:

@@ -1,11 +1,15 @@
 """Reads and writes the control topic. No call waits, and the reader is the only judge of what has landed."""
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Message, Producer
+from collections.abc import Generator
+
+from confluent_kafka import Consumer, KafkaError, Message, Producer
 from confluent_kafka import TopicPartition as KafkaPartition
 from confluent_kafka.admin import AdminClient
 
 from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.client.errors import raise_if_lasting
+from headrace._kafka.client.fetcher import Fetcher
+from headrace._kafka.client.offsets import OffsetQuery, answer
 from headrace._kafka.ownership.events import Read
 from headrace._kafka.ownership.outbox import RESEND_S
 from headrace._kafka.ownership.records import Record, decode, encode
@@ -34,7 +38,8 @@ class ControlLog:
         self._topic = topic
         self._failure: KafkaError | None = None
         self._reader = Consumer(settings.reader() | _READER)
-        self._reader.assign([KafkaPartition(topic, 0, OFFSET_BEGINNING)])
+        self._first_end: int | None = None
+        self._opening = self._open()
         self._writer = Producer(settings.producer(transactional=False) | _WRITER)
 
     def append(self, record: Record) -> None:
@@ -49,7 +54,7 @@ class ControlLog:
         if self._failure is not None:
             failure, self._failure = self._failure, None
             raise_if_lasting(failure, f"let the app write to {self._topic}")
-        records, end = [], None
+        records, end = [], next(self._opening, None)
         for message in self._reader.consume(_BATCH, 0):
             if (error := message.error()) is None:
                 records.append((message.offset() or 0, decode(message.value() or b"", self._topic)))
@@ -57,6 +62,8 @@ class ControlLog:
                 end = message.offset()
             else:
                 raise_if_lasting(error, f"let the app read {self._topic}")
+        if records and self._first_end is not None and records[-1][0] + 1 >= self._first_end:
+            end, self._first_end = end or self._first_end, None
         if end is not None and records:
             end = max(end, records[-1][0] + 1)
         return Read(records, end) if records or end is not None else None
@@ -67,6 +74,17 @@ class ControlLog:
         self._writer.poll(0)
         # Its callbacks refer back to this object, and its threads must not wait for a collection.
         del self._writer
+
+    def _open(self) -> Generator[int | None]:
+        """Ends by giving the topic's end, if it is empty. librdkafka would take half a second to find each."""
+        place = (self._topic, 0)
+        start = (yield from answer(OffsetQuery.starts, self._admin, [place]))[place]
+        end = (yield from answer(OffsetQuery.ends, self._admin, [place]))[place]
+        Fetcher(self._reader).fetch_from({place: start})
+        if start == end:
+            yield end
+        else:
+            self._first_end = end
 
     def _delivered(self, error: KafkaError | None, _: Message) -> None:
         self._failure = self._failure or error

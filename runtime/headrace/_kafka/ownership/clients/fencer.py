@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 from confluent_kafka import KafkaError, Producer
 
 from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.client.errors import failure_of, raise_if_lasting
+from headrace._kafka.client.transactions import initialised
 from headrace._kafka.ownership.events import FenceEnded
 from headrace._kafka.ownership.records import Session
 
-_TIMEOUT_S = 5
 _AT_ONCE = 8
 
 
@@ -36,11 +37,5 @@ class Fencer:
 
     def _initialise_as(self, member: str) -> KafkaError | None:
         identity = {"transactional.id": self._settings.transactional_id(member)}
-        producer = Producer(self._settings.producer(transactional=True) | identity)
-
-        def initialise() -> None:
-            # Asking for metadata connects at once; left alone, the producer waits half a second.
-            producer.list_topics(self._topic, timeout=_TIMEOUT_S)
-            producer.init_transactions(_TIMEOUT_S)
-
-        return failure_of(initialise)
+        make = partial(Producer, self._settings.producer(transactional=True) | identity)
+        return failure_of(partial(initialised, make, self._topic))

@@ -1,0 +1,25 @@
+"""Gives a consumer partitions, so that it begins to fetch them at once."""
+
+import contextlib
+from collections.abc import Mapping
+
+from confluent_kafka import Consumer, KafkaException
+from confluent_kafka import TopicPartition as KafkaPartition
+
+from headrace._engine.commit import TopicPartition
+
+_LOOK_UP_S = 0.2
+
+
+class Fetcher:
+    def __init__(self, consumer: Consumer) -> None:
+        self._consumer = consumer
+        self._looked_up: set[str] = set()
+
+    def fetch_from(self, offsets: Mapping[TopicPartition, int]) -> None:
+        for topic in {topic for topic, _ in offsets} - self._looked_up:
+            self._looked_up.add(topic)
+            # Left alone, a consumer that is already connected looks for a new topic only once a second.
+            with contextlib.suppress(KafkaException):
+                self._consumer.list_topics(topic, timeout=_LOOK_UP_S)
+        self._consumer.incremental_assign([KafkaPartition(*place, at) for place, at in offsets.items()])
