@@ -1,11 +1,13 @@
 """A StreamApp on the test cluster, driven with kubectl."""
 
 import json
+import re
 
 from tests.harness.cluster import Cluster
 from tests.harness.waiting import wait_for
 
 COPY = [{"stream": {"topic": "in"}}, {"to": {"topic": "out"}}]
+_POD_STEPS = ("AddingPod", "Draining", "ThreadsChanged", "ReplacingPod", "RemovingPod", "SurgeGivenUp")
 
 
 def manifest(name: str, **spec: object) -> dict:
@@ -77,6 +79,26 @@ class App:
     def http_get(self, ordinal: int, path: str) -> str:
         address = self.get(f"pod/{self.name}-{ordinal}")["status"]["podIP"]
         return self.cluster.http_get(f"http://{address}:8080{path}")
+
+    def report(self, ordinal: int) -> dict:
+        return json.loads(self.http_get(ordinal, "/status"))
+
+    def evict(self, ordinal: int) -> None:
+        """As `kubectl drain` does."""
+        name = f"{self.name}-{ordinal}"
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+        path = f"/api/v1/namespaces/{self.namespace}/pods/{name}/eviction"
+        self.kubectl("create", f"--raw={path}", "--filename=-", input=json.dumps(eviction))
+
+    def pod_steps(self) -> list[str]:
+        """What the operator has done to pods, in order, such as `Draining 1`."""
+        selector = f"involvedObject.kind=StreamApp,involvedObject.name={self.name}"
+        events = self.get("events", f"--field-selector={selector}")["items"]
+        return [
+            f"{event['reason']} {re.search(rf'{self.name}-([0-9]+)', event['message'])[1]}"
+            for event in sorted(events, key=lambda event: event["metadata"]["name"])
+            if event["reason"] in _POD_STEPS
+        ]
 
     def events(self, reason: str) -> list[dict]:
         selector = f"involvedObject.kind=StreamApp,involvedObject.name={self.name},reason={reason}"

@@ -91,6 +91,17 @@ class CountingApp(App):
     def wait_for_exact_counts(self, timeout: float = 90) -> Counter[str]:
         return wait_for_counts(self.kafka, self.output, self.expected, timeout)
 
+    def wait_for_more_output(self) -> None:
+        written = self.kafka.end_offsets(self.output)
+        wait_for("more output", lambda: self.kafka.end_offsets(self.output) != written)
+
+    def aborted_records(self) -> int:
+        """In its output and its changelogs. No transaction may be open."""
+        prefix = f"{self.namespace}.{self.name}-"
+        topics = self.kafka.admin.list_topics(timeout=30).topics
+        written = [self.output, *(t for t in topics if t.startswith(prefix) and t.endswith("-changelog"))]
+        return sum(len(self.kafka.read(t, "read_uncommitted")) - len(self.kafka.read(t)) for t in written)
+
     def decision(self) -> dict:
         return self.status()["autoscale"]
 

@@ -84,7 +84,7 @@ def test_a_spec_that_cannot_be_applied_leaves_the_pods_alone(app, edit, reason, 
     before, spec = app.containers(), app.get(app.resource)["spec"]
     app.edit(**edit)
     assert words in app.wait_for_reason(reason)
-    assert [each["status"] for each in app.status()["conditions"]] == ["False", "True", "False"]
+    assert [app.condition(name)["status"] for name in ("Accepted", "Available")] == ["False", "True"]
     assert app.status()["summary"] == {"instances": "2/2", "tasks": "2/2"}
     wait_for(
         "a warning", lambda: any(e["type"] == "Warning" and words in e["message"] for e in app.events(reason))

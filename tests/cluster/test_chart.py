@@ -13,6 +13,7 @@ from tests.harness.waiting import wait_for
 
 def test_for_all_namespaces_the_operator_has_no_right_that_it_does_not_need(operator):
     assert operator.may("create", "statefulsets", "default")
+    assert operator.may("get", "nodes", "default")
     refused = [
         "get secrets",
         "list secrets",
@@ -59,10 +60,12 @@ def test_for_one_namespace_the_operator_has_no_right_outside_it(cluster, broker,
         assert cluster.get("clusterroles,clusterrolebindings", release)["items"] == []
         assert not operator.may("list", "streamapps", "outside")
         outside.apply(suspend=True)
-        inside.apply(kafka={"bootstrapServers": broker.bootstrap_servers})
+        inside.apply(kafka={"bootstrapServers": broker.bootstrap_servers}, standbys=1)
         inside.wait_until_ready()
         assert "status" not in outside.get(outside.resource)
-        assert operator.count("api_requests_total", code="403") == 0
+        assert inside.condition("StandbysWarm")["reason"] == "TooFewInstances"
+        # It has asked for the zone of the pod's node, once.
+        assert operator.count("api_requests_total", code="403") == 1
     finally:
         inside.delete()
         operator.install()

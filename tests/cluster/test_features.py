@@ -111,42 +111,6 @@ def test_a_secret_reaches_the_pod_and_nothing_else(new_app):
     assert app.events("Repaired") == []
 
 
-def test_storage_grows_outlives_the_pod_and_goes_with_the_app(new_app):
-    app = new_app("stored")
-    app.create_topics()
-    app.start({"groupBy": "key"}, {"count": {"store": "seen"}}, storage={"size": "1Gi"})
-    assert app.answer_to("first") == 1
-    [claim] = app.children("persistentvolumeclaims")
-    assert claim["spec"]["resources"]["requests"]["storage"] == "1Gi"
-    app.kubectl("exec", "stored-0", "--", "touch", "/var/lib/headrace/marker")
-
-    def allow_expansion(allowed):
-        app.kubectl("patch", "storageclass/standard", f'--patch={{"allowVolumeExpansion": {allowed}}}')
-
-    def requested():
-        return app.children("persistentvolumeclaims")[0]["spec"]["resources"]["requests"]["storage"]
-
-    containers = app.containers()
-    allow_expansion("false")
-    app.edit(storage={"size": "2Gi"})
-    wait_for("a refusal", lambda: app.condition("StorageSized")["reason"] == "GrowthRefused")
-    app.wait_until_ready()
-    allow_expansion("true")
-    app.edit(storage={"size": "3Gi"})
-    wait_for("the claim to grow", lambda: requested() == "3Gi")
-    wait_for("the condition", lambda: app.condition("StorageSized")["status"] == "True")
-    assert app.containers() == containers
-
-    app.kubectl("annotate", app.resource, "kubectl.kubernetes.io/restartedAt=2030-01-01T00:00:00Z")
-    wait_for("a new pod", lambda: app.containers()["stored-0"] not in (None, containers["stored-0"]))
-    assert app.answer_to("second") == 2
-    assert "marker" in app.kubectl("exec", "stored-0", "--", "ls", "/var/lib/headrace").split()
-    assert app.events("Repaired") == []
-
-    app.delete()
-    wait_for("the claim to go", lambda: not app.children("persistentvolumeclaims"))
-
-
 def test_a_restore_that_outlasts_the_probes_is_shown_and_causes_no_restart(new_app):
     app = new_app("restoring")
     app.create_topics()

@@ -61,6 +61,7 @@ def app(cluster, namespace, broker, tmp_path_factory):
                 onError={"deadLetterTopic": "watched-dead"},
                 parallelism={"instances": 2},
                 autoscale={"adviceOnly": True},
+                standbys=1,
             )
             problems = 'headrace_thread_problems{app="watched", reason="MissingTopics"}'
             wait_for("the problem to be scraped", lambda: prometheus.now(problems), timeout=90)
@@ -143,6 +144,7 @@ def test_top_finds_the_pods_of_an_app_by_its_name(app):
     screen = app.headrace("top", app.name, "--interval=0.2")
     assert screen.startswith("apps/watched  2 of 2 instances ready")
     assert re.findall(r"^(watched-\d) +running", screen, re.MULTILINE) == ["watched-0", "watched-1"]
+    assert "STANDBY LAG" in screen
 
 
 def test_query_reads_a_store_from_both_pods_with_the_token_in_a_secret(app):

@@ -1,4 +1,4 @@
-"""The life of the example app. Each test but the last leaves it ready, with 2 pods of 2 threads."""
+"""The life of the example app. Each test but the last two leaves it ready, with 2 pods of 2 threads."""
 
 import json
 import time
@@ -76,17 +76,6 @@ def test_the_app_owns_its_children_and_has_no_finalizer(app):
     )
 
 
-def test_a_deleted_pod_comes_back_and_the_counts_stay_exact(app):
-    before = app.containers()
-    app.feed(BOOK)
-    app.kubectl("delete", "pod", "wordcount-0")
-    counts_carry_on(app)
-    app.wait_until_ready()
-    assert [name for name, container in app.containers().items() if container != before[name]] == [
-        "wordcount-0"
-    ]
-
-
 def test_threads_change_with_no_restart(app):
     before = app.containers()
     for threads in (1, 2):
@@ -124,16 +113,17 @@ def test_suspend_stops_every_pod_and_resuming_restores_the_counts(app):
     app.wait_for_exact_counts()
 
 
-def test_the_app_outlives_the_operator(app, operator):
+def test_a_deleted_pod_comes_back_and_the_counts_stay_exact_even_with_no_operator(app, operator):
+    before = app.containers()
     with operator.stopped():
+        app.feed(BOOK)
         app.kubectl("delete", "pod", "wordcount-1")
         counts_carry_on(app)
-        containers = app.containers()
+        wait_for("a new pod", lambda: app.containers()["wordcount-1"] not in (None, before["wordcount-1"]))
+        containers = {**before, "wordcount-1": app.containers()["wordcount-1"]}
         app.edit(parallelism={"threads": 1})
     app.wait_until_ready()
     assert (app.status()["threads"], app.containers()) == (2, containers)
-    app.edit(parallelism={"threads": 2})
-    app.wait_until_ready()
 
 
 def test_delete_removes_every_child_and_keeps_the_topics(app):

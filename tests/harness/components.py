@@ -8,6 +8,7 @@ from tests.harness.processes import run
 from tests.harness.tools import container_tools, kubernetes_programs
 
 NODE_NAME = "test-node"
+NODE_ZONE = "test-zone"
 NODE_ADDRESS = "10.244.0.1"
 POD_NETWORK = "10.244.0.0/24"
 SERVICE_NETWORK = "10.96.0.0/24"
@@ -120,6 +121,7 @@ def kubelet(directory: Path) -> Command:
         f"--config={_write_json(directory / 'kubelet.json', configuration)}",
         "--kubeconfig=kubeconfig",
         f"--node-ip={NODE_ADDRESS}",
+        f"--node-labels=topology.kubernetes.io/zone={NODE_ZONE}",
     ]
 
 

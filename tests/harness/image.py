@@ -4,6 +4,7 @@ Builds have no network: wheels are downloaded beforehand, by pip with the user's
 """
 
 import contextlib
+import os
 import shutil
 import tempfile
 import tomllib
@@ -15,6 +16,7 @@ from tests.harness.cache import cache_directory, cached, locked
 from tests.harness.conda import install_conda_packages
 from tests.harness.debian import unpack_debian_packages
 from tests.harness.processes import run
+from tests.harness.released import released_environment
 from tests.harness.tools import buildah_program, container_tools, container_tools_environment
 
 PROJECT = Path(__file__).resolve().parents[2]
@@ -70,6 +72,14 @@ def derived_image(name: str, files: Mapping[str, str]) -> Image:
     """A user's image `localhost/<name>:dev`: ours, plus `files` (relative path to text) in /app."""
     parent = headrace_image()
     return Image(f"localhost/{name}:dev", f"FROM {parent.name}\nCOPY . /app/\n", files, parent)
+
+
+def released_image() -> Image:
+    """Ours, with the released runtime in /app, which comes first on the Python path."""
+    parent = headrace_image()
+    runtime = Path(released_environment()["PYTHONPATH"].split(os.pathsep)[0])
+    steps = ("COPY . /app/", "USER 0", "RUN python -m compileall -q /app", "USER 65532:65532")
+    return Image("localhost/released:dev", "\n".join([f"FROM {parent.name}", *steps, ""]), runtime, parent)
 
 
 def pause_image() -> Image:
