@@ -1,16 +1,20 @@
 """Compares the output with the batch answer. It shares no code with the runtime.
 
-Both sides are broken into facts, one for each order in each result, and compared as multisets.
+Both sides are broken into facts, one for each order in each result, and compared as multisets. A fact is a
+kind of result, the number of an order or audit, and what the result says of it.
 """
 
 import json
 from collections import Counter
+from zlib import crc32
 
 WINDOW_MS, BUCKET_MS, PAYMENT_MS = 2000, 3000, 2000
+HOP_MS, HOPS = 2000, 2
+TALLY_SIZE = 64
 
 
 def expected_facts(read):
-    """`read(name)` gives a topic's committed messages."""
+    """`read(name)` gives a topic's committed messages, each partition in order."""
     regions = {message.key().decode(): json.loads(message.value())["region"] for message in read("users")}
     payments = {m.key(): (m.timestamp()[1], json.loads(m.value())) for m in read("payments")}
     facts = Counter()
@@ -25,6 +29,11 @@ def expected_facts(read):
         facts["window", number, user, time - time % WINDOW_MS] += 1
         facts["seen", number, user, regions[user]] += 1
         facts["bucket", number, user, time - time % BUCKET_MS + BUCKET_MS] += 1
+        facts["tally", number, number // TALLY_SIZE] += 1
+        for hop in range(HOPS):
+            facts["update", number, user, time - time % HOP_MS - hop * HOP_MS] += 1
+    stock = {message.key(): crc32(json.loads(message.value()).encode()) for message in read("stock")}
+    facts.update(("audit", json.loads(m.value())["id"], stock[m.key()]) for m in read("audits"))
     return facts
 
 
@@ -34,14 +43,16 @@ def written_facts(read):
         result = json.loads(message.value())
         facts["paid", result["id"], result["paid"]] += 1
     for message in read("windows"):
-        window = json.loads(message.key())
-        facts.update(
-            ("window", number, window["key"], window["start"]) for number in json.loads(message.value())
-        )
+        facts.update(_window_facts("window", message))
     for message in read("timers"):
         result = json.loads(message.value())
         detail = result["region"] if result["kind"] == "seen" else result["end"]
         facts.update((result["kind"], number, message.key().decode(), detail) for number in result["ids"])
+    for message in read("audited"):
+        result = json.loads(message.value())
+        facts["audit", result["id"], result["crc"]] += 1
+    facts.update(_table_facts((m.key(), _window_facts("update", m)) for m in read("updates")))
+    facts.update(_table_facts((m.key(), _tally_facts(m)) for m in read("tallies")))
     return facts
 
 
@@ -54,3 +65,28 @@ def compare(expected, written):
         "unexpected": sum(count for fact, count in surplus.items() if fact not in expected),
         "examples": [repr(fact) for facts in (missing, surplus) for fact in list(facts)[:5]],
     }
+
+
+def _window_facts(kind, message):
+    window = json.loads(message.key())
+    return Counter((kind, number, window["key"], window["start"]) for number in json.loads(message.value()))
+
+
+def _tally_facts(message):
+    """Each byte of the sum says how often one order was added."""
+    group, total = int(message.key()), json.loads(message.value())["orders"]
+    counts = enumerate(total.to_bytes(total.bit_length() // 8 + 1, "little"))
+    return Counter({("tally", group * TALLY_SIZE + place, group): count for place, count in counts if count})
+
+
+def _table_facts(updates):
+    """Those of each key's last row. Rows only grow, so an update that repeats or shrinks one counts too."""
+    facts, rows = Counter(), {}
+    for key, row in updates:
+        before, rows[key] = rows.get(key, Counter()), row
+        if row == before:
+            facts.update(row)
+        facts.update((f"withdrawn {kind}", *rest) for kind, *rest in (before - row).elements())
+    for row in rows.values():
+        facts.update(row)
+    return facts

@@ -1,150 +1,292 @@
-"""The faults of a burst. They overlap, and those that last are undone when the burst ends."""
+"""The faults. They overlap: each one that lasts is undone in the background, while others go on.
+
+A fault returns what it hit, or None if it cannot be done just now.
+"""
 
 import signal
+import threading
 import time
-from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
-from tests.chaos.fleet import NAMES, RELAYED, send
-from tests.harness.waiting import wait_for
+from tests.chaos.deck import IN_A_MOVE
+from tests.chaos.fleet import EXTRA, HANDING_OVER, Thread, moves, send
+from tests.harness.waiting import GiveUp, wait_for
 
-EXTRA = "pod-3"
+PATIENCE_S = 120
+"""An app that takes longer over any one step has not recovered."""
+_MOVE_SHOWS_WITHIN_S = 3
 
 
 class Faults:
-    def __init__(self, fleet, random):
-        self.done = Counter()
+    def __init__(self, fleet, random, failover_s, standbys, note):
+        self.brokers_are_down = False
         self._fleet, self._kafka, self._random = fleet, fleet.app.kafka, random
-        self._frozen = self._dead_broker = None
-        self._is_cut = False
+        self._failover_s, self._standbys, self._note = failover_s, standbys, note
+        self._background = ThreadPoolExecutor(max_workers=8)
+        self._undoing = []
+        self._closing = threading.Event()
+        self._reports = {}
+        self._changed_threads_at = 0
 
-    def inject(self, kind):
-        """Count a fault only if it could be done just now."""
-        if getattr(self, kind)() is not False:
-            self.done[kind] += 1
-            print(f"{time.strftime('%H:%M:%S')} {kind}", flush=True)
+    def close(self):
+        self._closing.set()
+        self._background.shutdown()
 
-    def heal(self):
-        fleet = self._fleet
-        dead = [name for name in NAMES if name not in fleet.instances]
-        # Each must come back to find that its tasks have really moved.
-        for name in filter(None, [self._frozen, RELAYED if self._is_cut else None, *dead]):
-            wait_for(f"the group to evict {name}", lambda n=name: self._is_evicted(n), timeout=120)
-        if self._frozen:
-            fleet.signal(self._frozen, signal.SIGCONT)
-        self._kafka.mend()
-        if self._dead_broker is not None:
-            self._kafka.start_broker(self._dead_broker)
-            wait_for("every replica to be in sync", self._replicas_in_sync, timeout=180)
-        self._frozen, self._dead_broker, self._is_cut = None, None, False
-        for name in dead:
-            fleet.start(name)
+    def inject(self, deck):
+        """Do the first of the deck's faults that can be done now, and return its kind."""
+        self._reports = self._fleet.reports()
+        kind = deck.play(self._attempt)
+        if kind is None and IN_A_MOVE.keys() & deck.cards:
+            self._provoke_move()
+        return kind
+
+    def are_over(self):
+        """Raises if one could not be undone."""
+        for future in [future for future in self._undoing if future.done()]:
+            self._undoing.remove(future)
+            if error := future.exception():
+                raise GiveUp(error) from error
+        return not self._undoing
 
     def kill_thread(self):
-        pids = list(self._fleet.thread_pids(self._victim()).values())
-        return send(self._random.choice(pids)) if pids else False
+        busy = [thread for thread, report in self._reports.items() if report["tasks"]]
+        return self._kill(self._pick(busy))
 
     def kill_instance(self):
-        self._restart(lambda name: None)
+        return self._restart(lambda name: None)
 
     def kill_instance_for_good(self):
-        """It stays away until the burst ends."""
-        if len(self._candidates()) < 2:
-            return False
-        return self._fleet.kill(self._victim())
+        """It comes back with no files, once the group has dropped it."""
+        if name := self._spare_victim():
+            self._fleet.kill(name)
+            self._fleet.wipe(name)
+            self._undo(name, self._until_dropped(name), lambda: self._fleet.start(name))
+        return name
 
     def wipe_state(self):
-        self._restart(self._fleet.wipe)
+        return self._restart(self._fleet.wipe)
 
     def wipe_state_and_add_thread(self):
-        """The new thread takes tasks that are still restoring."""
-        name = self._restart(self._fleet.wipe)
-        instance = self._fleet.instances[name]
-        instance.wait_until("its first thread", lambda: instance.status()["threads"])
-        self._fleet.set_threads(name, 3 - self._fleet.threads[name])
+        """The new thread joins as soon as the first has begun to restore."""
+        fleet = self._fleet
+
+        def wipe(name):
+            fleet.wipe(name)
+            fleet.threads[name] = 1
+
+        def restores():
+            return any(map(_has_state, fleet.instances[name].status()["threads"]))
+
+        if self._can_spare_one() and (name := self._restart(wipe)):
+            self._undo(
+                name, lambda: self._wait(f"{name} to restore", restores), lambda: fleet.set_threads(name, 2)
+            )
+            return name
+        return None
 
     def corrupt_state(self):
         def corrupt(name):
-            files = [
-                file
-                for file in self._fleet.state_dir(name).rglob("*")
-                if file.is_file() and file.stat().st_size
-            ]
+            files = [f for f in self._fleet.state_dir(name).rglob("*") if f.is_file() and f.stat().st_size]
             for file in self._random.sample(sorted(files), len(files) // 3):
                 with file.open("r+b") as content:
                     content.seek(self._random.randrange(file.stat().st_size))
-                    content.truncate() if self._random.random() < 0.3 else content.write(
-                        self._random.randbytes(64)
-                    )
+                    if self._random.random() < 0.3:
+                        content.truncate()
+                    else:
+                        content.write(self._random.randbytes(64))
 
-        self._restart(corrupt)
+        return self._restart(corrupt)
 
     def change_threads(self):
-        name = self._victim()
-        self._fleet.set_threads(name, 3 - self._fleet.threads[name])
+        if name := self._pick(self._working()):
+            self._fleet.set_threads(name, 3 - self._fleet.threads[name])
+            self._changed_threads_at = time.monotonic()
+            return f"{name}, to {self._fleet.threads[name]}"
+        return None
 
     def add_or_remove_instance(self):
-        if EXTRA not in self._fleet.instances:
-            self._fleet.threads[EXTRA] = 1
-            return self._fleet.start(EXTRA)
-        if self._frozen == EXTRA or len(self._candidates()) < 2:
-            return False
-        instance = self._fleet.instances.pop(EXTRA)
-        # Until the supervisor runs, SIGINT is ignored if the chaos run is itself a background job.
-        instance.wait_until("its first thread", lambda: "started as process" in instance.log())
-        return instance.stop(signal.SIGINT)
+        fleet = self._fleet
+        if EXTRA not in fleet.impaired and EXTRA not in fleet.instances:
+            fleet.threads[EXTRA] = 1
+            fleet.start(EXTRA)
+            return f"{EXTRA}, added"
+        return self._stop(self._spare_victim([EXTRA]), signal.SIGINT, lambda: None)
+
+    def terminate(self):
+        """With standbys, it hits an instance that runs a task whose standby is warm."""
+        copies = [copy for report in self._reports.values() for copy in report["copies"]]
+        warm = {copy["id"] for copy in copies if copy["role"] == "standby" and copy["warm"]}
+        names = {
+            thread.instance
+            for thread, report in self._reports.items()
+            if any(task["id"] in warm or not self._standbys for task in report["tasks"])
+        }
+        name = self._spare_victim(names - {*HANDING_OVER})
+        return self._stop(name, signal.SIGTERM, lambda: self._fleet.start(name))
+
+    def terminate_with_hand_over(self):
+        names = {thread.instance for thread, report in self._reports.items() if report["tasks"]}
+        name = self._spare_victim(names & {*HANDING_OVER})
+        return self._stop(name, signal.SIGTERM, lambda: self._fleet.start(name))
 
     def freeze_instance(self):
-        if self._frozen or len(self._candidates()) < 2:
-            return False
-        self._frozen = self._victim()
-        return self._fleet.signal(self._frozen, signal.SIGSTOP)
+        name = self._spare_victim()
+        return name and self._freeze(name, self._fleet.pids(name), self._until_dropped(name))
+
+    def freeze_briefly(self):
+        name = self._spare_victim()
+        return name and self._freeze(name, self._fleet.pids(name), self._pause(self._failover_s))
 
     def cut_off_instance(self):
-        if self._is_cut or RELAYED not in self._candidates() or len(self._candidates()) < 2:
-            return False
-        self._is_cut = True
-        return self._kafka.cut()
+        name = self._spare_victim()
+        return name and self._cut_off(name, self._until_dropped(name))
+
+    def cut_off_briefly(self):
+        name = self._spare_victim()
+        return name and self._cut_off(name, self._pause(self._failover_s))
 
     def kill_broker(self):
-        if self._dead_broker is not None:
-            return False
-        self._dead_broker = self._random.randrange(self._kafka.brokers)
-        return self._kafka.kill_broker(self._dead_broker)
+        return self._kill_brokers(1)
 
-    def _candidates(self):
-        return sorted(self._fleet.instances.keys() - {self._frozen, RELAYED if self._is_cut else None})
+    def kill_most_brokers(self):
+        """That leaves no controller, and too few replicas for any write."""
+        return self._kill_brokers(2)
 
-    def _victim(self):
-        return self._random.choice(self._candidates())
+    def _in_a_move(self, action, role):
+        move = self._pick(moves(self._reports))
+        if move is None or (action != "kill" and not self._can_spare_one()):
+            return None
+        if role == "planner":
+            # Asking a group whose coordinator is away takes longer than the move.
+            thread = None if self.brokers_are_down else self._fleet.planner()
+        else:
+            thread = getattr(move, role)
+        if thread not in self._reports:
+            return None
+        name = thread.instance
+        if action == "kill":
+            hit = self._kill(thread)
+        elif action == "freeze":
+            pid = self._fleet.thread_pids(name).get(thread.number)
+            hit = pid and self._freeze(name, [pid], self._until_dropped(thread))
+        else:
+            hit = self._cut_off(name, self._until_dropped(name))
+        return hit and f"{thread}, as {move.task} moves from {move.source} to {move.target}"
+
+    def _attempt(self, kind):
+        hit = self._in_a_move(*IN_A_MOVE[kind]) if kind in IN_A_MOVE else getattr(self, kind)()
+        if hit:
+            self._note(f"{kind}: {hit}")
+        return hit
+
+    def _provoke_move(self):
+        """Other faults cause most moves. This is for when none is left in the deck, and is not counted."""
+        is_due = time.monotonic() > self._changed_threads_at + _MOVE_SHOWS_WITHIN_S
+        if is_due and not moves(self._reports) and (hit := self.change_threads()):
+            self._note(f"(to cause a move, change threads: {hit})")
+
+    def _pick(self, choices):
+        return self._random.choice(sorted(choices)) if choices else None
+
+    def _working(self):
+        """A fault would be wasted on an instance that has not opened any store."""
+        return {thread.instance for thread, report in self._reports.items() if _has_state(report)}
+
+    def _can_spare_one(self):
+        return len(self._fleet.available()) > 1
+
+    def _spare_victim(self, among=None):
+        """For a fault that lasts. Another instance stays free to take its tasks."""
+        names = self._working() if among is None else self._working() & {*among}
+        return self._pick(names) if self._can_spare_one() else None
+
+    def _kill(self, thread):
+        if thread and (pid := self._fleet.thread_pids(thread.instance).get(thread.number)):
+            send([pid], signal.SIGKILL)
+            return thread
+        return None
 
     def _restart(self, meanwhile):
-        name = self._victim()
-        self._fleet.kill(name)
-        meanwhile(name)
-        self._fleet.start(name)
+        if name := self._pick(self._working()):
+            self._fleet.kill(name)
+            meanwhile(name)
+            self._fleet.start(name)
         return name
 
-    def _is_evicted(self, name):
-        return not any(member.startswith(name) for member in self._fleet.app.assignment())
+    def _stop(self, name, how, then):
+        def until_exit():
+            self._wait(f"{name} to exit on {how.name}", lambda: not instance.server.running)
+            instance.kill()
 
-    def _replicas_in_sync(self):
-        topics = self._kafka.admin.list_topics(timeout=10).topics.values()
-        return all(
-            len(part.isrs) == len(part.replicas) for topic in topics for part in topic.partitions.values()
-        )
+        if name:
+            instance = self._fleet.instances.pop(name)
+            send([instance.server.pid], how)
+            self._undo(name, until_exit, then)
+        return name
+
+    def _freeze(self, name, pids, until):
+        send(pids, signal.SIGSTOP)
+        self._undo(name, until, lambda: send(pids, signal.SIGCONT))
+        return name
+
+    def _cut_off(self, name, until):
+        self._kafka.cut(name)
+        self._undo(name, until, lambda: self._kafka.mend(name))
+        return name
+
+    def _kill_brokers(self, count):
+        if self.brokers_are_down:
+            return None
+        brokers, pause = self._random.sample(range(self._kafka.brokers), count), self._pause(3)
+
+        def restart():
+            pause()
+            self._kafka.start_broker(*brokers)
+            self._note(f"(brokers {brokers} are back)")
+            self._wait("every replica to be in sync", self._kafka.replicas_are_in_sync)
+            self.brokers_are_down = False
+
+        self.brokers_are_down = True
+        for broker in brokers:
+            self._kafka.kill_broker(broker)
+        self._undoing.append(self._background.submit(restart))
+        return brokers
+
+    def _undo(self, name, until, undo):
+        def run():
+            try:
+                until()
+            finally:
+                undo()
+            self._note(f"(the fault on {name} is over)")
+            self._fleet.impaired.remove(name)
+
+        self._fleet.impaired.add(name)
+        self._undoing.append(self._background.submit(run))
+
+    def _pause(self, longest_s):
+        seconds = self._random.uniform(0.2, longest_s)
+        return lambda: self._closing.wait(seconds)
+
+    def _until_dropped(self, victim):
+        """A little longer, so that a thread or instance comes back before, during or after the takeover."""
+        pause = self._pause(1.5)
+
+        def is_dropped():
+            members = self._fleet.app.members()
+            if isinstance(victim, Thread):
+                return str(victim) not in members
+            return not any(member.startswith(f"{victim}-") for member in members)
+
+        def wait():
+            self._wait(f"the group to drop {victim}", is_dropped)
+            pause()
+
+        return wait
+
+    def _wait(self, description, condition):
+        wait_for(description, lambda: self._closing.is_set() or condition(), PATIENCE_S, longest_pause=0.25)
 
 
-# How often each is drawn.
-WEIGHTS = {
-    "kill_thread": 5,
-    "kill_instance": 2,
-    "kill_instance_for_good": 1,
-    "wipe_state": 1,
-    "wipe_state_and_add_thread": 1,
-    "corrupt_state": 2,
-    "change_threads": 4,
-    "add_or_remove_instance": 2,
-    "freeze_instance": 1,
-    "cut_off_instance": 1,
-    "kill_broker": 1,
-}
+def _has_state(report):
+    return bool(report["tasks"] or report["copies"])

@@ -5,36 +5,54 @@ import json
 import os
 import re
 import shutil
-import signal
+import threading
 from pathlib import Path
+from typing import NamedTuple
 
 from tests.harness.waiting import wait_for
 
 NAMES = ("pod-0", "pod-1", "pod-2")
-RELAYED = "pod-1"
-"""The one that reaches the brokers through the relay."""
+EXTRA = "pod-3"
+"""It comes and goes."""
+HANDING_OVER = ("pod-1", EXTRA)
+"""These run with --hand-over-within."""
+
+
+class Thread(NamedTuple):
+    instance: str
+    number: int
+
+    def __str__(self):
+        """Its name in the group."""
+        return f"{self.instance}-{self.number}"
+
+
+class Move(NamedTuple):
+    task: str
+    source: Thread
+    target: Thread
 
 
 class Fleet:
-    def __init__(self, app, slots, tasks_per_slot):
+    def __init__(self, app):
         self.app = app
         self.instances = {}
-        self.threads = dict.fromkeys(NAMES, 1)
-        self.tasks_per_slot = tasks_per_slot
-        self._tasks = slots * tasks_per_slot
+        self.threads = {}
+        self.impaired = set()
+        """Under a fault that lasts. Only what undoes it may touch them."""
         self._manifest = json.loads(app.path.read_text())
+        self._starting = threading.Lock()
 
     def start(self, name):
-        kafka = self.app.kafka
-        self._manifest["spec"]["kafka"]["bootstrapServers"] = (
-            kafka.relayed_servers if name == RELAYED else kafka.bootstrap_servers
-        )
-        self.app.path = self.app.directory / f"{name}.json"
-        self.app.path.write_text(json.dumps(self._manifest))
-        self.instances[name] = self.app.start(name, self.threads.setdefault(name, 1))
+        options = {"hand-over-within": "15s"} if name in HANDING_OVER else {}
+        with self._starting:
+            self._manifest["spec"]["kafka"]["bootstrapServers"] = self.app.kafka.servers_for(name)
+            self.app.path = self.app.directory / f"{name}.json"
+            self.app.path.write_text(json.dumps(self._manifest))
+            self.instances[name] = self.app.start(name, self.threads.setdefault(name, 1), options=options)
 
     def kill(self, name):
-        pids = self._pids(name)
+        pids = self.pids(name)
         self.instances.pop(name).kill()
         wait_for(f"the processes of {name} to end", lambda: not any(map(_holds_files, pids)))
 
@@ -52,9 +70,8 @@ class Fleet:
             if _group_of(int(pid)) == instance.server.pid
         }
 
-    def signal(self, name, number):
-        for pid in self._pids(name):
-            send(pid, number)
+    def pids(self, name):
+        return [self.instances[name].server.pid, *self.thread_pids(name).values()]
 
     def state_dir(self, name):
         return self.app.directory / f"state-{name}"
@@ -62,28 +79,51 @@ class Fleet:
     def wipe(self, name):
         shutil.rmtree(self.state_dir(name), ignore_errors=True)
 
-    def settle(self):
-        """Every instance is ready with its threads, all tasks run, and the output is nearly current."""
-        instances = list(self.instances.values())
+    def available(self):
+        # In this order, since a fault is undone before its instance stops being impaired.
+        impaired = set(self.impaired)
+        return sorted(self.instances.copy().keys() - impaired)
 
-        def current():
-            wanted = {name: instance.status()["wantedThreads"] for name, instance in self.instances.items()}
-            lags = [task["lag"] for instance in instances for task in instance.tasks()]
-            members = self.app.assignment().keys()
-            expected = {f"{name}-{number}" for name, count in wanted.items() for number in range(count)}
-            return wanted.items() <= self.threads.items() and members == expected and max(lags) < 200
+    def ensure_running(self):
+        for name in self.available():
+            self.instances[name].server.ensure_running()
 
-        self.app.wait_until_settled(instances, self._tasks, timeout=180)
-        wait_for("the group to hold only live members, with little lag", current, timeout=180)
-        self.app.wait_until_settled(instances, self._tasks, timeout=180)
+    def reports(self):
+        """What /status says of each thread of the available instances. One that is starting says nothing."""
+        reports = {}
+        for name in self.available():
+            with contextlib.suppress(OSError):
+                threads = self.instances[name].status()["threads"]
+                reports |= {Thread(name, thread["number"]): thread for thread in threads}
+        return reports
 
-    def _pids(self, name):
-        return [self.instances[name].server.pid, *self.thread_pids(name).values()]
+    def planner(self):
+        """The one member to which the group has given a partition, or None during a rebalance."""
+        for member in self.app.kafka.describe_group(self.app.id).members:
+            if member.assignment and member.assignment.topic_partitions:
+                name, _, number = member.group_instance_id.rpartition("-")
+                return Thread(name, int(number))
+        return None
+
+    def wanted_threads(self):
+        return {Thread(name, number) for name in self.instances for number in range(self.threads[name])}
 
 
-def send(pid, number=signal.SIGKILL):
-    with contextlib.suppress(ProcessLookupError):
-        os.kill(pid, number)
+def moves(reports):
+    """The tasks that one thread still runs while another gets ready for them."""
+    owners = {task["id"]: thread for thread, report in reports.items() for task in report["tasks"]}
+    return [
+        Move(copy["id"], owners[copy["id"]], thread)
+        for thread, report in reports.items()
+        for copy in report["copies"]
+        if copy["role"] == "incoming" and owners.get(copy["id"], thread) != thread
+    ]
+
+
+def send(pids, number):
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
 
 
 def _group_of(pid):

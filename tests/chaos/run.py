@@ -1,132 +1,128 @@
-"""`make chaos`: faults against three instances on three brokers, under constant input."""
+"""`make chaos`: faults against three or four instances on three brokers, under constant input."""
 
 import argparse
-import contextlib
+import dataclasses
+import itertools
 import json
-import random
 import shutil
 import statistics
 import sys
 import time
-from pathlib import Path
-
-import yaml
+import traceback
+from collections import Counter
 
 from tests.chaos import checker
-from tests.chaos.faults import WEIGHTS, Faults
-from tests.chaos.fleet import NAMES, Fleet
+from tests.chaos.deck import SHARES
+from tests.chaos.fleet import EXTRA, NAMES
 from tests.chaos.network import CuttableKafka
-from tests.chaos.probes import Probes
-from tests.chaos.traffic import USERS, Orders, OutputWatch
-from tests.harness.waiting import wait_for
-from tests.kafka.apps import App
+from tests.chaos.trial import Settings, Trial
 from tests.samples import ROOT
 
-PARTITIONS, SUB_TOPOLOGIES = 8, 2
-FAULTS_PER_BURST = 12
-SETTINGS = {"commitInterval": "500ms", "stateCleanupDelay": "1m"}
-# With slow cores all in use, a restart takes over 10 s. Past the timeout, tasks are meant to move.
-FAILOVER = "20s"
+REPORT, LOGS = ROOT / "build/chaos.json", ROOT / "build/chaos"
+_ADDED_UP = (
+    "seconds",
+    "fault_seconds",
+    "faults",
+    "faults_followed_by_new_output",
+    "faults_followed_by_repartitioned_output",
+    "recoveries",
+    "facts",
+    "lost",
+    "duplicated",
+    "unexpected",
+)
 
 
-def run_chaos(
-    kafka, directory, seed, bursts, guarantee="exactly_once_v2", probes_too=True, failover=FAILOVER
-):
-    """`bursts` is called with the faults done so far, and gives the kinds for the next burst, or none."""
-    started, chance = time.monotonic(), random.Random(seed)
-    with contextlib.closing(_prepare(kafka, directory, guarantee, failover)) as app:
-        fleet = Fleet(app, PARTITIONS, SUB_TOPOLOGIES)
-        for name in NAMES:
-            fleet.start(name)
-        fleet.settle()
-        faults = Faults(fleet, chance)
-        with OutputWatch(app, PARTITIONS) as watch, Orders(app, PARTITIONS, seed) as orders:
-            probes = Probes(fleet, watch, chance)
-            while kinds := bursts(faults.done):
-                for probe in (
-                    probes.crash_thread,
-                    probes.retire_thread,
-                    probes.restart_instance,
-                ) * probes_too:
-                    probe()
-                    faults.done[probe.__name__] += 1
-                    fleet.settle()
-                for kind in kinds:
-                    # A random pause is part of the fault: it decides what the next one interrupts.
-                    time.sleep(chance.uniform(0.1, 1.5))
-                    faults.inject(kind)
-                faults.heal()
-                fleet.settle()
-        assert not orders.failures, f"the input was not all written: {orders.failures[0]}"
-        verdict = _check(app, fleet)
+def run_seed(settings, faults):
+    """Each seed has brokers of its own, so that none inherits another's damage."""
+    directory = LOGS / f"seed-{settings.seed}"
+    directory.mkdir(parents=True)
+    started, result = time.monotonic(), {}
+    with CuttableKafka([*NAMES, EXTRA]) as kafka:
+        trial = Trial(kafka, directory, settings)
+        try:
+            with trial:
+                first_fault = time.monotonic()
+                try:
+                    trial.inject(SHARES, faults)
+                finally:
+                    result["fault_seconds"] = round(time.monotonic() - first_fault)
+                result |= checker.compare(*trial.finish())
+            result["failure"] = _failure(result, settings.guarantee)
+        except AssertionError as error:
+            traceback.print_exc()
+            result["failure"] = str(error)
+    if result["failure"] is None:
+        for name in (*NAMES, EXTRA):
+            trial.fleet.wipe(name)
     return {
-        "seed": seed,
-        "guarantee": guarantee,
+        **dataclasses.asdict(settings),
         "seconds": round(time.monotonic() - started),
-        "faults": faults.done.total(),
-        **verdict,
-        **_summary("crash_recovery", probes.crash_recovery_s),
-        **_summary("scale_in_handover", probes.handover_s),
-        "tasks_moved_by_restart": sum(probes.moved_by_restart),
-        "faults_by_kind": dict(sorted(faults.done.items())),
+        "faults": trial.done.total(),
+        **result,
+        "faults_followed_by_new_output": len(trial.waits_for_output_s),
+        "faults_followed_by_repartitioned_output": trial.faults_after_repartitioned_output,
+        "wait_for_new_output_s": _summary(trial.waits_for_output_s),
+        "recoveries": len(trial.recoveries_s),
+        "recovery_s": _summary(trial.recoveries_s),
+        "faults_by_kind": dict(sorted(trial.done.items())),
+        "logs": str(directory.relative_to(ROOT)),
     }
 
 
-def _prepare(kafka, directory, guarantee, failover):
-    spec = yaml.safe_load(Path(__file__).with_name("streamapp.yaml").read_text())["spec"]
-    spec |= SETTINGS | {"processingGuarantee": guarantee, "failoverTimeout": failover}
-    app = App(kafka, directory).define(**spec)
-    app.create_topics(**dict.fromkeys(("orders", "payments", "windows", "timers", "paid"), PARTITIONS))
-    kafka.create_topic(app.topic("users"), PARTITIONS, cleanup_policy="compact")
-    app.produce("users", [(b"user-%d" % n, b'{"region": %d}' % (n % 7), 1) for n in range(USERS)])
-    return app
+def _failure(verdict, guarantee):
+    forbidden = ("lost", "duplicated", "unexpected") if guarantee == "exactly_once_v2" else ("lost",)
+    return ", ".join(f"{verdict[what]} facts {what}" for what in forbidden if verdict[what]) or None
 
 
-def _check(app, fleet):
-    expected = checker.expected_facts(app.read)
-    # If the output never becomes complete, the comparison says what is missing.
-    with contextlib.suppress(AssertionError):
-        wait_for("all of the output", lambda: not expected - checker.written_facts(app.read), timeout=60)
-    for instance in fleet.instances.values():
-        instance.wait_until_drained()
-    for instance in fleet.instances.values():
-        instance.stop()
-    return checker.compare(expected, checker.written_facts(app.read))
+def _summary(seconds):
+    return (
+        {"median": round(statistics.median(seconds), 2), "max": round(max(seconds), 2)} if seconds else None
+    )
 
 
-def _summary(name, seconds):
-    if not seconds:
-        return {}
-    return {f"{name}_s": round(statistics.median(seconds), 2), f"{name}_max_s": round(max(seconds), 2)}
+def _totals(runs):
+    totals = {key: sum(run.get(key, 0) for run in runs) for key in _ADDED_UP}
+    return totals | {
+        "faults_per_minute": round(60 * totals["faults"] / max(1, totals["fault_seconds"]), 1),
+        "faults_with_standbys": sum(run["faults"] for run in runs if run["standbys"]),
+        "faults_by_kind": dict(
+            sorted(sum((Counter(run["faults_by_kind"]) for run in runs), Counter()).items())
+        ),
+        "failed_seeds": [run["seed"] for run in runs if run["failure"]],
+    }
+
+
+def _options():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    add = parser.add_argument
+    add("--seeds", "--seed", type=int, nargs="+", default=[1, 2], help="One run for each.")
+    add("--faults", type=int, default=100, help=f"For each seed. The deck holds {sum(SHARES.values())}.")
+    add("--standbys", type=int, nargs="+", default=[1, 0], choices=range(3), help="Seeds take these in turn.")
+    add("--state-mb", type=int, default=Settings.state_mb, help="The size of the large store.")
+    add("--failover", type=int, default=Settings.failover_s, help="failoverTimeout, in seconds.")
+    add("--guarantee", default=Settings.guarantee, choices=["exactly_once_v2", "at_least_once"])
+    options = parser.parse_args()
+    if min(options.state_mb, options.failover) < 1 or len({*options.seeds}) < len(options.seeds):
+        parser.error("--state-mb and --failover must be at least 1, and seeds must differ")
+    return options
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--faults", type=int, default=200)
-    parser.add_argument(
-        "--guarantee", default="exactly_once_v2", choices=["exactly_once_v2", "at_least_once"]
-    )
-    parser.add_argument("--failover", default=FAILOVER, help="Must be longer than a restart takes here.")
-    options = parser.parse_args()
-    chance, logs = random.Random(options.seed), ROOT / "build/chaos"
-    shutil.rmtree(logs, ignore_errors=True)
-    logs.mkdir(parents=True)
-
-    def bursts(done):
-        if done.total() < options.faults:
-            return chance.choices(list(WEIGHTS), list(WEIGHTS.values()), k=FAULTS_PER_BURST)
-        return []
-
-    with CuttableKafka(brokers=3) as kafka:
-        result = run_chaos(kafka, logs, options.seed, bursts, options.guarantee, failover=options.failover)
-    report = json.dumps(result, indent=2)
-    (ROOT / "build/chaos.json").write_text(report + "\n")
-    print(report)
-    wrong = result["lost"] or (
-        options.guarantee == "exactly_once_v2" and result["duplicated"] + result["unexpected"]
-    )
-    return 1 if wrong or result["tasks_moved_by_restart"] else 0
+    options, runs = _options(), []
+    shutil.rmtree(LOGS, ignore_errors=True)
+    REPORT.unlink(missing_ok=True)
+    for seed, standbys in zip(options.seeds, itertools.cycle(options.standbys)):
+        settings = Settings(seed, standbys, options.state_mb, options.failover, options.guarantee)
+        runs.append(run_seed(settings, options.faults))
+        REPORT.write_text(json.dumps({**_totals(runs), "runs": runs}, indent=2) + "\n")
+    print(json.dumps(_totals(runs), indent=2))
+    failed = [run for run in runs if run["failure"]]
+    for run in failed:
+        print(f"Seed {run['seed']} failed: {run['failure']}\nIts logs and files are in {run['logs']}")
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ kind: StreamApp
 metadata: {name: chaos}
 spec:
   code: |
-    import os
+    from zlib import crc32
 
     BUCKET_MS = 3000
 
@@ -14,7 +14,7 @@ spec:
         for order in orders:
             end = state.timestamp // BUCKET_MS * BUCKET_MS + BUCKET_MS
             buckets.setdefault(end, []).append(order["id"])
-            yield {"kind": "seen", "ids": [order["id"]], "region": order["region"], "pid": os.getpid()}
+            yield {"kind": "seen", "ids": [order["id"]], "region": order["region"]}
         for end in sorted(buckets):
             if state.has_timed_out and end < state.watermark:
                 yield {"kind": "bucket", "ids": buckets.pop(end), "end": end}
@@ -38,3 +38,16 @@ spec:
     - from: orders
       join: {with: payments, type: left, after: 2s, store: paid, value: "{'id': left.id, 'paid': right.amount}"}
     - to: {topic: $paid}
+    - {from: by-user, window: {type: hopping, size: 4s, advance: 2s}}
+    - aggregate: {store: updates, init: [], add: "acc + [value.id]", outputMode: update}
+    - to: {topic: $updates}
+    # Only counts and sums are combined before a repartition, so here each order is one byte of a sum.
+    - {from: orders, filter: value is not None}
+    - groupBy: str(value.id // 64)
+    - aggregate: {store: tallies, fields: {orders: sum(256 ** (value.id % 64))}}
+    - to: {topic: $tallies}
+    # The large state. Its topic is not compacted, so it has a changelog.
+    - {name: stock, table: {topic: $stock, store: stock-rows}}
+    - stream: {topic: $audits}
+    - join: {with: stock, value: "{'id': left.id, 'crc': crc32(right.encode())}"}
+    - to: {topic: $audited}

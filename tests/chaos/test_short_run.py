@@ -1,31 +1,66 @@
-import pytest
+import json
+import signal
 
-from tests.chaos.faults import WEIGHTS
+import pytest
+from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+
+from tests.chaos import checker
+from tests.chaos.deck import SHARES
+from tests.chaos.fleet import EXTRA, NAMES
 from tests.chaos.network import CuttableKafka
-from tests.chaos.run import run_chaos
+from tests.chaos.trial import Settings, Trial
+from tests.harness.waiting import wait_for
+
+ALONE = NAMES[:1]
 
 
 @pytest.fixture(scope="module")
 def kafka():
-    with CuttableKafka(brokers=3) as kafka:
+    with CuttableKafka([*NAMES, EXTRA]) as kafka:
         yield kafka
 
 
-def test_exactly_once_survives_every_kind_of_fault(kafka, tmp_path):
-    def kinds_not_yet_done(done):
-        return [kind for kind in WEIGHTS if not done[kind]]
-
-    result = run_chaos(kafka, tmp_path, seed=1, bursts=kinds_not_yet_done)
-    assert result["facts"] > 1000
-    assert (result["lost"], result["duplicated"], result["unexpected"]) == (0, 0, 0), result["examples"]
-    assert result["tasks_moved_by_restart"] == 0
+def test_exactly_once_survives_every_kind_of_fault_with_standbys(kafka, tmp_path):
+    with Trial(kafka, tmp_path, Settings(standbys=1, state_mb=10)) as trial:
+        trial.inject(dict.fromkeys(SHARES, 1), len(SHARES))
+        verdict = checker.compare(*trial.finish())
+    assert trial.done.keys() == SHARES.keys()
+    assert (verdict["lost"], verdict["duplicated"], verdict["unexpected"]) == (0, 0, 0), f"see {tmp_path}"
 
 
 def test_the_checker_catches_the_duplicates_of_at_least_once_which_loses_nothing(kafka, tmp_path):
-    def kills(done):
-        # One in each burst, since a thread that is still starting has no output to repeat.
-        return [] if done["kill_thread"] >= 6 else ["kill_thread"]
+    with Trial(kafka, tmp_path, Settings(state_mb=1, guarantee="at_least_once"), ALONE) as trial:
+        trial.inject({"kill_thread": 1}, 4)
+        verdict = checker.compare(*trial.finish())
+    assert verdict["lost"] == 0, f"see {tmp_path}"
+    assert verdict["duplicated"] > 0
 
-    result = run_chaos(kafka, tmp_path, seed=1, bursts=kills, guarantee="at_least_once", probes_too=False)
-    assert result["lost"] == 0, result["examples"]
-    assert result["duplicated"] > 0
+
+def test_the_checker_catches_the_loss_of_one_order_in_every_kind_of_result(kafka, tmp_path):
+    with Trial(kafka, tmp_path, Settings(state_mb=1), ALONE) as trial:
+        trial.fleet.instances.pop(NAMES[0]).stop(signal.SIGINT)
+        skipped = _skip_an_order(trial.app)
+        trial.fleet.start(NAMES[0])
+        trial.recover()
+        expected, written = trial.finish(skipped={skipped})
+    kinds = ["bucket", "paid", "seen", "tally", "update", "update", "window"]
+    assert sorted(fact[:2] for fact in expected - written) == [(kind, skipped) for kind in kinds]
+    verdict = checker.compare(expected, written)
+    assert (verdict["lost"], verdict["duplicated"], verdict["unexpected"]) == (len(kinds), 0, 0)
+
+
+def _skip_an_order(app):
+    """Move a stopped app's offset past the next order of one partition, and return that order's number."""
+    admin, topic = app.kafka.admin, app.topic("orders")
+    wait_for("the group to be empty", lambda: not app.members())
+    asked = ConsumerGroupTopicPartitions(app.id, [TopicPartition(topic, 0)])
+    answer = admin.list_consumer_group_offsets([asked], require_stable=True)[app.id].result()
+    (committed,) = answer.topic_partitions
+
+    def next_order():
+        return [m for m in app.read("orders") if m.partition() == 0 and m.offset() == committed.offset]
+
+    (order,) = wait_for("an order that the app has not read", next_order)
+    moved = TopicPartition(topic, 0, committed.offset + 1, committed.metadata)
+    admin.alter_consumer_group_offsets([ConsumerGroupTopicPartitions(app.id, [moved])])[app.id].result()
+    return json.loads(order.value())["id"]

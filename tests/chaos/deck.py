@@ -1,0 +1,45 @@
+"""Which fault comes next. They are drawn from a shuffled deck, so that each kind gets its share."""
+
+from collections import Counter
+
+IN_A_MOVE = {
+    f"{action}_{role}_in_move": (action, role)
+    for action in ("kill", "freeze", "cut_off")
+    for role in ("source", "target", "planner")
+}
+SHARES = {
+    "kill_thread": 10,
+    "kill_instance": 3,
+    "kill_instance_for_good": 1,
+    "wipe_state": 1,
+    "wipe_state_and_add_thread": 1,
+    "corrupt_state": 2,
+    "change_threads": 5,
+    "add_or_remove_instance": 2,
+    "terminate": 2,
+    "terminate_with_hand_over": 2,
+    "freeze_instance": 1,
+    "freeze_briefly": 2,
+    "cut_off_instance": 3,
+    "cut_off_briefly": 4,
+    "kill_broker": 1,
+    "kill_most_brokers": 1,
+    **dict.fromkeys(IN_A_MOVE, 1),
+}
+
+
+class Deck:
+    def __init__(self, shares, random):
+        self.cards = []
+        self._shares, self._random = Counter(shares), random
+
+    def play(self, attempt):
+        """Return the first kind for which `attempt` succeeds, if any. Those before it keep their turn."""
+        if not self.cards:
+            self.cards = list(self._shares.elements())
+            self._random.shuffle(self.cards)
+        for kind in dict.fromkeys(self.cards):
+            if attempt(kind):
+                self.cards.remove(kind)
+                return kind
+        return None

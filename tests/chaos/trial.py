@@ -1,0 +1,177 @@
+"""One app under constant input, from its start through its faults to the verdict on its output."""
+
+import contextlib
+import json
+import random
+import shutil
+import signal
+import time
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from tests.chaos import checker, traffic
+from tests.chaos.deck import Deck
+from tests.chaos.faults import PATIENCE_S, Faults
+from tests.chaos.fleet import NAMES, Fleet, send
+from tests.harness.waiting import wait_for
+from tests.kafka.apps import App
+
+MANIFEST = Path(__file__).with_name("streamapp.yaml")
+SUB_TOPOLOGIES = 4
+_COMMIT_MS = 500
+_FAULTS_PER_RECOVERY = 25
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int = 1
+    standbys: int = 0
+    state_mb: int = 100
+    failover_s: int = 4
+    guarantee: str = "exactly_once_v2"
+
+
+class Trial:
+    """Its directory gets each instance's log and files, the brokers' logs, and the faults in `faults.log`."""
+
+    def __init__(self, kafka, directory, settings, names=NAMES):
+        self.done = Counter()
+        self.waits_for_output_s, self.recoveries_s = [], []
+        self.faults_after_repartitioned_output = 0
+        self._settings, self._names, self._random = settings, names, random.Random(settings.seed)
+        self.app = App(kafka, directory).define(
+            **yaml.safe_load(MANIFEST.read_text())["spec"],
+            commitInterval=f"{_COMMIT_MS}ms",
+            # Short, so that a task comes back to old files at some times and to none at others.
+            stateCleanupDelay="10s",
+            failoverTimeout=f"{settings.failover_s}s",
+            standbys=settings.standbys,
+            processingGuarantee=settings.guarantee,
+        )
+        self.fleet = Fleet(self.app)
+        self._faults = Faults(self.fleet, self._random, settings.failover_s, settings.standbys, self._note)
+
+    def __enter__(self):
+        rows = self._settings.state_mb * 1_000_000 // traffic.ROW_BYTES
+        self.orders = traffic.Orders(self.app, rows, self._settings.seed)
+        with contextlib.ExitStack() as cleanup:
+            cleanup.push(self._close)
+            self._note("(writing the tables)")
+            traffic.create_topics(self.app, rows, self._settings.seed)
+            self._note("(starting the app)")
+            for name in self._names:
+                self.fleet.start(name)
+            self._watch = cleanup.enter_context(traffic.OutputWatch(self.app))
+            cleanup.enter_context(self.orders)
+            self.recover()
+            self.recoveries_s.clear()
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *exception):
+        self._cleanup.__exit__(*exception)
+
+    def inject(self, shares, count):
+        """Each fault comes only when the app has committed a result of input that followed the last one."""
+        deck, in_a_row = Deck(shares, self._random), 0
+        for _ in range(count):
+            # Faults go on while a broker starts, which takes as long as many of them.
+            if in_a_row >= _FAULTS_PER_RECOVERY and not self._faults.brokers_are_down:
+                self.recover()
+                in_a_row = 0
+            repartitioned = sum(self._watch.repartitioned)
+            # The pause is part of the fault: it decides which part of a commit is hit.
+            time.sleep(self._random.uniform(0, _COMMIT_MS / 2000))
+            kind = self._wait("a chance for the next fault", lambda: self._faults.inject(deck))
+            self.done[kind] += 1
+            in_a_row += 1
+            self._wait_for_new_output()
+            self.faults_after_repartitioned_output += sum(self._watch.repartitioned) > repartitioned
+        self.recover()
+
+    def recover(self):
+        """When the faults are over, the app must settle, and bring all of its output up to date."""
+        self._wait("the faults to be over", self._faults.are_over)
+        started, latest, watch = time.monotonic(), self.orders.latest, self._watch
+        self._wait("new output in every partition", lambda: min(watch.direct + watch.repartitioned) > latest)
+        self._wait("the app to settle", self._is_settled)
+        self.recoveries_s.append(time.monotonic() - started)
+        self._note("(settled)")
+
+    def finish(self, skipped=frozenset()):
+        """Return the facts expected and those written. Those of the `skipped` orders are not waited for."""
+        self.orders.finish()
+        expected = checker.expected_facts(traffic.reader(self.app, traffic.INPUTS))
+        instances = list(self.fleet.instances.values())
+        for instance in instances:
+            instance.wait_until_drained()
+
+        def is_complete():
+            missing = expected - self._written_facts()
+            return all(number in skipped for _, number, *_ in missing)
+
+        # If the output never becomes complete, the comparison says what is missing.
+        with contextlib.suppress(AssertionError):
+            wait_for("all of the output", is_complete)
+        # A last commit could still bring a duplicate.
+        send([instance.server.pid for instance in instances], signal.SIGTERM)
+        wait_for("every instance to exit", lambda: not any(each.server.running for each in instances))
+        written = self._written_facts()
+        with (self.app.directory / "wrong-facts.log").open("w") as log:
+            for word, facts in (("missing", expected - written), ("surplus", written - expected)):
+                log.writelines(f"{word} {count} of {fact}\n" for fact, count in facts.items())
+        self._note("(checked)")
+        return expected, written
+
+    def _written_facts(self):
+        return checker.written_facts(traffic.reader(self.app, traffic.OUTPUTS))
+
+    def _is_settled(self):
+        """The wanted threads, and no others, run each task once. Nothing moves, and all standbys are warm."""
+        reports = self.fleet.reports()
+        tasks = [task["id"] for r in reports.values() for task in r["tasks"] if task["state"] == "running"]
+        copies = [copy for report in reports.values() for copy in report["copies"]]
+        assert reports.keys() == self.fleet.wanted_threads(), f"these threads run: {[*map(str, reports)]}"
+        assert len(tasks) == len({*tasks}) == traffic.PARTITIONS * SUB_TOPOLOGIES, f"these tasks run: {tasks}"
+        for thread, report in reports.items():
+            facts = report["state"], report["problem"], report["movingSlots"]
+            assert facts == ("running", None, 0), f"the state, problem and moving slots of {thread}: {facts}"
+        warm = [copy for copy in copies if copy["role"] == "standby" and copy["warm"]]
+        assert len(copies) == len(warm) == len(tasks) * self._settings.standbys, f"the copies are {copies}"
+        return {*self.app.members()} == {*map(str, reports)}
+
+    def _wait_for_new_output(self):
+        started, latest = time.monotonic(), self.orders.latest
+        self._wait("any output of input that followed the fault", lambda: max(self._watch.direct) > latest)
+        self.waits_for_output_s.append(time.monotonic() - started)
+
+    def _wait(self, description, condition):
+        def holds():
+            self._faults.are_over()
+            self.fleet.ensure_running()
+            return condition()
+
+        return wait_for(description, holds, PATIENCE_S, longest_pause=0.15)
+
+    def _note(self, text):
+        line = f"{time.strftime('%H:%M:%S')} order {self.orders.latest}: {text}"
+        print(line, flush=True)
+        with (self.app.directory / "faults.log").open("a") as log:
+            print(line, file=log)
+
+    def _close(self, failure, *_):
+        directory = self.app.directory
+        try:
+            if failure:
+                reports = {str(thread): report for thread, report in self.fleet.reports().items()}
+                (directory / "last-status.json").write_text(json.dumps(reports, indent=2))
+                print(f"The logs are in {directory}")
+        finally:
+            self._faults.close()
+            for instance in self.app.instances:
+                instance.kill()
+            for log in self.app.kafka.directory.glob("*.log*"):
+                shutil.copy(log, directory)
