@@ -65,8 +65,8 @@ def measure(event: Event, fleet: Fleet, traffic: Traffic) -> Figures:
         **traffic.figures(start, end),
         "move_s": round(settled - start, 1),
         **{name: total - before[name] for name, total in fleet.counters().items()},
-        # As the instances' logs give it.
-        "began_at": clock.time().isoformat("milliseconds"),
+        # To find the event in the logs.
+        "began_at": clock.astimezone().isoformat(timespec="milliseconds"),
     }
 
 

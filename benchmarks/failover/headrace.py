@@ -34,6 +34,7 @@ class Headrace(Fleet):
             "threads-file": self._threads_file(name),
             "http-host": "127.0.0.1",
             "http-port": port,
+            "log-format": "json",
             **({} if self._standbys else {"hand-over-within": "55s"}),
         }
         command = [HEADRACE, "run", app, *(f"--{option}={value}" for option, value in options.items())]
