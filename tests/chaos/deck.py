@@ -29,15 +29,15 @@ SHARES = {
 
 
 class Deck:
-    def __init__(self, shares, random):
-        self.cards = []
-        self._shares, self._random = Counter(shares), random
+    """`count` cards, from as many shuffled packs as that takes."""
+
+    def __init__(self, shares, count, random):
+        pack, self.cards = list(Counter(shares).elements()), []
+        while len(self.cards) < count:
+            self.cards += random.sample(pack, min(len(pack), count - len(self.cards)))
 
     def play(self, attempt):
         """Return the first kind for which `attempt` succeeds, if any. Those before it keep their turn."""
-        if not self.cards:
-            self.cards = list(self._shares.elements())
-            self._random.shuffle(self.cards)
         for kind in dict.fromkeys(self.cards):
             if attempt(kind):
                 self.cards.remove(kind)

@@ -23,8 +23,8 @@ _ADDED_UP = (
     "seconds",
     "fault_seconds",
     "faults",
-    "faults_followed_by_new_output",
-    "faults_followed_by_repartitioned_output",
+    "volleys_followed_by_new_output",
+    "volleys_followed_by_repartitioned_output",
     "recoveries",
     "facts",
     "lost",
@@ -60,8 +60,8 @@ def run_seed(settings, faults):
         "seconds": round(time.monotonic() - started),
         "faults": trial.done.total(),
         **result,
-        "faults_followed_by_new_output": len(trial.waits_for_output_s),
-        "faults_followed_by_repartitioned_output": trial.faults_after_repartitioned_output,
+        "volleys_followed_by_new_output": len(trial.waits_for_output_s),
+        "volleys_followed_by_repartitioned_output": trial.volleys_with_repartitioned_output,
         "wait_for_new_output_s": _summary(trial.waits_for_output_s),
         "recoveries": len(trial.recoveries_s),
         "recovery_s": _summary(trial.recoveries_s),
@@ -99,7 +99,7 @@ def _options():
     )
     add = parser.add_argument
     add("--seeds", "--seed", type=int, nargs="+", default=[1, 2], help="One run for each.")
-    add("--faults", type=int, default=100, help=f"For each seed. The deck holds {sum(SHARES.values())}.")
+    add("--faults", type=int, default=100, help=f"For each seed. A pack holds {sum(SHARES.values())}.")
     add("--standbys", type=int, nargs="+", default=[1, 0], choices=range(3), help="Seeds take these in turn.")
     add("--state-mb", type=int, default=Settings.state_mb, help="The size of the large store.")
     add("--failover", type=int, default=Settings.failover_s, help="failoverTimeout, in seconds.")

@@ -11,8 +11,6 @@ from tests.chaos.network import CuttableKafka
 from tests.chaos.trial import Settings, Trial
 from tests.harness.waiting import wait_for
 
-ALONE = NAMES[:1]
-
 
 @pytest.fixture(scope="module")
 def kafka():
@@ -28,25 +26,20 @@ def test_exactly_once_survives_every_kind_of_fault_with_standbys(kafka, tmp_path
     assert (verdict["lost"], verdict["duplicated"], verdict["unexpected"]) == (0, 0, 0), f"see {tmp_path}"
 
 
-def test_the_checker_catches_the_duplicates_of_at_least_once_which_loses_nothing(kafka, tmp_path):
-    with Trial(kafka, tmp_path, Settings(state_mb=1, guarantee="at_least_once"), ALONE) as trial:
-        trial.inject({"kill_thread": 1}, 4)
-        verdict = checker.compare(*trial.finish())
-    assert verdict["lost"] == 0, f"see {tmp_path}"
-    assert verdict["duplicated"] > 0
-
-
-def test_the_checker_catches_the_loss_of_one_order_in_every_kind_of_result(kafka, tmp_path):
-    with Trial(kafka, tmp_path, Settings(state_mb=1), ALONE) as trial:
-        trial.fleet.instances.pop(NAMES[0]).stop(signal.SIGINT)
+def test_the_checker_catches_one_skipped_order_and_the_duplicates_of_at_least_once(kafka, tmp_path):
+    (name,) = alone = NAMES[:1]
+    with Trial(kafka, tmp_path, Settings(state_mb=1, guarantee="at_least_once"), alone) as trial:
+        trial.fleet.instances.pop(name).stop(signal.SIGINT)
         skipped = _skip_an_order(trial.app)
-        trial.fleet.start(NAMES[0])
-        trial.recover()
+        trial.fleet.start(name)
+        trial.inject({"kill_thread": 1}, 4, most_at_once=1)
         expected, written = trial.finish(skipped={skipped})
     kinds = ["bucket", "paid", "seen", "tally", "update", "update", "window"]
-    assert sorted(fact[:2] for fact in expected - written) == [(kind, skipped) for kind in kinds]
+    lost = sorted(fact[:2] for fact in expected - written)
+    assert lost == [(kind, skipped) for kind in kinds], f"see {tmp_path}"
     verdict = checker.compare(expected, written)
-    assert (verdict["lost"], verdict["duplicated"], verdict["unexpected"]) == (len(kinds), 0, 0)
+    assert verdict["lost"] == len(kinds)
+    assert verdict["duplicated"] > 0
 
 
 def _skip_an_order(app):

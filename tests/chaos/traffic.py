@@ -7,7 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition, murmur2
 
 PARTITIONS = 6
 USERS = 60
@@ -89,11 +89,11 @@ class Orders(_Background):
         self.__exit__()
         for row in range(self._rows):
             self._audit(-row, row)
+        # A key in another partition than its own would make the app repartition the topic.
+        ends = {murmur2(key, PARTITIONS): key for key in (b"end-%d" % n for n in range(100 * PARTITIONS))}
         for name in ("orders", "payments"):
-            for partition in range(PARTITIONS):
-                self._producer.produce(
-                    self._app.topic(name), b"null", b"end", partition, timestamp=self._now() + 3_600_000
-                )
+            for key in ends.values():
+                self._producer.produce(self._app.topic(name), b"null", key, timestamp=self._now() + 3_600_000)
         self._producer.flush()
         assert not self._failures, f"the input was not all written: {self._failures[0]}"
 

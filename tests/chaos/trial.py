@@ -8,6 +8,7 @@ import signal
 import time
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -22,7 +23,8 @@ from tests.kafka.apps import App
 MANIFEST = Path(__file__).with_name("streamapp.yaml")
 SUB_TOPOLOGIES = 4
 _COMMIT_MS = 500
-_FAULTS_PER_RECOVERY = 25
+_FAULTS_PER_RECOVERY = 50
+_MOST_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Trial:
     def __init__(self, kafka, directory, settings, names=NAMES):
         self.done = Counter()
         self.waits_for_output_s, self.recoveries_s = [], []
-        self.faults_after_repartitioned_output = 0
+        self.volleys_with_repartitioned_output = 0
         self._settings, self._names, self._random = settings, names, random.Random(settings.seed)
         self.app = App(kafka, directory).define(
             **yaml.safe_load(MANIFEST.read_text())["spec"],
@@ -74,22 +76,18 @@ class Trial:
     def __exit__(self, *exception):
         self._cleanup.__exit__(*exception)
 
-    def inject(self, shares, count):
-        """Each fault comes only when the app has committed a result of input that followed the last one."""
-        deck, in_a_row = Deck(shares, self._random), 0
-        for _ in range(count):
+    def inject(self, shares, count, most_at_once=_MOST_AT_ONCE):
+        """Faults come in volleys. After each, the app must commit a result of input that came later."""
+        deck, recovered_at = Deck(shares, count, self._random), 0
+        while deck.cards:
             # Faults go on while a broker starts, which takes as long as many of them.
-            if in_a_row >= _FAULTS_PER_RECOVERY and not self._faults.brokers_are_down:
+            if self.done.total() >= recovered_at + _FAULTS_PER_RECOVERY and not self._faults.brokers_are_down:
                 self.recover()
-                in_a_row = 0
+                recovered_at = self.done.total()
+            self._volley(deck, self._random.randint(1, most_at_once))
             repartitioned = sum(self._watch.repartitioned)
-            # The pause is part of the fault: it decides which part of a commit is hit.
-            time.sleep(self._random.uniform(0, _COMMIT_MS / 2000))
-            kind = self._wait("a chance for the next fault", lambda: self._faults.inject(deck))
-            self.done[kind] += 1
-            in_a_row += 1
             self._wait_for_new_output()
-            self.faults_after_repartitioned_output += sum(self._watch.repartitioned) > repartitioned
+            self.volleys_with_repartitioned_output += sum(self._watch.repartitioned) > repartitioned
         self.recover()
 
     def recover(self):
@@ -97,6 +95,7 @@ class Trial:
         self._wait("the faults to be over", self._faults.are_over)
         started, latest, watch = time.monotonic(), self.orders.latest, self._watch
         self._wait("new output in every partition", lambda: min(watch.direct + watch.repartitioned) > latest)
+        self._note("(all output is up to date)")
         self._wait("the app to settle", self._is_settled)
         self.recoveries_s.append(time.monotonic() - started)
         self._note("(settled)")
@@ -126,6 +125,17 @@ class Trial:
         self._note("(checked)")
         return expected, written
 
+    def _volley(self, deck, most):
+        """Only its first fault is waited for."""
+        inject = partial(self._faults.inject, deck)
+        for number in range(min(most, len(deck.cards))):
+            # The pause is part of the fault: it decides which part of a commit is hit.
+            time.sleep(self._random.uniform(0.05, _COMMIT_MS / 2000))
+            kind = inject() if number else self._wait("a chance for the next fault", inject)
+            if kind is None:
+                return
+            self.done[kind] += 1
+
     def _written_facts(self):
         return checker.written_facts(traffic.reader(self.app, traffic.OUTPUTS))
 
@@ -147,6 +157,7 @@ class Trial:
         started, latest = time.monotonic(), self.orders.latest
         self._wait("any output of input that followed the fault", lambda: max(self._watch.direct) > latest)
         self.waits_for_output_s.append(time.monotonic() - started)
+        self._note("(new output)")
 
     def _wait(self, description, condition):
         def holds():

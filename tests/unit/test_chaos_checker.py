@@ -174,8 +174,8 @@ class TestUpdates:
 
 def test_each_kind_of_fault_gets_its_share_however_seldom_it_can_be_done():
     chance = random.Random(1)
-    deck, played = Deck(SHARES, chance), Counter()
-    while played.total() < 2 * sum(SHARES.values()):
+    deck, played = Deck(SHARES, 2 * sum(SHARES.values()), chance), Counter()
+    while deck.cards:
         if kind := deck.play(lambda kind: "cut_off" not in kind or chance.random() < 0.01):
             played[kind] += 1
     assert played == {kind: 2 * share for kind, share in SHARES.items()}
