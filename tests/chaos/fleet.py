@@ -105,6 +105,11 @@ class Fleet:
                 return Thread(name, int(number))
         return None
 
+    def own_crashes(self):
+        """How often a thread has ended by anything but the SIGKILL of a fault."""
+        ending = re.compile(r"starts again in [\d.]+ s: (?!the thread ended with exit code -9)")
+        return sum(len(ending.findall(instance.log())) for instance in self.app.instances)
+
     def wanted_threads(self):
         return {Thread(name, number) for name in self.instances for number in range(self.threads[name])}
 

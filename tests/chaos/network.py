@@ -32,6 +32,9 @@ class _Link:
 
 
 class CuttableKafka(KafkaCluster):
+    # The broker that outlives the others leads every partition, and serves every restore.
+    heap = "1g"
+
     def __init__(self, names):
         super().__init__(brokers=3)
         self._names = names

@@ -26,6 +26,7 @@ _ADDED_UP = (
     "volleys_followed_by_new_output",
     "volleys_followed_by_repartitioned_output",
     "recoveries",
+    "crashes_not_injected",
     "facts",
     "lost",
     "duplicated",
@@ -65,6 +66,7 @@ def run_seed(settings, faults):
         "wait_for_new_output_s": _summary(trial.waits_for_output_s),
         "recoveries": len(trial.recoveries_s),
         "recovery_s": _summary(trial.recoveries_s),
+        "crashes_not_injected": trial.fleet.own_crashes(),
         "faults_by_kind": dict(sorted(trial.done.items())),
         "logs": str(directory.relative_to(ROOT)),
     }

@@ -146,11 +146,13 @@ class Trial:
         copies = [copy for report in reports.values() for copy in report["copies"]]
         assert reports.keys() == self.fleet.wanted_threads(), f"these threads run: {[*map(str, reports)]}"
         assert len(tasks) == len({*tasks}) == traffic.PARTITIONS * SUB_TOPOLOGIES, f"these tasks run: {tasks}"
-        for thread, report in reports.items():
+        healthy = {thread: report for thread, report in reports.items() if not _is_resting(report)}
+        for thread, report in healthy.items():
             facts = report["state"], report["problem"], report["movingSlots"]
             assert facts == ("running", None, 0), f"the state, problem and moving slots of {thread}: {facts}"
+        standbys = min(self._settings.standbys, len({thread.instance for thread in healthy}) - 1)
         warm = [copy for copy in copies if copy["role"] == "standby" and copy["warm"]]
-        assert len(copies) == len(warm) == len(tasks) * self._settings.standbys, f"the copies are {copies}"
+        assert len(copies) == len(warm) >= len(tasks) * standbys, f"the copies are {copies}"
         return {*self.app.members()} == {*map(str, reports)}
 
     def _wait_for_new_output(self):
@@ -186,3 +188,8 @@ class Trial:
                 instance.kill()
             for log in self.app.kafka.directory.glob("*.log*"):
                 shutil.copy(log, directory)
+
+
+def _is_resting(report):
+    """A thread that was killed several times in a row is meant to leave its tasks to others for a while."""
+    return not report["tasks"] and (report["problem"] or {}).get("reason") == "ThreadCrashed"

@@ -62,6 +62,8 @@ class KafkaCluster:
     entered to start a broker or a client, for a cluster whose `host` address is in another network namespace.
     """
 
+    heap = "512m"
+
     def __init__(
         self,
         brokers: int = 1,
@@ -80,7 +82,7 @@ class KafkaCluster:
 
     def __enter__(self) -> Self:
         classpath = maven_classpath("kafka", _ARTIFACTS)
-        self._java = [java(), *QUICK_START_FLAGS, "-Xmx512m", "-cp", classpath]
+        self._java = [java(), *QUICK_START_FLAGS, f"-Xmx{self.heap}", "-cp", classpath]
         with contextlib.ExitStack() as cleanup:
             self.directory = Path(
                 cleanup.enter_context(tempfile.TemporaryDirectory(prefix="headrace-kafka-"))
