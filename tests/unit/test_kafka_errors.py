@@ -28,3 +28,7 @@ def test_a_fatal_error_is_found_behind_the_callbacks_that_ran_after_it(times):
 def test_any_other_system_error_is_a_crash():
     with pytest.raises(SystemError):
         failure_of(wrapped(MemoryError(), 1))
+
+
+def test_so_is_one_that_has_lost_its_exception():
+    assert failure_of(wrapped(KafkaError(KafkaError._FENCED), 0)).code() == KafkaError._FENCED

@@ -105,19 +105,21 @@ def failure_of(work: Callable[[], object]) -> KafkaError | None:
     """
     try:
         work()
-    except KafkaException as exception:
-        return error_of(exception)
-    except SystemError as wrapper:
-        # After a fatal error a client goes on to its other callbacks, and each of those wraps the error.
-        cause: BaseException | None = wrapper
-        while isinstance(cause, SystemError):
-            cause = cause.__cause__
-        if not isinstance(cause, KafkaException):
+    except (KafkaException, KafkaError, SystemError) as raised:
+        if (error := _unwrapped(raised)) is None:
             raise
-        error = error_of(cause)
-        del cause
         return error
     return None
+
+
+def _unwrapped(raised: BaseException | None) -> KafkaError | None:
+    """After a fatal error a client goes on to its other callbacks, which wrap that error or strip it bare."""
+    while isinstance(raised, SystemError):
+        raised = raised.__cause__
+    if isinstance(raised, KafkaException):
+        return error_of(raised)
+    # The one that was raised has a traceback, and with it the tasks and the producer.
+    return KafkaError(raised.code(), raised.str()) if isinstance(raised, KafkaError) else None
 
 
 def raise_if_lasting(error: KafkaError, doing: str) -> None:

@@ -1,6 +1,5 @@
 """One librdkafka producer, and the deadline of the commit that its records belong to."""
 
-import contextlib
 import logging
 import time
 from collections.abc import Callable, Sequence
@@ -138,10 +137,9 @@ class RecordProducer:
 
     def discard(self) -> None:
         """Give up what is not committed. It is never used again: its successor settles what this cannot."""
-        with contextlib.suppress(KafkaException):
-            self._client.purge(blocking=False)
-            if self.transactional and self.has_work:
-                self._client.abort_transaction(_ABORT_TIMEOUT_S)
+        failure_of(partial(self._client.purge, blocking=False))
+        if self.transactional and self.has_work:
+            failure_of(partial(self._client.abort_transaction, _ABORT_TIMEOUT_S))
         failure_of(partial(self._client.poll, 0))
         # Its callbacks refer back to this object, and its threads must not wait for a collection.
         del self._client

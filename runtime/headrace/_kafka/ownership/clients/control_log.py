@@ -76,7 +76,7 @@ class ControlLog:
         del self._writer
 
     def _open(self) -> Generator[int | None]:
-        """Ends by giving the topic's end, if it is empty. librdkafka would take half a second to find each."""
+        """Gives the topic's end if it is empty. librdkafka would take half a second to find either end."""
         place = (self._topic, 0)
         start = (yield from answer(OffsetQuery.starts, self._admin, [place]))[place]
         end = (yield from answer(OffsetQuery.ends, self._admin, [place]))[place]
