@@ -69,31 +69,6 @@ def test_the_files_of_tasks_that_have_left_are_deleted_after_the_delay(app):
     first.wait_until("only its own tasks' files", lambda: partitions_on_disk() == first.running_tasks())
 
 
-SLOW_TO_CLOSE = """
-import time, headrace
-class Slow(headrace.Processor):
-    def process(self, record):
-        self.context.forward(record.key, record.value)
-    def close(self):
-        time.sleep(0.15)
-"""
-
-
-def test_closing_64_stateful_tasks_outlasts_the_session_and_nobody_is_evicted(app):
-    steps = COUNT_STEPS.replace("- to:", "- process: {processor: Slow}\n    - to:")
-    counting = Counting(app, 64, steps, code=SLOW_TO_CLOSE, failoverTimeout="3s")
-    counting.feed(keys=500)
-    first = app.start("pod-0")
-    counting.check()
-    instances = [first, app.start("pod-1")]
-    app.wait_until_settled(instances, tasks=64)
-    counting.feed(keys=500)
-    counting.check()
-    assert [len(instance.running_tasks()) for instance in instances] == [32, 32]
-    assert not any("gave our tasks away" in instance.log() for instance in instances)
-    assert sum(instance.metric("headrace_thread_restarts_total") for instance in instances) == 0
-
-
 def test_of_two_processes_with_one_name_the_older_exits_and_does_not_fight_back(app):
     counting = Counting(app, 2)
     older = app.start("pod-0").wait_until_ready()

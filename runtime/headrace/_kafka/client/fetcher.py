@@ -3,12 +3,22 @@
 import contextlib
 from collections.abc import Mapping
 
-from confluent_kafka import Consumer, KafkaException
+from confluent_kafka import OFFSET_END, Consumer, KafkaException
 from confluent_kafka import TopicPartition as KafkaPartition
 
 from headrace._engine.commit import TopicPartition
 
 _LOOK_UP_S = 0.2
+
+
+def wake_fetches(consumer: Consumer) -> None:
+    """A rebalance pauses every partition, and librdkafka may notice its end only a second later.
+
+    Any request to their leaders makes it look.
+    """
+    if places := [KafkaPartition(each.topic, each.partition, OFFSET_END) for each in consumer.assignment()]:
+        with contextlib.suppress(KafkaException):
+            consumer.offsets_for_times(places, timeout=_LOOK_UP_S)
 
 
 class Fetcher:

@@ -15,6 +15,7 @@ from confluent_kafka import TopicPartition as KafkaPartition
 from confluent_kafka.admin import AdminClient
 
 from headrace._kafka.client.clients import ClientSettings
+from headrace._kafka.client.fetcher import wake_fetches
 from headrace._kafka.client.groups import describe_group
 from headrace._kafka.ownership.events import Described, Event, Rebalanced, Roster
 
@@ -53,6 +54,7 @@ class Group:
     def events(self) -> Iterator[Event]:
         if self._has_rebalanced:
             self._has_rebalanced = False
+            wake_fetches(self.consumer)
             # Not in a callback: one that runs as the consumer closes would wait for this for ever.
             yield Rebalanced(self.consumer.consumer_group_metadata(), self._is_planner)
         if self._asked is not None and self._asked[2].done():
