@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-from headrace._instance.memory import is_too_small
 from headrace.model.app import StreamAppSpec
 from headrace.model.autoscale import Autoscale
 from headrace.model.durations import parse_duration
-from headrace.model.memory import memory_limit
+from headrace.model.memory import is_too_small, memory_limit
 from headrace.model.workload import parse_quantity
 from headrace_operator.size import Size
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from multiprocessing.connection import wait
 
 from headrace._errors import HeadraceError
-from headrace._instance.memory import is_too_small, thread_budget
 from headrace._instance.messages import Heartbeat, InstanceOptions, Order
 from headrace._instance.queries.line import QueryLine
 from headrace._instance.shutdown import Shutdown
@@ -21,7 +20,7 @@ from headrace._kafka.ownership.events import Intent
 from headrace._state.cleaner import Cleaner
 from headrace.model.app import DeadLetter
 from headrace.model.durations import parse_duration
-from headrace.model.memory import memory_limit
+from headrace.model.memory import is_too_small, memory_limit, thread_budget
 from headrace.model.report import InstanceReport
 
 _TICK_S = 0.1
