@@ -16,6 +16,7 @@ def shout(text):
         os._exit(9)
     return text.upper() + ' é ' + os.environ['MARK']
 """
+SASL = {"mechanism": "PLAIN", "username": "u", "password": {"secret": "login"}}
 
 
 class SmallApp(App):
@@ -56,10 +57,28 @@ def new_app(cluster, broker, namespace):
         app.delete()
 
 
-def test_a_missing_input_topic_is_named_and_waited_for(new_app):
-    app = new_app("waiting")
-    app.broker.create_topic("waiting-out", 1)
-    app.start()
+@pytest.fixture(scope="module")
+def started(cluster, broker, namespace):
+    """Three apps that start side by side, to save time."""
+    apps = {name: SmallApp(cluster, namespace, name, broker) for name in ("waiting", "code", "login")}
+    waiting, code, login = apps.values()
+    broker.create_topic("waiting-out", 1)
+    waiting.start()
+    code.create_topics()
+    code.kubectl("create", "secret", "generic", "code", "--from-literal=mark=\U0001f30a")
+    code.start(
+        {"mapValues": "shout(value)"},
+        code=SHOUT,
+        env=[{"name": "MARK", "valueFrom": {"secretKeyRef": {"name": "code", "key": "mark"}}}],
+    )
+    login.start(kafka={"bootstrapServers": broker.bootstrap_servers, "sasl": SASL})
+    yield apps
+    for app in apps.values():
+        app.delete()
+
+
+def test_a_missing_input_topic_is_named_and_waited_for(started):
+    app = started["waiting"]
     assert "waiting-in" in app.wait_for_reason("MissingTopics")
     assert "waiting-in" in wait_for("an Event", lambda: app.events("MissingTopics"))[0]["message"]
     containers = app.containers()
@@ -68,15 +87,8 @@ def test_a_missing_input_topic_is_named_and_waited_for(new_app):
     assert (app.answer_to(7), app.containers()) == (7, containers)
 
 
-def test_code_runs_in_the_pod_with_its_env_and_a_failing_record_is_a_condition(new_app):
-    app = new_app("code")
-    app.create_topics()
-    app.kubectl("create", "secret", "generic", "code", "--from-literal=mark=\U0001f30a")
-    app.start(
-        {"mapValues": "shout(value)"},
-        code=SHOUT,
-        env=[{"name": "MARK", "valueFrom": {"secretKeyRef": {"name": "code", "key": "mark"}}}],
-    )
+def test_code_runs_in_the_pod_with_its_env_and_a_failing_record_is_a_condition(started):
+    app = started["code"]
     assert app.answer_to("go") == "GO é \U0001f30a"
     app.broker.produce("code-in", [(b"key", b"7")])
     assert "step 2" in app.wait_for_reason("RecordFailed")
@@ -90,13 +102,12 @@ def test_code_runs_in_the_pod_with_its_env_and_a_failing_record_is_a_condition(n
         "the deadly record", lambda: "code-in, partition 0, offset 3" in app.condition("Ready")["message"]
     )
     assert app.condition("Ready")["reason"] == "ThreadCrashed"
+    app.delete()
 
 
-def test_a_secret_reaches_the_pod_and_nothing_else(new_app):
-    app = new_app("login")
-    sasl = {"mechanism": "PLAIN", "username": "u", "password": {"secret": "login"}}
-    kafka = {"bootstrapServers": app.broker.bootstrap_servers, "sasl": sasl}
-    app.start(kafka=kafka)
+def test_a_secret_reaches_the_pod_and_nothing_else(started):
+    app = started["login"]
+    kafka = {"bootstrapServers": app.broker.bootstrap_servers, "sasl": SASL}
     assert "the key password of the Secret login" in app.wait_for_reason("CredentialMissing")
 
     app.kubectl("create", "secret", "generic", "login", "--from-literal=password=s3cret")

@@ -4,8 +4,9 @@ import socket
 
 import pytest
 
+from tests.cluster.installation import create_namespace
 from tests.harness.cluster import Cluster
-from tests.harness.image import derived_image, pause_image
+from tests.harness.image import pause_image
 from tests.harness.lifetime import ENDINGS, assert_nothing_outlives_its_owner
 from tests.harness.waiting import wait_for
 
@@ -51,23 +52,20 @@ def test_nothing_in_a_cluster_outlives_the_process_that_started_it(ending):
     assert_nothing_outlives_its_owner(ClusterRunningAPod, ending, programs)
 
 
-def test_a_restricted_pod_of_a_derived_image_reaches_kafka_its_volume_and_the_api_server(cluster):
-    image = cluster.import_image(derived_image("harness-probe", {"probe.py": PROBE}))
-    with cluster.new_kafka() as kafka:
-        kafka.create_topic("to-pod", 1)
-        kafka.create_topic("from-pod", 1)
-        kafka.produce("to-pod", [(None, b"hello")])
+def test_a_restricted_pod_reaches_kafka_its_volume_and_the_api_server(cluster, broker, operator):
+    broker.create_topic("to-pod", 1)
+    broker.create_topic("from-pod", 1)
+    broker.produce("to-pod", [(None, b"hello")])
 
-        cluster.kubectl("create", "namespace", "harness")
-        cluster.kubectl("label", "namespace", "harness", "pod-security.kubernetes.io/enforce=restricted")
-        wait_for("the service account", lambda: cluster.get("serviceaccount/default", "--namespace=harness"))
-        manifest = probe_manifest(image, kafka.bootstrap_servers)
-        cluster.kubectl("create", "--namespace=harness", "--filename=-", input=manifest)
+    create_namespace(cluster, "harness")
+    wait_for("the service account", lambda: cluster.get("serviceaccount/default", "--namespace=harness"))
+    manifest = probe_manifest(operator.image, broker.bootstrap_servers)
+    cluster.kubectl("create", "--namespace=harness", "--filename=-", input=manifest)
 
-        address = cluster.get("service/probe", "--namespace=harness")["spec"]["clusterIP"]
-        report = wait_for("the pod's report", lambda: cluster.http_get(f"http://{address}:8000/report"))
-        assert json.loads(report) == {"user": 65532, "code loaded from": ["pyc"], "kubernetes": "1"}
-        assert [message.value() for message in kafka.read("from-pod")] == [b"HELLO"]
+    address = cluster.get("service/probe", "--namespace=harness")["spec"]["clusterIP"]
+    report = wait_for("the pod's report", lambda: cluster.http_get(f"http://{address}:8000/report"))
+    assert json.loads(report) == {"user": 65532, "code loaded from": ["pyc"], "kubernetes": "1"}
+    assert [message.value() for message in broker.read("from-pod")] == [b"HELLO"]
     assert '"GET /report HTTP/1.1" 200' in cluster.diagnostics()
     cluster.kubectl("delete", "namespace", "harness", "--wait=false")
 
@@ -112,7 +110,7 @@ spec:
   containers:
     - name: probe
       image: {image}
-      command: [python, -m, probe, "{bootstrap_servers}"]
+      command: [python, -c, {json.dumps(PROBE)}, "{bootstrap_servers}"]
       workingDir: /state
       volumeMounts: [{{name: state, mountPath: /state}}]
       securityContext:

@@ -1,4 +1,4 @@
-"""The life of the example app. Each test but the last two leaves it ready, with 2 pods of 2 threads."""
+"""The life of the example app. The tests are one story, and run in order."""
 
 import json
 import time
@@ -76,16 +76,6 @@ def test_the_app_owns_its_children_and_has_no_finalizer(app):
     )
 
 
-def test_threads_change_with_no_restart(app):
-    before = app.containers()
-    for threads in (1, 2):
-        app.edit(parallelism={"threads": threads})
-        app.wait_until_ready()
-        assert app.status()["threads"] == members(app) == 2 * threads
-        counts_carry_on(app)
-    assert app.containers() == before
-
-
 def test_kubectl_scale_adds_a_pod_and_removes_one_without_a_failover(app):
     before = app.containers()
     app.kubectl("scale", app.resource, "--replicas=3")
@@ -123,7 +113,17 @@ def test_a_deleted_pod_comes_back_and_the_counts_stay_exact_even_with_no_operato
         containers = {**before, "wordcount-1": app.containers()["wordcount-1"]}
         app.edit(parallelism={"threads": 1})
     app.wait_until_ready()
-    assert (app.status()["threads"], app.containers()) == (2, containers)
+    assert (app.status()["threads"], members(app), app.containers()) == (2, 2, containers)
+    counts_carry_on(app)
+
+
+def test_threads_are_added_with_no_restart(app):
+    before = app.containers()
+    app.edit(parallelism={"threads": 2})
+    app.wait_until_ready()
+    assert app.status()["threads"] == members(app) == 4
+    counts_carry_on(app)
+    assert app.containers() == before
 
 
 def test_delete_removes_every_child_and_keeps_the_topics(app):

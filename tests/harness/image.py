@@ -68,18 +68,19 @@ def headrace_image() -> Image:
     return Image("localhost/headrace:dev", (PROJECT / "Dockerfile").read_text(), PROJECT)
 
 
-def derived_image(name: str, files: Mapping[str, str]) -> Image:
-    """A user's image `localhost/<name>:dev`: ours, plus `files` (relative path to text) in /app."""
+def derived_image(name: str, files: Path | Mapping[str, str], *steps: str) -> Image:
+    """A user's image `localhost/<name>:dev`: ours, plus a directory, or texts by relative path, in /app."""
     parent = headrace_image()
-    return Image(f"localhost/{name}:dev", f"FROM {parent.name}\nCOPY . /app/\n", files, parent)
+    dockerfile = "\n".join([f"FROM {parent.name}", "COPY . /app/", *steps, ""])
+    return Image(f"localhost/{name}:dev", dockerfile, files, parent)
 
 
 def released_image() -> Image:
     """Ours, with the released runtime in /app, which comes first on the Python path."""
-    parent = headrace_image()
     runtime = Path(released_environment()["PYTHONPATH"].split(os.pathsep)[0])
-    steps = ("COPY . /app/", "USER 0", "RUN python -m compileall -q /app", "USER 65532:65532")
-    return Image("localhost/released:dev", "\n".join([f"FROM {parent.name}", *steps, ""]), runtime, parent)
+    return derived_image(
+        "released", runtime, "USER 0", "RUN python -m compileall -q /app", "USER 65532:65532"
+    )
 
 
 def pause_image() -> Image:
