@@ -86,3 +86,10 @@ class SerdeUnavailable(BaseException):
 
 class StateUnreadableError(HeadraceError):
     """Stored state is in a format that this release does not know."""
+
+    @classmethod
+    def in_topic(cls, topic: str) -> "StateUnreadableError":
+        return cls(
+            f"the topic {topic} holds a record that this release of Headrace cannot read: "
+            "if a newer one has run the app, go back to that"
+        )

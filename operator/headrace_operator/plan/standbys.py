@@ -13,7 +13,7 @@ def count_standbys(instances: Sequence[Instance], each_task: int) -> Standbys:
     copies = [copy for thread in threads for copy in thread.copies]
     standbys = [copy for copy in copies if copy.role == "standby"]
     # Only a task with stores has copies, and the tasks of a sub-topology have the same stores.
-    with_stores = {_stage(each.id) for each in copies} | {_stage(t.id) for t in tasks if t.changelog_records}
+    with_stores = {_stage(each.id) for each in copies} | {_stage(t.id) for t in tasks if t.has_stores}
     parked = {task.id for thread in threads for task in thread.parked}
     known = {task.id for task in tasks} | {copy.id for copy in copies} | parked
     warm = Counter(copy.id for copy in standbys if copy.warm)

@@ -101,7 +101,12 @@ class Reporter:
 
     def _task_report(self, owned: OwnedTask) -> TaskReport:
         if (task := owned.running) is None:
-            return TaskReport(owned.id, "restoring", restore_remaining=owned.restore_remaining)
+            return TaskReport(
+                owned.id,
+                "restoring",
+                restore_remaining=owned.restore_remaining,
+                has_stores=bool(owned.stores),
+            )
         inputs, monitor = [], self._thread.monitor
         for topic, source in task.inputs.items():
             place, offset = (topic, owned.partition), source.offset
@@ -118,6 +123,7 @@ class Reporter:
             owned.busy_seconds,
             owned.changelog_records,
             task.is_waiting,
+            bool(owned.stores),
         )
 
     def _levels(self) -> Iterator[tuple[str, str, float]]:

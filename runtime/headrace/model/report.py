@@ -40,6 +40,7 @@ class TaskReport(msgspec.Struct, rename="camel"):
     """At most this many would have to be read to restore the task elsewhere."""
     waiting: bool = False
     """Whether a window or a timer may emit with no further input."""
+    has_stores: bool = False
 
 
 class CopyReport(msgspec.Struct, rename="camel"):

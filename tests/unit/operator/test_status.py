@@ -138,7 +138,7 @@ def test_standbys_are_counted(copies, figures, reason):
 
 def test_standbys_that_have_nowhere_to_go_are_wanted_and_explained():
     observed = with_standbys([])
-    observed.instances[0].threads[0].tasks[0].changelog_records = 5
+    observed.instances[0].threads[0].tasks[0].has_stores = True
     result = status(observed)
     assert (result.standbys.wanted, result.standbys.warm) == (1, 0)
     assert (

@@ -79,10 +79,7 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
                 return entry
         except msgspec.DecodeError:
             pass
-        raise StateUnreadableError(
-            f"the topic {topic} holds a record that this release of Headrace cannot read: "
-            "if a newer one has run the app, go back to that"
-        )
+        raise StateUnreadableError.in_topic(topic)
 
 
 def _store_names(signatures: Iterable[Signature]) -> set[str]:

@@ -105,7 +105,7 @@ def failure_of(work: Callable[[], object]) -> KafkaError | None:
     """
     try:
         work()
-    except (KafkaException, KafkaError, SystemError) as raised:
+    except (KafkaException, KafkaError, SystemError) as raised:  # type: ignore[misc]
         if (error := _unwrapped(raised)) is None:
             raise
         return error

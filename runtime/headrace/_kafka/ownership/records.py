@@ -166,7 +166,4 @@ def decode(data: bytes, topic: str) -> Record:
             return record
     except msgspec.DecodeError:
         pass
-    raise StateUnreadableError(
-        f"the topic {topic} holds a record that this release of Headrace cannot read: "
-        "if a newer one has run the app, go back to that"
-    )
+    raise StateUnreadableError.in_topic(topic)

@@ -70,7 +70,4 @@ def decode(data: bytes, kind: type[R], topic: str) -> R:
             return record
     except msgspec.DecodeError:
         pass
-    raise StateUnreadableError(
-        f"the topic {topic} holds a record that this release of Headrace cannot read: "
-        "if a newer one has run the app, go back to that"
-    )
+    raise StateUnreadableError.in_topic(topic)
