@@ -50,9 +50,9 @@ def run_seed(settings, faults):
                     result["fault_seconds"] = round(time.monotonic() - first_fault)
                 result |= checker.compare(*trial.finish())
             result["failure"] = _failure(result, settings.guarantee)
-        except AssertionError as error:
+        except Exception as error:
             traceback.print_exc()
-            result["failure"] = str(error)
+            result["failure"] = f"{type(error).__name__}: {error}"
     if result["failure"] is None:
         for name in (*NAMES, EXTRA):
             trial.fleet.wipe(name)
