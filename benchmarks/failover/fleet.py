@@ -4,7 +4,6 @@ import abc
 import os
 import shutil
 import signal
-import socket
 import urllib.request
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,11 +24,6 @@ class Pod:
     server: Server
     port: int
     state_dir: Path
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 def get(pod: Pod, path: str) -> str:

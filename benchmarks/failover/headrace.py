@@ -8,8 +8,9 @@ import signal
 from pathlib import Path
 from typing import Any
 
-from benchmarks.failover.fleet import Fleet, Pod, free_port, get
+from benchmarks.failover.fleet import Fleet, Pod, get
 from benchmarks.failover.job import COMMIT_MS, FAILOVER_TIMEOUT_S, PARTITIONS, Job
+from tests.harness.kafka import free_port
 from tests.harness.processes import Server
 from tests.samples import HEADRACE, manifest
 

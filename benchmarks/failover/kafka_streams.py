@@ -5,10 +5,11 @@ import time
 from pathlib import Path
 from typing import Any, ClassVar
 
-from benchmarks.failover.fleet import Fleet, Pod, free_port, get
+from benchmarks.failover.fleet import Fleet, Pod, get
 from benchmarks.failover.job import COMMIT_MS, FAILOVER_TIMEOUT_S, PARTITIONS, Job
 from benchmarks.throughput.systems import kafka_streams_classpath
 from tests.harness.jvm import QUICK_START_FLAGS, java
+from tests.harness.kafka import free_port
 from tests.harness.processes import Server
 
 # The default of 10,000 records would call an empty store warm at the smaller sizes.

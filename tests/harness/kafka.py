@@ -46,8 +46,10 @@ _LOG_FLAGS = (
 )
 _CLIENT_TIMEOUT = 60
 
-# Below the ephemeral range, so no outgoing connection takes the port of a broker that is down.
-_PORTS = range(20000, 32000)
+# Below the ephemeral range, so no outgoing connection takes the port of a server that is down.
+# Each of pytest's workers has its own.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_PORTS = range(20000 + _WORKER, 32000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)))
 # A port looks free until its server has started, so none is given out twice.
 _ports_given: set[int] = set()
 
@@ -349,10 +351,14 @@ def _setting(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def free_port() -> int:
+    return int(free_addresses("127.0.0.1", 1)[0].rpartition(":")[2])
+
+
 def free_addresses(host: str, count: int) -> list[str]:
     addresses = []
     # Not the shared generator: two test runs may have seeded it alike.
-    for port in random.SystemRandom().sample(_PORTS, 100 * count):
+    for port in random.SystemRandom().sample(_PORTS, min(len(_PORTS), 100 * count)):
         if port in _ports_given:
             continue
         with contextlib.suppress(OSError), socket.socket() as probe:

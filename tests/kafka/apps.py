@@ -4,7 +4,6 @@ import json
 import os
 import re
 import signal
-import socket
 import urllib.error
 import urllib.request
 import uuid
@@ -12,6 +11,7 @@ import uuid
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.harness.kafka import free_port
 from tests.harness.processes import Server, tail
 from tests.harness.released import released_environment
 from tests.harness.waiting import wait_for
@@ -117,8 +117,7 @@ class Instance:
         stem = app.directory / f"{app.id}-{name}-{len(app.instances)}"
         self._threads_file = stem.with_suffix(".threads")
         self.set_threads(threads)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         options = {
             "state-dir": self.state_dir,
             "instance-name": name,

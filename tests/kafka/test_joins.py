@@ -2,6 +2,7 @@
 
 import shutil
 
+from tests.harness.processes import freeze
 from tests.kafka.json_records import eventually, pairs, send
 
 LOOKUP = """
@@ -80,3 +81,23 @@ def test_a_compacted_source_is_the_changelog_until_the_optimiser_is_switched_off
 
     shutil.rmtree(first.state_dir)
     assert check_every_price(app.start(), 60) == len(app.read("prices-changelog"))
+
+
+def test_a_standby_follows_a_table_in_its_source_topic_no_further_than_its_owner_has_committed(app):
+    app.define(LOOKUP, standbys=1, failoverTimeout="4s").create_topics(sales=1, output=1)
+    app.kafka.create_topic(app.topic("prices"), 1, cleanup_policy="compact")
+    owner = app.start("pod-0").wait_until_ready()
+    standby = app.start("pod-1")
+    standby.wait_until("a warm copy", lambda: [copy["warm"] for copy in standby.copies()] == [True])
+    send(app, "prices", [("tea", 1, 10), ("jam", 2, 10), ("jam", None, 11)])
+    standby.wait_until("the rows", lambda: standby.metric("headrace_records_restored_total") == 3)
+
+    # The owner never sees these, and the sale is older than the new price.
+    freeze(owner.thread_pid())
+    send(app, "sales", [("tea", "sold", 20), ("jam", "sold", 20), ("tea", "sold", 40)])
+    send(app, "prices", [("tea", 3, 30)])
+    uptime = standby.status()["threads"][0]["uptimeSeconds"]
+    standby.wait_until("more rounds", lambda: standby.status()["threads"][0]["uptimeSeconds"] > uptime + 1)
+    owner.kill()
+    eventually(lambda: pairs(app, "output"), [("tea", [1]), ("jam", [None]), ("tea", [3])])
+    assert standby.metric("headrace_records_restored_total") == 3

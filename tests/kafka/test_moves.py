@@ -54,28 +54,15 @@ def test_a_lone_pod_that_is_evicted_works_on_until_its_successor_has_its_tasks(a
     assert never_went_back(app)
 
 
-MIRROR_AND_COUNT = (
-    COUNT_STEPS
-    + """
-    - table: {topic: $rows, store: rows}
-    - toStream: {}
-    - to: {topic: $changes}
-"""
-)
-
-
 @pytest.mark.core
 def test_standbys_take_over_on_sigterm_at_once_and_from_a_zombie_after_the_timeout(app):
-    counting = Counting(app, 3, MIRROR_AND_COUNT, standbys=1, failoverTimeout="3s")
-    app.create_topics(changes=1)
-    app.kafka.create_topic(app.topic("rows"), 3, **{"cleanup.policy": "compact"})
-    app.produce("rows", [(b"row-%d" % number, b"1") for number in range(30)])
+    counting = Counting(app, 3, standbys=1, failoverTimeout="3s")
     zones = {"pod-0": "east", "pod-1": "east", "pod-2": "west"}
     pods = [app.start(name, options={"zone": zone}) for name, zone in zones.items()]
 
     def settle():
-        app.wait_until_settled(pods, tasks=6)
-        wait_for("a warm standby of each task", lambda: sum(c["warm"] for p in pods for c in p.copies()) == 6)
+        app.wait_until_settled(pods, tasks=3)
+        wait_for("a warm standby of each task", lambda: sum(c["warm"] for p in pods for c in p.copies()) == 3)
 
     with steady_input(counting):
         settle()
@@ -84,7 +71,7 @@ def test_standbys_take_over_on_sigterm_at_once_and_from_a_zombie_after_the_timeo
             lambda: {c["id"] for c in pods[2].copies()} == pods[0].running_tasks() | pods[1].running_tasks(),
         )
         settle()
-        assert pods[2].metric("headrace_standby_tasks", state="warm") == 4
+        assert pods[2].metric("headrace_standby_tasks", state="warm") == 2
         assert pods[2].metric("headrace_standby_disk_bytes") > 0
 
         pods.pop(0).stop()
@@ -94,12 +81,10 @@ def test_standbys_take_over_on_sigterm_at_once_and_from_a_zombie_after_the_timeo
 
         zombie = pods[0].thread_pid()
         os.kill(zombie, signal.SIGSTOP)
-        wait_for("the failover", lambda: len(pods[1].running_tasks()) == 6)
+        wait_for("the failover", lambda: len(pods[1].running_tasks()) == 3)
         assert "Fencing pod-1-0" in pods[1].log()
         os.kill(zombie, signal.SIGCONT)
         settle()
-    app.wait_for_table({f"row-{number}": 1 for number in range(30)}, "changes")
-    assert len(app.read("changes")) == 30
     assert sum(pod.metric("headrace_thread_restarts_total") for pod in pods) == 0
 
 

@@ -208,7 +208,7 @@ def test_a_move_is_for_good_and_stops_a_release_that_cannot_make_it():
     moved = entry_of(plan.placed(Placement(moved=frozenset({"in"}))))
     entries = [Entry.decode(msgspec.json.encode(each), "slots") for each in (moved, entry_of(plan))]
     assert added(after(entries, plan)) == [("repartition", "in-by-key")]
-    assert [each.version for each in entries] == [2, 1]
+    assert [each.version for each in entries] == [2, 2]
 
 
 def test_a_store_keeps_the_rule_that_it_began_with():

@@ -130,6 +130,7 @@ class Ownership:
                 self._holdings.note_fence(event.session, event.succeeded)
             case events.Closed() if self._holdings:
                 self._holdings.note_closed(event.slots)
+                self._let_go_of(event.slots)
             case events.Observed():
                 self._warm, self._profile = event.warm, replace(self._profile, failing=event.failing)
             case events.Measured():
@@ -162,9 +163,13 @@ class Ownership:
 
     def _end_session(self) -> None:
         self.phase, self._holdings, self._marker = Phase.JOINING, None, None
-        self._hold = events.Hold(copies=self._hold.copies)
-        self._out.add(self._hold)
+        self._let_go_of(self._hold.running)
         self._want_roster()
+
+    def _let_go_of(self, slots: frozenset[int]) -> None:
+        """An earlier Hold may still be queued, and a slot whose move is called off needs a new one."""
+        self._hold = events.Hold(self._hold.running - slots, self._hold.copies)
+        self._out.add(self._hold)
 
     def _want_roster(self) -> None:
         self._roster, self._ask_at = None, self._out.now
