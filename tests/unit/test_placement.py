@@ -71,7 +71,7 @@ class Fleet:
         before = self.table
         for name, member in before.members.items():
             if (copies := frozenset(n for n, s in before.slots.items() if name in s.standbys)) != member.warm:
-                self._append(Warm(self._session(name), copies))
+                self._append(Warm(self._session(name), before.planned_at, copies))
         return self.table is not before
 
     def _session(self, name):

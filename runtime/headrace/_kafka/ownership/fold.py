@@ -57,7 +57,7 @@ def _apply(table: Table, offset: int, record: Record) -> Table:
             return _begin_session(table, offset, record)
         case Status() if is_current(table, record.by):
             return _with_member(table, replace(table.members[record.by[0]], profile=record.profile))
-        case Warm() if is_current(table, record.by):
+        case Warm() if is_current(table, record.by) and record.planned_at == table.planned_at:
             return _note_warm(table, record)
         case Plan() if record.basis > table.planned_at:
             return _follow_plan(table, offset, record)

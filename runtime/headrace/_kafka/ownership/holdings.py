@@ -116,7 +116,7 @@ class Holdings:
         slots = table.slots
         is_awaited = any(slots[n].target == self._name and not slots[n].ready for n in warm)
         if is_awaited or warm != table.members[self._name].warm:
-            self._out.want(Warm(self.session, warm), table.planned_at)
+            self._out.want(Warm(self.session, table.planned_at, warm))
 
     def _send(self, table: Table, claims: dict[int, int], closing: frozenset[int]) -> None:
         if claims:

@@ -111,6 +111,8 @@ class Status(_Record, frozen=True):
 
 class Warm(_Record, frozen=True):
     by: Session
+    planned_at: int
+    """The offset of the last plan that its writer had read."""
     slots: frozenset[int]
 
 
