@@ -32,3 +32,10 @@ def test_any_other_system_error_is_a_crash():
 
 def test_so_is_one_that_has_lost_its_exception():
     assert failure_of(wrapped(KafkaError(KafkaError._FENCED), 0)).code() == KafkaError._FENCED
+
+
+def test_a_producer_that_has_lost_its_error_has_failed_all_the_same():
+    lost = SystemError(
+        "<method 'flush' of 'cimpl.Producer' objects> returned NULL without setting an exception"
+    )
+    assert failure_of(wrapped(lost, 0)).code() == KafkaError._FATAL

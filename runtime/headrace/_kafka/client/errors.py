@@ -113,8 +113,10 @@ def failure_of(work: Callable[[], object]) -> KafkaError | None:
 
 
 def _unwrapped(raised: BaseException | None) -> KafkaError | None:
-    """After a fatal error a client goes on to its other callbacks, which wrap that error or strip it bare."""
+    """After a fatal error a client goes on to its other callbacks, which wrap, strip or lose that error."""
     while isinstance(raised, SystemError):
+        if raised.__cause__ is None and "cimpl.Producer" in str(raised):
+            return KafkaError(KafkaError._FATAL, "the producer has failed, as when it is fenced")
         raised = raised.__cause__
     if isinstance(raised, KafkaException):
         return error_of(raised)
