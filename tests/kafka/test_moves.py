@@ -1,5 +1,6 @@
 """Warm moves, standbys and placement on a real broker. tests/simulation has their races."""
 
+import json
 import os
 import signal
 
@@ -137,3 +138,24 @@ def test_threads_go_on_exactly_when_the_control_topic_loses_its_records_or_is_de
         app.kafka.delete_topic(app.topic("control"))
         instance.wait_until("new clients", lambda: instance.log().count("-control has changed") == 2)
         app.wait_until_settled([instance], tasks=2)
+
+
+EARLY_SNAPSHOTS = """
+from headrace._kafka.ownership import leadership
+leadership.SNAPSHOT_EVERY = 4
+"""
+
+
+@pytest.mark.core
+def test_the_control_topic_is_cut_back_and_new_threads_start_from_its_snapshot(app):
+    counting = Counting(app, 4, code=EARLY_SNAPSHOTS)
+    instance = app.start(threads=2)
+    for threads in (2, 4, 1, 3):
+        instance.set_threads(threads)
+        wait_for("the new count", lambda n=threads: instance.status()["wantedThreads"] == n)
+        app.wait_until_settled([instance], tasks=4, timeout=20)
+        counting.feed()
+    counting.check()
+    first = wait_for("a cut", lambda: [m for m in app.read("control")[:1] if m.offset() > 0])[0]
+    assert json.loads(first.value())["type"] == "snapshot"
+    assert never_went_back(app)

@@ -60,3 +60,17 @@ def test_so_does_a_thread_that_is_still_looking_up_its_topics(app):
     counting.check()
     assert "does not answer" in instance.log().partition("is running")[0]
     assert instance.metric("headrace_thread_restarts_total") == 0
+
+
+FIRST_CONTROL_WRITER_IS_STRANDED = """
+from headrace._kafka.ownership.clients import control_log
+first_with(control_log, "Producer", lambda settings: settings | NOWHERE)
+"""
+
+
+def test_a_writer_of_the_control_topic_that_gets_nothing_through_is_replaced_alone(app):
+    counting = Counting(app, 2, code=FIRST_IS_STRANDED + FIRST_CONTROL_WRITER_IS_STRANDED)
+    counting.feed()
+    instance = app.start()
+    counting.check()
+    assert "Taking a new client" in instance.log() and "lost touch" not in instance.log()

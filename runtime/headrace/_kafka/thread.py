@@ -92,7 +92,7 @@ class StreamThread:
             raise
         control, machine, monitor = (self.services.plan.control_topic, 0), self.ownership, self.monitor
         is_informed = not monitor.silent and machine.table.position >= (monitor.end_of(control) or 0)
-        if is_informed and machine.phase is Phase.WORKING:
+        if is_informed and machine.is_in_touch:
             self._in_touch_at = time.monotonic()
         monitor.poll(
             chain([control], (at for task in self.tasks for at in task.places)), self.feeder.is_quiet

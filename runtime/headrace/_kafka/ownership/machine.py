@@ -73,6 +73,11 @@ class Ownership:
         return self.phase is Phase.WORKING and self.table.members[self.name].placed
 
     @property
+    def is_in_touch(self) -> bool:
+        """Whether it has a session, and the group has listed it since the last rebalance."""
+        return self.phase is Phase.WORKING and self._roster is not None
+
+    @property
     def awaits_older_threads(self) -> bool:
         return self._roster is not None and bool(self._roster.has_older_threads)
 

@@ -1,5 +1,6 @@
 """Reads and writes the control topic. No call waits, and the reader is the only judge of what has landed."""
 
+import logging
 from collections.abc import Generator
 
 from confluent_kafka import Consumer, KafkaError, Message, Producer
@@ -31,6 +32,8 @@ _WRITER = {
     "message.timeout.ms": int(5000 * RESEND_S),
 }
 
+log = logging.getLogger(__name__)
+
 
 class ControlLog:
     def __init__(self, settings: ClientSettings, admin: AdminClient, topic: str) -> None:
@@ -40,7 +43,8 @@ class ControlLog:
         self._reader = Consumer(settings.reader() | _READER)
         self._first_end: int | None = None
         self._opening = self._open()
-        self._writer = Producer(settings.producer(transactional=False) | _WRITER)
+        self._writer_settings = settings.producer(transactional=False) | _WRITER
+        self._writer = Producer(self._writer_settings)
 
     def append(self, record: Record) -> None:
         self._writer.produce(self._topic, encode(record), partition=0, on_delivery=self._delivered)
@@ -52,8 +56,11 @@ class ControlLog:
     def read(self) -> Read | None:
         self._writer.poll(0)
         if self._failure is not None:
-            failure, self._failure = self._failure, None
-            raise_if_lasting(failure, f"let the app write to {self._topic}")
+            raise_if_lasting(self._failure, f"let the app write to {self._topic}")
+            # A client may lose track of a leader for good, and a planner that cannot write stops every move.
+            log.warning("Taking a new client to write to %s: %s", self._topic, self._failure.str())
+            self._drop_writer()
+            self._writer, self._failure = Producer(self._writer_settings), None
         records, end = [], next(self._opening, None)
         for message in self._reader.consume(_BATCH, 0):
             if (error := message.error()) is None:
@@ -70,6 +77,9 @@ class ControlLog:
 
     def close(self) -> None:
         self._reader.close()
+        self._drop_writer()
+
+    def _drop_writer(self) -> None:
         self._writer.purge(blocking=False)
         self._writer.poll(0)
         # Its callbacks refer back to this object, and its threads must not wait for a collection.
