@@ -177,5 +177,10 @@ class ClientSettings:
             settings["transaction.timeout.ms"] = self.transaction_timeout_ms
         return self._with_users(settings, self.app.spec.kafka.producer_config)
 
+    def appender(self) -> dict[str, Any]:
+        """For single records that do no harm if they repeat. Idempotence costs half a second to set up."""
+        quick = {"linger.ms": 0, "enable.idempotence": False, "acks": "all"}
+        return self.producer(transactional=False) | quick
+
     def _with_users(self, ours: dict[str, Any], for_role: dict[str, Any] | None) -> dict[str, Any]:
         return ours | (self.app.spec.kafka.config or {}) | (for_role or {})

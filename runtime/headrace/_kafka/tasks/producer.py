@@ -29,9 +29,7 @@ log = logging.getLogger(__name__)
 def append_record(settings: ClientSettings, place: TopicPartition, key: bytes | None, value: bytes) -> bool:
     """Write one record that does no harm if it repeats. Returns whether the brokers took it."""
     outcomes: list[KafkaError | None] = []
-    # Idempotence costs half a second to set up.
-    quick = {"linger.ms": 0, "enable.idempotence": False, "acks": "all"}
-    producer = Producer(settings.producer(transactional=False) | quick)
+    producer = Producer(settings.appender())
     producer.produce(place[0], value, key, place[1], on_delivery=lambda error, _: outcomes.append(error))
     producer.flush(_CONNECT_TIMEOUT_S)
     for error in filter(None, outcomes):

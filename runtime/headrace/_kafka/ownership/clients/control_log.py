@@ -23,14 +23,8 @@ _READER = {
     # A new record ends the wait.
     "fetch.wait.max.ms": 500,
 }
-_WRITER = {
-    "linger.ms": 0,
-    "acks": "all",
-    # A record does no harm twice, and idempotence costs half a second to set up.
-    "enable.idempotence": False,
-    # What is still wanted by then has been sent again.
-    "message.timeout.ms": int(5000 * RESEND_S),
-}
+# What is still wanted by then has been sent again.
+_WRITER = {"message.timeout.ms": int(5000 * RESEND_S)}
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +37,7 @@ class ControlLog:
         self._reader = Consumer(settings.reader() | _READER)
         self._first_end: int | None = None
         self._opening = self._open()
-        self._writer_settings = settings.producer(transactional=False) | _WRITER
+        self._writer_settings = settings.appender() | _WRITER
         self._writer = Producer(self._writer_settings)
 
     def append(self, record: Record) -> None:
