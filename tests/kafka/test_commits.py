@@ -84,6 +84,16 @@ def test_at_least_once_repeats_after_a_crash_but_its_state_never_swallows_output
     wait_for("every key twice", lambda: counting.updates() == {key: [1, 1] for key in counting.expected})
 
 
+def test_a_commit_that_never_finds_the_coordinator_ends_the_threads_process(app, tmp_path):
+    trigger = tmp_path / "trigger"
+    counting = Counting(app, 2, code=AT_A_STEP + "import threading\ninterrupt = threading.Event().wait")
+    trigger.write_text("before send_offsets_to_transaction")
+    counting.feed(times=3)
+    instance = app.start(env={"TRIGGER": str(trigger)})
+    counting.check()
+    assert "starts again in 0.0 s: a commit cannot reach the group's coordinator" in instance.log()
+
+
 @pytest.fixture(scope="module")
 def own_broker():
     # A lone broker that restarts after SIGKILL may drop the markers of a transaction that it ends just then.

@@ -157,6 +157,8 @@ class _Worker:
                     moves.announce(stray)
                 except Unsettled:
                     log.info("Starting the tasks again, to agree on where their keys lie")
+                except KafkaUnreachableError as error:
+                    log.warning("Starting the tasks again, because %s", error)
 
     def _profile(self, services: TaskServices) -> Profile:
         plan, widths = services.plan, services.topics.layout.widths

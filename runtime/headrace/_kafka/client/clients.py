@@ -103,6 +103,10 @@ class ClientSettings:
         except KafkaException as exception:
             raise InvalidKafkaSettingsError(f"spec.kafka: {error_of(exception).str()}") from None
 
+    def open_quiet_admin(self) -> AdminClient:
+        """One that need not be polled. Use it in a `with` too."""
+        return AdminClient(self._with_users(self._common(), {"log_level": 0}))
+
     def _common(self) -> dict[str, Any]:
         return self.connection.settings | {
             "client.id": f"{self.app.application_id}-{self.member}",

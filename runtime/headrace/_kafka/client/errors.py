@@ -58,6 +58,10 @@ class EvictedError(HeadraceError):
     """The thread was fenced by its own new membership, so only it must start again."""
 
 
+class CommitStuckError(HeadraceError):
+    """Only the end of the process makes sure that librdkafka does not send the commit's offsets later."""
+
+
 TASK_FAULTS = (
     RecordFailedError,
     SerdeUnavailable,

@@ -1,8 +1,10 @@
 """One librdkafka producer, and the deadline of the commit that its records belong to."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
 from functools import partial
 from typing import Any
 
@@ -12,7 +14,7 @@ from confluent_kafka import TopicPartition as KafkaPartition
 from headrace._engine.commit import TopicPartition
 from headrace._errors import RecordFailedError
 from headrace._kafka.client.clients import ClientSettings
-from headrace._kafka.client.errors import error_of, failure_of, raise_if_lasting
+from headrace._kafka.client.errors import CommitStuckError, error_of, failure_of, raise_if_lasting
 from headrace._kafka.client.transactions import connected, initialised
 from headrace._kafka.tasks.stray_requests import TXN_OFFSET_COMMIT, StrayRequests
 from headrace._kafka.topics.topic_settings import record_room
@@ -20,7 +22,7 @@ from headrace._kafka.topics.topics import Topics
 from headrace._serdes.records import Outgoing
 
 _CONNECT_TIMEOUT_S = 5
-_ABORT_TIMEOUT_S = 2
+_ABORT_TIMEOUT_S, _OVERDUE_S = 2, 2
 _BY_KEY = -1
 
 log = logging.getLogger(__name__)
@@ -35,6 +37,20 @@ def append_record(settings: ClientSettings, place: TopicPartition, key: bytes | 
     for error in filter(None, outcomes):
         raise_if_lasting(error, f"let the app write to {place[0]}")
     return outcomes == [None]
+
+
+def _in_background(call: Callable[[], None]) -> Future[KafkaError | None]:
+    """Unlike an executor's, this thread does not keep its process from ending."""
+    outcome: Future[KafkaError | None] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(failure_of(call))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome
 
 
 class RecordProducer:
@@ -111,7 +127,14 @@ class RecordProducer:
         self._begin()
         if offsets:
             self._strays.expect(TXN_OFFSET_COMMIT)
-        self._retrying(partial(self._client.send_offsets_to_transaction, offsets, membership))
+        send = partial(self._retrying, partial(self._client.send_offsets_to_transaction, offsets, membership))
+        # The call ignores its timeout if the coordinator that this client remembers has left the cluster.
+        if not wait([sending := _in_background(send)], self._timeout_s + _OVERDUE_S).done:
+            raise CommitStuckError(
+                "a commit cannot reach the group's coordinator, whose broker may have died"
+            )
+        if (failure := sending.result()) is not None:
+            raise KafkaException(failure)
 
     def commit(self) -> None:
         self.flush()

@@ -16,7 +16,7 @@ from confluent_kafka.admin import AdminClient
 
 from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.client.fetcher import wake_fetches
-from headrace._kafka.client.groups import describe_group
+from headrace._kafka.client.groups import GroupDescriber
 from headrace._kafka.ownership.events import Described, Event, Rebalanced, Roster
 
 _LEAVE_TIMEOUT_S, _CLOSE_TIMEOUT_S = 5, 2
@@ -30,8 +30,7 @@ class Group:
         self.needs_rebalance = False
         """A static member that restarts gets its predecessor's partitions, even if that was of version 1
         and subscribed to another topic. Only leaving and joining again mends that."""
-        self._admin = admin
-        self._id = settings.app.application_id
+        self._describer = GroupDescriber(settings.app.application_id, admin, settings.open_quiet_admin)
         self._topic = topic
         self._is_planner = False
         self._listed_as: str | None = None
@@ -45,11 +44,7 @@ class Group:
         return self._listed_as not in (None, self.consumer.memberid())
 
     def describe(self, question: int) -> None:
-        self._asked = (
-            question,
-            self.consumer.consumer_group_metadata(),
-            describe_group(self._admin, self._id),
-        )
+        self._asked = (question, self.consumer.consumer_group_metadata(), self._describer.ask())
 
     def events(self) -> Iterator[Event]:
         if self._has_rebalanced:
@@ -71,6 +66,7 @@ class Group:
             self.consumer.consume(1000, 0.02)
 
     def close(self) -> None:
+        self._describer.close()
         # During a rebalance, close() waits for every other member, the dead ones too.
         closing = threading.Thread(target=self.consumer.close, daemon=True)
         closing.start()
