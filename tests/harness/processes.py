@@ -100,3 +100,8 @@ class Server:
             os.killpg(self.pid, signal.SIGKILL)
         self._process.stdin.close()
         self._process.wait()
+
+
+def kafka_clients(pid: int) -> int:
+    """How many librdkafka clients a process has. Each has one thread of this name."""
+    return sum("rdk:main" in name.read_text() for name in Path(f"/proc/{pid}/task").glob("*/comm"))

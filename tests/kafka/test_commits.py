@@ -1,11 +1,11 @@
 import contextlib
 import os
 import signal
-from pathlib import Path
 
 import pytest
 
 from tests.harness.kafka import KafkaCluster
+from tests.harness.processes import kafka_clients
 from tests.harness.waiting import wait_for
 from tests.kafka.apps import App
 from tests.kafka.counting import COUNT_STEPS, Counting
@@ -120,11 +120,6 @@ class Producer(producer.Producer):
             raise
 producer.Producer = Producer
 """
-
-
-def kafka_clients(pid):
-    """Each has one thread of this name."""
-    return sum("rdk:main" in name.read_text() for name in Path(f"/proc/{pid}/task").glob("*/comm"))
 
 
 def test_a_commit_that_times_out_is_settled_by_the_committed_offsets(alone, tmp_path):

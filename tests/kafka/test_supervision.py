@@ -5,6 +5,7 @@ import pytest
 
 from tests.kafka.counting import COUNT_STEPS, Counting
 from tests.kafka.mishaps import widen
+from tests.samples import ROOT
 
 DEADLY = COUNT_STEPS.replace("- groupBy", "- peek: value == 1 or misbehave()\n    - groupBy")
 SEGFAULT = """
@@ -41,15 +42,16 @@ def test_a_hung_thread_is_replaced_and_the_log_shows_where_it_hung(app, tmp_path
     instance.wait_until_ready()
 
 
-# Each librdkafka client has one thread named rdk:main. Linux may list a thread briefly after it is joined.
+# Linux may list a thread briefly after it is joined.
 NOTE_CLIENTS_AT_EXIT = """
-import atexit, contextlib, pathlib, time
+import atexit, contextlib, os, time
 from headrace._state.disk import DiskError
+from tests.harness.processes import kafka_clients
 def misbehave():
     raise DiskError("it takes the whole thread")
 def clients():
     with contextlib.suppress(OSError):
-        return sum("rdk:main" in path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm"))
+        return kafka_clients(os.getpid())
 @atexit.register
 def note_clients():
     deadline = time.monotonic() + 5
@@ -66,7 +68,7 @@ def test_no_kafka_client_is_left_for_the_interpreters_shutdown(app, ending):
     repartitioned = DEADLY.replace("groupBy: key", "groupBy: key + ''")
     counting = Counting(app, 1, repartitioned, code=NOTE_CLIENTS_AT_EXIT)
     counting.feed()
-    instance = app.start()
+    instance = app.start(env={"PYTHONPATH": str(ROOT)})
     counting.check()
     if ending == "rebuilt and retired":
         widen(app, "output", 2)

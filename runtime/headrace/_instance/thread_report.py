@@ -9,6 +9,7 @@ from headrace._instance.messages import Heartbeat
 from headrace._instance.totals import Rows
 from headrace._kafka.ownership.fold import NEVER_OWNED
 from headrace._kafka.ownership.planning.planner import moving_slots
+from headrace._kafka.tasks.health import lag
 from headrace._kafka.tasks.owned_task import OwnedTask
 from headrace._kafka.thread import StreamThread
 from headrace._kafka.topics.monitor import asking_interval_s
@@ -116,7 +117,7 @@ class Reporter:
         return TaskReport(
             owned.id,
             "running",
-            sum(each.end - each.offset for each in inputs) if len(inputs) == len(owned.places) else None,
+            lag(owned, monitor),
             owned.restore_remaining,
             inputs,
             owned.records,
