@@ -105,8 +105,8 @@ class Trial:
         self.orders.finish()
         expected = checker.expected_facts(traffic.reader(self.app, traffic.INPUTS))
         instances = list(self.fleet.instances.values())
-        for instance in instances:
-            instance.wait_until_drained()
+        # Not each instance by itself, since one whose thread rests has no task.
+        wait_for("no lag", lambda: {task["lag"] for each in instances for task in each.tasks()} == {0})
 
         def is_complete():
             missing = expected - self._written_facts()
