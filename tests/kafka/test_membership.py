@@ -109,3 +109,27 @@ def test_a_thread_that_was_dropped_while_frozen_commits_no_old_work(app, tmp_pat
     counting.check()
     assert "Going back to the last commit" in instance.log()
     assert instance.metric("headrace_thread_restarts_total") == 0
+
+
+# librdkafka does this only if a rebalance begins in the microseconds in which `consume` returns.
+REPEATS_EACH_BATCH = """
+from headrace._kafka.ownership.clients import group
+
+class Consumer(group.Consumer):
+    last = []
+    def consume(self, *arguments):
+        messages = super().consume(*arguments)
+        again, self.last = self.last, [each for each in messages if not each.error()]
+        return again + messages
+group.Consumer = Consumer
+"""
+
+
+def test_records_that_a_rebalance_has_fetched_again_count_once(app):
+    counting = Counting(app, 2, code=REPEATS_EACH_BATCH)
+    counting.feed(times=5)
+    instance = app.start()
+    instance.wait_until("a repeat", lambda: "that came again" in instance.log())
+    counting.feed()
+    instance.wait_until_drained()
+    counting.check()

@@ -1,5 +1,7 @@
 """Sorts what a consumer returns by partition."""
 
+import logging
+from bisect import bisect_left
 from collections import defaultdict
 from itertools import groupby
 from typing import Any
@@ -7,6 +9,8 @@ from typing import Any
 from confluent_kafka import KafkaError, Message
 
 from headrace._engine.commit import TopicPartition
+
+log = logging.getLogger(__name__)
 
 
 class Batches:
@@ -20,6 +24,13 @@ class Batches:
             for partition, run in groupby(of_topic, Message.partition):
                 place: Any = (topic, partition)
                 self._add(place, [*run])
+
+    def drop_repeats(self, place: TopicPartition, fetched_to: int) -> None:
+        """A rebalance pauses and rewinds partitions from another thread, and may miss the batch in hand."""
+        records = self.records[place]
+        if records and records[0].offset() < fetched_to:
+            log.info("Skipping records of %s[%d] that came again, below offset %d", *place, fetched_to)
+            del records[: bisect_left(records, fetched_to, key=Message.offset)]
 
     def _add(self, place: TopicPartition, run: list[Any]) -> None:
         if not any(map(Message.error, run)):

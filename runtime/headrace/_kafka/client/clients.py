@@ -22,6 +22,8 @@ _BATCH_BYTES = 512 << 10
 _RECORD_OVERHEAD = 400
 _REPEAT_LOG_S = 10
 _JOIN_MARGIN_S = 15
+# An admin client asks the broker that it last heard named, dead or not, until it looks at the cluster again.
+_ADMIN = {"topic.metadata.refresh.interval.ms": 2000}
 
 
 class _WithoutRepeats(logging.Filter):
@@ -99,13 +101,13 @@ class ClientSettings:
                 idle = {"bootstrap.servers": "", "log_level": 0}
                 Consumer(self.group_member() | idle).close()
                 Producer(self.producer(transactional=True) | idle)
-            return AdminClient(self._with_users(self._common(), {"error_cb": self.connection.note}))
+            return AdminClient(self._with_users(self._common() | _ADMIN, {"error_cb": self.connection.note}))
         except KafkaException as exception:
             raise InvalidKafkaSettingsError(f"spec.kafka: {error_of(exception).str()}") from None
 
     def open_quiet_admin(self) -> AdminClient:
         """One that need not be polled. Use it in a `with` too."""
-        return AdminClient(self._with_users(self._common(), {"log_level": 0}))
+        return AdminClient(self._with_users(self._common() | _ADMIN, {"log_level": 0}))
 
     def _common(self) -> dict[str, Any]:
         return self.connection.settings | {

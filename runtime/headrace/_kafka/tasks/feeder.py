@@ -134,6 +134,7 @@ class Feeder:
         task, topic, batch, size = owned.running, place[0], batches.records[place], 0
         assert task is not None
         self._awake[owned] = None
+        batches.drop_repeats(place, task.inputs[topic].fetched_to)
         if batch:
             started = time.monotonic()
             self._homes.check(topic, batch)
