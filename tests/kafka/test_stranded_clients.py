@@ -74,3 +74,24 @@ def test_a_writer_of_the_control_topic_that_gets_nothing_through_is_replaced_alo
     instance = app.start()
     counting.check()
     assert "Taking a new client" in instance.log() and "lost touch" not in instance.log()
+
+
+FIRST_CONSUMER_DROPS_A_PARTITION = """
+from headrace._kafka.ownership.clients import group
+
+class Consumer(group.Consumer):
+    def incremental_assign(self, partitions):
+        super().incremental_assign(partitions)
+        if dropped := [each for each in partitions if each.partition == 1]:
+            self.pause(dropped)
+            group.Consumer = Consumer.__base__
+group.Consumer = Consumer
+"""
+
+
+def test_a_consumer_that_silently_stops_fetching_a_partition_is_replaced(app):
+    counting = Counting(app, 2, code=FIRST_CONSUMER_DROPS_A_PARTITION, failoverTimeout="5s")
+    instance = app.start().wait_until_ready()
+    counting.feed()
+    counting.check()
+    assert f"its consumer has stopped fetching {app.topic('input')}[1]" in instance.log()

@@ -1,5 +1,6 @@
 """Which partitions are fetched under a backlog."""
 
+from headrace._kafka.tasks.stalls import Stalls
 from headrace._kafka.tasks.turns import Turns
 
 A, B, C = (("orders", number) for number in range(3))
@@ -31,3 +32,17 @@ def test_a_partition_whose_broker_is_away_does_not_stop_the_others():
     served = serve(Turns(lambda: {A, B}), [A], seconds=30)
     assert served.count(A) >= len(served) // 2
     assert A in served[-20:]
+
+
+def test_a_partition_is_stalled_only_if_it_stands_still_while_the_thread_has_time_for_it():
+    starving = {A: 0, B: 7}
+    stalls = Stalls(lambda: starving, patience_s=20)
+    for now in range(100):
+        stalls.note(is_behind=True, now=now)
+    for now in (100, 1000):
+        stalls.note(is_behind=False, now=now)
+    assert stalls.stalled is None
+    for now in range(1001, 1031):
+        starving[A] += 1
+        stalls.note(is_behind=now % 3 == 0, now=now)
+    assert stalls.stalled == B

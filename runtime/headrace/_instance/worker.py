@@ -291,6 +291,8 @@ class _Worker:
             return "its credentials have changed"
         if thread.is_stranded:
             return "its clients have lost touch with the brokers or the group"
+        if (place := thread.feeder.stalls.stalled) is not None:
+            return "its consumer has stopped fetching {}[{}]".format(*place)
         if thread.liaison.group.needs_rebalance:
             return "the group has not yet taken in its subscription"
         return "its queues no longer fit its memory" if shares.queues > self._order.budget * 3 // 4 else None

@@ -30,7 +30,7 @@ class Batches:
         records = self.records[place]
         if records and records[0].offset() < fetched_to:
             log.info("Skipping records of %s[%d] that came again, below offset %d", *place, fetched_to)
-            del records[: bisect_left(records, fetched_to, key=Message.offset)]
+            del records[: bisect_left(records, fetched_to, key=lambda record: record.offset())]
 
     def _add(self, place: TopicPartition, run: list[Any]) -> None:
         if not any(map(Message.error, run)):

@@ -15,6 +15,7 @@ from headrace._kafka.tasks.owned_task import OwnedTask
 from headrace._kafka.tasks.scheduler import LONGEST_PASS_S
 from headrace._kafka.tasks.services import TaskServices
 from headrace._kafka.tasks.slices import in_slices, keep_in_bounds
+from headrace._kafka.tasks.stalls import Stalls
 from headrace._kafka.tasks.surveys import Surveys
 from headrace._kafka.tasks.task_set import TaskSet
 from headrace._kafka.tasks.turns import Turns
@@ -39,7 +40,8 @@ class Feeder:
         self._tasks = tasks
         self._monitor = monitor
         self._totals = totals
-        self._turns = Turns(self._starving)
+        self._turns = Turns(lambda: set(self._starving()))
+        self.stalls = Stalls(self._starving, services.settings.stranded_after_s)
         self._surveys = Surveys(
             services.plan, services.topics.layout, services.admin, services.settings, services.unsettled
         )
@@ -100,6 +102,7 @@ class Feeder:
         if fetched_bytes:
             self._totals["bytes_in", ""] += fetched_bytes
             self.record_bytes = max(1, fetched_bytes // len(messages))
+        self.stalls.note(is_behind, time.monotonic())
         if survey := self._surveys.result():
             for owned in self._tasks:
                 if owned.running is not None and owned.running.needs_surveys:
@@ -178,9 +181,9 @@ class Feeder:
         self._readers, self._awake, self._awaiting = readers, dict.fromkeys(running), set()
         self._stirred_at = time.monotonic()
 
-    def _starving(self) -> set[TopicPartition]:
+    def _starving(self) -> dict[TopicPartition, int]:
         return {
-            (topic, task.partition)
+            (topic, task.partition): source.fetched_to
             for task in self._tasks.running()
             for topic, source in task.inputs.items()
             if (not source.waiting or source is task.awaited)
