@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import random
 import time
 from collections.abc import Callable
@@ -12,11 +13,13 @@ from typing import NamedTuple
 from tests.cluster.counting import CountingApp
 from tests.harness.cluster import Cluster
 from tests.harness.kafka import KafkaCluster
+from tests.harness.waiting import wait_for
 
 PARTITIONS, WAIT_MS, TARGET_LAG = 12, 2, 30
 LOW_RATE, HIGH_RATE, NOISE = 280, 1400, 0.15
 _SAMPLE_SECONDS, _SAMPLES_PER_LOOK = 0.5, 6
 _LONGEST_FALL = 150
+_ROWS_PER_MB = 100
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,18 @@ class Phases:
     scale_down_delay: int
 
 
+class Totals(NamedTuple):
+    """Over all threads. Times are in seconds."""
+
+    records: int
+    """Of the input."""
+    busy: float
+    commits: int
+    commit_wait: float
+    cpu_wait: float
+    cpu: float
+
+
 class Sample(NamedTuple):
     time: float
     """Seconds since the step."""
@@ -36,33 +51,56 @@ class Sample(NamedTuple):
     threads: int
     """Those that have processed records of the tasks that they hold."""
     instances: int
+    layout: list[list[str]]
+    """Each thread's running tasks."""
+    totals: Totals | None
 
 
 class Action(NamedTuple):
     time: float
+    threads: int
     message: str
 
 
 class LoadStep:
     def __init__(
-        self, cluster: Cluster, namespace: str, kafka: KafkaCluster, say: Callable[[str], None]
+        self, cluster: Cluster, namespace: str, kafka: KafkaCluster, say: Callable[[str], None], seed: int = 0
     ) -> None:
-        self.app = CountingApp(cluster, namespace, "stepped", kafka, PARTITIONS)
+        self.app = CountingApp(cluster, namespace, f"stepped-{seed}", kafka, PARTITIONS)
         self.samples: list[Sample] = []
         self.actions: list[Action] = []
         self.containers: dict[str, set[str]] = {}
         """By pod, every container that it has had."""
         self._say = say
-        self._random = random.Random(0)
+        self._random = random.Random(seed)
         self._addresses: list[str] = []
         self._decision: dict = {}
 
-    def run(self, phases: Phases) -> None:
-        """Raises unless the counts are exact."""
+    def start(self, phases: Phases, state_mb: int = 0) -> None:
         bounds = {"instances": {"min": 1, "max": 4}, "threads": {"min": 1, "max": 3}}
         delay = f"{phases.scale_down_delay}s"
-        self.app.start(WAIT_MS, autoscale={**bounds, "targetLag": f"{TARGET_LAG}s", "scaleDownDelay": delay})
+        autoscale = {**bounds, "targetLag": f"{TARGET_LAG}s", "scaleDownDelay": delay}
+        topology = self.app.topology(WAIT_MS) + ([self._filled_table(state_mb)] if state_mb else [])
+        self.app.start(topology=topology, autoscale=autoscale | {"adviceOnly": True})
         self.app.wait_until_ready()
+        wait_for("the state to be loaded", lambda: self.app.status()["lag"] == 0, timeout=600)
+        # Loading is no part of the run, so the autoscaler starts afresh.
+        self.app.edit(autoscale=None)
+        wait_for("the advice to go", lambda: "autoscale" not in self.app.status())
+        self.app.edit(autoscale=autoscale)
+        self.app.wait_for_decision("AutoscalingStarted")
+
+    def _filled_table(self, megabytes: int) -> dict:
+        """Of random bytes, which no compression shrinks."""
+        topic, rows = f"{self.app.name}-rows", _ROWS_PER_MB * 20
+        self.app.kafka.create_topic(topic, PARTITIONS, cleanup_policy="compact")
+        for first in range(0, megabytes * _ROWS_PER_MB, rows):
+            keys = (b"row-%d" % number for number in range(first, first + rows))
+            self.app.kafka.produce(topic, [(key, os.urandom(10**6 // _ROWS_PER_MB)) for key in keys])
+        return {"table": {"topic": topic, "store": "rows", "value": "bytes"}}
+
+    def run(self, phases: Phases) -> None:
+        """Raises unless the counts are exact."""
         self._decision = self.app.decision()
         self._step_at = time.time() + phases.low
         with self.app.fed(LOW_RATE):
@@ -96,7 +134,8 @@ class LoadStep:
         if (decision := self.app.decision()) != self._decision:
             self._decision = decision
             decided_at = datetime.fromisoformat(decision["time"]).timestamp()
-            self.actions.append(Action(decided_at - self._step_at, decision["message"]))
+            threads = decision["instances"] * decision["threads"]
+            self.actions.append(Action(decided_at - self._step_at, threads, decision["message"]))
             self._say(decision["message"])
 
     def _sample(self) -> Sample:
@@ -105,10 +144,22 @@ class LoadStep:
             # A pod may be starting or gone.
             with contextlib.suppress(OSError):
                 pods.append(json.loads(self.app.cluster.http_get(f"http://{address}:8080/status", 1)))
-        tasks = [task for pod in pods for thread in pod["threads"] for task in thread["tasks"]]
+        threads = [thread for pod in pods for thread in pod["threads"]]
+        tasks = [task for thread in threads for task in thread["tasks"]]
         behind = max((source["secondsBehind"] for task in tasks for source in task["inputs"]), default=0)
         working = [
             sum(any(task["records"] for task in thread["tasks"]) for thread in pod["threads"]) for pod in pods
         ]
         now = time.time() - self._step_at
-        return Sample(now, self.app.rate, behind, sum(working), sum(map(bool, working)))
+        layout = [[task["id"] for task in each["tasks"] if task["state"] == "running"] for each in threads]
+        size = sum(working), sum(map(bool, working))
+        return Sample(now, self.app.rate, behind, *size, layout, self._totals(threads, tasks))
+
+    def _totals(self, threads: list[dict], tasks: list[dict]) -> Totals | None:
+        offsets = [
+            each["offset"] for task in tasks for each in task["inputs"] if each["topic"] == self.app.input
+        ]
+        if len(offsets) != PARTITIONS:
+            return None
+        fields = ("busySeconds", "commits", "commitWaitSeconds", "cpuWaitSeconds", "cpuSeconds")
+        return Totals(sum(offsets), *(sum(thread[field] for thread in threads) for field in fields))

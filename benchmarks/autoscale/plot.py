@@ -18,7 +18,7 @@ class _Line(NamedTuple):
 
 
 def draw(samples: Sequence[Sample]) -> str:
-    times, rates, lags, threads, instances = zip(*samples, strict=True)
+    times, rates, lags, threads, instances, *_ = zip(*samples, strict=True)
     panels = [
         [_Line("Input, records/s", _BLUE, rates)],
         [_Line("Lag, seconds", _BLUE, lags), _Line("targetLag", _ORANGE, [TARGET_LAG] * len(times))],

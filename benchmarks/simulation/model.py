@@ -2,21 +2,43 @@
 
 import bisect
 import math
+import random
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 
+from benchmarks.simulation.nodes import IDEAL, Node
 from headrace.model.report import InputReport, TaskReport, ThreadReport
 from headrace_operator.autoscale.meter import Reading
 
-TICK = 3
+TICK = 1
+"""Also the commit interval."""
 RATE_PER_THREAD = 500
-START_SECONDS = 9
+"""On an ideal node."""
+START_SECONDS = 3
 """Until new threads join."""
-PAUSE_SECONDS = 6
+PAUSE_SECONDS = 1
 """For which a partition that moves is not read."""
+# The spreads were measured over spans of this length.
+_SAME_COSTS_FOR = 4
+
+
+@dataclass
+class _Totals:
+    busy_seconds: float = 0
+    commits: float = 0
+    commit_wait_seconds: float = 0
+    cpu_wait_seconds: float = 0
 
 
 class Model:
-    def __init__(self, weights: Sequence[float], threads: int) -> None:
+    def __init__(self, weights: Sequence[float], threads: int, node: Node = IDEAL, seed: int = 0) -> None:
+        self.node = node
+        self.tells_waits_apart = True
+        """Whether threads report more than their busy time."""
+        self.cores = math.inf
+        """With a number, work is computing, and threads share that many."""
+        self._chance = random.Random(seed)
+        self._costs = (0.0, 0.0, 0.0)
         self.now = 0
         self.wanted = threads
         self.shared_limit = math.inf
@@ -28,23 +50,14 @@ class Model:
         self._task_busy = [0.0] * len(weights)
         self._held: list[list[int]] = [[] for _ in range(threads)]
         self._place(list(range(len(weights))))
-        self._thread_busy = [0.0] * threads
+        self._totals = [_Totals() for _ in range(threads)]
+        self._cpu_seconds = 0.0
         self._moving: set[int] = set()
         self._change_at = self._paused_until = 0
-        self.rate = self.processed = self.busiest = 0.0
-        """In the last tick: records a second in and out, and the largest share of it that a thread worked."""
-
-    @property
-    def partitions(self) -> int:
-        return len(self._shares)
 
     @property
     def settled(self) -> bool:
         return self.wanted == len(self._held) and not self._moving
-
-    @property
-    def lag(self) -> float:
-        return self._arrived[-1] - sum(self._done)
 
     @property
     def seconds_behind(self) -> float:
@@ -66,30 +79,43 @@ class Model:
             sorted((self._shares[p] * arrived - self._done[p], p) for p in held if p not in self._moving)
             for held in self._held
         ]
-        wished = sum(min(RATE_PER_THREAD * TICK, sum(count for count, _ in each)) for each in waiting)
-        speed = RATE_PER_THREAD
-        if wished > self.shared_limit * TICK:
-            speed = min(speed, self.shared_limit / sum(map(bool, waiting)))
-        work = [self._work(number, each, speed) for number, each in enumerate(waiting)]
-        self.rate, self.processed, self.busiest = rate, sum(work) / TICK, max(work) / speed / TICK
+        if (self.now - TICK) % _SAME_COSTS_FOR == 0:
+            costs = (self.node.work, self.node.cpu_wait, self.node.commit)
+            self._costs = tuple(each.draw(len(self._held), self._chance) for each in costs)
+        work, wait, commit = self._costs
+        room = TICK * TICK / (TICK + commit)
+        wished = [min(room / (work + wait), sum(count for count, _ in each)) for each in waiting]
+        active = sum(map(bool, waiting))
+        if sum(wished) * work > self.cores * TICK:
+            wait = max(wait, work * (active * room / TICK / self.cores - 1))
+        if sum(wished) > self.shared_limit * TICK:
+            work = max(work, active * room / TICK / self.shared_limit - wait)
+        done = [self._work(each, room, work + wait) for each in waiting]
+        for totals, records in zip(self._totals, done, strict=True):
+            processing = records * (work + wait)
+            commits = min(1, (TICK - processing) / commit) if records and commit else 0
+            totals.busy_seconds += processing + commits * commit
+            totals.commits += commits
+            totals.commit_wait_seconds += commits * commit
+            totals.cpu_wait_seconds += records * wait
+        self._cpu_seconds += sum(done) * work * (self.cores < math.inf)
 
-    def _work(self, thread: int, waiting: list[tuple[float, int]], speed: float) -> float:
+    def _work(self, waiting: list[tuple[float, int]], seconds: float, cost: float) -> float:
         """Partitions take equal turns, and those with little to do leave their time to the others."""
-        left = speed * TICK
+        left = most = seconds / cost
         for position, (count, partition) in enumerate(waiting):
             done = min(count, left / (len(waiting) - position))
             self._done[partition] += done
-            self._task_busy[partition] += done / speed
+            self._task_busy[partition] += done * cost
             left -= done
-        self._thread_busy[thread] += TICK - left / speed
-        return speed * TICK - left
+        return most - left
 
     def _rebalance(self) -> None:
         count = self.wanted
         before = {partition: number for number, held in enumerate(self._held) for partition in held}
         free = [partition for held in self._held[count:] for partition in held]
         self._held = self._held[:count] + [[] for _ in range(count - len(self._held))]
-        self._thread_busy = (self._thread_busy + [0.0] * count)[:count]
+        self._totals = (self._totals + [_Totals() for _ in range(count)])[:count]
         self._place(free)
         self._moving.update(p for number, held in enumerate(self._held) for p in held if before[p] != number)
         self._paused_until = self.now + PAUSE_SECONDS
@@ -129,12 +155,19 @@ class Model:
         """What pods would report. The operator takes no reading while threads start or tasks move."""
         if not self.settled:
             return None
-        return {
-            ("pod", number): ThreadReport(
-                number, "running", [*map(self._task, held)], uptime_seconds=self.now, busy_seconds=busy
-            )
-            for number, (held, busy) in enumerate(zip(self._held, self._thread_busy, strict=True))
-        }
+        return {("pod", number): self._thread(number) for number in range(len(self._held))}
+
+    def _thread(self, number: int) -> ThreadReport:
+        totals = self._totals[number]
+        told = asdict(totals) | {"commits": round(totals.commits)} if self.tells_waits_apart else {}
+        return ThreadReport(
+            number,
+            "running",
+            [*map(self._task, self._held[number])],
+            uptime_seconds=self.now,
+            cpu_seconds=self._cpu_seconds / len(self._held),
+            **told | {"busy_seconds": totals.busy_seconds},
+        )
 
     def _task(self, partition: int) -> TaskReport:
         done, share = self._done[partition], self._shares[partition]

@@ -1,55 +1,55 @@
-"""`make bench-simulation`: Headrace's decisions beside the formulas of KEDA and Flink, on one model."""
+"""`make bench-simulation`: the autoscaler on a model, over more seeds and hours than a cluster allows."""
 
 import json
 import math
-from collections.abc import Callable
+from collections import Counter
 
-from benchmarks.simulation.controllers import Flink, Headrace, Keda
-from benchmarks.simulation.model import PAUSE_SECONDS, RATE_PER_THREAD, START_SECONDS, TICK, Model
+from benchmarks.simulation.model import Model
+from benchmarks.simulation.nodes import NODES
+from benchmarks.simulation.scaled import Scaled, load_step
 from benchmarks.simulation.scenarios import SCENARIOS, Scenario
 from tests.samples import ROOT
 
-TARGET = 60
-Controller = Callable[[Model], None]
-CONTROLLERS: dict[str, Callable[[Model], Controller]] = {
-    "Headrace": lambda model: Headrace(model, targetLag=f"{TARGET}s", instances={"max": 250}),
-    "KEDA, defaults": lambda _: Keda(),
-    "KEDA, tuned": lambda _: Keda(lag_threshold=RATE_PER_THREAD * TARGET / 4),
-    "Flink, defaults": lambda _: Flink(),
-    "Flink, tuned": lambda _: Flink(
-        window=30,
-        stabilization=START_SECONDS + PAUSE_SECONDS,
-        utilization=0.75,
-        boundary=0.17,
-        catch_up=4 * TARGET,
-        restart=START_SECONDS + PAUSE_SECONDS,
-        scale_down_interval=600,
-        backlog_threshold=TARGET / 4,
-    ),
-}
+_SEEDS = 100
 
 
-def simulate(scenario: Scenario, build: Callable[[Model], Controller], seed: int = 0) -> dict[str, float]:
-    model = Model(scenario.weights, threads=math.ceil(scenario.demand(0) / 0.75))
-    control, over, thread_seconds, actions = build(model), 0, 0, 0
-    for rate in scenario.rates(seed):
-        model.advance(rate)
-        before = model.wanted
-        control(model)
-        actions += model.wanted != before
-        over += TICK * (model.seconds_behind > TARGET)
-        thread_seconds += TICK * model.wanted
-    return {"seconds_over_target": over, "thread_hours": round(thread_seconds / 3600, 1), "actions": actions}
+def steps(node: str, tells_waits_apart: bool) -> dict[str, dict[int, int]]:
+    """In how many runs each figure had each value."""
+    figures: dict[str, Counter[int]] = {
+        "most": Counter(),
+        "last": Counter(),
+        "actions_until_the_fall": Counter(),
+    }
+    for seed in range(_SEEDS):
+        low, high, fall = load_step(NODES[node], seed, tells_waits_apart=tells_waits_apart)
+        sizes = [1, *(each.size.total for each in (*low, *high, *fall))]
+        for name, value in zip(figures, (max(sizes), sizes[-1], len(low) + len(high)), strict=True):
+            figures[name][value] += 1
+    return {name: dict(sorted(counts.items())) for name, counts in figures.items()}
+
+
+def hours(scenario: Scenario) -> dict[str, float]:
+    model = Model(scenario.weights, math.ceil(scenario.demand(0) / 0.75), NODES["busy"])
+    app = Scaled(model, targetLag="60s", instances={"max": 250})
+    actions = len(app.run(scenario.rates(seed=0)))
+    return {
+        "seconds_over_target": app.seconds_over_target,
+        "thread_hours": round(app.thread_seconds / 3600),
+        "actions": actions,
+    }
 
 
 def main() -> None:
-    rows = []
+    results: dict[str, object] = {}
+    for node in NODES:
+        for name, apart in ((node, True), (f"{node}, by busy time alone", False)):
+            results[name] = steps(node, apart)
+            print(name, results[name], flush=True)
     for scenario in SCENARIOS:
-        for name, build in CONTROLLERS.items():
-            rows.append({"scenario": scenario.name, "autoscaler": name, **simulate(scenario, build)})
-            print(*rows[-1].values(), sep=" | ", flush=True)
+        results[scenario.name] = hours(scenario)
+        print(scenario.name, results[scenario.name], flush=True)
     (ROOT / "build").mkdir(exist_ok=True)
-    (ROOT / "build/simulation.json").write_text(json.dumps(rows, indent=2) + "\n")
+    (ROOT / "build/simulation.json").write_text(json.dumps(results, indent=2) + "\n")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Loads over time. Each begins with half an hour of calm, which fills every autoscaler's window."""
+"""Loads over time. Each begins with half an hour of calm."""
 
 import math
 import random
@@ -50,5 +50,4 @@ SCENARIOS = [
     Scenario("spikes", [1] * 48, 4, _spikes),
     Scenario("daily wave", [1] * 48, 24, _wave),
     Scenario("skew", _skewed(48), 4, _step(2)),
-    Scenario("step, 1,000 partitions", [1] * 1000, 4, _step(30)),
 ]

@@ -25,7 +25,7 @@ class Autoscaler:
         """With no reading, the size holds, and measuring starts again."""
         if reading is None:
             self._meter.reset()
-        self.load = None if reading is None else self._meter.measure(reading, now, policy.window)
+        self.load = None if reading is None else self._meter.measure(reading, now, policy)
 
     def decide(self, policy: Policy, last: Decision, now: float, edited: bool = False) -> Decision:
         """Returns `last` itself if it stands. `edited` says that the spec has a new revision."""

@@ -1,6 +1,7 @@
 """What an app is asked to do and what it gets done, in threads and thread-seconds.
 
 Records are counted by offsets. A slot is one partition number of every sub-topology, held by one thread.
+Work is the time that records take. Waiting for a commit or for a CPU is no work: it takes a thread's time.
 """
 
 from dataclasses import dataclass
@@ -19,7 +20,6 @@ class SlotLoad:
     backlog: float = 0
     """The thread-seconds of work that wait."""
     seconds_behind: float = 0
-    changelog_records: int = 0
 
 
 @dataclass(frozen=True)
@@ -28,23 +28,36 @@ class Load:
     """The slots that each thread holds."""
     arriving: float
     """Records a second, in the user's topics."""
+    trend: float
+    """What arrived at the very end of the window, as a multiple of that."""
     processed: float
-    """The same, as processed."""
+    """`arriving`, as processed."""
     waiting_records: int
     """In repartition topics too."""
     input_position: int
     """The sum of the ends of the user's topics, which changes with any new input."""
     has_timers: bool
-    busy: float
+    work: float
     """Thread-seconds a second."""
+    cpu_wait: float
+    """The same, for which that work waited for a CPU."""
+    room: float
+    """The share of its time that commits leave to a thread with a backlog."""
     cpu: float
     """Cores."""
     stage_rates: dict[str, float]
     """Records processed a second, by sub-topology."""
     stage_costs: dict[str, float]
-    """Thread-seconds a record, by sub-topology."""
-    restore_rate: float
-    """Changelog records a second, for one thread."""
+    """Work a record, by sub-topology."""
+
+    @property
+    def busy(self) -> float:
+        return self.work + self.cpu_wait
+
+    @property
+    def capacity(self) -> float:
+        """The work that a thread gets done in a second, on the CPU that it gets now."""
+        return self.room * self.work / self.busy if self.work else self.room
 
     @cached_property
     def slots(self) -> list[SlotLoad]:
@@ -61,7 +74,9 @@ class Load:
         return {
             slot.partition: slot
             for slot in self.slots
-            if slot.demand >= 1 and slot.demand * others > _SKEWED * (self.demand - slot.demand) and others
+            if slot.demand >= self.room
+            and slot.demand * others > _SKEWED * (self.demand - slot.demand)
+            and others
         }
 
     @property
@@ -71,4 +86,4 @@ class Load:
     @property
     def cpu_per_busy_thread(self) -> float:
         # An idle thread uses some CPU too, which says nothing of a busy one.
-        return min(1.0, self.cpu / self.busy) if self.busy else 1.0
+        return min(1.0, self.cpu / self.work) if self.work else 1.0

@@ -1,19 +1,21 @@
 """Turns the running totals in threads' reports into a Load."""
 
+import statistics
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from headrace.model.report import InputReport, TaskReport, ThreadReport
 from headrace_operator.autoscale.load import Load, SlotLoad
+from headrace_operator.autoscale.policy import Policy
 
 Reading = Mapping[tuple[str, int], ThreadReport]
 """By pod and thread number. Every task is running, and knows its lag."""
 
+_Pair = tuple[ThreadReport, ThreadReport]
+
 _READINGS_PER_WINDOW = 4
-_ASSUMED_RESTORE_RATE = 50_000
-# A shorter restore mostly measures the wait for its first fetch.
-_RESTORE_WORTH_TIMING = 20_000
+_SHORTEST_SPAN = 0.1
 
 
 class _Flow(NamedTuple):
@@ -33,14 +35,13 @@ class Meter:
     def __init__(self) -> None:
         self._readings: deque[tuple[float, Reading]] = deque()
         self._stage_costs: dict[str, float] = {}
-        self._restore_rate: float = _ASSUMED_RESTORE_RATE
 
     def reset(self) -> None:
         self._readings.clear()
 
-    def measure(self, reading: Reading, now: float, window: float) -> Load | None:
+    def measure(self, reading: Reading, now: float, policy: Policy) -> Load | None:
         """None until the same threads have run the same tasks for a whole window."""
-        readings = self._readings
+        readings, window = self._readings, policy.window
         if readings and (now < readings[-1][0] or not _continues(readings[-1][1], reading)):
             self.reset()
         if not readings or now - readings[-1][0] >= window / _READINGS_PER_WINDOW:
@@ -51,9 +52,11 @@ class Meter:
         pairs = [(first[key], thread) for key, thread in reading.items()]
         if now - taken_at < window or any(new.uptime_seconds <= old.uptime_seconds for old, new in pairs):
             return None
-        return self._load(pairs)
+        latest = next(each for at, each in reversed(readings) if now - at >= window / _READINGS_PER_WINDOW)
+        lately = sum(_arriving(latest[key], thread) for key, thread in reading.items())
+        return self._load(pairs, lately, policy.commit_interval)
 
-    def _load(self, pairs: list[tuple[ThreadReport, ThreadReport]]) -> Load | None:
+    def _load(self, pairs: list[_Pair], lately: float, commit_interval: float) -> Load | None:
         flows = [flow for holder, pair in enumerate(pairs) for flow in _flows(holder, *pair)]
         if not flows:
             return None
@@ -65,21 +68,23 @@ class Meter:
             work[flow.stage] += flow.processed * (flow.cost or 0)
         self._stage_costs |= {stage: work[stage] / rate for stage, rate in rates.items() if rate}
         threads = [new for _, new in pairs]
-        restored, seconds = sum(t.restored_records for t in threads), sum(t.restore_seconds for t in threads)
-        if restored >= _RESTORE_WORTH_TIMING and seconds > 0:
-            self._restore_rate = restored / seconds
+        arriving = sum(flow.arriving for flow in external)
         return Load(
             threads=self._slots(flows, external, threads),
-            arriving=sum(flow.arriving for flow in external),
+            arriving=arriving,
+            trend=lately / arriving if arriving else 1,
             processed=sum(flow.processed for flow in external),
             waiting_records=sum(flow.input.end - flow.input.offset for flow in flows),
             input_position=sum(flow.input.end for flow in external),
             has_timers=any(task.waiting for thread in threads for task in thread.tasks),
-            busy=sum((new.busy_seconds - old.busy_seconds) / _elapsed(old, new) for old, new in pairs),
+            work=sum(_work(old, new) / _elapsed(old, new) for old, new in pairs),
+            cpu_wait=sum(
+                max(0, new.cpu_wait_seconds - old.cpu_wait_seconds) / _elapsed(old, new) for old, new in pairs
+            ),
+            room=_room(pairs, commit_interval),
             cpu=sum((new.cpu_seconds - old.cpu_seconds) / _elapsed(old, new) for old, new in pairs),
             stage_rates=rates,
             stage_costs=dict(self._stage_costs),
-            restore_rate=self._restore_rate,
         )
 
     def _slots(
@@ -101,16 +106,44 @@ class Meter:
             slot.seconds_behind = max(slot.seconds_behind, source.seconds_behind)
             if demand >= heaviest.get(partition, 0):
                 heaviest[partition], slot.topic = demand, source.topic
-        for slots, thread in zip(held, threads, strict=True):
-            for task in thread.tasks:
-                if task.changelog_records and task.inputs:
-                    slots[_place(task)[1]].changelog_records += task.changelog_records
         return [list(slots.values()) for slots in held]
 
 
 def _elapsed(old: ThreadReport, new: ThreadReport) -> float:
     """By the thread's own clock, which a slow answer to the operator does not disturb."""
     return new.uptime_seconds - old.uptime_seconds
+
+
+def _between_ends(old: ThreadReport, new: ThreadReport) -> float:
+    """The time in which the inputs grew as reported."""
+    return max(_elapsed(old, new) - new.ends_age_seconds + old.ends_age_seconds, _SHORTEST_SPAN)
+
+
+def _arriving(old: ThreadReport, new: ThreadReport) -> float:
+    before, after = (
+        sum(it.end for task in each.tasks for it in task.inputs if not it.internal) for each in (old, new)
+    )
+    return max(0, after - before) / _between_ends(old, new)
+
+
+def _work(old: ThreadReport, new: ThreadReport) -> float:
+    """It includes the part of a commit that grows with the records, such as writing changed rows."""
+    before, after = (
+        each.busy_seconds - each.commit_wait_seconds - each.cpu_wait_seconds for each in (old, new)
+    )
+    return max(0, after - before)
+
+
+def _room(pairs: list[_Pair], interval: float) -> float:
+    """Under a backlog a thread works for an interval, or until its cache is full, and then commits."""
+    rooms = []
+    for old, new in pairs:
+        if (commits := new.commits - old.commits) > 0:
+            works = min(interval, _elapsed(old, new) / commits)
+            rooms.append(
+                works / (works + max(0, new.commit_wait_seconds - old.commit_wait_seconds) / commits)
+            )
+    return statistics.median(rooms) if rooms else 1
 
 
 def _place(task: TaskReport) -> tuple[str, int]:
@@ -135,13 +168,13 @@ def _flows(holder: int, old: ThreadReport, new: ThreadReport) -> Iterator[_Flow]
     elapsed = _elapsed(old, new)
     tasks = list(zip(old.tasks, new.tasks, strict=True))
     in_tasks = sum(task.busy_seconds - was.busy_seconds for was, task in tasks)
-    with_commits = (new.busy_seconds - old.busy_seconds) / in_tasks if in_tasks > 0 else 1
+    share_of_work = _work(old, new) / in_tasks if in_tasks > 0 else 1
     for was, task in tasks:
         inputs = list(zip(was.inputs, task.inputs, strict=True))
         done = [max(0, last.offset - first.offset) for first, last in inputs]
-        busy = (task.busy_seconds - was.busy_seconds) * with_commits
-        cost = busy / sum(done) if any(done) else None
+        work = (task.busy_seconds - was.busy_seconds) * share_of_work
+        cost = work / sum(done) if any(done) else None
         stage, partition = _place(task)
         for (first, last), count in zip(inputs, done, strict=True):
-            arriving = max(0, last.end - first.end) / elapsed
+            arriving = max(0, last.end - first.end) / _between_ends(old, new)
             yield _Flow(holder, stage, partition, last, arriving, count / elapsed, cost)

@@ -37,3 +37,8 @@ class Peak:
         while falling[0][0] < now - seconds:
             falling.popleft()
         return falling[0][1] if now - self._since >= seconds else None
+
+    def falls_within(self, soon: float, seconds: float) -> bool:
+        """Whether the peak of a period of `seconds` is about to pass out of it."""
+        (peak_at, _), (now, _) = self._falling[0], self._falling[-1]
+        return len(self._falling) > 1 and now - peak_at > seconds - soon

@@ -1,5 +1,6 @@
 """spec.autoscale in plain numbers. Times are in seconds."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from headrace.model.app import StreamAppSpec
@@ -26,16 +27,18 @@ class Policy:
     sleep_after: float | None
     wake_interval: float
     advice_only: bool
+    commit_interval: float
     window: float
     """Rates are measured over this long."""
 
     @classmethod
-    def of(cls, spec: StreamAppSpec) -> "Policy":
+    def of(cls, spec: StreamAppSpec, limits: Mapping[str, str]) -> "Policy":
+        """`limits` are those that the container really has, which come before the spec's."""
         given = spec.autoscale or Autoscale()
         target = _seconds(given.target_lag)
-        memory = memory_limit(spec)
+        memory = int(parse_quantity(limits["memory"])) if "memory" in limits else memory_limit(spec)
         fitting = (n for n in range(given.threads.min, given.threads.max + 1) if not is_too_small(memory, n))
-        cpu = ((spec.resources and spec.resources.limits) or {}).get("cpu")
+        cpu = limits.get("cpu") or ((spec.resources and spec.resources.limits) or {}).get("cpu")
         may_sleep = given.instances.min == 0 and not given.advice_only
         window = min(max(target / 10, _SHORTEST_WINDOW), _LONGEST_WINDOW)
         return cls(
@@ -49,6 +52,7 @@ class Policy:
             sleep_after=_seconds(given.sleep_after) if may_sleep else None,
             wake_interval=_seconds(given.wake_interval),
             advice_only=given.advice_only,
+            commit_interval=_seconds(spec.commit_interval),
             # Repartition topics fill one commit at a time.
             window=max(window, 3 * _seconds(spec.commit_interval)),
         )

@@ -18,7 +18,9 @@ def take_reading(observed: Observed, size: Size) -> Reading | Problem:
         return NOT_ACCEPTED
     if size.instances == 0:
         return Problem("NoInstances", "No pod runs, so there is nothing to measure")
-    if any(each.revision != revision_of(observed.template) for each in observed.instances):
+    if observed.is_trying or any(
+        each.revision != revision_of(observed.template) for each in observed.instances
+    ):
         return Problem("RollingOut", "The size holds until every pod is on the current revision")
     if observed.surge:
         return Problem("HandingOver", "The size holds while an added pod stands in for another")

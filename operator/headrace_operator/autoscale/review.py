@@ -8,9 +8,8 @@ from headrace_operator.autoscale.autoscaler import Autoscaler, first_decision
 from headrace_operator.autoscale.policy import Policy
 from headrace_operator.autoscale.readings import NOT_ACCEPTED, take_reading
 from headrace_operator.observed import Observed, revision_of
-from headrace_operator.plan.pod_spec import AppDefaults
-from headrace_operator.plan.revision import revision_for
 from headrace_operator.plan.scaling import applied_size, wanted_size
+from headrace_operator.rollouts.course import Course
 from headrace_operator.size import Size
 from headrace_operator.status import Decision
 
@@ -26,12 +25,13 @@ class Review:
     """The seconds after which the autoscaler should look again."""
 
 
-def review(autoscaler: Autoscaler, observed: Observed, defaults: AppDefaults, now: datetime) -> Review:
+def review(autoscaler: Autoscaler, observed: Observed, course: Course, now: datetime) -> Review:
     """Every app is measured, for its hot partitions."""
-    app, last, clock = observed.app, observed.status.autoscale, now.timestamp()
-    if isinstance(app, Problem):
+    target, last, clock = course.target, observed.status.autoscale, now.timestamp()
+    if isinstance(target, Problem):
         return Review(last, NOT_ACCEPTED)
-    policy = Policy.of(app.spec)
+    app, pods = target.app, (each for each in observed.instances if each.revision == target.id)
+    policy = Policy.of(app.spec, next((each.limits for each in pods), {}))
     reading = take_reading(observed, wanted_size(app.spec, last))
     hold = reading if isinstance(reading, Problem) else None
     autoscaler.measure(policy, None if isinstance(reading, Problem) else reading, clock)
@@ -44,10 +44,7 @@ def review(autoscaler: Autoscaler, observed: Observed, defaults: AppDefaults, no
         last = first_decision(policy, applied_size(observed) if observed.replicas else given, clock)
     if app.spec.suspend:
         return Review(last, hold)
-    edited = last.instances == 0 and (
-        revision_for(app, defaults, observed.restarted_at).id != revision_of(observed.template)
-    )
-    decision = autoscaler.decide(policy, last, clock, edited)
+    decision = autoscaler.decide(policy, last, clock, edited=target.id != revision_of(observed.template))
     if decision.instances == 0:
         return Review(decision, hold, due_in=decision.time.timestamp() + policy.wake_interval - clock)
     return Review(decision, hold, autoscaler.limit, hot, None if hold else policy.window / 4)

@@ -12,6 +12,7 @@ from headrace_operator.autoscale import sentences, sizing
 from headrace_operator.autoscale.load import Load
 from headrace_operator.autoscale.patience import Peak, Streak
 from headrace_operator.autoscale.policy import Policy
+from headrace_operator.autoscale.sizing import Needs
 from headrace_operator.autoscale.trial import Baseline
 from headrace_operator.size import Size
 from headrace_operator.status import Ceiling, Decision
@@ -21,7 +22,8 @@ _CEILING_LASTS = timedelta(minutes=15)
 _CROWDED_FOR, _NO_GAIN_FOR, _TRIAL_LASTS = 30, 3, 15
 # A smaller saving is not worth the moves.
 _SHRINK_TO_AT_MOST = 0.8
-_DELAY_PER_RESTORE_SECOND = 20
+# Between these, input is arriving as it did on average over the window.
+_STEADY_TREND = (0.85, 1.15)
 
 
 def decide(size: Size, reason: str, message: str, now: float, **kept: Ceiling | int | None) -> Decision:
@@ -60,7 +62,8 @@ class Scaler:
         # A pod that cannot be scheduled must not keep the app from shrinking, but says nothing of growth.
         complete = policy.advice_only or len(load.threads) == last.size.total
         if complete and (baseline := self._before_growth):
-            no_gain = baseline.shows_no_gain(load)
+            # Once input has fallen, threads that get less done than before say nothing of a limit.
+            no_gain = sizing.is_crowded(load) and baseline.shows_no_gain(load)
             if self._no_gain.lasted(no_gain, now, _NO_GAIN_FOR * policy.window):
                 return self._undo(policy, last, baseline, load, now)
             if no_gain:
@@ -68,27 +71,38 @@ class Scaler:
             if self._on_trial.lasted(True, now, _TRIAL_LASTS * policy.window):
                 self._before_growth = None
 
-        needs = sizing.slot_needs(load, policy)
-        enough = sizing.threads_for(needs)
-        # After a whole window, the rates are those of the new load alone, and one step is enough.
-        behind = self._behind.lasted(sizing.is_falling_behind(load, policy), now, policy.window)
+        # A wait for a CPU may end with a new pod, so it counts only once the work itself has its threads.
+        as_it_runs = Needs.of(load, policy, load.capacity)
+        behind = self._is_behind(policy, load, now)
         crowded = self._crowded.lasted(sizing.is_crowded(load), now, _CROWDED_FOR * policy.window)
-        self._note_limit(policy, last, load, needs, behind and complete, now)
-        if complete and (behind or crowded) and enough > last.size.total:
-            size = sizing.shape(enough, Size(last.instances, policy.least.threads), _most(policy, last, load))
-            if sizing.relieves(needs, last.size, size):
+        self._note_limit(policy, last, load, as_it_runs, behind and complete, now)
+        for needs in (
+            (Needs.of(load, policy, load.room), as_it_runs) if complete and (behind or crowded) else ()
+        ):
+            size = sizing.shape(
+                needs.threads, Size(last.instances, policy.least.threads), _most(policy, last, load)
+            )
+            if needs.threads > last.size.total and needs.are_relieved(last.size, size):
                 self.limit = None
                 self._before_growth = None if policy.advice_only else Baseline.of(last.size, load)
-                why = sentences.growth(load, policy, sum(needs), enough)
+                why = sentences.growth(load, policy, needs, counts_cpu_wait=needs is as_it_runs)
                 message = f"{sentences.change(policy, 'Grew', last.size, size)}: {why}"
                 return decide(size, "ScaledUp", message, now, ceiling=last.ceiling)
-        return self._shrink(policy, last, load, enough, now)
+        return self._shrink(policy, last, load, as_it_runs.threads, now)
+
+    def _is_behind(self, policy: Policy, load: Load, now: float) -> bool:
+        """For long enough that the rates are those of the new load alone, so that one step is enough."""
+        is_steady = _STEADY_TREND[0] <= load.trend <= _STEADY_TREND[1]
+        wait = policy.window / 4 if is_steady else policy.window
+        return self._behind.lasted(sizing.is_falling_behind(load, policy), now, wait)
 
     def _shrink(self, policy: Policy, last: Decision, load: Load, enough: int, now: float) -> Decision | None:
         wanted = last.size.total if sizing.is_catching_up(load, policy) else enough
-        restore = sizing.restore_seconds(load, min(enough, len(load.threads)))
-        delay = max(policy.scale_down_delay, _DELAY_PER_RESTORE_SECOND * restore)
-        if (peak := self._peak.over(delay, wanted, now)) is None:
+        delay = policy.scale_down_delay
+        # The readings of a fall pass through every size, and stopping at one of those would take two steps.
+        if (peak := self._peak.over(delay, wanted, now)) is None or self._peak.falls_within(
+            2 * policy.window, delay
+        ):
             return None
         size = sizing.shape(peak, policy.least, Size(last.instances, _most(policy, last, load).threads))
         if size.total > _SHRINK_TO_AT_MOST * last.size.total:
@@ -137,7 +151,7 @@ class Scaler:
         return decide(last.size, "CeilingLifted", f"The app may grow beyond {last.size} again: {why}", now)
 
     def _note_limit(
-        self, policy: Policy, last: Decision, load: Load, needs: list[float], behind: bool, now: float
+        self, policy: Policy, last: Decision, load: Load, needs: Needs, behind: bool, now: float
     ) -> None:
         most = _most(policy, last, load)
         if self._hot.lasted(bool(load.hot), now, 2 * policy.window):
@@ -145,8 +159,8 @@ class Scaler:
         elif behind and last.ceiling and last.ceiling.instances:
             until = f"{last.ceiling.until:%H:%M} UTC"
             self.limit = Problem("GrowthDidNotHelp", f"The app stays within {most} until {until}")
-        elif behind and not sizing.relieves(needs, last.size, most):
-            more_would_help = sizing.relieves(needs, last.size, Size(len(needs), 1))
+        elif behind and not needs.are_relieved(last.size, most):
+            more_would_help = needs.are_relieved(last.size, Size(len(load.slots), 1))
             self.limit = sentences.at_maximum(last.size) if more_would_help else sentences.PARTITION_LIMIT
         elif not load.hot and not sizing.is_falling_behind(load, policy):
             self.limit = None

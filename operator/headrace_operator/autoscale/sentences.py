@@ -3,6 +3,7 @@
 from headrace.model.report import Problem
 from headrace_operator.autoscale.load import Load
 from headrace_operator.autoscale.policy import Policy
+from headrace_operator.autoscale.sizing import Needs
 from headrace_operator.size import Size
 
 PARTITION_LIMIT = Problem(
@@ -18,19 +19,22 @@ def change(policy: Policy, verb: str, old: Size, new: Size) -> str:
     return f"Advising {new}" if policy.advice_only else f"{verb} from {old} to {new}"
 
 
-def growth(load: Load, policy: Policy, needed: float, enough: int) -> str:
-    rate = load.processed / load.busy if load.busy else 0
+def growth(load: Load, policy: Policy, needs: Needs, counts_cpu_wait: bool) -> str:
+    capacity = load.capacity if counts_cpu_wait else load.room
+    rate = capacity * load.processed / load.work if load.work else 0
+    waits = f", waiting for a CPU for {load.cpu_wait / load.busy:.0%} of the time" if counts_cpu_wait else ""
+    shared = f", or {needs.threads} to share {len(load.slots)} partitions" * (needs.threads > needs.total + 1)
     return (
         f"{load.arriving:,.0f} records/s arrive and {load.waiting_records:,} wait, "
-        f"{duration(load.seconds_behind)} behind. A busy thread handles {rate:,.0f}/s, so running "
+        f"{duration(load.seconds_behind)} behind. A busy thread handles {rate:,.0f}/s{waits}, so running "
         f"{policy.utilization:.0%} busy and catching up in {duration(policy.catch_up_time)} takes "
-        f"{needed:.1f} threads, or {enough} to share {len(load.slots)} partitions well"
+        f"{needs.total:.1f} threads{shared}"
     )
 
 
 def surplus(load: Load, peak: int, delay: float) -> str:
     return (
-        f"{load.arriving:,.0f} records/s arrive and keep {load.busy:.1f} threads busy, "
+        f"{load.arriving:,.0f} records/s arrive and keep {load.work:.1f} threads busy, "
         f"and the last {duration(delay)} never needed more than {peak}"
     )
 

@@ -3,13 +3,12 @@
 import bisect
 import heapq
 import math
+from typing import NamedTuple
 
 from headrace_operator.autoscale.load import Load, SlotLoad
 from headrace_operator.autoscale.policy import Policy
 from headrace_operator.size import Size
 
-# About how long new threads take to start and be given their slots.
-_HANDOVER_SECONDS = 10
 # A thread with more to do than this has no room for noise.
 _CROWDED = 0.92
 # A share of a thread that is not worth another.
@@ -18,57 +17,47 @@ _CRUMBS = 0.05
 _BESIDE_A_HOT_SLOT = 0.5
 
 
-def slot_needs(load: Load, policy: Policy) -> list[float]:
-    """In threads, largest first: input over utilization, plus backlog over the catch-up time, up to one."""
+class Needs(NamedTuple):
+    """Of all slots, in threads. No slot counts for more than one."""
 
-    def needs(pause: float) -> list[float]:
-        return [
-            min(
-                1,
-                slot.demand / policy.utilization
-                + (slot.backlog + slot.demand * pause) / policy.catch_up_time,
-            )
-            for slot in load.slots
-        ]
+    total: float
+    """To run at the target utilization."""
+    least: list[float]
+    """What each takes of a thread that is all but crowded, largest first."""
 
-    found = needs(0)
-    if (steady := sum(found)) > len(load.threads):
-        # Growing adds to the backlog: input goes on arriving while new threads start and warm their slots.
-        moving = 1 - len(load.threads) / steady
-        found = needs(moving * (_HANDOVER_SECONDS + restore_seconds(load, math.ceil(steady))))
-    return sorted(found, reverse=True)
+    @classmethod
+    def of(cls, load: Load, policy: Policy, capacity: float) -> "Needs":
+        """What a thread loses of its time comes out of the share that the target utilization leaves."""
+        least, total = [], 0.0
+        for slot in load.slots:
+            catching_up = slot.backlog / policy.catch_up_time
+            least.append(min(1, (slot.demand + catching_up) / (_CROWDED * capacity)))
+            total += min(1, max(least[-1], slot.demand / policy.utilization + catching_up))
+        return cls(total, sorted(least, reverse=True))
 
+    @property
+    def threads(self) -> int:
+        """Any count will do that does not crowd the busiest. A slot cannot be split, so it may take more."""
+        fewest = max(1, math.ceil(self.total - _CRUMBS))
+        counts = range(fewest, min(2 * fewest, len(self.least)))
+        return fewest + bisect.bisect_left(counts, True, key=lambda n: self._busiest(n) <= 1 + _CRUMBS)
 
-def restore_seconds(load: Load, threads: int) -> float:
-    """How long the threads that gain slots would restore, after a change to this many."""
-    records, now = sum(slot.changelog_records for slot in load.slots), len(load.threads)
-    each = records / threads if threads > now else records / threads - records / now
-    return each / load.restore_rate
+    def are_relieved(self, old: Size, new: Size) -> bool:
+        return self._busiest(new.total) < self._busiest(old.total) - _CRUMBS
 
-
-def busiest(needs: list[float], threads: int) -> float:
-    """What the busiest of this many threads would carry, with slots placed by their load."""
-    carried = [0.0] * threads
-    for need in needs:
-        heapq.heapreplace(carried, carried[0] + need)
-    return max(carried)
-
-
-def threads_for(needs: list[float]) -> int:
-    """The fewest of which the busiest is not overloaded. A slot cannot be split, so some room is lost."""
-    least = max(1, math.ceil(sum(needs) - _CRUMBS))
-    counts = range(least, min(2 * least, len(needs)))
-    return least + bisect.bisect_left(counts, True, key=lambda n: busiest(needs, n) <= 1 + _CRUMBS)
-
-
-def relieves(needs: list[float], old: Size, new: Size) -> bool:
-    return busiest(needs, new.total) < busiest(needs, old.total) - _CRUMBS
+    def _busiest(self, threads: int) -> float:
+        """What the busiest of this many threads would carry, with slots placed by their load."""
+        carried = [0.0] * threads
+        for need in self.least:
+            heapq.heapreplace(carried, carried[0] + need)
+        return max(carried)
 
 
 def _contenders(load: Load, held: list[SlotLoad]) -> tuple[list[SlotLoad], float]:
-    """The slots of a thread that more threads could help, and how much of the thread they can count on."""
-    hot = next((slot for slot in held if slot.partition in load.hot), None)
-    return ([slot for slot in held if slot is not hot], _BESIDE_A_HOT_SLOT) if hot else (held, 1)
+    """The slots of a thread that more threads could help, and how much work they can count on."""
+    if hot := next((slot for slot in held if slot.partition in load.hot), None):
+        return [slot for slot in held if slot is not hot], _BESIDE_A_HOT_SLOT * load.capacity
+    return held, load.capacity
 
 
 def is_falling_behind(load: Load, policy: Policy) -> bool:

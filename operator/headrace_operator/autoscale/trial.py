@@ -18,11 +18,14 @@ class Baseline:
     size: Size
     busy: float
     stage_costs: dict[str, float]
+    """With the wait for a CPU, since more of that is how a full node shows."""
     cpu_bound: bool
 
     @classmethod
     def of(cls, size: Size, load: Load) -> "Baseline":
-        return cls(size, load.busy, load.stage_costs, load.cpu_per_busy_thread >= _CPU_BOUND)
+        slowdown = load.busy / load.work if load.work else 1
+        costs = {stage: cost * slowdown for stage, cost in load.stage_costs.items()}
+        return cls(size, load.busy, costs, load.cpu_per_busy_thread >= _CPU_BOUND)
 
     def worth(self, load: Load) -> float:
         """How many threads, working as fast as they did then, would do what the app does now."""
@@ -32,7 +35,7 @@ class Baseline:
     def shows_no_gain(self, load: Load) -> bool:
         """Threads that are merely idle prove nothing: the input may have fallen, or be skewed."""
         added = load.busy - self.busy
-        saturated = load.busy >= _BUSY * sum(map(bool, load.threads))
+        saturated = load.busy >= _BUSY * load.room * sum(map(bool, load.threads))
         return saturated and added >= 0.5 and self.worth(load) - self.busy < _LEAST_RETURN * added
 
     def throughput_differs(self, load: Load) -> bool:

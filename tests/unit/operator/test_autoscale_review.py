@@ -12,7 +12,6 @@ from headrace_operator.autoscale.scaler import decide
 from headrace_operator.size import Size
 from headrace_operator.status import Status
 from tests.unit.operator.builders import (
-    DEFAULTS,
     NOW,
     annotated,
     edited,
@@ -20,6 +19,7 @@ from tests.unit.operator.builders import (
     pod,
     revision,
     running_app,
+    steered,
     with_pods,
 )
 
@@ -32,7 +32,7 @@ def decided(observed, instances, threads, reason="ScaledUp"):
 
 
 def reviewed(observed):
-    return review(Autoscaler(), observed, DEFAULTS, NOW)
+    return review(Autoscaler(), observed, steered(observed), NOW)
 
 
 @pytest.mark.parametrize(
@@ -73,10 +73,11 @@ def test_a_pod_gives_up_threads_only_once_the_pod_that_takes_them_runs():
     assert list(annotated(with_pods(waiting, old, pod(1, CURRENT, threads=3)))) == ["app-0"]
 
 
-def after_a_minute(stages, *, cpu=0.0, waiting=False, changelog=0, **spec):
+def after_a_minute(stages, *, cpu=0.0, waiting=False, changelog=0, limits=None, **spec):
     """One thread with 16 slots. A stage is its records a second in and out, and its share of busy time."""
     observed, autoscaler = running_app(instances=1, **{"autoscale": {}, **spec}), Autoscaler()
     observed = decided(observed, 1, 1)
+    observed.instances[0].pod["spec"]["containers"][0]["resources"] = {"limits": limits or {}}
     for second in range(60):
         tasks = []
         for stage, (arriving, processed, busy) in enumerate(stages):
@@ -91,7 +92,9 @@ def after_a_minute(stages, *, cpu=0.0, waiting=False, changelog=0, **spec):
         busy = second * sum(stage[2] for stage in stages)
         thread = ThreadReport(0, "running", tasks, len(tasks), None, second, busy, cpu * second)
         instance = replace(observed.instances[0], report=InstanceReport("app-0", True, 1, [thread]))
-        outcome = review(autoscaler, with_pods(observed, instance), DEFAULTS, NOW + timedelta(seconds=second))
+        outcome = review(
+            autoscaler, with_pods(observed, instance), steered(observed), NOW + timedelta(seconds=second)
+        )
         if outcome.decision != observed.status.autoscale:
             break
     return outcome.decision.size
@@ -112,8 +115,14 @@ def test_instances_are_added_once_a_pods_cpu_or_memory_is_used_up():
     assert after_a_minute(THREEFOLD, resources={"limits": {"memory": "256Mi"}}) == Size(4, 1)
 
 
-def test_a_long_restore_asks_for_more_threads_to_catch_up_with():
-    assert after_a_minute(THREEFOLD, changelog=2_000_000).total > 4
+def test_the_limits_that_the_container_really_has_come_before_the_spec():
+    spec = {"resources": {"limits": {"cpu": 8, "memory": "8Gi"}}}
+    assert after_a_minute(THREEFOLD, cpu=1.0, limits={"cpu": "2"}, **spec) == Size(2, 2)
+    assert after_a_minute(THREEFOLD, limits={"memory": "256Mi"}, **spec) == Size(4, 1)
+
+
+def test_state_asks_for_no_more_threads_since_moves_are_warm():
+    assert after_a_minute(THREEFOLD, changelog=2_000_000) == after_a_minute(THREEFOLD)
 
 
 @pytest.mark.parametrize(("waiting", "instances"), [(False, 0), (True, 1)])
