@@ -64,3 +64,32 @@ def test_a_thread_that_keeps_crashing_gives_its_tasks_to_a_healthy_one(app):
     counting.check()
     assert healthy.running_tasks() == {"0_0", "0_1"}
     assert "exit code 7" in sick.wait_for_problem("ThreadCrashed")
+
+
+def test_a_parked_task_has_a_lag_and_counts_its_failures(app, tmp_path):
+    (broken := tmp_path / "broken").touch()
+    counting = Counting(app, 1, CHECKED, code=FAILS_WHILE_BROKEN % "raise ValueError('broken')")
+    counting.feed(keys=50)
+    instance = app.start(env={"BROKEN": str(broken)})
+    instance.wait_until("the lag", lambda: [task["lag"] for task in instance.parked()] == [50])
+    [(_, failed)] = instance.status()["outcomes"].values()
+    assert failed > 0
+
+
+def test_a_record_that_kills_the_whole_instance_is_named_and_then_keeps_only_its_task_down(app, tmp_path):
+    (broken := tmp_path / "broken").touch()
+    counting = Counting(app, 3, CHECKED, code=FAILS_WHILE_BROKEN % "os.killpg(0, 9)")
+    counting.feed()
+    env = {"BROKEN": str(broken), "HEADRACE_LAST_WORDS_FILE": str(tmp_path / "last-words")}
+    for _ in range(3):
+        instance = app.start(env=env)
+        wait_for("the instance to die", lambda instance=instance: not instance.server.running)
+    [record] = [message for message in app.read("input") if message.key() == b"key-0"]
+    place = f"{record.topic()}, partition {record.partition()}, offset {record.offset()}"
+    assert place in (tmp_path / "last-words").read_text()
+
+    instance = app.start(env=env)
+    assert place in instance.wait_for_problem("InstanceKilled")
+    instance.wait_until("the other tasks", lambda: len(instance.running_tasks()) == 2)
+    broken.unlink()
+    counting.check()

@@ -156,6 +156,7 @@ def test_a_long_restore_stays_alive_and_shows_its_progress(app, tmp_path):
     counting.check()
     first.stop()
     shutil.rmtree(first.state_dir)
+    counting.feed(keys=7)
 
     permit = tmp_path / "permit"
     instance = app.start(env={"PERMIT": str(permit)})
@@ -171,7 +172,7 @@ def test_a_long_restore_stays_alive_and_shows_its_progress(app, tmp_path):
         left = remaining()
         assert (instance.get("/healthz")[0], instance.get("/readyz")[0]) == (200, 503)
         assert instance.metric("headrace_tasks", state="restoring") == 1
-        assert "headrace_lag_records{" not in instance.get("/metrics")[1]
+        instance.wait_until("its lag", lambda: [task["lag"] for task in instance.tasks()] == [7])
     instance.wait_until("the end of the restore", lambda: permit.touch() or instance.status()["ready"])
     assert instance.metric("headrace_records_restored_total") == 2000
     assert instance.metric("headrace_restore_seconds_total") > 0

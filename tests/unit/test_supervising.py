@@ -2,6 +2,7 @@
 
 import pytest
 
+from headrace._instance.container import Container
 from headrace._instance.crashes import Crashes
 from headrace._instance.shutdown import Shutdown
 from headrace._instance.surroundings import Surroundings
@@ -88,3 +89,39 @@ def test_the_zone_file_counts_once_it_has_a_zone(tmp_path, saved, zone):
     if saved is not None:
         (tmp_path / "zone").write_bytes(saved)
     assert Surroundings(zone="east", zone_file=tmp_path / "zone").current_zone() == zone
+
+
+@pytest.mark.parametrize(
+    ("files", "found"),
+    [
+        ({}, (None, None, 0)),
+        (
+            {"memory.max": "max\n", "cpu.max": "max 100000\n", "memory.events": "oom 3\noom_kill 0\n"},
+            (None, None, 0),
+        ),
+        (
+            {
+                "memory.max": "1024\n",
+                "cpu.max": "150000 100000\n",
+                "memory.events": "oom_kill 2\noom_group_kill 1\n",
+            },
+            (1024, 1.5, 2),
+        ),
+        (
+            {
+                "memory/memory.limit_in_bytes": "9223372036854771712\n",
+                "memory/memory.oom_control": "oom_kill_disable 0\nunder_oom 0\noom_kill 4\n",
+                "cpu/cpu.cfs_quota_us": "50000\n",
+                "cpu/cpu.cfs_period_us": "100000\n",
+            },
+            (None, 0.5, 4),
+        ),
+    ],
+    ids=["none", "version 2, no limits", "version 2", "version 1"],
+)
+def test_a_containers_limits_are_read_from_either_version_of_cgroups(tmp_path, files, found):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    container = Container(tmp_path)
+    assert (container.memory_limit(), container.cpu_limit(), container.memory_kills()) == found

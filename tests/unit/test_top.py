@@ -117,3 +117,15 @@ def test_wrong_targets_are_refused(targets, namespace, complaint, closed_address
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(HeadraceError, match=complaint):
         watch(targets.format(closed_address).split(), namespace, None, 1, 1)
+
+
+def test_the_apps_lag_is_unknown_while_a_partition_is_with_no_instance_that_answers():
+    def holding(partition):
+        return read(
+            Page(**{f'lag_records{{topic="t",partition="{partition}"}}': 5, "input_partitions": 2}),
+            "pod",
+            None,
+        )
+
+    assert Figures([holding(0)], True).lag() is None
+    assert (Figures([holding(0)]).lag(), Figures([holding(0), holding(1)], True).lag()) == (5, 10)

@@ -34,9 +34,26 @@ class ClusterApp:
     def __init__(self, name: str, namespace: str | None, context: str | None) -> None:
         given = {"namespace": namespace, "context": context}
         self._options = [f"--{option}={value}" for option, value in given.items() if value]
-        app = self._get_json("--", f"streamapps.{GROUP}/{name.removeprefix('streamapp/')}")
-        self.name, self.namespace = app["metadata"]["name"], app["metadata"]["namespace"]
+        self._resource = f"streamapps.{GROUP}/{name.removeprefix('streamapp/')}"
+        self.refresh()
+        self.name, self.namespace = self.metadata["name"], self.metadata["namespace"]
+
+    def refresh(self) -> None:
+        app = self._get_json("--", self._resource)
+        self.metadata: dict[str, Any] = app["metadata"]
         self.spec: dict[str, Any] = app["spec"]
+        self.status: dict[str, Any] = app.get("status", {})
+
+    def config_map(self, revision: str) -> dict[str, Any] | None:
+        found = self._get("--output=json", "--ignore-not-found", "--", f"configmaps/{self.name}-{revision}")
+        return dict(json.loads(found)) if found.strip() else None
+
+    def patch(self, operations: list[dict[str, Any]]) -> None:
+        """A JSON patch. It goes in a file, since a spec may be longer than an argument can be."""
+        with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+            json.dump(operations, file)
+            file.flush()
+            self._run("patch", "--type=json", f"--patch-file={file.name}", "--", self._resource)
 
     def pods(self) -> dict[str, int]:
         """By ordinal, each with its HTTP port."""
@@ -90,9 +107,12 @@ class ClusterApp:
         return json.loads(self._get("--output=json", *arguments))
 
     def _get(self, *arguments: str) -> str:
+        return self._run("get", *arguments)
+
+    def _run(self, verb: str, *arguments: str) -> str:
         try:
             done = subprocess.run(
-                self._command("get", f"--request-timeout={TIMEOUT_S}s", *arguments),
+                self._command(verb, f"--request-timeout={TIMEOUT_S}s", *arguments),
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 encoding="utf-8",

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from headrace._cli import rollout
 from headrace._cli.options import (
     Decimals,
     Formats,
@@ -24,12 +25,12 @@ from headrace._cli.options import (
     PlanFormat,
     Records,
     Types,
+    seconds_in,
 )
 from headrace._cli.validate import check_manifest, validate_files
 from headrace._errors import HeadraceError, InvalidSpecError, SerdeUnavailable
 from headrace._instance.logs import command_log, configure_logging, log_crashes
 from headrace.model.app import StreamApp
-from headrace.model.durations import parse_duration
 from headrace.model.manifest import open_manifest
 
 if TYPE_CHECKING:
@@ -127,7 +128,9 @@ def run(
     http_port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Serve /metrics, /healthz, /readyz and /status.")
     ] = None,
-    http_host: Annotated[str, typer.Option(help="The address to serve on.")] = "0.0.0.0",
+    http_host: Annotated[
+        str, typer.Option(help="The address to serve on. The default is all, of IPv4 and IPv6.")
+    ] = "",
     advertised_address: Annotated[
         str | None,
         typer.Option(metavar="HOST[:PORT]", help="For queries: where other instances reach this one."),
@@ -150,6 +153,16 @@ def run(
             help="On SIGTERM, work on until the tasks are warm elsewhere, for at most this long.",
         ),
     ] = None,
+    cgroup: Annotated[
+        Path | None,
+        typer.Option(envvar="HEADRACE_CGROUP", help="The container's cgroup, whose limits then count."),
+    ] = None,
+    last_words_file: Annotated[
+        Path | None,
+        typer.Option(
+            envvar="HEADRACE_LAST_WORDS_FILE", help="Where to name a record that kills the instance."
+        ),
+    ] = None,
     log_format: Logs = LogFormat.TEXT,
 ) -> None:
     """Run an app on Kafka, or on files. For files, give --input or --records."""
@@ -162,14 +175,14 @@ def run(
     elif no_cache or keep_open or partitions != 1:
         raise typer.BadParameter("--partitions, --no-cache and --keep-open need --input or --records")
     else:
+        from headrace._instance.container import Container
         from headrace._instance.start import run_instance
         from headrace._instance.surroundings import Surroundings
 
-        try:
-            hand_over_s = None if hand_over_within is None else parse_duration(hand_over_within) / 1000
-        except ValueError as error:
-            raise typer.BadParameter(f"--hand-over-within: {error}") from None
-        surroundings = Surroundings(threads_file, node, zone, zone_file, hand_over_s)
+        hand_over_s = seconds_in("--hand-over-within", hand_over_within)
+        surroundings = Surroundings(
+            threads_file, node, zone, zone_file, hand_over_s, Container(cgroup), last_words_file
+        )
         address = (http_host, http_port) if http_port else None
         run_instance(
             stream_app, state_dir, instance_name, surroundings, address, log_format, advertised_address
@@ -293,6 +306,9 @@ def query(
             print_rows(client, store, filters, limit)
 
 
+app.add_typer(rollout.commands, name="rollout")
+
+
 @app.command()
 def operator(
     app_image: Annotated[str, typer.Option(help="The image of apps that name none.")],
@@ -300,18 +316,39 @@ def operator(
         list[str] | None, typer.Option("--namespace", help="A namespace to watch. The default is all.")
     ] = None,
     app_image_pull_policy: Annotated[str | None, typer.Option(help="The apps' imagePullPolicy.")] = None,
+    app_defaults: Annotated[
+        str, typer.Option(metavar="YAML", help="Defaults for fields of every app's spec.")
+    ] = "",
+    network_policy_from: Annotated[
+        str | None,
+        typer.Option(metavar="JSON", help="Give each app a NetworkPolicy that admits these peers."),
+    ] = None,
+    lease: Annotated[
+        str | None, typer.Option(metavar="NAMESPACE/NAME", help="Act only while holding this Lease.")
+    ] = None,
+    prepare: Annotated[
+        bool, typer.Option("--prepare", help="Only check these options and bring the CRD up to date.")
+    ] = False,
     http_port: Annotated[int, typer.Option(min=1, max=65535, help="Serve /metrics and probes.")] = 8080,
     log_format: Logs = _TEXT_IN_A_TERMINAL,
 ) -> None:
     """Run the Kubernetes operator."""
     try:
+        from headrace_operator.installation import Installation
+        from headrace_operator.main import apply_crd
         from headrace_operator.main import run as run_operator
     except ModuleNotFoundError as error:
         raise HeadraceError(
             f"the operator needs {error.name}: install headrace with its operator extra"
         ) from None
     configure_logging(log_format)
-    run_operator(namespaces or [], app_image, app_image_pull_policy, http_port)
+    installation = Installation.of(
+        namespaces or [], app_image, app_image_pull_policy, app_defaults, network_policy_from
+    )
+    if prepare:
+        apply_crd()
+    else:
+        run_operator(installation, lease, http_port)
 
 
 def main() -> None:

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from headrace.model.durations import parse_duration
+
 
 class LogFormat(StrEnum):
     TEXT = "text"
@@ -63,3 +65,10 @@ Namespace = Annotated[
 ]
 KubectlContext = Annotated[str | None, typer.Option(help="The kubectl context to use.")]
 Partitions = Annotated[int, typer.Option(min=1, max=256, help="With no broker: partitions of each topic.")]
+
+
+def seconds_in(option: str, duration: str | None) -> float | None:
+    try:
+        return None if duration is None else parse_duration(duration) / 1000
+    except ValueError as error:
+        raise typer.BadParameter(f"{option}: {error}") from None

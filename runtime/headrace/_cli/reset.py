@@ -18,7 +18,7 @@ def reset_app(app: StreamApp, to: str | None, for_good: bool, confirmed: bool, d
     with open_reset(app, check_app(app) or load_plan(app)) as reset:
         plan = reset.plan(start)
         verb = "remove" if for_good else "reset"
-        print(f"To {verb} {app.application_id} on {app.spec.kafka.bootstrap_servers}:")
+        print(f"To {verb} {app.application_id} on {app.spec.cluster.bootstrap_servers}:")
         print(f"  delete the offsets of the group {app.application_id}")
         for topic in plan.topics:
             print(f"  delete the topic {topic}")
@@ -39,7 +39,7 @@ def reset_offsets(app: StreamApp, to: str | None, confirmed: bool, dry_run: bool
         if not plan.moves:
             print(f"{app.application_id} can go on in every partition, so there is nothing to change.")
             return
-        print(f"To let {app.application_id} go on, on {app.spec.kafka.bootstrap_servers}:")
+        print(f"To let {app.application_id} go on, on {app.spec.cluster.bootstrap_servers}:")
         _show(plan.moves)
         print("Its state is kept, so records that it reads a second time count twice.")
         if dry_run:

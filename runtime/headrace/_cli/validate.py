@@ -52,6 +52,9 @@ def _validate(manifest: Manifest, alone: bool) -> None:
         rule = f"a letter and then letters, digits and '-', in lower case, {MAX_APP_NAME_LENGTH} at most"
         fault = Fault(f"a cluster would refuse the name {name!r}: it takes {rule}", ("metadata", "name"))
         command_log.warning("%s", manifest.locate(fault))
+    if app.spec.kafka is None or app.spec.kafka.bootstrap_servers is None:
+        fault = Fault("it names no brokers, so it runs only where a default gives them", ("spec",))
+        command_log.warning("%s", manifest.locate(fault))
     subject = manifest.path if alone else f"{manifest.path}: {name}"
     unchecked = "; `headrace explain` also checks its entrypoint" if app.spec.entrypoint else ""
     print(printable(f"{subject} is valid{unchecked}"))

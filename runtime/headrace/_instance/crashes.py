@@ -1,7 +1,13 @@
 """What a thread's crashes so far mean for its next process. It is given the time."""
 
 from headrace._instance.messages import Suspects
-from headrace._kafka.tasks.parking import REMEMBERED_S, Failure, backoff_s, rest_s
+from headrace._kafka.tasks.parking import (
+    FAILURES_FOR_LONGEST_BACKOFF,
+    REMEMBERED_S,
+    Failure,
+    backoff_s,
+    rest_s,
+)
 from headrace.model.report import Problem
 
 
@@ -33,6 +39,15 @@ class Crashes:
         else:
             before = self.suspects[place].count if place in self.suspects else 0
             self.suspects[place] = Failure(place[1], problem, before + 1, now)
+
+    def note_death_of_instance(
+        self, problem: Problem, place: tuple[str, int], is_repeat: bool, now: float
+    ) -> None:
+        """Each try of a record that kills the instance stops every task, so it gets the longest wait."""
+        self.problem = problem
+        self.suspects[place] = Failure(
+            place[1], problem, FAILURES_FOR_LONGEST_BACKOFF if is_repeat else 1, now
+        )
 
     def note_health(self, has_tasks: bool, now: float) -> None:
         """A thread that is well only because it rests has shown nothing, until it could have had tasks."""

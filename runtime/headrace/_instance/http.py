@@ -1,5 +1,6 @@
 """The instance's HTTP port: probes, metrics, the report that the operator reads, and queries."""
 
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -24,6 +25,18 @@ class _Server(ThreadingHTTPServer):
     # With the default of 5, a burst of queries would make a probe's connection wait for a second.
     request_queue_size = 128
 
+    def __init__(self, host: str, port: int, handler: type[BaseHTTPRequestHandler]) -> None:
+        """An empty host, like `::`, means every address of both families."""
+        is_dual = host in ("", "::") and socket.has_dualstack_ipv6()
+        super().__init__((host, port), handler, bind_and_activate=False)
+        self.socket.close()
+        self.socket = socket.create_server(
+            (host, port),
+            family=socket.AF_INET6 if is_dual or ":" in host else socket.AF_INET,
+            backlog=self.request_queue_size,
+            dualstack_ipv6=is_dual,
+        )
+
 
 def serve(
     host: str,
@@ -46,7 +59,9 @@ def serve(
                 case "/readyz":
                     self._probe(snapshot().report.ready)
                 case "/status":
-                    self._reply(HTTPStatus.OK, "application/json", msgspec.json.encode(snapshot().report))
+                    self._reply(
+                        HTTPStatus.OK, "application/json", msgspec.json.encode(snapshot().full_report())
+                    )
                 case "/metrics":
                     self._reply(HTTPStatus.OK, CONTENT_TYPE_LATEST, generate_latest(registry))
                 case _ if f"{path}/".startswith("/stores/"):
@@ -83,7 +98,7 @@ def serve(
             pass
 
     try:
-        server = _Server((host, port), Handler)
+        server = _Server(host.strip("[]"), port, Handler)
     except OSError as error:
         raise HeadraceError(f"cannot listen on port {port}: {error.strerror}") from None
     threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -14,8 +14,8 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from headrace._instance.supervisor import Snapshot
-from headrace._instance.totals import added
-from headrace.model.report import TaskReport, ThreadReport
+from headrace._instance.totals import added, by_kind
+from headrace.model.report import ParkedReport, TaskReport, ThreadReport
 
 # By the kind that threads count: the metric's name, its label, and its help.
 _COUNTERS = {
@@ -33,11 +33,14 @@ _COUNTERS = {
     "restored": ("records_restored", None, "Changelog records read to restore stores."),
     "restore_seconds": ("restore_seconds", None, "Time spent restoring stores."),
     "busy_seconds": ("busy_seconds", "thread", "Time that a thread spent processing and committing."),
+    "cpu_seconds": ("cpu_seconds", "thread", "CPU time that a thread's process used."),
+    "cpu_wait_seconds": ("cpu_wait_seconds", "thread", "Time that a thread's work waited for a CPU."),
     "commits": ("commits", None, "Commits that succeeded."),
     "aborts": ("aborts", None, "Times that a thread went back to its last commit."),
     "rebalances": ("rebalances", None, "Assignments received from the consumer group."),
     "slots_moved": ("slots_moved", None, "Slots that the instance's threads have taken over from others."),
     "restarts": ("thread_restarts", None, "Threads replaced after they failed or hung."),
+    "out_of_memory": ("out_of_memory_kills", None, "Threads that the kernel killed for want of memory."),
 }
 # Threads count each commit under the next power of two.
 _COMMIT_BOUNDS_S = [2.0**power for power in range(-8, 6)]
@@ -61,15 +64,14 @@ class InstanceCollector(Collector):
 
 
 def _counters(snapshot: Snapshot) -> Iterator[Metric]:
-    totals: _ByKind = defaultdict(dict)
-    for kind, subject, value in added(*snapshot.totals):
-        totals[kind][subject] = value
+    totals = by_kind(added(*snapshot.totals))
     if snapshot.has_dead_letter_topic:
         totals["dead_letters"][""] = sum(totals["errors"].values())
     for kind, (name, label, description) in _COUNTERS.items():
-        family = CounterMetricFamily(f"headrace_{name}", description, labels=[label] if label else [])
+        family = CounterMetricFamily(f"headrace_{name}", description)
         for subject, value in (totals[kind] if label else {"": totals[kind].get("", 0)}).items():
-            family.add_metric([subject], value)
+            labels = _of_topic(subject, snapshot) if label == "topic" else {label: subject} if label else {}
+            family.add_sample(f"headrace_{name}_total", labels, value)
         yield family
     commits = {float(bound): count for bound, count in totals["commits_within"].items()}
     buckets = [
@@ -82,6 +84,12 @@ def _counters(snapshot: Snapshot) -> Iterator[Metric]:
         buckets,
         totals["commit_seconds"].get("", 0),
     )
+
+
+def _of_topic(topic: str, snapshot: Snapshot) -> dict[str, str]:
+    suffix = topic.rpartition("-")[2]
+    is_internal = topic.startswith(f"{snapshot.application_id}-") and suffix in ("repartition", "changelog")
+    return {"topic": topic, "role": suffix} if is_internal else {"topic": topic}
 
 
 def _health(snapshot: Snapshot) -> Iterator[Metric]:
@@ -107,10 +115,11 @@ def _copies(snapshot: Snapshot) -> Iterator[Metric]:
     warm = sum(copy.warm for copy in standbys)
     by_state = {"warm": warm, "cold": len(standbys) - warm}
     yield _gauge("standby_tasks", "Standby copies of tasks, by whether they keep up.", by_state, "state")
+    lags = [copy.lag for copy in standbys if copy.lag is not None]
     yield _gauge(
         "standby_lag_records",
-        "Committed records that standbys have yet to read.",
-        sum(copy.lag or 0 for copy in standbys),
+        "Committed records that standbys have yet to read. Absent while unknown.",
+        sum(lags) if len(lags) == len(standbys) else None,
     )
     yield _gauge(
         "standby_disk_bytes", "What standbys take in RocksDB.", sum(it.disk_bytes for it in standbys)
@@ -131,13 +140,17 @@ def _lag(snapshot: Snapshot) -> Iterator[Metric]:
     seconds = GaugeMetricFamily(
         "headrace_lag_seconds", "How long the next record has waited. Absent while unknown.", labels=labels
     )
-    tasks = [task for thread in snapshot.report.threads for task in thread.tasks]
+    threads = snapshot.report.threads
+    tasks: list[TaskReport | ParkedReport] = [task for each in threads for task in each.parked]
+    tasks += [task for each in threads for task in each.tasks]
     # For a moment after a task moves, two threads' heartbeats may both name its partitions.
     inputs = {(each.topic, task.id.partition("_")[2]): each for task in tasks for each in task.inputs}
     for place, each in inputs.items():
         records.add_metric(place, each.end - each.offset)
         seconds.add_metric(place, each.seconds_behind)
     yield from (records, seconds)
+    total = max((each.total_inputs for each in threads if each.total_inputs is not None), default=None)
+    yield _gauge("input_partitions", "Partitions that the whole app reads, and should have a lag for.", total)
 
 
 def _levels(snapshot: Snapshot) -> Iterator[Metric]:
@@ -154,6 +167,7 @@ def _levels(snapshot: Snapshot) -> Iterator[Metric]:
         "topic",
     )
     yield _gauge("memory_budget_bytes", "What caches and queues may take.", snapshot.memory_budget)
+    yield _gauge("memory_limit_bytes", "The memory that the budget is a part of.", snapshot.memory_limit)
     yield _gauge(
         "memory_bytes",
         "Estimated for the cache, measured for rocksdb, set aside for queues.",
@@ -162,7 +176,9 @@ def _levels(snapshot: Snapshot) -> Iterator[Metric]:
     )
 
 
-def _gauge(name: str, description: str, values: float | Mapping[str, float], label: str = "") -> Metric:
+def _gauge(
+    name: str, description: str, values: float | Mapping[str, float] | None, label: str = ""
+) -> Metric:
     if not isinstance(values, Mapping):
         return GaugeMetricFamily(f"headrace_{name}", description, values)
     family = GaugeMetricFamily(f"headrace_{name}", description, labels=[label])

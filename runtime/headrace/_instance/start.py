@@ -16,6 +16,7 @@ from headrace._instance.surroundings import Surroundings
 from headrace._state.locks import DirectoryLock
 from headrace.model.app import StreamApp
 from headrace.model.base import check_name
+from headrace.model.workload import Resources
 
 _NEEDS_THE_USER = {"InvalidTopology", "RecordFailed", "CredentialMissing", "InvalidKafkaSettings"}
 
@@ -31,6 +32,7 @@ def run_instance(
     log_format: str,
     advertised: str | None,
 ) -> None:
+    log.info("Starting %s on %s", app.application_id, app.spec.cluster.bootstrap_servers)
     query_address = (
         advertised_address(advertised, http_address) if app.spec.queries and http_address else None
     )
@@ -52,6 +54,10 @@ def run_instance(
     fatal_reasons = {"Fenced"} if http_address else {"Fenced", *_NEEDS_THE_USER}
     # glibc would give each of a process's many native threads a heap of its own, and keep what they free.
     os.environ.setdefault("MALLOC_ARENA_MAX", "2")
+    if limit := surroundings.container.memory_limit():
+        # Threads take their limits on one record's output from the spec.
+        spec = app.spec.model_copy(update={"resources": Resources(limits={"memory": limit})})
+        app = app.model_copy(update={"spec": spec})
     options = InstanceOptions(app, name, directory, log_format, query_address, surroundings.node)
     supervisor = Supervisor(options, surroundings, fatal_reasons)
     if http_address:

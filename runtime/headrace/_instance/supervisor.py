@@ -4,10 +4,13 @@ Only the main thread changes anything. The HTTP server's threads read `snapshot`
 """
 
 import logging
+import math
 import signal
 import time
 from dataclasses import dataclass, field
 from multiprocessing.connection import wait
+
+import msgspec
 
 from headrace._errors import HeadraceError
 from headrace._instance.messages import Heartbeat, InstanceOptions, Order
@@ -15,13 +18,13 @@ from headrace._instance.queries.line import QueryLine
 from headrace._instance.shutdown import Shutdown
 from headrace._instance.surroundings import Surroundings
 from headrace._instance.thread_handle import ThreadHandle
-from headrace._instance.totals import Rows, added
+from headrace._instance.totals import Rows, added, by_kind
 from headrace._kafka.ownership.events import Intent
 from headrace._state.cleaner import Cleaner
 from headrace.model.app import DeadLetter
 from headrace.model.durations import parse_duration
 from headrace.model.memory import is_too_small, memory_limit, thread_budget
-from headrace.model.report import InstanceReport
+from headrace.model.report import HALT, InstanceReport, Outcome
 
 _TICK_S = 0.1
 _REPORT_VERSION = 2
@@ -37,9 +40,22 @@ class Snapshot:
     totals: list[Rows] = field(default_factory=list)
     """To be added up: those of every process that the instance has had."""
     memory_budget: int = 0
+    memory_limit: int | None = None
+    application_id: str = ""
     has_dead_letter_topic: bool = False
     query_lines: dict[int, QueryLine] = field(default_factory=dict)
     taken_at: float = field(default_factory=time.monotonic)
+
+    def full_report(self) -> InstanceReport:
+        """With the totals, which take too long to add up at every tick."""
+        totals = by_kind(added(*self.totals))
+        outcomes = {
+            place: Outcome(int(records), int(totals["failed"][place]))
+            for place, records in totals["processed"].items()
+        }
+        return msgspec.structs.replace(
+            self.report, restarts=int(totals["restarts"].get("", 0)), outcomes=outcomes
+        )
 
 
 class Supervisor:
@@ -49,12 +65,13 @@ class Supervisor:
         self._options = options
         self._surroundings = surroundings
         self._fatal_reasons = fatal_reasons
-        self._wanted = options.app.spec.parallelism.threads
+        self._wanted = self._told = options.app.spec.parallelism.threads
         self._threads: dict[int, ThreadHandle] = {}
         self._retired_totals: Rows = []
         self._shutdown = Shutdown(surroundings.hand_over_s)
         self._fatal: str | None = None
-        self._memory_limit = memory_limit(options.app.spec)
+        self._memory_in_spec = memory_limit(options.app.spec)
+        self._last_words = ""
         self._cleaner = Cleaner(
             options.state_dir, parse_duration(options.app.spec.state_cleanup_delay) / 1000
         )
@@ -75,31 +92,42 @@ class Supervisor:
         self._shutdown.expect_successor(time.monotonic())
 
     def _tick(self) -> None:
-        if (wanted := self._surroundings.threads(self._wanted)) != self._wanted:
-            log.info("The instance now runs %d threads", wanted)
-            self._wanted = wanted
-        budget, zone = thread_budget(self._memory_limit, wanted), self._surroundings.current_zone()
+        container = self._surroundings.container
+        if (told := self._surroundings.threads(self._told)) != self._told:
+            self._told, self._wanted = told, max(told, 0)
+            log.info("The instance now runs %d threads", self._wanted)
+        wanted, memory = self._wanted, container.memory_limit() or self._memory_in_spec
+        budget, zone = thread_budget(memory, wanted), self._surroundings.current_zone()
         if (intent := self._shutdown.intent(time.monotonic())) is Intent.WORK:
             for number in set(range(wanted)) - self._threads.keys():
-                self._threads[number] = ThreadHandle(self._options, number, Order(intent, budget, zone))
-                if number == wanted - 1 and is_too_small(self._memory_limit, wanted):
-                    log.warning("The memory in spec.resources may be too little for %d threads", wanted)
+                self._threads[number] = ThreadHandle(
+                    self._options, number, Order(intent, budget, zone), container
+                )
+                if number == wanted - 1:
+                    _warn_of_limits(wanted, memory, container.cpu_limit())
+        for_surplus = Intent.QUIT if told == HALT else _FOR_A_SURPLUS_THREAD.get(intent, intent)
         # A thread that is handing over still has its memory.
         has_room = len(self._threads) <= wanted
         for number, thread in list(self._threads.items()):
-            own = intent if number < wanted else _FOR_A_SURPLUS_THREAD.get(intent, intent)
+            own = intent if number < wanted else for_surplus
             thread.tell(Order(own, budget if has_room else thread.order.budget, zone))
             thread.check()
             if (problem := thread.report.problem) and problem.reason in self._fatal_reasons:
                 self._fatal = problem.message
                 self._shutdown.fail()
             if thread.finished:
+                thread.close()
                 self._retired_totals = added(self._retired_totals, *self._threads.pop(number).totals)
-        self._take_snapshot(budget)
+        if (
+            words := "\n".join(filter(None, (it.last_words for it in self._threads.values())))
+        ) != self._last_words:
+            self._surroundings.leave_last_words(words)
+            self._last_words = words
+        self._take_snapshot(budget, memory)
         if self.snapshot.report.ready and wanted:
             self._cleaner.clean()
 
-    def _take_snapshot(self, budget: int) -> None:
+    def _take_snapshot(self, budget: int, memory: int | None) -> None:
         threads = [thread for _, thread in sorted(self._threads.items())]
         reports = [thread.report for thread in threads]
         working = [r for r in reports[: self._wanted] if r.state == "running" and r.problem is None]
@@ -109,6 +137,17 @@ class Supervisor:
             [thread.heartbeat for thread in threads],
             [self._retired_totals, *(rows for thread in threads for rows in thread.totals)],
             budget * self._wanted,
+            memory,
+            self._options.app.application_id,
             isinstance(self._options.app.spec.on_error, DeadLetter),
             {thread.number: thread.line for thread in threads if thread.line},
+        )
+
+
+def _warn_of_limits(threads: int, memory: int | None, cpu: float | None) -> None:
+    if is_too_small(memory, threads):
+        log.warning("The memory in spec.resources may be too little for %d threads", threads)
+    if cpu is not None and threads > math.ceil(cpu):
+        log.warning(
+            "%d threads share a CPU limit of %g, so steps that compute gain nothing from them", threads, cpu
         )

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import multiprocessing
+import signal
 import time
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -10,13 +11,15 @@ from typing import Any
 
 import msgspec
 
-from headrace._engine.witness import Witness
+from headrace._engine.witness import Testimony, Witness
+from headrace._instance.container import Container
 from headrace._instance.crashes import Crashes
 from headrace._instance.last_stack import StackPipe, kill_with_a_dump
 from headrace._instance.messages import Heartbeat, InstanceOptions, Order
 from headrace._instance.queries.line import QueryLine
 from headrace._instance.totals import Rows, added
 from headrace._kafka.ownership.events import Intent
+from headrace.model.memory import MIB
 from headrace.model.report import Problem, ThreadReport
 from headrace.model.timeouts import hang_timeout_ms
 
@@ -34,10 +37,14 @@ def _thread_main(*arguments: Any) -> None:
     run_forked(*arguments)
 
 
+def _while_on(record: Testimony | None) -> str:
+    return " while it processed topic {}, partition {}, offset {}".format(*record) if record else ""
+
+
 class ThreadHandle:
     _stacks: StackPipe
 
-    def __init__(self, options: InstanceOptions, number: int, order: Order) -> None:
+    def __init__(self, options: InstanceOptions, number: int, order: Order, container: Container) -> None:
         self.number = number
         self.order = order
         self.restarts = 0
@@ -48,11 +55,31 @@ class ThreadHandle:
         self._options = options
         self._pipe: Connection | None = None
         self._process: BaseProcess | None = None
-        self._witness: Witness | None = None
+        self._container = container
+        self._memory_kills = 0
+        """In the whole container, before the process started."""
+        self._out_of_memory = 0
         self._crashes = Crashes()
         self._has_left = True
         """Whether no process of it can still have slots."""
         self._deadline = 0.0
+        # Only a thread that has finished removes the file.
+        path = options.state_dir / f".thread-{number}"
+        self._has_died = path.exists()
+        self._witness: Witness | None = None
+        with contextlib.suppress(OSError):
+            self._witness = Witness.at(path)
+        record, is_repeat = self._testimony()
+        if record is not None:
+            problem = Problem("InstanceKilled", f"the instance was killed{_while_on(record)}")
+            self._crashes.note_death_of_instance(problem, record[:2], is_repeat, time.monotonic())
+            log.warning("Thread %d: %s", number, problem.message)
+
+    @property
+    def last_words(self) -> str:
+        """The record that it has died on, until it has got past it."""
+        problem = self._crashes.problem
+        return problem.message if problem and self._crashes.suspects else ""
 
     @property
     def finished(self) -> bool:
@@ -79,7 +106,13 @@ class ThreadHandle:
 
     @property
     def totals(self) -> list[Rows]:
-        return [self._past_totals, self.heartbeat.totals, [("restarts", "", self.restarts)]]
+        own: Rows = [("restarts", "", self.restarts), ("out_of_memory", "", self._out_of_memory)]
+        return [self._past_totals, self.heartbeat.totals, own]
+
+    def close(self) -> None:
+        if self._witness is not None:
+            with contextlib.suppress(OSError):
+                self._witness.path.unlink()
 
     def tell(self, order: Order) -> None:
         if order.intent is Intent.WORK and self._crashes.is_resting(time.monotonic()):
@@ -97,7 +130,7 @@ class ThreadHandle:
             alive = self._process.is_alive()
             self._read_heartbeats()
             if not alive:
-                self._ended("ThreadCrashed", f"the thread ended with exit code {self._process.exitcode}")
+                self._ended(*self._cause_of_death(self._process.exitcode))
             elif time.monotonic() > self._deadline:
                 log.error("Thread %d has been silent for too long, and is killed", self.number)
                 kill_with_a_dump(self._process)
@@ -111,12 +144,13 @@ class ThreadHandle:
         forker.set_forkserver_preload(["headrace._instance.fork_server"])
         self._pipe, far_end = forker.Pipe()
         # Noting each record costs a little, so only a replacement does it.
-        self._witness = Witness() if self.restarts else None
+        witness = self._witness if self._has_died else None
+        self._memory_kills = self._container.memory_kills()
         self._stacks = StackPipe()
         if self._options.query_address is not None:
             self.line = QueryLine(f"thread {self.number} of {self._options.name}")
         queries = self.line.far_end if self.line else None
-        arguments = (self._options, self.number, far_end, self.order, self._witness, self._crashes.suspects)
+        arguments = (self._options, self.number, far_end, self.order, witness, self._crashes.suspects)
         process = forker.Process(target=_thread_main, args=(self._stacks.far_end, *arguments, queries))
         try:
             process.start()
@@ -149,6 +183,17 @@ class ThreadHandle:
             self._pipe.close()
             self._pipe = None
 
+    def _testimony(self) -> tuple[Testimony | None, bool]:
+        return self._witness.take_testimony() if self._witness else (None, False)
+
+    def _cause_of_death(self, exit_code: int | None) -> tuple[str, str]:
+        if exit_code != -signal.SIGKILL or self._container.memory_kills() == self._memory_kills:
+            return "ThreadCrashed", f"the thread ended with exit code {exit_code}"
+        self._out_of_memory += 1
+        limit = self._container.memory_limit()
+        memory = f"the container's {limit / MIB:,.0f}Mi" if limit else "the node's memory"
+        return "OutOfMemory", f"{memory} ran out, and the kernel killed the thread"
+
     def _ended(self, reason: str, what: str) -> None:
         assert self._process is not None
         self._process.join()
@@ -156,7 +201,7 @@ class ThreadHandle:
         self._close_pipe()
         if stack := self._stacks.finish():
             log.error("Thread %d ended here", self.number, exc_info=stack)
-        last, record = self.heartbeat.report, self._witness.testimony() if self._witness else None
+        last, (record, _) = self.heartbeat.report, self._testimony()
         self._past_totals = added(self._past_totals, self.heartbeat.totals)
         self._has_left = last.state == "stopping"
         self.heartbeat = Heartbeat(ThreadReport(self.number, "starting" if self._has_left else "failed"))
@@ -165,9 +210,8 @@ class ThreadHandle:
         if last.state == "failed" and last.problem:
             problem, record = last.problem, None
         else:
-            at = " while it processed topic {}, partition {}, offset {}".format(*record) if record else ""
-            problem = Problem(reason, what + at)
+            problem = Problem(reason, what + _while_on(record))
         self._crashes.note(problem, record and record[:2], now := time.monotonic())
-        self.restarts += 1
+        self.restarts, self._has_died = self.restarts + 1, True
         wait_s = self._crashes.start_at - now
         log.warning("Thread %d starts again in %.1f s: %s", self.number, wait_s, problem.message)

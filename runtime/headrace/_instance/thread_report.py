@@ -5,11 +5,11 @@ import time
 from collections.abc import Iterator
 from typing import Literal
 
+from headrace._engine.commit import TopicPartition
 from headrace._instance.messages import Heartbeat
 from headrace._instance.totals import Rows
 from headrace._kafka.ownership.fold import NEVER_OWNED
 from headrace._kafka.ownership.planning.planner import moving_slots
-from headrace._kafka.tasks.health import lag
 from headrace._kafka.tasks.owned_task import OwnedTask
 from headrace._kafka.thread import StreamThread
 from headrace._kafka.topics.monitor import asking_interval_s
@@ -27,17 +27,19 @@ class Reporter:
         self._thread = thread
         self._user_topics = thread.services.plan.sources.keys()
         self._total_tasks = sum(thread.services.topics.layout.widths)
+        plan, partitions = thread.services.plan, thread.services.topics.layout.partitions
+        self._total_inputs = sum(partitions[topic] for part in plan.sub_topologies for topic in part.inputs)
+        self._stores = sorted(plan.stores)
         self._settings = thread.services.settings
-        self._progress_logged_at = self._looked_at = 0.0
+        self._progress_logged_at = self._looked_at = self._ends_age_s = 0.0
         self._seen: tuple[list[TaskReport], Rows] = ([], [])
         self._started_at, self._cpu_at_start = time.monotonic(), time.process_time()
 
     def heartbeat(self) -> Heartbeat:
-        thread = self._thread
+        thread, sheet = self._thread, self._thread.timesheet
         tasks, levels = self._look_at_tasks()
         copies = [self._copy_report(copy) for copy in thread.tasks.copies()]
         self._log_progress(tasks, copies)
-        parked = [ParkedReport(name, it.count, it.problem) for name, it in thread.tasks.parked().items()]
         report = ThreadReport(
             self._settings.thread,
             self._state(tasks),
@@ -45,17 +47,28 @@ class Reporter:
             self._total_tasks,
             self._problem(tasks),
             uptime_seconds=time.monotonic() - self._started_at,
-            busy_seconds=thread.seconds["process"] + thread.seconds["commit"],
+            busy_seconds=sheet.busy_seconds,
+            commits=thread.totals["commits", ""],
+            commit_wait_seconds=sheet.at_brokers.seconds,
+            cpu_wait_seconds=sheet.cpu_wait_seconds,
             cpu_seconds=time.process_time() - self._cpu_at_start,
             restored_records=thread.totals["restored", ""],
-            restore_seconds=thread.seconds["restore"],
+            restore_seconds=sheet.restoring.seconds,
             copies=copies,
-            parked=parked,
+            parked=list(self._parked()),
+            ends_age_seconds=self._ends_age_s + time.monotonic() - self._looked_at,
+            total_inputs=self._total_inputs,
+            stores=self._stores,
             moving_slots=moving_slots(thread.ownership.table),
             awaits_older_threads=thread.ownership.awaits_older_threads,
         )
         totals: Rows = [(*name, count) for name, count in thread.totals.items()]
-        totals += [(f"{kind}_seconds", "", seconds) for kind, seconds in thread.seconds.items()]
+        totals += [
+            ("commit_seconds", "", sheet.committing.seconds),
+            ("restore_seconds", "", sheet.restoring.seconds),
+        ]
+        times = {"busy": report.busy_seconds, "cpu": report.cpu_seconds, "cpu_wait": report.cpu_wait_seconds}
+        totals += [(f"{kind}_seconds", str(report.number), seconds) for kind, seconds in times.items()]
         totals.append(("rebalances", "", thread.liaison.group.rebalances))
         totals.append(("slots_moved", "", thread.ownership.slots_taken))
         progressed = (
@@ -85,7 +98,8 @@ class Reporter:
         if not thread.feeder.is_asleep or now - self._looked_at >= asking_interval_s(
             len(self._seen[0]), is_quiet=True
         ):
-            self._looked_at = now
+            self._looked_at, self._ends_age_s = now, thread.monitor.ends_age_s
+            thread.tasks.collect_counts()
             self._seen = ([self._task_report(owned) for owned in thread.tasks], [*self._levels()])
         return self._seen
 
@@ -100,24 +114,39 @@ class Reporter:
             sum(store.disk.size for store in copy.stores.values()),
         )
 
+    def _parked(self) -> Iterator[ParkedReport]:
+        tasks = self._thread.tasks
+        parked = tasks.parked()
+        inputs = tasks.stopped() if parked else {}
+        for name, failure in parked.items():
+            lag, known = self._lag(inputs[name], self._thread.stopped_inputs.offsets)
+            yield ParkedReport(name, failure.count, failure.problem, lag, known)
+
+    def _lag(
+        self, places: list[TopicPartition], offsets: dict[TopicPartition, int]
+    ) -> tuple[int | None, list[InputReport]]:
+        """The sum, if every input is known, and those that are."""
+        inputs, monitor = [], self._thread.monitor
+        for place in places:
+            if (offset := offsets.get(place)) is not None and (end := monitor.end_of(place)) is not None:
+                behind, internal = monitor.seconds_behind(place, offset), place[0] not in self._user_topics
+                inputs.append(InputReport(place[0], offset, max(offset, end), behind, internal))
+        return (
+            sum(each.end - each.offset for each in inputs) if len(inputs) == len(places) else None
+        ), inputs
+
     def _task_report(self, owned: OwnedTask) -> TaskReport:
         if (task := owned.running) is None:
+            lag, inputs = self._lag(owned.places, self._thread.stopped_inputs.offsets)
             return TaskReport(
-                owned.id,
-                "restoring",
-                restore_remaining=owned.restore_remaining,
-                has_stores=bool(owned.stores),
+                owned.id, "restoring", lag, owned.restore_remaining, inputs, has_stores=bool(owned.stores)
             )
-        inputs, monitor = [], self._thread.monitor
-        for topic, source in task.inputs.items():
-            place, offset = (topic, owned.partition), source.offset
-            if (end := monitor.end_of(place)) is not None:
-                behind, internal = monitor.seconds_behind(place, offset), topic not in self._user_topics
-                inputs.append(InputReport(topic, offset, max(offset, end), behind, internal))
+        offsets = {(topic, owned.partition): source.offset for topic, source in task.inputs.items()}
+        lag, inputs = self._lag(list(offsets), offsets)
         return TaskReport(
             owned.id,
             "running",
-            lag(owned, monitor),
+            lag,
             owned.restore_remaining,
             inputs,
             owned.records,

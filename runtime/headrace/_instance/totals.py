@@ -1,5 +1,6 @@
 """Counters as threads send them, and the ones that a topology has from its start."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from headrace._compile.graph import nodes
@@ -15,6 +16,13 @@ def added(*parts: Iterable[tuple[str, str, float]]) -> Rows:
         for kind, subject, value in part:
             sums[kind, subject] = sums.get((kind, subject), 0) + value
     return [(*name, value) for name, value in sums.items()]
+
+
+def by_kind(rows: Rows) -> defaultdict[str, dict[str, float]]:
+    kinds: defaultdict[str, dict[str, float]] = defaultdict(dict)
+    for kind, subject, value in rows:
+        kinds[kind][subject] = value
+    return kinds
 
 
 def zeros(plan: Plan) -> Rows:

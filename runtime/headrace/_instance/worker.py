@@ -200,8 +200,7 @@ class _Worker:
 
     def _take_stock(self, reporter: Reporter) -> Heartbeat:
         heartbeat = reporter.heartbeat()
-        busy = ("busy_seconds", str(self._number), heartbeat.report.busy_seconds)
-        heartbeat.totals = self._totals = added(self._earlier_totals, heartbeat.totals, [busy])
+        heartbeat.totals = self._totals = added(self._earlier_totals, heartbeat.totals)
         return heartbeat
 
     def _await_topics(

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import math
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from itertools import chain
 from typing import Any
 
@@ -24,7 +24,9 @@ from headrace._kafka.tasks.load_meter import LoadMeter
 from headrace._kafka.tasks.parking import Parking
 from headrace._kafka.tasks.scheduler import Scheduler
 from headrace._kafka.tasks.services import TaskServices
+from headrace._kafka.tasks.stopped_inputs import StoppedInputs
 from headrace._kafka.tasks.task_set import TaskSet, TransactionSpoiled
+from headrace._kafka.tasks.timesheet import Timesheet
 from headrace._kafka.tasks.writer import KafkaWriter
 from headrace._kafka.topics.monitor import Monitor
 from headrace._kafka.topics.purge import Purger
@@ -48,7 +50,7 @@ class StreamThread:
     def __init__(self, services: TaskServices, profile: Profile, parking: Parking, settle: Settle) -> None:
         settings, topics, admin = services.settings, services.topics, services.admin
         self.totals: Counter[tuple[str, str]] = Counter()
-        self.seconds: dict[str, float] = defaultdict(float)
+        self.timesheet = Timesheet()
         self.failed_commits: list[str] = []
         """Why each commit since the last good one failed."""
         self.ending: events.Exit | None = None
@@ -56,6 +58,7 @@ class StreamThread:
         self.monitor = Monitor(admin, topics)
         self.purger = Purger(admin, services.plan)
         self.tasks = TaskSet(services, parking, self.totals)
+        self.stopped_inputs = StoppedInputs(services, self.tasks)
         self.feeder = Feeder(services, self.tasks, self.monitor, self.totals, settle)
         self.liaison = Liaison(profile, topics, settings, admin, services.unsettled)
         self.ownership = machine = self.liaison.machine
@@ -94,9 +97,9 @@ class StreamThread:
         is_informed = not monitor.silent and machine.table.position >= (monitor.end_of(control) or 0)
         if is_informed and machine.is_in_touch:
             self._in_touch_at = time.monotonic()
-        monitor.poll(
-            chain([control], (at for task in self.tasks for at in task.places)), self.feeder.is_quiet
-        )
+        self.stopped_inputs.poll()
+        running = (at for task in self.tasks for at in task.places)
+        monitor.poll(chain([control], running, self.stopped_inputs.offsets), self.feeder.is_quiet)
 
     def finish(self) -> None:
         """A thread that is to be built anew commits, and keeps its slots meanwhile."""
@@ -114,22 +117,22 @@ class StreamThread:
         self.feeder.close()
         self.services.close()
         self.liaison.close()
+        self.timesheet.close()
 
     def _step(self) -> None:
-        services, scheduler = self.services, self._scheduler
+        services, scheduler, sheet = self.services, self._scheduler, self.timesheet
         fitting = max(1, services.settings.queue_bytes // _BATCHES_PER_QUEUE // self.feeder.record_bytes)
         batch = min(scheduler.batch, fitting)
         messages = self._fetch(batch)
         is_behind = len(messages) == batch
         self.totals["restored", ""] += services.global_tables.step()
-        started = time.monotonic()
+        sheet.processing.start()
         self.feeder.route(messages, is_behind)
         if self._writer is not None:
             self._has_backlog = self.feeder.process(batch, self._writer)
             self._writer.end_batch()
             if (done := max(len(messages), self.feeder.most_done)) or self._has_backlog:
-                scheduler.note_pass(done, started, now := time.monotonic())
-                self.seconds["process"] += now - started
+                scheduler.note_pass(done, sheet.processing.started_at, sheet.processing.stop())
             if (
                 self.feeder.wants_commit
                 or self._is_cache_full()
@@ -142,10 +145,10 @@ class StreamThread:
         if self._writer is not None:
             services.moves.step(self._writer, self._commit)
         if services.restorer.busy:
-            started = time.monotonic()
+            sheet.restoring.start()
             if restored := services.restorer.take_turn(0 if messages else self._wait_s()):
                 self.totals["restored", ""] += restored
-                self.seconds["restore"] += time.monotonic() - started
+                sheet.restoring.stop()
 
     def _fetch(self, batch: int) -> list[Any]:
         consumer = self.services.consumer
@@ -176,7 +179,9 @@ class StreamThread:
     def _do(self, duty: events.Duty) -> None:
         match duty:
             case events.Initialise():
-                self._writer = KafkaWriter(self.services, self._generation, self.totals)
+                self._writer = KafkaWriter(
+                    self.services, self._generation, self.totals, self.timesheet.at_brokers
+                )
                 self.liaison.tell(events.Initialised())
             case events.Hold():
                 self.tasks.take(duty)
@@ -225,6 +230,7 @@ class StreamThread:
             return self._scheduler.note_commit(started, started)
         commits = self.totals["commits", ""]
         self._last_commit = (self.feeder.turns_taken, started)
+        self.timesheet.committing.start()
         commit(tasks, writer, self.tasks.committing)
         trim_caches(self.tasks.stores(), self.services.state.cache_limit)
         self.purger.purge(writer.committed_offsets())
@@ -233,7 +239,7 @@ class StreamThread:
         self._scheduler.note_commit(started, now := time.monotonic())
         if self.totals["commits", ""] > commits:
             self.ownership.note_commit(now)
-            self.seconds["commit"] += now - started
+            self.timesheet.committing.stop()
             # A histogram's bucket: the next power of two.
             self.totals["commits_within", str(2.0 ** math.ceil(math.log2(now - started)))] += 1
             if any(task.has_processed for task in tasks):

@@ -6,11 +6,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
+from headrace._errors import Fault, InvalidSpecError
 from headrace.model.autoscale import Autoscale
 from headrace.model.base import Duration, Model, Name, SerdeName, TopicName, check_name
 from headrace.model.credentials import Credential, usual_key
 from headrace.model.durations import check_duration_between
 from headrace.model.kafka import Kafka, SchemaRegistry
+from headrace.model.rollout import Rollout
 from headrace.model.steps import Step
 from headrace.model.workload import (
     MAX_INSTANCES,
@@ -108,8 +110,8 @@ def _check_record_size(size: Any) -> Any:
 class StreamAppSpec(Model):
     """What the app does, and how it runs."""
 
-    kafka: Kafka
-    """The Kafka cluster that the app reads and writes."""
+    kafka: Kafka | None = None
+    """The Kafka cluster that the app reads and writes. Required, unless a default gives it."""
     schema_registry: SchemaRegistry | None = None
     """The registry of the serdes avro, protobuf and jsonSchema."""
     topology: list[Step] | None = Field(None, min_length=1, max_length=MAX_STEPS)
@@ -127,6 +129,8 @@ class StreamAppSpec(Model):
     """How many pods and threads run the app. With autoscale, how many it starts with."""
     autoscale: Autoscale | None = None
     """Lets the operator size the app to its load. The size is kept in the status, never in the spec."""
+    rollout: Rollout | None = None
+    """How a new revision is tried on one pod, and what happens if it fails."""
     processing_guarantee: Literal["exactly_once_v2", "at_least_once"] = "exactly_once_v2"
     """Whether a failure may repeat output. Neither guarantee loses a record."""
     commit_interval: Duration = "1s"
@@ -160,7 +164,8 @@ class StreamAppSpec(Model):
     storage: Storage | None = None
     """A persistent volume for each pod's state. Without one, a new pod rebuilds its state from Kafka."""
     resources: Resources | None = None
-    """The compute resources of each pod's container. Caches and queues are sized to fit its memory."""
+    """The compute resources of each pod's container. Caches and queues are sized to fit its memory. With
+    none, it requests 100m of CPU and 256Mi. Write {} for no request."""
     env: list[EnvVar] | None = Field(None, max_length=200)
     """Environment variables of each pod's container."""
     pod_template: PodTemplate | None = None
@@ -170,6 +175,14 @@ class StreamAppSpec(Model):
     on_delete: Literal["keepTopics", "deleteTopics"] = "keepTopics"
     """Whether deleting the StreamApp also deletes its internal topics and its offsets, and so its state.
     Input and output topics always stay."""
+
+    @property
+    def cluster(self) -> Kafka:
+        """`kafka`, for whatever goes on to use it. Raises InvalidSpecError if it names no brokers."""
+        if self.kafka is None or self.kafka.bootstrap_servers is None:
+            message = "spec.kafka.bootstrapServers is missing, and no default gives it"
+            raise InvalidSpecError(Fault(message, ("spec", "kafka")))
+        return self.kafka
 
     @property
     def max_record_bytes(self) -> int:

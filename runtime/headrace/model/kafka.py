@@ -79,8 +79,9 @@ class Sasl(Login):
 
 
 class Kafka(Model):
-    bootstrap_servers: str = Field(min_length=1, max_length=4096)
-    """The brokers to contact first, as comma-separated host:port pairs."""
+    bootstrap_servers: str | None = Field(None, min_length=1, max_length=4096)
+    """The brokers to contact first, as comma-separated host:port pairs. Required, unless a default gives
+    them."""
     replication_factor: int | None = Field(None, ge=1, le=100)
     """Replicas of each internal topic. The default is the highest among the input topics."""
     tls: Tls | None = None

@@ -12,7 +12,7 @@ _USABLE = 0.7
 
 
 def memory_limit(spec: StreamAppSpec) -> int | None:
-    """The container's limit, or with none its request."""
+    """The limit in the spec, or with none its request. A limit that the container really has comes first."""
     given = spec.resources and {**(spec.resources.requests or {}), **(spec.resources.limits or {})}
     if not given or "memory" not in given:
         return None

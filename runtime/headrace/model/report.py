@@ -4,6 +4,9 @@ from typing import Literal
 
 import msgspec
 
+HALT = -1
+"""As a count of threads: run none, and stop them now, without waiting for others to be warm."""
+
 
 class Problem(msgspec.Struct, frozen=True):
     reason: str
@@ -63,6 +66,9 @@ class ParkedReport(msgspec.Struct, rename="camel"):
     failures: int
     """In a row."""
     problem: Problem
+    lag: int | None = None
+    """From its last commit, or None while that is unknown."""
+    inputs: list[InputReport] = []
 
 
 class ThreadReport(msgspec.Struct, rename="camel"):
@@ -86,6 +92,23 @@ class ThreadReport(msgspec.Struct, rename="camel"):
     """In the whole app, how many slots have no owner or are on their way to another."""
     awaits_older_threads: bool = False
     """Whether threads of a runtime that cannot hand over still run the app. It starts once all have left."""
+    commits: int = 0
+    commit_wait_seconds: float = 0
+    """Of `busy_seconds`, what was spent waiting for the brokers to commit."""
+    cpu_wait_seconds: float = 0
+    """Of the rest, what was spent waiting for a CPU."""
+    ends_age_seconds: float = 0
+    """How long before this report the ends of the inputs were asked for."""
+    total_inputs: int | None = None
+    """How many partitions the whole app's tasks read."""
+    stores: list[str] | None = None
+    """The names of the topology's stores, once the thread may write to them."""
+
+
+class Outcome(msgspec.Struct, frozen=True, array_like=True):
+    records: int = 0
+    failed: int = 0
+    """Under any onError."""
 
 
 class InstanceReport(msgspec.Struct, rename="camel"):
@@ -97,3 +120,7 @@ class InstanceReport(msgspec.Struct, rename="camel"):
     """Includes retired threads until they have left the group."""
     version: int = 1
     """From 2 on, a thread that is retired works on until its tasks are warm elsewhere."""
+    restarts: int = 0
+    """How many of its threads have been replaced after they failed or hung."""
+    outcomes: dict[str, Outcome] | None = None
+    """Since the instance started, by the task's first input as <topic>/<partition>. Version 1 has none."""

@@ -65,12 +65,13 @@ def _problems(status: str) -> list[str]:
 class Figures:
     """Figures over some instances, and over the series that have the given labels. None is unknown."""
 
-    def __init__(self, readings: list[Reading], **labels: str) -> None:
+    def __init__(self, readings: list[Reading], is_whole_app: bool = False, /, **labels: str) -> None:
         self._readings = readings
+        self._is_whole_app = is_whole_app
         self._labels = labels
 
     def where(self, **labels: str) -> "Figures":
-        return Figures(self._readings, **self._labels, **labels)
+        return Figures(self._readings, self._is_whole_app, **self._labels, **labels)
 
     def subjects(self, label: str, *names: str) -> list[str]:
         keys = (key for reading in self._readings for name in names for key in reading.values.get(name, ()))
@@ -84,6 +85,11 @@ class Figures:
 
     def rate(self, name: str) -> float | None:
         return _sum([value for _, value in self._matching(name, rates=True)])
+
+    def rate_of_users_topics(self, name: str) -> float | None:
+        """Without the internal ones, which would count a record again at each repartition."""
+        rates = self._matching(name, rates=True)
+        return _sum([value for key, value in rates if "role" not in dict(key)])
 
     def lag(self) -> float | None:
         # Two instances may name one partition while it moves.
@@ -111,6 +117,10 @@ class Figures:
 
     def _knows_lag(self) -> bool:
         """Part of the lag would pass for the whole of it."""
+        if self._is_whole_app and (wanted := Figures(self._readings).highest("input_partitions")):
+            return (
+                len({key for each in self._readings for key in each.values.get("lag_records", ())}) >= wanted
+            )
         for reading in self._readings:
             one = Figures([reading])
             if not one.total("ready") or (one.total("tasks") and "lag_records" not in reading.values):

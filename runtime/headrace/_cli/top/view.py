@@ -41,8 +41,8 @@ _BEHIND: Measure = (Figures.seconds_behind, duration)
 _BUSY: Measure = (Figures.busy, share)
 _DELAY: Measure = (lambda figures: figures.highest("event_time_delay_seconds"), duration)
 _TRENDS: dict[str, Measure] = {
-    "records in/s": _IN,
-    "records out/s": _OUT,
+    "records in/s": (lambda figures: figures.rate_of_users_topics("records_consumed_total"), number),
+    "records out/s": (lambda figures: figures.rate_of_users_topics("records_produced_total"), number),
     "bytes in/s": _rate("consumed_bytes", size),
     "bytes out/s": _rate("produced_bytes", size),
     "lag": _LAG,
@@ -101,10 +101,10 @@ class View:
     def update(self, readings: list[Reading], trouble: str | None) -> None:
         self._readings, self._trouble = readings, trouble
         for name, (find, _) in _TRENDS.items():
-            self._history[name].append(find(Figures(readings)))
+            self._history[name].append(find(Figures(readings, True)))
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        app = Figures(self._readings)
+        app = Figures(self._readings, True)
         ready = f"{app.total('ready') or 0:.0f} of {len(self._readings)} instances ready"
         yield Text.assemble((self._title, "bold"), f"  {ready}  {time.strftime('%H:%M:%S')}")
         problems = [f"{each.instance}: {problem}" for each in self._readings for problem in each.problems]

@@ -10,7 +10,7 @@ from headrace._errors import HeadraceError
 def advertised_address(given: str | None, listening: tuple[str, int]) -> tuple[str, int]:
     host, port = listening
     if given is None:
-        return (socket.gethostname() if host in ("", "0.0.0.0") else host), port
+        return (socket.gethostname() if host in ("", "0.0.0.0", "::", "[::]") else host.strip("[]")), port
     try:
         return str(ipaddress.ip_address(given)), port
     except ValueError:

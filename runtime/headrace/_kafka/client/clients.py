@@ -86,7 +86,7 @@ class ClientSettings:
 
     @cached_property
     def connection(self) -> Connection:
-        return Connection(self.app.spec.kafka)
+        return Connection(self.app.spec.cluster)
 
     def open_admin(self) -> AdminClient:
         """The first client. It tells `connection` of faults whenever it is polled.
@@ -94,7 +94,7 @@ class ClientSettings:
         Use it in a `with`. Its replies take the GIL on a thread of librdkafka's, and on Python 3.13 one that
         comes while the interpreter shuts down hangs the process. Once it is closed, no future is answered.
         """
-        kafka = self.app.spec.kafka
+        kafka = self.app.spec.cluster
         try:
             if kafka.config or kafka.consumer_config or kafka.producer_config:
                 # Only making a client checks its settings. These have nowhere to connect to.
@@ -121,7 +121,7 @@ class ClientSettings:
 
     def reader(self) -> dict[str, Any]:
         """For a consumer that is given its partitions, and never joins the group."""
-        return self._with_users(self._reader(), self.app.spec.kafka.consumer_config)
+        return self._with_users(self._reader(), self.app.spec.cluster.consumer_config)
 
     def _reader(self) -> dict[str, Any]:
         return self._common() | {
@@ -158,7 +158,7 @@ class ClientSettings:
             "heartbeat.interval.ms": min(500, self.session_timeout_ms // 4),
             "max.poll.interval.ms": max(300_000, self.session_timeout_ms),
         }
-        return self._with_users(settings, self.app.spec.kafka.consumer_config)
+        return self._with_users(settings, self.app.spec.cluster.consumer_config)
 
     @property
     def producer_queue_bytes(self) -> int:
@@ -181,7 +181,7 @@ class ClientSettings:
         if transactional:
             settings["transactional.id"] = self.transactional_id(self.member)
             settings["transaction.timeout.ms"] = self.transaction_timeout_ms
-        return self._with_users(settings, self.app.spec.kafka.producer_config)
+        return self._with_users(settings, self.app.spec.cluster.producer_config)
 
     def appender(self) -> dict[str, Any]:
         """For single records that do no harm if they repeat. Idempotence costs half a second to set up."""
@@ -189,4 +189,4 @@ class ClientSettings:
         return self.producer(transactional=False) | quick
 
     def _with_users(self, ours: dict[str, Any], for_role: dict[str, Any] | None) -> dict[str, Any]:
-        return ours | (self.app.spec.kafka.config or {}) | (for_role or {})
+        return ours | (self.app.spec.cluster.config or {}) | (for_role or {})

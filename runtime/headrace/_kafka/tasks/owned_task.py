@@ -68,6 +68,8 @@ class OwnedTask:
         self.generation: bytes | None = None
         """The group's metadata that commits must carry until its own first one."""
         self.records, self.busy_seconds = 0, 0.0
+        self.counted_records = 0
+        """Those of them that are in the thread's totals."""
         self.record_bytes = dict.fromkeys(self.places, 0)
         """The mean size of each input's last batch."""
         self._services = services

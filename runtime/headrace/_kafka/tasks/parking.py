@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from headrace.model.report import Problem
 
 _FIRST_BACKOFF_S, _MAX_BACKOFF_S = 0.5, 30
+FAILURES_FOR_LONGEST_BACKOFF = 7
 _FAILURES_TO_GIVE_UP = 3
 """After this many in a row, other threads are asked to try."""
 _FIRST_REST_S, _MAX_REST_S = 30, 600

@@ -6,7 +6,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
+from headrace._compile.plan.layout import task_part
 from headrace._compile.plan.plan import SubTopology
+from headrace._engine.commit import TopicPartition
 from headrace._engine.task import Task
 from headrace._errors import HeadraceError, SerdeUnavailable
 from headrace._kafka.client.errors import TASK_FAULTS
@@ -53,6 +55,16 @@ class TaskSet:
         """Those of its own that wait out a backoff."""
         names = (task_id(part, slot) for part, slot in self._missing if slot in self.hold.running)
         return {name: self.parking.failures[name] for name in names if name in self.parking.failures}
+
+    def stopped(self) -> dict[str, list[TopicPartition]]:
+        """The inputs of its own tasks that are parked or restoring."""
+        layout, plan = self._services.topics.layout, self._services.plan
+        missing = {
+            task_id(part, slot): [(topic, slot) for topic in task_part(plan, layout, part, slot).inputs]
+            for part, slot in self._missing
+            if slot in self.hold.running
+        }
+        return missing | {task.id: task.places for task in self._not_running if not task.is_copy}
 
     def find(self, sub_topology: SubTopology, partition: int) -> OwnedTask | None:
         task = self._tasks.get(task_id(sub_topology, partition))
@@ -140,7 +152,15 @@ class TaskSet:
         self.collect_counts()
 
     def collect_counts(self) -> None:
-        for task in self.running():
+        for owned in self:
+            if (task := owned.running) is None:
+                continue
+            failed = sum(count for (kind, _), count in task.context.counts.items() if kind == "errors")
+            if failed or owned.records > owned.counted_records:
+                first_input = "{}/{}".format(*min(owned.places))
+                self._totals["processed", first_input] += owned.records - owned.counted_records
+                self._totals["failed", first_input] += failed
+                owned.counted_records = owned.records
             self._totals.update(task.context.counts)
             task.context.counts.clear()
             for name, store in task.stores.items():

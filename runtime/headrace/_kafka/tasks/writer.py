@@ -20,6 +20,7 @@ from headrace._kafka.client.offsets import commit_offsets
 from headrace._kafka.ownership.clients.load_board import as_offsets
 from headrace._kafka.tasks.dead_letters import fitted_letter
 from headrace._kafka.tasks.producer import RecordProducer
+from headrace._kafka.tasks.timesheet import Stopwatch
 from headrace._serdes.records import Outgoing, Position
 from headrace._state.disk import Row
 
@@ -40,6 +41,7 @@ class KafkaWriter:
         services: "TaskServices",
         generation: Callable[[], bytes | None],
         totals: Counter[tuple[str, str]],
+        at_brokers: Stopwatch,
     ) -> None:
         settings, topics = services.settings, services.topics
         self.loads: dict[int, float] = {}
@@ -52,6 +54,7 @@ class KafkaWriter:
         # end of a thread brings one. It is the producer's epoch that keeps a former owner out.
         self._no_generation = services.committed.group_metadata()
         self._totals = totals
+        self._at_brokers = at_brokers
         self._output = self._state = RecordProducer(settings, topics, transactional=services.is_transactional)
         if services.is_transactional and not settings.exactly_once:
             self._output = RecordProducer(settings, topics, transactional=False)
@@ -116,6 +119,7 @@ class KafkaWriter:
         offsets = [KafkaPartition(*place, at.offset, at.metadata) for place, at in changed.items()]
         offsets += as_offsets(self._topics.plan.slots_topic, self.loads)
         self.loads = {}
+        self._at_brokers.start()
         self._output.flush()
         self._state.flush()
         ends, self._state.ends = self._state.ends, {}
@@ -133,6 +137,7 @@ class KafkaWriter:
             confirm_topics()
             self._state.send(entries)
             self._commit_plainly(offsets)
+        self._at_brokers.stop()
         self._totals["commits", ""] += 1
         self._committed = {place: self._committed[place] for place in positions if place not in changed}
         self._committed |= {place: (at, now) for place, at in changed.items()}

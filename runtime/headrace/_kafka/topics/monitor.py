@@ -14,7 +14,7 @@ from headrace._kafka.client.offsets import OffsetQuery
 from headrace._kafka.topics.end_history import EndHistory
 from headrace._kafka.topics.topics import Topics, request_descriptions, topic_info
 
-_ENDS_EVERY_S = 0.5
+_ENDS_EVERY_S, _ANSWERED_AFTER_S = 0.5, 0.05
 _CHECK_EVERY_S = 3
 _TRUSTED_FOR_S = 4.5
 _SILENT_AFTER_S, _UNREACHABLE_AFTER_S = 9, 15
@@ -48,6 +48,10 @@ class Monitor:
     def unreachable(self) -> bool:
         return time.monotonic() - self._answered_at > _UNREACHABLE_AFTER_S
 
+    @property
+    def ends_age_s(self) -> float:
+        return time.monotonic() - self._ends_known_at
+
     def end_of(self, place: TopicPartition) -> int | None:
         """None while it is not known, or no longer."""
         age = time.monotonic() - self._ends_known_at
@@ -61,7 +65,7 @@ class Monitor:
         now = time.monotonic()
         self._admin.poll(0)
         if (
-            now - self._ends_asked_at >= _ENDS_EVERY_S
+            now - self._ends_asked_at >= _ANSWERED_AFTER_S
             and self._ends_query is not None
             and self._ends_query.done()
         ):

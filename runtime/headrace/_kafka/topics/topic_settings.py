@@ -76,7 +76,7 @@ def message_bytes(spec: StreamAppSpec) -> int:
 def wanted_settings(plan: Plan, spec: StreamAppSpec) -> dict[str, Wanted]:
     """For each topic that Headrace creates if it is missing."""
     for_internal, for_outputs = map(
-        _as_text, (spec.kafka.internal_topic_config, spec.kafka.output_topic_config)
+        _as_text, (spec.cluster.internal_topic_config, spec.cluster.output_topic_config)
     )
     least, roomy = spec.max_record_bytes + _FRAMING_BYTES, {_MAX_BYTES: str(message_bytes(spec))}
 

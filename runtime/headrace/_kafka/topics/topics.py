@@ -87,7 +87,7 @@ def prepare_topics(admin: AdminClient, plan: Plan, settings: ClientSettings) -> 
         del wanted[plan.changelog_topic(store)]
     partitions = layout.partitions | {plan.positions_topic: _POSITIONS_PARTITIONS, plan.control_topic: 1}
     if new := {topic: partitions.get(topic, layout.slots) for topic in wanted if topic not in info}:
-        replicas = settings.app.spec.kafka.replication_factor or max(info[t].replicas for t in plan.sources)
+        replicas = settings.app.spec.cluster.replication_factor or max(info[t].replicas for t in plan.sources)
         _create(admin, new, replicas, wanted)
         return None
     topics = Topics(layout, info, configs, plan)
