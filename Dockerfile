@@ -20,7 +20,7 @@ RUN python -m pip install --no-cache-dir --constraint constraints.txt '.[avro,js
 
 # Images built FROM this one COPY their modules to /app.
 WORKDIR /app
-ENV PYTHONPATH=/app PYTHONUNBUFFERED=1
+ENV PYTHONPATH=/app PYTHONUNBUFFERED=1 HEADRACE_CGROUP=/sys/fs/cgroup
 # Numeric, so that the kubelet can check runAsNonRoot.
 USER 65532:65532
 ENTRYPOINT ["headrace"]

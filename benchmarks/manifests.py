@@ -3,15 +3,12 @@
 import asyncio
 import time
 from contextlib import aclosing
-from datetime import UTC, datetime
 
 from headrace.model.report import Problem
 from headrace_operator.checker import Checker
 from headrace_operator.observed import Observed
-from headrace_operator.plan.planner import plan
-from headrace_operator.plan.pod_spec import AppDefaults
 from tests.samples import LARGE_WHEN_COMPILED, SLOW_TO_COMPILE
-from tests.unit.operator.builders import new_app
+from tests.unit.operator.builders import new_app, planned
 
 STREAM = {"stream": {"topic": "in"}}
 TABLE = {"name": "t", "table": {"topic": "in", "store": "t"}}
@@ -43,7 +40,7 @@ async def main():
             started = time.perf_counter()
             app = await checker.check(resource)
             checked = time.perf_counter()
-            plan(Observed(resource, app), AppDefaults("image", None), datetime.now(UTC))
+            planned(Observed(resource, app))
             planning = time.perf_counter() - checked
             verdict = ", refused" if isinstance(app, Problem) else ""
             print(f"| {name} | {checked - started:.1f} s{verdict} | {planning * 1000:.0f} ms |", flush=True)

@@ -6,7 +6,7 @@ import re
 import time
 
 from tests.cluster.apps import manifest
-from tests.cluster.installation import NAME, Operator, create_namespace
+from tests.cluster.installation import Operator, create_namespace
 from tests.harness.cluster import Cluster
 from tests.harness.waiting import wait_for
 from tests.samples import ROOT
@@ -46,7 +46,7 @@ def measure(cluster: Cluster, operator: Operator, apps: int) -> dict[str, float]
     figures["writes_when_quiet"] = operator.writes() - writes
     figures["reconciles_when_quiet"] = operator.count("reconciles_total") - reconciles
     peaks = "for p in 1 $(cat /proc/1/task/*/children); do grep VmHWM /proc/$p/status; done"
-    listed = operator.kubectl("exec", f"deployment/{NAME}", "--", "sh", "-c", peaks)
+    listed = operator.kubectl("exec", operator.leader()["metadata"]["name"], "--", "sh", "-c", peaks)
     own, checker = (int(kib) * 1024 / 1e6 for kib in re.findall(r"VmHWM:\s+(\d+)", listed))
     figures |= {"peak_memory_mb": own, "checker_peak_memory_mb": checker}
 

@@ -1,5 +1,8 @@
 """The operator's requests to the API server, in plain JSON. Safe to share between tasks of one loop."""
 
+import math
+from collections.abc import Callable
+
 import msgspec
 from kubernetes.aio.client import ApiClient
 
@@ -30,9 +33,16 @@ class ApiError(Exception):
         return self.status in (404, 409)
 
 
+class DeposedError(Exception):
+    """Another operator may be acting, so nothing was written."""
+
+
 class Api:
-    def __init__(self, client: ApiClient) -> None:
+    """Writes must begin and end within `seconds_left`."""
+
+    def __init__(self, client: ApiClient, seconds_left: Callable[[], float] = lambda: math.inf) -> None:
         self._client = client
+        self._seconds_left = seconds_left
 
     async def get(self, kind: Kind, namespace: str, name: str) -> Json | None:
         try:
@@ -50,7 +60,7 @@ class Api:
         return [{**item, "kind": kind.name} for item in found["items"] or ()]
 
     async def apply(self, kind: Kind, body: Json, subresource: str = "") -> None:
-        path = kind.path(body["metadata"]["namespace"], body["metadata"]["name"]) + subresource
+        path = kind.path(body["metadata"].get("namespace", ""), body["metadata"]["name"]) + subresource
         query = {"fieldManager": FIELD_MANAGER, "force": "true"}
         await self._request("PATCH", path, query, body, "application/apply-patch+yaml")
 
@@ -61,6 +71,12 @@ class Api:
     async def create(self, kind: Kind, body: Json) -> None:
         path = kind.path(body["metadata"]["namespace"])
         await self._request("POST", path, {"fieldManager": FIELD_MANAGER}, body)
+
+    async def replace(self, kind: Kind, body: Json) -> None:
+        """It fails unless the object still has the body's resourceVersion."""
+        await self._request(
+            "PUT", kind.path(body["metadata"]["namespace"], body["metadata"]["name"]), body=body
+        )
 
     async def delete(self, kind: Kind, namespace: str, name: str, uid: str) -> None:
         # By default a Job would leave its pods behind.
@@ -76,6 +92,10 @@ class Api:
         content_type: str = "application/json",
         accept: str = "application/json",
     ) -> Json:
+        timeout = _TIMEOUT_SECONDS if method == "GET" else min(_TIMEOUT_SECONDS, max(0, self._seconds_left()))
+        if timeout < _TIMEOUT_SECONDS:
+            # The API server too gives up on it then.
+            query = {**(query or {}), "timeout": f"{math.ceil(timeout * 1000)}ms"}
         request = await self._client.param_serialize(
             method,
             path,
@@ -84,7 +104,9 @@ class Api:
             body=body,
             auth_settings=["BearerToken"],
         )
-        response = await self._client.call_api(*request, _request_timeout=_TIMEOUT_SECONDS)
+        if method != "GET" and self._seconds_left() <= 0:
+            raise DeposedError
+        response = await self._client.call_api(*request, _request_timeout=timeout)
         content = await response.read()  # type: ignore[no-untyped-call]
         metrics.API_REQUESTS.labels(method, response.status).inc()
         if response.status >= 400:

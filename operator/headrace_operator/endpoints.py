@@ -6,16 +6,17 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from headrace_operator.lease import Lease
 from headrace_operator.watch_audit import WatchAudit
 
 
 @asynccontextmanager
-async def serve(port: int, audit: WatchAudit) -> AsyncIterator[None]:
+async def serve(port: int, audit: WatchAudit, lease: Lease | None) -> AsyncIterator[None]:
     async def liveness(_: web.Request) -> web.Response:
         return _verdict(audit.unhealthy)
 
     async def readiness(_: web.Request) -> web.Response:
-        return _verdict(audit.unhealthy or audit.unready)
+        return _verdict(audit.unhealthy or audit.unready or (lease.unreachable if lease else None))
 
     app = web.Application()
     app.router.add_get("/healthz", liveness)

@@ -17,7 +17,8 @@ REMINDED_AT_ANNOTATION = f"{GROUP}/reminded-at"
 ZONE_ANNOTATION = f"{GROUP}/zone"
 SURGE_ANNOTATION = f"{GROUP}/surge"
 APPLIED_ANNOTATION = f"{GROUP}/applied"
-RESTARTED_AT_ANNOTATION = "kubectl.kubernetes.io/restartedAt"
+INHERITED_ANNOTATION = f"{GROUP}/inherited-labels"
+WAVE_ORDER_ANNOTATION = f"{GROUP}/wave-order"
 FINALIZER = f"{GROUP}/delete-topics"
 
 
@@ -60,6 +61,9 @@ CONFIG_MAP = Kind("ConfigMap", "", "v1", "configmaps")
 POD = Kind("Pod", "", "v1", "pods")
 CLAIM = Kind("PersistentVolumeClaim", "", "v1", "persistentvolumeclaims")
 JOB = Kind("Job", "batch", "v1", "jobs")
+NETWORK_POLICY = Kind("NetworkPolicy", "networking.k8s.io", "v1", "networkpolicies")
+LEASE = Kind("Lease", "coordination.k8s.io", "v1", "leases")
+CRD = Kind("CustomResourceDefinition", "apiextensions.k8s.io", "v1", "customresourcedefinitions")
 NODE = Kind("Node", "", "v1", "nodes")
 EVENT = Kind("Event", "", "v1", "events")
 

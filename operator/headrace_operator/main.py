@@ -1,85 +1,100 @@
-"""Starts the operator: watches feed one queue, and workers reconcile, all on one event loop."""
+"""Starts the operator. Every replica watches, and the one that holds the Lease acts, on one event loop."""
 
 import asyncio
 import logging
 import warnings
-from contextlib import aclosing
 
 import aiohttp
 from kubernetes.aio.client import ApiClient, Configuration
 from kubernetes.aio.config import ConfigException, load_config
 
 from headrace._errors import HeadraceError
-from headrace_operator import metrics
-from headrace_operator.api import Api
-from headrace_operator.checker import Checker
+from headrace_operator.api import Api, ApiError
+from headrace_operator.crd.definition import definition
 from headrace_operator.endpoints import serve
-from headrace_operator.kinds import AppKey, Kind
-from headrace_operator.observer import Observer
-from headrace_operator.plan.pod_spec import AppDefaults
-from headrace_operator.reconciler import Reconciler
-from headrace_operator.reports import Reports
+from headrace_operator.fleet import Fleet
+from headrace_operator.installation import Installation
+from headrace_operator.kinds import CRD, AppKey, Kind
+from headrace_operator.lease import Lease
 from headrace_operator.watch_audit import WatchAudit
 from headrace_operator.watches import watch
-from headrace_operator.work_queue import WorkQueue
 
 logger = logging.getLogger(__name__)
 
-_WORKERS = 16
 
-
-class _Fleet:
-    """A reconciler for each app that exists."""
-
-    def __init__(self, api: Api, session: aiohttp.ClientSession, defaults: AppDefaults) -> None:
-        self.queue = WorkQueue()
-        self.checker = Checker()
-        self._api = api
-        self._session = session
-        self._defaults = defaults
-        self._reconcilers: dict[AppKey, Reconciler] = {}
+class _Replica:
+    def __init__(self, client: ApiClient, pods: aiohttp.ClientSession, installation: Installation) -> None:
+        self._client = client
+        self._pods = pods
+        self._installation = installation
+        self._fleet: Fleet | None = None
 
     def changed(self, kind: Kind, key: AppKey) -> None:
-        if reconciler := self._reconcilers.get(key):
-            reconciler.observer.invalidate(kind)
-        if key.name:
-            self.queue.add(key)
+        if self._fleet is not None:
+            self._fleet.changed(kind, key)
 
-    async def reconcile(self, key: AppKey) -> float | None:
-        if key not in self._reconcilers:
-            reports = Reports(self._session)
-            observer = Observer(key, self._api, reports, self.checker)
-            self._reconcilers[key] = Reconciler(self._api, observer, reports, self._defaults)
-        delay = await self._reconcilers[key].reconcile()
-        if delay is None:
-            del self._reconcilers[key]
-            metrics.forget_app(key)
-        return delay
+    async def serve(self, lease: Lease | None) -> None:
+        if lease is None:
+            return await self._act(Api(self._client))
+        try:
+            while True:
+                await lease.acquire()
+                logger.info("holding the Lease as %s", lease.identity)
+                async with asyncio.TaskGroup() as term:
+                    acting = term.create_task(self._act(Api(self._client, lease.seconds_left)))
+                    await lease.keep()
+                    acting.cancel()
+                logger.warning("the Lease has run out, so this replica has stopped acting")
+        finally:
+            await lease.release()
+
+    async def _act(self, api: Api) -> None:
+        self._fleet = Fleet(api, self._pods, self._installation)
+        try:
+            await self._fleet.run()
+        finally:
+            self._fleet = None
 
 
-def run(namespaces: list[str], app_image: str, app_image_pull_policy: str | None, http_port: int) -> None:
-    """Run until SIGTERM. An empty list of namespaces means all."""
+def run(installation: Installation, lease: str | None, http_port: int) -> None:
+    """Run until SIGTERM. `lease` is NAMESPACE/NAME. With none, no other operator may be running."""
     # kopf logs each handled event.
     logging.getLogger("kopf").setLevel(logging.WARNING)
-    asyncio.run(_operate(sorted(set(namespaces)), AppDefaults(app_image, app_image_pull_policy), http_port))
+    if lease is not None and (len(place := lease.split("/")) != 2 or not all(place)):
+        raise HeadraceError(f"--lease must be NAMESPACE/NAME, not {lease!r}")
+    asyncio.run(_operate(installation, lease, http_port))
 
 
-async def _operate(namespaces: list[str], defaults: AppDefaults, http_port: int) -> None:
-    configuration = await _credentials()
+async def _operate(installation: Installation, lease_name: str | None, http_port: int) -> None:
+    configuration, namespaces = await _credentials(), installation.namespaces
     logger.info("watching StreamApps in %s", ", ".join(namespaces) or "all namespaces")
     # With no limit, pods that never answer cannot use up the connections of those that do.
     pods = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0, force_close=True))
-    async with pods, ApiClient(configuration) as client:
-        api = Api(client)
-        fleet = _Fleet(api, pods, defaults)
-        metrics.QUEUE_DEPTH.set_function(lambda: len(fleet.queue))
-        audit = WatchAudit(fleet.changed)
-        async with serve(http_port, audit), aclosing(fleet.checker), asyncio.TaskGroup() as group:
-            tasks = [group.create_task(fleet.queue.work(fleet.reconcile)) for _ in range(_WORKERS)]
-            tasks.append(group.create_task(audit.run(api, namespaces)))
-            await watch(configuration, namespaces, audit)
-            for task in tasks:
-                task.cancel()
+    # The Lease has connections of its own, so that a busy fleet cannot delay its renewal.
+    async with pods, ApiClient(configuration) as client, ApiClient(configuration) as for_lease:
+        namespace, _, name = (lease_name or "").partition("/")
+        lease = Lease(Api(for_lease), namespace, name) if lease_name else None
+        replica = _Replica(client, pods, installation)
+        audit = WatchAudit(replica.changed, installation.watched)
+        async with serve(http_port, audit, lease), asyncio.TaskGroup() as group:
+            tasks = [
+                group.create_task(each) for each in (replica.serve(lease), audit.run(Api(client), namespaces))
+            ]
+            await watch(configuration, namespaces, audit, tasks)
+
+
+def apply_crd() -> None:
+    """Helm installs a CRD, but never updates one."""
+
+    async def apply() -> None:
+        async with ApiClient(await _credentials()) as client:
+            await Api(client).apply(CRD, definition())
+
+    try:
+        asyncio.run(apply())
+    except (ApiError, aiohttp.ClientError, TimeoutError) as error:
+        raise HeadraceError(f"the CRD cannot be applied: {error}") from None
+    logger.info("the CRD is up to date")
 
 
 async def _credentials() -> Configuration:

@@ -5,12 +5,12 @@ from datetime import datetime
 from functools import cached_property
 
 from headrace.model.app import StreamApp
-from headrace.model.report import InstanceReport, Problem, ThreadReport
+from headrace.model.report import HALT, InstanceReport, Outcome, Problem, ThreadReport
+from headrace.model.revisions import RESTARTED_AT_ANNOTATION
 from headrace.model.signatures import Signature
 from headrace_operator.kinds import (
     DRAINING_SINCE_ANNOTATION,
     FINALIZER,
-    RESTARTED_AT_ANNOTATION,
     REVISION_LABEL,
     SURGE_ANNOTATION,
     THREADS_ANNOTATION,
@@ -18,7 +18,7 @@ from headrace_operator.kinds import (
     AppKey,
     Json,
 )
-from headrace_operator.status import Status
+from headrace_operator.status import Attempt, Status, is_on_trial
 from headrace_operator.surge import Surge
 
 CONTAINER_NAME = "headrace"
@@ -53,7 +53,20 @@ class Instance:
 
     @property
     def image(self) -> str | None:
-        return image_in(self.pod["spec"])
+        return container_in(self.pod["spec"]).get("image")
+
+    @property
+    def limits(self) -> dict[str, str]:
+        """The container's, wherever they came from: the spec, a podTemplate, a LimitRange or a resize."""
+        return dict(container_in(self.pod["spec"]).get("resources", {}).get("limits", {}))
+
+    @property
+    def is_halted(self) -> bool:
+        return self.threads_annotation == str(HALT)
+
+    @property
+    def outcomes(self) -> dict[str, Outcome]:
+        return (self.report and self.report.outcomes) or {}
 
     @property
     def node(self) -> str | None:
@@ -144,6 +157,7 @@ class Observed:
     stateful_set: Json | None = None
     service: Json | None = None
     disruption_budget: Json | None = None
+    network_policy: Json | None = None
     config_maps: tuple[Json, ...] = ()
     instances: tuple[Instance, ...] = ()
     """In the order of their ordinals."""
@@ -158,7 +172,11 @@ class Observed:
     zones: dict[str, str] = field(default_factory=dict)
     """By node, where a pod has yet to be told."""
     progress_at: datetime | None = None
-    """When the drains under way last came closer to their end."""
+    """When the drains or the rollout under way last came closer to their end."""
+    recent_outcomes: dict[str, Outcome] = field(default_factory=dict)
+    """By task, what the last good revision has made of its records of late."""
+    concurrent_outcomes: tuple[dict[str, Outcome], ...] = ()
+    """The same, since a new revision took its first record, and in the last seconds."""
 
     def instance(self, ordinal: int) -> Instance | None:
         return next((each for each in self.instances if each.ordinal == ordinal), None)
@@ -193,6 +211,9 @@ class Observed:
     def with_status(self, status: Status) -> "Observed":
         return replace(self, resource={**self.resource, "status": status.as_json()})
 
+    def with_rollouts(self, rollouts: list[Attempt]) -> "Observed":
+        return self.with_status(self.status.model_copy(update={"rollouts": rollouts}))
+
     @property
     def replicas(self) -> int:
         return int(self.stateful_set["spec"]["replicas"]) if self.stateful_set else 0
@@ -209,7 +230,26 @@ class Observed:
     @property
     def template(self) -> Json:
         """The pod template that the StatefulSet has now."""
-        return dict(self.stateful_set["spec"]["template"]) if self.stateful_set else {"metadata": {}}
+        return (
+            dict(self.stateful_set["spec"]["template"]) if self.stateful_set else {"metadata": {}, "spec": {}}
+        )
+
+    @property
+    def is_rolling(self) -> bool:
+        """Whether the latest rollout is unfinished, and pods are wanted that it could make."""
+        rollout = self.status.rollout
+        if rollout is None or not rollout.is_under_way:
+            return False
+        return self.replicas > 0 and revision_of(self.template) == rollout.revision
+
+    @property
+    def is_trying(self) -> bool:
+        """Whether that rollout is being judged."""
+        return self.is_rolling and is_on_trial(self.status.rollouts or ())
+
+    def config_map(self, revision: str) -> Json | None:
+        name = f"{self.key.name}-{revision}"
+        return next((each for each in self.config_maps if each["metadata"]["name"] == name), None)
 
     @property
     def template_in_effect(self) -> bool:
@@ -226,13 +266,13 @@ def annotations_of(resource: Json) -> dict[str, str]:
     return dict(resource["metadata"].get("annotations", {}))
 
 
-def image_in(pod_spec: Json) -> str | None:
+def container_in(pod_spec: Json) -> Json:
     """The app's. A podTemplate that the API server has yet to refuse may have left anything here."""
     containers = pod_spec.get("containers")
     for each in containers if isinstance(containers, list) else ():
         if isinstance(each, dict) and each.get("name") == CONTAINER_NAME:
-            return each.get("image")
-    return None
+            return each
+    return {}
 
 
 def revision_of(resource: Json) -> str | None:

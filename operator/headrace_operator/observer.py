@@ -5,12 +5,14 @@ a cache that has not filled yet or that lacks the operator's own writes, and an 
 """
 
 import re
+import time
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from headrace.model.app import StreamApp
 from headrace.model.report import Problem
-from headrace_operator.api import Api
+from headrace_operator.api import Api, ApiError
 from headrace_operator.checker import Checker
 from headrace_operator.kinds import (
     APP_LABEL,
@@ -20,6 +22,7 @@ from headrace_operator.kinds import (
     EVENT,
     FINALIZER,
     JOB,
+    NETWORK_POLICY,
     POD,
     SERVICE,
     STATEFUL_SET,
@@ -33,6 +36,7 @@ from headrace_operator.plan.drift import applied_entry
 from headrace_operator.plan.pod_spec import STATE_VOLUME
 from headrace_operator.progress import Progress
 from headrace_operator.reports import Reports
+from headrace_operator.rollouts.tallies import Tallies
 from headrace_operator.stores import Stores
 from headrace_operator.zones import Zones
 
@@ -40,7 +44,9 @@ from headrace_operator.zones import Zones
 class Observer:
     """One worker at a time calls observe. Watches may call invalidate while it does."""
 
-    def __init__(self, key: AppKey, api: Api, reports: Reports, checker: Checker) -> None:
+    def __init__(
+        self, key: AppKey, api: Api, reports: Reports, checker: Checker, watched: Sequence[Kind]
+    ) -> None:
         self._key = key
         self._api = api
         self._reports = reports
@@ -48,6 +54,8 @@ class Observer:
         self._stores = Stores(checker)
         self._zones = Zones(api)
         self._progress = Progress()
+        self._tallies = Tallies()
+        self._watched = watched
         self._objects: dict[Kind, list[Json]] = {}
         self._fresh: set[Kind] = set()
         self._checked: tuple[tuple[str, int], StreamApp | Problem] | None = None
@@ -70,18 +78,35 @@ class Observer:
             stateful_set=await self._one(STATEFUL_SET),
             service=await self._one(SERVICE),
             disruption_budget=await self._one(DISRUPTION_BUDGET),
+            network_policy=await self._network_policy(),
             config_maps=tuple(await self._all(CONFIG_MAP)),
             instances=await self._reports.collect(await self._all(POD)),
             claims=tuple(await self._all(CLAIM)) if "storage" in resource["spec"] else (),
             clean_up_job=await self._api.get(JOB, namespace, job_name) if deleting else None,
         )
-        observed = await self._stores.add_to(observed)
+        observed = self._tallies.add_to(await self._stores.add_to(observed), time.monotonic())
+        rollout = observed.status.rollout if observed.is_rolling else None
         return replace(
             observed,
             pod_refusal=await self._pod_refusal(observed),
             zones=await self._zones.of_nodes(observed),
-            progress_at=self._progress.note(observed.instances, datetime.now(UTC)),
+            progress_at=self._progress.note(
+                observed.instances, datetime.now(UTC), rollout.number if rollout else None
+            ),
         )
+
+    async def _network_policy(self) -> Json | None:
+        """With policies off, it is read only to remove one from when they were on."""
+        if NETWORK_POLICY in self._watched:
+            return await self._one(NETWORK_POLICY)
+        try:
+            return next(iter(await self._all(NETWORK_POLICY)), None)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            self._objects[NETWORK_POLICY] = []
+            self._fresh.add(NETWORK_POLICY)
+            return None
 
     async def _check(self, resource: Json) -> StreamApp | Problem:
         version = (resource["metadata"]["uid"], resource["metadata"]["generation"])
@@ -140,6 +165,9 @@ class Observer:
 
 def _trimmed(pod: Json) -> Json:
     """The rest is most of its size."""
-    containers = [{"name": each["name"], "image": each.get("image")} for each in pod["spec"]["containers"]]
+    kept = ("name", "image", "imagePullPolicy", "resources")
+    containers = [
+        {field: each[field] for field in kept if field in each} for each in pod["spec"]["containers"]
+    ]
     spec = {"nodeName": pod["spec"].get("nodeName"), "containers": containers}
     return {"metadata": {**pod["metadata"], "managedFields": []}, "spec": spec, "status": pod["status"]}

@@ -11,6 +11,9 @@ from headrace_operator import metrics
 from headrace_operator.api import Api, ApiError
 from headrace_operator.autoscale.autoscaler import Autoscaler
 from headrace_operator.autoscale.review import review
+from headrace_operator.defaults.namespaces import NamespaceDefaults
+from headrace_operator.defaults.waves import Waves
+from headrace_operator.installation import Installation
 from headrace_operator.observed import Observed
 from headrace_operator.observer import Observer
 from headrace_operator.plan.actions import Apply, Event
@@ -23,9 +26,10 @@ from headrace_operator.plan.conditions import (
     status_for,
 )
 from headrace_operator.plan.deletion import Deletion, failure, plan_deletion, release
+from headrace_operator.plan.faults import memory_kills
 from headrace_operator.plan.planner import Plan, hold, plan
-from headrace_operator.plan.pod_spec import AppDefaults
 from headrace_operator.reports import Reports
+from headrace_operator.rollouts.course import Course, rollout_event, steer
 from headrace_operator.status import Decision, Status
 from headrace_operator.writer import Writer
 
@@ -38,11 +42,23 @@ _RESYNC_SECONDS = 30
 
 
 class Reconciler:
-    def __init__(self, api: Api, observer: Observer, reports: Reports, defaults: AppDefaults) -> None:
+    def __init__(
+        self,
+        api: Api,
+        observer: Observer,
+        reports: Reports,
+        installation: Installation,
+        namespace_defaults: NamespaceDefaults,
+        waves: Waves,
+    ) -> None:
         self.observer = observer
         self._writer = Writer(api, observer)
         self._reports = reports
-        self._defaults = defaults
+        self._installation = installation
+        self._namespace_defaults = namespace_defaults
+        self._waves = waves
+        self._generation: int | None = None
+        self._memory_kills: set[str] | None = None
         self._lag_due_at = 0.0
         self._autoscaler = Autoscaler()
         self._uid: str | None = None
@@ -57,38 +73,52 @@ class Reconciler:
         now = datetime.now(UTC)
         if self._uid != (uid := observed.resource["metadata"]["uid"]):
             # An app that was deleted and created again between two looks starts afresh.
-            self._uid, self._autoscaler = uid, Autoscaler()
+            self._uid, self._autoscaler, self._generation = uid, Autoscaler(), None
+        is_edited, self._generation = self._generation != observed.generation, observed.generation
+        is_edited &= observed.status.observed_generation != observed.generation
+        of_namespace = await self._namespace_defaults.of(observed.key.namespace, afresh=is_edited)
+        course = steer(observed, self._installation.defaults, of_namespace, self._waves, now)
+        self._waves.seen(observed.key)
         try:
-            return await (self._clean_up if observed.deleting else self._converge)(observed, now)
+            return await (self._clean_up if observed.deleting else self._converge)(observed, course, now)
         except ApiError as error:
             if not error.is_race:
                 raise
             logger.info("%s: looking again: %s", observed.key, error)
             return _BUSY_POLL_SECONDS
 
-    async def _converge(self, observed: Observed, now: datetime) -> float:
-        reviewed = review(self._autoscaler, observed, self._defaults, now)
-        observed = await self._keep(observed, reviewed.decision)
-        outcome = await self._carry_out(observed, plan(observed, self._defaults, now), now)
+    async def _converge(self, observed: Observed, course: Course, now: datetime) -> float:
+        reviewed = review(self._autoscaler, observed, course, now)
+        observed = await self._keep(observed, course, reviewed.decision)
+        outcome = await self._carry_out(
+            observed, course, plan(observed, course, now, self._installation.peers), now
+        )
         await asyncio.gather(*map(self._reports.announce_successor, outcome.awaiting_successor))
         claim_refusal = None if outcome.refusal else await self._grow_claims(observed)
-        status = status_for(observed, outcome, reviewed, now, claim_refusal)
+        status = status_for(observed, course, outcome, reviewed, now, claim_refusal)
         await self._write_status(observed, status)
+        await self._tell_of_memory_kills(observed)
         metrics.record_app(observed, outcome.size, status, reviewed.hot_partitions)
         delay = _next_look(observed, status)
         return delay if reviewed.due_in is None else min(delay, max(reviewed.due_in, _BUSY_POLL_SECONDS))
 
-    async def _keep(self, observed: Observed, decision: Decision | None) -> Observed:
+    async def _keep(self, observed: Observed, course: Course, decision: Decision | None) -> Observed:
         """A decision is stored before it is carried out, so that a restart in between cannot reverse it."""
-        if decision is None or decision == observed.status.autoscale:
+        before = observed.status
+        status = before.model_copy(
+            update={"autoscale": decision or before.autoscale, "rollouts": course.rollouts or None}
+        )
+        if status == before:
             return observed
-        status = observed.status.model_copy(update={"autoscale": decision})
         await self._writer.put_status(observed, status)
-        metrics.DECISIONS.labels(*observed.key, decision.reason).inc()
-        await self._writer.record(observed, Event(decision.reason, decision.message))
+        if decision and decision != before.autoscale:
+            metrics.DECISIONS.labels(*observed.key, decision.reason).inc()
+            await self._writer.record(observed, Event(decision.reason, decision.message))
+        if course.rollouts:
+            await self._writer.record(observed, rollout_event(before.rollout, course))
         return observed.with_status(status)
 
-    async def _carry_out(self, observed: Observed, planned: Plan, now: datetime) -> Plan:
+    async def _carry_out(self, observed: Observed, course: Course, planned: Plan, now: datetime) -> Plan:
         """Returns the plan that took effect."""
         for action in planned.actions:
             try:
@@ -100,8 +130,16 @@ class Reconciler:
                     logger.warning("%s: the StatefulSet cannot be resized: %s", observed.key, error)
                     return replace(planned, surge=observed.surge, awaiting_successor=())
                 refusal = Problem("ChildRefused", f"The API server refused the {action.kind.name}: {error}")
-                return await self._carry_out(observed, hold(observed, refusal, now), now)
+                return await self._carry_out(observed, course, hold(observed, course, refusal, now), now)
         return planned
+
+    async def _tell_of_memory_kills(self, observed: Observed) -> None:
+        """Those that are there at the first look were an earlier operator's to tell of."""
+        kills = memory_kills(observed)
+        known, self._memory_kills = self._memory_kills, set(kills)
+        for kill in () if known is None else kills.keys() - known:
+            metrics.MEMORY_KILLS.labels(*observed.key).inc()
+            await self._writer.record(observed, Event("OOMKilled", kills[kill], warning=True))
 
     async def _grow_claims(self, observed: Observed) -> Problem | None:
         """A refusal holds up nothing else, since the size cannot be lowered again."""
@@ -123,8 +161,9 @@ class Reconciler:
             return problem
         return None
 
-    async def _clean_up(self, observed: Observed, now: datetime) -> float:
-        deletion = plan_deletion(observed, self._defaults, now)
+    async def _clean_up(self, observed: Observed, course: Course, now: datetime) -> float:
+        self._waves.forget(observed.key)
+        deletion = plan_deletion(observed, course.target, now)
         try:
             for action in deletion.actions:
                 await self._writer.carry_out(observed, action)
@@ -158,7 +197,7 @@ class Reconciler:
 
 def _next_look(observed: Observed, status: Status) -> float:
     ready = status.condition("Ready")
-    in_progress = ready is not None and ready.reason in IN_PROGRESS
+    in_progress = (ready is not None and ready.reason in IN_PROGRESS) or observed.is_trying
     if running := [instance for instance in observed.instances if instance.running]:
         handing_over = any(each.terminating or each.draining_since for each in running)
         return _BUSY_POLL_SECONDS if in_progress or handing_over else _POLL_SECONDS

@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
+import re
 import time
 
 import aiohttp
 import msgspec
 
-from headrace.model.report import InstanceReport
+from headrace.model.report import InstanceReport, Outcome
 from headrace_operator.kinds import Json
 from headrace_operator.observed import Instance
 from headrace_operator.plan.pod_spec import HTTP_PORT
@@ -18,6 +19,7 @@ _TIMEOUT = aiohttp.ClientTimeout(total=2)
 _MAX_BYTES = 4 << 20
 # One slow answer from a busy pod should not make the app unready.
 _KEEP_SECONDS = 10
+_NUMBER = rb"(\d{1,17}\.\d+(?:e\+[01]\d)?)"
 
 
 class Reports:
@@ -40,7 +42,9 @@ class Reports:
             return instance
         container = instance.container_status["containerID"]
         try:
-            report = await self._fetch(address)
+            report = msgspec.json.decode(await self._fetch(address, "/status"), type=InstanceReport)
+            if report.version == 1 and any(thread.tasks for thread in report.threads):
+                report.outcomes = _outcomes_in(await self._fetch(address, "/metrics"))
         except TimeoutError:
             taken, kept = self._latest.get(container, (0, None))
             return Instance(instance.pod, kept if time.monotonic() - taken < _KEEP_SECONDS else None)
@@ -68,8 +72,8 @@ class Reports:
         host = f"[{address}]" if ":" in address else address
         return f"http://{host}:{self._port}{path}"
 
-    async def _fetch(self, address: str) -> InstanceReport:
-        url = self._url(address, "/status")
+    async def _fetch(self, address: str, path: str) -> bytes:
+        url = self._url(address, path)
         # The pod runs the user's code, so its answer may neither redirect the operator nor fill its memory.
         async with self._session.get(
             url, timeout=_TIMEOUT, allow_redirects=False, auto_decompress=False, raise_for_status=True
@@ -79,4 +83,16 @@ class Reports:
                 content += chunk
                 if len(content) > _MAX_BYTES:
                     raise aiohttp.ClientPayloadError(f"the report has more than {_MAX_BYTES} bytes")
-        return msgspec.json.decode(content, type=InstanceReport)
+        return bytes(content)
+
+
+def _outcomes_in(metrics: bytes) -> dict[str, Outcome]:
+    """The runtime of format 1 counts only here, and not by task."""
+    records, failed = (
+        sum(
+            float(value)
+            for value in re.findall(rb"^headrace_%b_total\{.*\} %b$" % (name, _NUMBER), metrics, re.MULTILINE)
+        )
+        for name in (b"records_consumed", b"record_errors")
+    )
+    return {"*/0": Outcome(int(records), int(failed))} if records else {}

@@ -1,5 +1,6 @@
 """The status of a StreamApp, as the CRD declares it."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -9,6 +10,7 @@ from headrace.model.base import Model
 from headrace_operator.size import Size
 
 MAX_STATE_LAYOUTS = 32
+MAX_ROLLOUTS = 10
 
 Int64 = Annotated[int, Field(json_schema_extra={"format": "int64"})]
 
@@ -24,7 +26,9 @@ class Condition(_StatusModel):
     instance is ready, on the current revision, with the wanted threads. With autoscale also
     ScalingActive: the load is being measured, and ScalingLimited: the app cannot grow as it needs to.
     With storage also StorageSized: every claim has spec.storage.size. With standbys also StandbysWarm:
-    each task with stores has that many warm copies. TasksSettled: no task is parked or on the move."""
+    each task with stores has that many warm copies. TasksSettled: no task is parked or on the move.
+    Three are there only while they hold. Reconciling: the phase is Progressing. Stalled: it is Failed.
+    DefaultsPending: the app has yet to take a change of the defaults."""
     status: Literal["True", "False", "Unknown"]
     """Whether the condition holds."""
     reason: str
@@ -85,17 +89,82 @@ class Standbys(_StatusModel):
     """The size of their files."""
 
 
+Cause = Literal["Spec", "InstallationDefaults", "NamespaceDefaults"]
+RolloutState = Literal["Canary", "Progressing", "Complete", "Reverted", "Paused", "Superseded"]
+
+
+class Attempt(_StatusModel):
+    number: int
+    """It rises with each rollout of the app."""
+    revision: str
+    """The revision that it rolls to."""
+    state: RolloutState
+    """Canary until one pod has passed its soak, then Progressing, then Complete. Reverted or Paused if it
+    failed, and Superseded if another began first."""
+    cause: Cause = "Spec"
+    """What changed."""
+    started_at: datetime
+    """When it began."""
+    image: str | None = None
+    """The image of its pods."""
+    message: str | None = None
+    """Why it failed."""
+    settings: str | None = None
+    """A hash of the limits that it is held to. With other limits, a failed revision is tried again."""
+    defaults: str | None = None
+    """A hash of the defaults that caused it."""
+    in_wave: bool | None = None
+    """Whether the app was healthy when those came, so that its result decides for other apps."""
+    soaking_since: datetime | None = None
+    """Since when the canary has run tasks with no fault."""
+    baseline: dict[str, float] | None = None
+    """The percentage of records that failed under the last good revision, by topic or topic/partition."""
+    fails_records: bool | None = None
+    """Whether it failed because too many records did."""
+    stores: list[str] | None = None
+    """The names of its stores."""
+    first_runtime: bool | None = None
+    """Whether its pods have the runtime of format 1."""
+    no_return: str | None = None
+    """Why the operator will not go back to this revision."""
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.state in ("Canary", "Progressing")
+
+    @property
+    def has_failed(self) -> bool:
+        return self.state in ("Reverted", "Paused")
+
+    def but(self, **changes: Any) -> "Attempt":
+        return self.model_copy(update=changes)
+
+
+def last_good(rollouts: Sequence[Attempt]) -> Attempt | None:
+    return next((each for each in reversed(rollouts) if each.state == "Complete"), None)
+
+
+def is_on_trial(rollouts: Sequence[Attempt]) -> bool:
+    """Whether the latest is under way, and there is another revision to compare it with."""
+    good = last_good(rollouts)
+    return good is not None and rollouts[-1].is_under_way and good.revision != rollouts[-1].revision
+
+
 class Status(_StatusModel):
     """What the operator last saw of the app."""
 
     observed_generation: Int64 | None = None
-    """The metadata.generation that this status describes."""
+    """The metadata.generation that this status describes, or -1 until the operator has seen the app."""
+    phase: Literal["Progressing", "Healthy", "Suspended", "Failed"] | None = None
+    """The conditions in one word, for deployment tools."""
     conditions: list[Condition] | None = Field(None, max_length=32)
     """Whether the app is accepted, available and ready, and if not, why."""
     application_id: str | None = None
     """The consumer group's id and the prefix of internal topics."""
     revision: str | None = None
     """The hash of the spec that new pods get. Instance and thread counts are not part of it."""
+    rollouts: list[Attempt] | None = Field(None, max_length=MAX_ROLLOUTS)
+    """The latest rollouts, oldest first."""
     selector: str | None = None
     """The label selector of the app's pods, for the scale subresource."""
     instances: int | None = None
@@ -128,6 +197,10 @@ class Status(_StatusModel):
     """A hash of each set of stores that has run. Going back to one needs no discardStores."""
     summary: Summary | None = None
     """The fractions that kubectl get shows."""
+
+    @property
+    def rollout(self) -> Attempt | None:
+        return self.rollouts[-1] if self.rollouts else None
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)

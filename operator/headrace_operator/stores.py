@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import msgspec
 
+from headrace.model.revisions import MANIFEST_FILE
 from headrace.model.signatures import Signature
 from headrace_operator.checker import Checker
 from headrace_operator.kinds import Json
 from headrace_operator.observed import Observed, revision_of
-from headrace_operator.plan.pod_spec import MANIFEST_FILE
 
 
 class Stores:

@@ -33,10 +33,11 @@ class _Heard(NamedTuple):
 
 
 class WatchAudit:
-    def __init__(self, changed: Callable[[Kind, AppKey], None]) -> None:
+    def __init__(self, changed: Callable[[Kind, AppKey], None], kinds: Sequence[Kind] = WATCHED) -> None:
+        self.kinds = kinds
         self._changed = changed
-        self._heard: dict[Kind, dict[str, _Heard]] = {kind: {} for kind in WATCHED}
-        self._behind_since: dict[Kind, dict[str, float]] = {kind: {} for kind in WATCHED}
+        self._heard: dict[Kind, dict[str, _Heard]] = {kind: {} for kind in kinds}
+        self._behind_since: dict[Kind, dict[str, float]] = {kind: {} for kind in kinds}
         self._stalled: set[Kind] = set()
         self.unready: str | None = "the API server has not been read yet"
 
@@ -77,7 +78,7 @@ class WatchAudit:
     async def run(self, api: Api, namespaces: Sequence[str]) -> None:
         while True:
             try:
-                for kind in WATCHED:
+                for kind in self.kinds:
                     await self._audit(api, kind, namespaces)
                 self.unready = None
             except Exception as error:

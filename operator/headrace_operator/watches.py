@@ -1,5 +1,6 @@
 """Runs kopf for its watches alone. Event handlers add no finalizer and write nothing."""
 
+import asyncio
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -7,12 +8,17 @@ from typing import Any
 import kopf
 from kubernetes.aio.client import Configuration
 
-from headrace_operator.kinds import APP_LABEL, FIELD_MANAGER, STREAM_APP, WATCHED, Kind
+from headrace_operator.kinds import APP_LABEL, FIELD_MANAGER, STREAM_APP, Kind
 from headrace_operator.watch_audit import WatchAudit
 
 
-async def watch(configuration: Configuration, namespaces: Sequence[str], audit: WatchAudit) -> None:
-    """Returns on SIGTERM or SIGINT, and raises when a watch fails for good."""
+async def watch(
+    configuration: Configuration,
+    namespaces: Sequence[str],
+    audit: WatchAudit,
+    others: Sequence[asyncio.Task[None]],
+) -> None:
+    """Returns on SIGTERM or SIGINT, once it has ended the `others`. Raises when a watch fails for good."""
     registry = kopf.OperatorRegistry()
     settings = kopf.OperatorSettings()
     settings.posting.enabled = False
@@ -37,7 +43,14 @@ async def watch(configuration: Configuration, namespaces: Sequence[str], audit: 
             private_key_path=configuration.key_file,
         )
 
-    for kind in WATCHED:
+    @kopf.on.cleanup(registry=registry)
+    async def end_others(**_: Any) -> None:
+        # kopf would otherwise wait 5 s for the tasks that they have started, and the next leader with it.
+        for task in others:
+            task.cancel()
+        await asyncio.wait(others)
+
+    for kind in audit.kinds:
         _forward_events(kind, registry, audit)
         if kind != STREAM_APP:
             settings.watching.label_selectors[kind.group, kind.version, kind.plural] = APP_LABEL

@@ -34,6 +34,10 @@ class WorkQueue:
             self._waiting.put_nowait(key)
         self._due.add(key)
 
+    def close(self) -> None:
+        for timer in self._timers.values():
+            timer.cancel()
+
     async def work(self, reconcile: Reconcile) -> None:
         while True:
             key = await self._waiting.get()

@@ -46,6 +46,10 @@ class Writer:
         }
         try:
             await self._api.apply(STREAM_APP, body, "/status")
+        except ApiError as error:
+            if "field not declared in schema" in str(error):
+                error.add_note("The CRD is older than the operator: apply the one in crds/")
+            raise
         finally:
             self._observer.invalidate(STREAM_APP)
 

@@ -36,7 +36,8 @@ def resource_schema() -> Json:
             # The API server allows no description here, and supplies its own.
             "metadata": {"type": "object"},
             "spec": structural_schema(StreamAppSpec, SPEC_ADDITIONS),
-            "status": structural_schema(Status, STATUS_ADDITIONS),
+            # Flux takes a resource with no status for one that is ready.
+            "status": {**structural_schema(Status, STATUS_ADDITIONS), "default": {"observedGeneration": -1}},
         },
     }
 

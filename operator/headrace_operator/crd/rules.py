@@ -1,5 +1,6 @@
 """What the API server checks beyond types and bounds, keyed by the model's classes and fields."""
 
+from headrace.model import rollout
 from headrace.model.app import APP_NAME_PATTERN, MAX_APP_NAME_LENGTH
 from headrace.model.autoscale import LONGEST_TIME, SHORTEST_TIME, TIME_FIELDS
 from headrace.model.durations import DURATION_PATTERN
@@ -73,6 +74,11 @@ SPEC_ADDITIONS = {
     "StreamAppSpec.commitInterval": _rules(_duration_between("1ms", "5m")),
     "StreamAppSpec.failoverTimeout": _rules(_duration_between("1s", "30m")),
     **{f"Autoscale.{field}": _rules(_duration_between(SHORTEST_TIME, LONGEST_TIME)) for field in TIME_FIELDS},
+    # The API server must not fill these in, or an app's own would hide those of the platform.
+    "Rollout.soak": {"default": None, **_rules(_duration_between("0s", rollout.LONGEST_TIME))},
+    "Rollout.progressDeadline": _rules(_duration_between("1s", rollout.LONGEST_TIME)),
+    "Rollout.maxErrorPercent": {"default": None},
+    "Rollout.onFailure": {"default": None},
     "InstanceBounds": _ORDERED,
     "ThreadBounds": _ORDERED,
     # A pattern binds only text, so the mapping form passes.

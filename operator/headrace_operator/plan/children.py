@@ -1,9 +1,13 @@
 """The objects that a StreamApp should own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import msgspec
+
 from headrace.model.app import StreamApp
+from headrace.model.revisions import MADE_FROM_ANNOTATION, MANIFEST_FILE
 from headrace.model.workload import PodMetadata
 from headrace_operator.kinds import (
     APP_LABEL,
@@ -11,6 +15,8 @@ from headrace_operator.kinds import (
     CONFIG_MAP,
     DISRUPTION_BUDGET,
     FIELD_MANAGER,
+    INHERITED_ANNOTATION,
+    NETWORK_POLICY,
     REVISION_LABEL,
     SERVICE,
     STATEFUL_SET,
@@ -20,18 +26,22 @@ from headrace_operator.kinds import (
     Json,
     Kind,
 )
-from headrace_operator.observed import CONTAINER_NAME, image_in
-from headrace_operator.plan.pod_spec import HTTP_PORT, MANIFEST_FILE, STATE_VOLUME, AppDefaults, instance_spec
+from headrace_operator.observed import CONTAINER_NAME, container_in
+from headrace_operator.plan.labels import inheritance
+from headrace_operator.plan.pod_spec import HTTP_PORT, STATE_VOLUME, instance_spec
 from headrace_operator.plan.revision import Revision, digest
 from headrace_operator.surge import Surge
 
 
 @dataclass(frozen=True)
 class Children:
-    app: StreamApp
-    owner_uid: str
+    owner: Json
+    """The StreamApp, as the API server holds it."""
     revision: Revision
-    defaults: AppDefaults
+
+    @property
+    def app(self) -> StreamApp:
+        return self.revision.app
 
     @property
     def config_map_name(self) -> str:
@@ -39,12 +49,15 @@ class Children:
 
     @property
     def image(self) -> str | None:
-        return image_in(self._pod_spec)
+        return container_in(self._pod_spec).get("image")
 
     def config_map(self) -> Json:
         # One for each revision: a container that restarts in an old pod must find the old spec.
         content = {"immutable": True, "data": {MANIFEST_FILE: self.revision.manifest}}
-        return self._child(CONFIG_MAP, self.config_map_name, content, {REVISION_LABEL: self.revision.id})
+        origin = {MADE_FROM_ANNOTATION: msgspec.json.encode(self.revision.made_from, order="sorted").decode()}
+        return self._child(
+            CONFIG_MAP, self.config_map_name, content, {REVISION_LABEL: self.revision.id}, origin
+        )
 
     def service(self) -> Json:
         spec = {
@@ -64,6 +77,13 @@ class Children:
             "unhealthyPodEvictionPolicy": "AlwaysAllow",
         }
         return self._child(DISRUPTION_BUDGET, self._name, {"spec": spec})
+
+    def network_policy(self, peers: Sequence[Json]) -> Json:
+        """The app's own pods are let in too, since they answer queries for each other."""
+        pods = {"matchLabels": self._selector}
+        rule = {"from": [{"podSelector": pods}, *peers], "ports": [{"port": HTTP_PORT, "protocol": "TCP"}]}
+        spec = {"podSelector": pods, "policyTypes": ["Ingress"], "ingress": [rule]}
+        return self._child(NETWORK_POLICY, self._name, {"spec": spec})
 
     def stateful_set(
         self, replicas: int, threads: int, claim_size: str | None, surge: Surge | None, discard_claim: bool
@@ -95,17 +115,15 @@ class Children:
     def _pod_template(self, threads: int) -> Json:
         template = self.app.spec.pod_template
         extra = (template and template.metadata) or PodMetadata()
+        own = {**self._labels, **(extra.labels or {}), **self._selector, REVISION_LABEL: self.revision.id}
+        inherited = inheritance(self.owner, own.keys())
         return {
             "metadata": {
-                "labels": {
-                    **self._labels,
-                    **(extra.labels or {}),
-                    **self._selector,
-                    REVISION_LABEL: self.revision.id,
-                },
+                "labels": inherited | own,
                 "annotations": {
                     "kubectl.kubernetes.io/default-container": CONTAINER_NAME,
                     **(extra.annotations or {}),
+                    **({INHERITED_ANNOTATION: ",".join(inherited)} if inherited else {}),
                     THREADS_ANNOTATION: str(threads),
                 },
             },
@@ -114,7 +132,7 @@ class Children:
 
     @cached_property
     def _pod_spec(self) -> Json:
-        return instance_spec(self.app, self.defaults, self.config_map_name)
+        return instance_spec(self.app, self.revision.made_from.defaults, self.config_map_name)
 
     @property
     def _name(self) -> str:
@@ -145,7 +163,7 @@ class Children:
             "apiVersion": STREAM_APP.api_version,
             "kind": STREAM_APP.name,
             "name": self._name,
-            "uid": self.owner_uid,
+            "uid": self.owner["metadata"]["uid"],
             "controller": True,
             "blockOwnerDeletion": True,
         }

@@ -1,7 +1,7 @@
 """Works out a StreamApp's status, and the Event that a change of it deserves."""
 
-from datetime import datetime
-from typing import NamedTuple
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple
 
 from headrace.model.app import StreamApp
 from headrace.model.report import Problem
@@ -16,6 +16,8 @@ from headrace_operator.plan.standbys import count_standbys
 from headrace_operator.plan.surge import WAIT_FOR_ROOM
 from headrace_operator.plan.topology_change import state_layouts
 from headrace_operator.plan.totals import Totals, add_up
+from headrace_operator.rollouts.canary import NEEDS_AN_EDIT, is_overdue
+from headrace_operator.rollouts.course import Course
 from headrace_operator.status import Condition, Standbys, Status, Summary
 
 IN_PROGRESS = frozenset(
@@ -41,14 +43,22 @@ class _Verdict(NamedTuple):
 
 
 def status_for(
-    observed: Observed, plan: Plan, review: Review, now: datetime, claim_refusal: Problem | None = None
+    observed: Observed,
+    course: Course,
+    plan: Plan,
+    review: Review,
+    now: datetime,
+    claim_refusal: Problem | None = None,
 ) -> Status:
     totals = add_up(observed.instances)
     previous = observed.status
+    verdict = _failed(plan.refusal or course.failure or _fault(observed, plan, now)) or _progress(
+        observed, course, plan, totals
+    )
     verdicts = {
         "Accepted": _failed(plan.refusal) or _Verdict(True, "Applied", "The spec is valid and applied"),
         "Available": _available(totals),
-        "Ready": _failed(plan.refusal or _fault(observed, plan, now)) or _progress(observed, plan, totals),
+        "Ready": verdict,
         **(_scaling(review) if review.decision else {}),
     }
     if observed.claims:
@@ -60,18 +70,26 @@ def status_for(
     if each_task := observed.resource["spec"].get("standbys"):
         standbys = count_standbys(observed.instances, each_task)
         verdicts["StandbysWarm"] = _standbys_warm(standbys, each_task, plan.size.instances, totals)
+    phase = _phase(observed, course, plan, verdict, now)
+    # Flux and kpt go by these two, which by their convention are absent while they do not hold.
+    if name := {"Progressing": "Reconciling", "Failed": "Stalled"}.get(phase):
+        verdicts[name] = verdict._replace(holds=True)
+    if course.pending:
+        verdicts["DefaultsPending"] = _Verdict(True, course.pending.reason, course.pending.message)
     # An added pod counts only in another's place, or a HorizontalPodAutoscaler would take it for growth.
     most = plan.surge.ordinal if plan.surge else len(observed.instances)
     ready = min(most, sum(each.ready and each.draining_since is None for each in observed.instances))
     own = [each for each in observed.instances if not plan.surge or each.ordinal != plan.surge.ordinal]
     return Status(
         observed_generation=observed.generation,
+        phase=phase,
         conditions=[
-            _condition(name, verdict, previous.condition(name), observed.generation, now)
-            for name, verdict in verdicts.items()
+            _condition(name, each, previous.condition(name), observed.generation, now)
+            for name, each in verdicts.items()
         ],
         application_id=app.application_id if isinstance(app, StreamApp) else previous.application_id,
         revision=plan.revision,
+        rollouts=course.rollouts or None,
         selector=f"{APP_LABEL}={observed.key.name}",
         instances=max(len(own), min(most, len(observed.instances))),
         ready_instances=ready,
@@ -99,7 +117,9 @@ def deleting_status(observed: Observed, state: Problem, now: datetime) -> Status
     ready = _condition("Ready", verdict, observed.status.condition("Ready"), observed.generation, now)
     return Status(
         observed_generation=observed.generation,
+        phase="Progressing" if state.reason in IN_PROGRESS else "Failed",
         conditions=[ready],
+        rollouts=observed.status.rollouts,
         application_id=observed.status.application_id,
         instances=len(observed.instances),
     )
@@ -120,6 +140,19 @@ def limit_event_for(previous: Status, status: Status) -> Event | None:
     if after is None or after.status == "False" or (before and before.reason == after.reason):
         return None
     return Event(after.reason, after.message, warning=True)
+
+
+def _phase(
+    observed: Observed, course: Course, plan: Plan, ready: _Verdict, now: datetime
+) -> Literal["Progressing", "Healthy", "Suspended", "Failed"]:
+    if ready.reason in AT_REST:
+        return "Healthy" if ready.holds else "Suspended"
+    if ready.reason in IN_PROGRESS:
+        return "Progressing"
+    # A new pod's fault may pass, as when a node is added for it, and a deployment tool should wait for that.
+    may_pass = not plan.refusal and ready.reason not in NEEDS_AN_EDIT and course.rollouts[-1].is_under_way
+    is_late = observed.is_rolling and is_overdue(observed, course.settings, now)
+    return "Progressing" if may_pass and not is_late else "Failed"
 
 
 def _scaling(review: Review) -> dict[str, _Verdict]:
@@ -187,7 +220,11 @@ def _fault(observed: Observed, plan: Plan, now: datetime) -> Problem | None:
     return Problem(fault.reason, f"{fault.message.rstrip('.')}. {note}")
 
 
-def _rolling(observed: Observed, plan: Plan, stale: list[Instance]) -> str:
+def _rolling(observed: Observed, course: Course, plan: Plan, stale: list[Instance]) -> str:
+    if since := course.rollouts[-1].soaking_since:
+        canaries = [each for each in observed.instances if each.revision == plan.revision]
+        until = since + timedelta(seconds=course.settings.soak_s)
+        return f"Revision {plan.revision} soaks in {_names(canaries)} until {until:%H:%M:%S} UTC"
     message = f"Not yet on revision {plan.revision}: {_names(stale)}"
     if draining := [each for each in stale if each.draining_since]:
         return f"{message}. Draining {_names(draining)}"
@@ -198,7 +235,7 @@ def _rolling(observed: Observed, plan: Plan, stale: list[Instance]) -> str:
     return message
 
 
-def _progress(observed: Observed, plan: Plan, totals: Totals) -> _Verdict:
+def _progress(observed: Observed, course: Course, plan: Plan, totals: Totals) -> _Verdict:
     instances, size = observed.instances, plan.size
     added = _surge_pod(observed, plan)
     if surplus := [each for each in instances if each.ordinal >= size.instances and each.name != added]:
@@ -209,8 +246,9 @@ def _progress(observed: Observed, plan: Plan, totals: Totals) -> _Verdict:
         if (decision := observed.status.autoscale) and decision.instances == 0:
             return _Verdict(True, "Sleeping", decision.message)
         return _Verdict(False, "ScaledToZero", "No instance is wanted")
-    if stale := [each for each in instances if each.revision != plan.revision]:
-        return _Verdict(False, "RollingOut", _rolling(observed, plan, stale))
+    stale, rollout = [each for each in instances if each.revision != plan.revision], course.rollouts[-1]
+    if stale or rollout.soaking_since:
+        return _Verdict(False, "RollingOut", _rolling(observed, course, plan, stale))
     if plan.surge and added:
         doing = "stands in for pods that are replaced" if plan.surge.stage == "wanted" else "is being removed"
         return _Verdict(False, "HandingOver", f"The added pod {added} {doing}")
@@ -226,6 +264,8 @@ def _progress(observed: Observed, plan: Plan, totals: Totals) -> _Verdict:
         return _Verdict(False, "ChangingThreads", f"Not yet at {size.threads} threads: {_names(changing)}")
     if not totals.all_running:
         return _Verdict(False, "Rebalancing", _available(totals).message)
+    if rollout.is_under_way:
+        return _Verdict(False, "RollingOut", f"Revision {plan.revision} has yet to run on every pod")
     return _Verdict(True, "Running", f"All {totals.tasks} tasks are running on revision {plan.revision}")
 
 

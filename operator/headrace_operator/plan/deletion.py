@@ -6,8 +6,8 @@ The Job and its ConfigMap do not belong to the app, or a foreground deletion wou
 from datetime import datetime
 from typing import NamedTuple
 
-from headrace.model.app import StreamApp
 from headrace.model.report import Problem
+from headrace.model.revisions import MANIFEST_FILE
 from headrace.model.workload import PodMetadata
 from headrace_operator.kinds import (
     CONFIG_MAP,
@@ -22,8 +22,8 @@ from headrace_operator.kinds import (
 )
 from headrace_operator.observed import CONTAINER_NAME, Observed, revision_of
 from headrace_operator.plan.actions import Action, Apply, Delete, Event, Patch
-from headrace_operator.plan.pod_spec import MANIFEST_DIR, MANIFEST_FILE, AppDefaults, pod_spec
-from headrace_operator.plan.revision import digest, revision_for
+from headrace_operator.plan.pod_spec import MANIFEST_DIR, pod_spec
+from headrace_operator.plan.revision import Revision, digest
 from headrace_operator.plan.scaling import replicas_for, set_threads
 from headrace_operator.size import Size
 
@@ -45,8 +45,8 @@ def keep_finalizer(observed: Observed) -> list[Action]:
     return [] if wanted == observed.has_finalizer else [_set_finalizer(observed, wanted)]
 
 
-def plan_deletion(observed: Observed, defaults: AppDefaults, now: datetime) -> Deletion:
-    app, stateful_set, job = observed.app, observed.stateful_set, observed.clean_up_job
+def plan_deletion(observed: Observed, revision: Revision | Problem, now: datetime) -> Deletion:
+    stateful_set, job = observed.stateful_set, observed.clean_up_job
     if not _deletes_topics(observed):
         return release(observed)
     if _leaves_pods_running(observed):
@@ -57,18 +57,18 @@ def plan_deletion(observed: Observed, defaults: AppDefaults, now: datetime) -> D
         if stateful_set and not going and replicas_for(observed, _NOTHING, now) == 0:
             actions = [_delete(STATEFUL_SET, stateful_set)]
         return Deletion(actions, Problem("Deleting", "Stopping the pods, before the topics are deleted"))
-    if isinstance(app, Problem):
-        return Deletion([], failure(f"the spec is not valid: {app.message}"))
-    return _run_job(observed, app, job, defaults)
+    if isinstance(revision, Problem):
+        return Deletion([], failure(f"the spec is not valid: {revision.message}"))
+    return _run_job(observed, revision, job)
 
 
-def _run_job(observed: Observed, app: StreamApp, job: Json | None, defaults: AppDefaults) -> Deletion:
-    name, revision = observed.key.clean_up_name, revision_for(app, defaults)
+def _run_job(observed: Observed, revision: Revision, job: Json | None) -> Deletion:
+    name, app = observed.key.clean_up_name, revision.app
     # An earlier app of this name may have left its Job behind.
     version = digest([observed.resource["metadata"]["uid"], revision.id])
     running = Problem("Deleting", f"Job {name} is deleting the internal topics")
     if job is None:
-        return Deletion([Apply(JOB, _job(app, name, version, defaults))], running)
+        return Deletion([Apply(JOB, _job(revision, name, version))], running)
     if not _is_ours(job):
         return Deletion([], failure(f"a Job named {name} exists and does not belong to this StreamApp"))
     if revision_of(job) != version:
@@ -122,8 +122,9 @@ def _is_ours(job: Json) -> bool:
     return revision_of(job) is not None
 
 
-def _job(app: StreamApp, name: str, version: str, defaults: AppDefaults) -> Json:
+def _job(revision: Revision, name: str, version: str) -> Json:
     """The app's own pod, for its image, credentials and network rules."""
+    app, defaults = revision.app, revision.made_from.defaults
     pod = pod_spec(app.spec.model_copy(update={"storage": None}), defaults, config_map=name)
     # Any other container would keep the Job from ending.
     container = next(each for each in pod["containers"] if each["name"] == CONTAINER_NAME)

@@ -3,7 +3,8 @@
 from datetime import datetime, timedelta
 
 from headrace.model.report import Problem
-from headrace_operator.observed import Instance, Observed
+from headrace_operator.kinds import Json
+from headrace_operator.observed import CONTAINER_NAME, Instance, Observed
 from headrace_operator.plan.pod_spec import HTTP_PORT
 
 _NORMAL_WAITS = ("ContainerCreating", "PodInitializing")
@@ -25,9 +26,37 @@ def find_fault(observed: Observed, now: datetime) -> Problem | None:
 
 
 def fault_of(instance: Instance) -> Problem | None:
-    return next((thread.problem for thread in instance.threads if thread.problem), None) or _pod_fault(
-        instance
-    )
+    reported = next((thread.problem for thread in instance.threads if thread.problem), None)
+    return _out_of_memory(instance, reported) or reported or _pod_fault(instance)
+
+
+def _out_of_memory(instance: Instance, reported: Problem | None) -> Problem | None:
+    """Only the kubelet knows why a whole container was killed, and only the pod on which record."""
+    status = instance.container_status
+    ended = status.get("state", {}).get("terminated") or status.get("lastState", {}).get("terminated", {})
+    has_recovered = instance.running and not (reported and reported.reason == "InstanceKilled")
+    if ended.get("reason") != "OOMKilled" or has_recovered:
+        return None
+    memory = f"its {instance.limits['memory']}" if "memory" in instance.limits else "the node's memory"
+    said = f": {words}" if (words := reported.message if reported else _last_words(ended)) else ""
+    return Problem("OutOfMemory", f"container {CONTAINER_NAME} was OOMKilled, since {memory} ran out{said}")
+
+
+def _last_words(ended: Json) -> str:
+    return str(ended.get("message", "")).strip()[-_MAX_LAST_WORDS:]
+
+
+def memory_kills(observed: Observed) -> dict[str, str]:
+    """By an id of its own, each kill of a container that the pods still show. It may be over in a second."""
+    kills = {}
+    for instance in observed.instances:
+        ended = instance.container_status.get("lastState", {}).get("terminated", {})
+        if ended.get("reason") == "OOMKilled":
+            limit = instance.limits.get("memory", "no limit")
+            kills[ended.get("containerID", "")] = (
+                f"Pod {instance.name} ran out of memory at {ended.get('finishedAt')}, with {limit}"
+            )
+    return kills
 
 
 def _pod_fault(instance: Instance) -> Problem | None:
@@ -43,9 +72,9 @@ def _pod_fault(instance: Instance) -> Problem | None:
         ended = container.get("lastState", {}).get("terminated") if reason == "CrashLoopBackOff" else None
         ended = ended or state.get("terminated")
         if ended and (ended["exitCode"] or reason):
-            last_words = ended.get("message", "").strip()[-_MAX_LAST_WORDS:] or ended.get("reason", "")
-            exited = f"container {container['name']} exited with code {ended['exitCode']}"
-            return Problem("ContainerFailed", f"{exited}: {last_words}")
+            why = "" if ended.get("reason", "Error") == "Error" else f" ({ended['reason']})"
+            exited = f"container {container['name']} exited with code {ended['exitCode']}{why}"
+            return Problem("ContainerFailed", f"{exited}: {_last_words(ended)}".removesuffix(": "))
         if reason and reason not in _NORMAL_WAITS:
             return Problem("ContainerFailed", state["waiting"].get("message", reason))
     return None

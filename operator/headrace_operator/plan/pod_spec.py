@@ -1,16 +1,14 @@
 """The pod that runs one instance."""
 
-from dataclasses import dataclass
-
 from headrace.model.app import StreamApp, StreamAppSpec
 from headrace.model.credentials import SECRETS_DIR, credentials_in
+from headrace.model.revisions import MANIFEST_FILE, AppDefaults
 from headrace_operator.kinds import THREADS_ANNOTATION, ZONE_ANNOTATION, Json
-from headrace_operator.observed import CONTAINER_NAME
+from headrace_operator.observed import CONTAINER_NAME, container_in
 from headrace_operator.plan.overlay import overlay
 from headrace_operator.plan.placement import spreading
 
 HTTP_PORT = 8080
-MANIFEST_FILE = "streamapp.json"
 STATE_VOLUME = "state"
 _USER = 65532
 MANIFEST_DIR = "/etc/headrace/app"
@@ -22,14 +20,8 @@ _KUBERNETES_GRACE_SECONDS = 30
 # For the last commit, and for leaving the group.
 _STOP_SECONDS = 15
 _UNHEALTHY_GRACE_SECONDS = 60
-
-
-@dataclass(frozen=True)
-class AppDefaults:
-    """What the operator was installed with."""
-
-    image: str
-    image_pull_policy: str | None = None
+# A pod that requests nothing is the first to be evicted, and gets no CPU on a busy node.
+_REQUESTS = {"cpu": "100m", "memory": "256Mi"}
 
 
 def pod_spec(spec: StreamAppSpec, defaults: AppDefaults, config_map: str) -> Json:
@@ -46,16 +38,20 @@ def instance_spec(app: StreamApp, defaults: AppDefaults, config_map: str) -> Jso
     env: list[Json] = [
         {"name": "HEADRACE_NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}},
         {"name": "HEADRACE_ZONE_FILE", "value": f"{_POD_INFO_DIR}/zone"},
+        {"name": "HEADRACE_CGROUP", "value": "/sys/fs/cgroup"},
+        {"name": "HEADRACE_LAST_WORDS_FILE", "value": "/dev/termination-log"},
     ]
     if (hand_over := max(grace - _STOP_SECONDS, grace // 2)) > 0:
         env.append({"name": "HEADRACE_HAND_OVER_WITHIN", "value": f"{hand_over}s"})
     given = {each.name for each in app.spec.env or ()}
-    container = {
+    container: Json = {
         "name": CONTAINER_NAME,
         "env": [each for each in env if each["name"] not in given],
         # A pod that hangs hands nothing over.
         "livenessProbe": {"terminationGracePeriodSeconds": max(1, min(grace, _UNHEALTHY_GRACE_SECONDS))},
     }
+    if app.spec.resources is None and "resources" not in container_in(template) | template:
+        container["resources"] = {"requests": _REQUESTS}
     settings = {
         "terminationGracePeriodSeconds": _GRACE_SECONDS,
         "containers": [container],

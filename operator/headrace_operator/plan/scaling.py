@@ -8,6 +8,7 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from headrace.model.app import StreamAppSpec
+from headrace.model.report import HALT
 from headrace_operator.kinds import DRAINING_SINCE_ANNOTATION, POD, REMINDED_AT_ANNOTATION, THREADS_ANNOTATION
 from headrace_operator.observed import Instance, Observed, annotations_of
 from headrace_operator.plan.actions import Action, Event, Patch
@@ -58,12 +59,17 @@ def may_stop(instance: Instance, progress_at: datetime | None, now: datetime) ->
     return has_left or now - still_since >= DRAIN_TIMEOUT
 
 
-def set_threads(observed: Observed, size: Size, now: datetime, drain: Collection[str] = ()) -> list[Action]:
-    """Drain the surplus pods and those named, and give all others their count, which ends a drain."""
+def set_threads(
+    observed: Observed, size: Size, now: datetime, drain: Collection[str] = (), halt: Collection[str] = ()
+) -> list[Action]:
+    """Drain the surplus pods and those named, and give all others their count, which ends a drain.
+
+    A pod that is halted does not work on until its tasks are warm elsewhere.
+    """
     actions: list[Action] = []
     for instance in observed.instances:
-        outgoing = instance.ordinal >= size.instances or instance.name in drain
-        threads = "0" if outgoing else str(size.threads)
+        outgoing = instance.ordinal >= size.instances or instance.name in (*drain, *halt)
+        threads = str(HALT if instance.name in halt else 0 if outgoing else size.threads)
         draining = instance.draining_since is not None
         if instance.terminating:
             continue
@@ -76,7 +82,11 @@ def set_threads(observed: Observed, size: Size, now: datetime, drain: Collection
             THREADS_ANNOTATION: threads,
             DRAINING_SINCE_ANNOTATION: now.isoformat() if outgoing else None,
         }
-        if outgoing:
+        if instance.name in halt:
+            event = Event(
+                "Halting", f"Pod {instance.name} stops its threads, since the rollout has failed", True
+            )
+        elif outgoing:
             event = Event("Draining", f"Pod {instance.name} is handing over its tasks before it stops")
         else:
             change = f"from {instance.threads_annotation} to {threads}"
@@ -87,7 +97,8 @@ def set_threads(observed: Observed, size: Size, now: datetime, drain: Collection
 
 def _remind(instance: Instance, now: datetime) -> list[Action]:
     """A pod can miss a new count until the kubelet next syncs it: in a minute or so, or when it changes."""
-    if instance.report is None or str(instance.report.wanted_threads) == instance.threads_annotation:
+    told = "0" if instance.is_halted else instance.threads_annotation
+    if instance.report is None or str(instance.report.wanted_threads) == told:
         return []
     moment = str(int(now.timestamp()) // _REMIND_EVERY_S * _REMIND_EVERY_S)
     if annotations_of(instance.pod).get(REMINDED_AT_ANNOTATION) == moment:

@@ -7,7 +7,6 @@ or the past of an app with no working pod, is left to them.
 import msgspec
 
 from headrace._errors import IncompatibleChangeError
-from headrace.model.app import StreamApp
 from headrace.model.report import Problem
 from headrace.model.signatures import Signature, in_brief, misreadings, strandings
 from headrace_operator.observed import Observed, revision_of
@@ -15,8 +14,8 @@ from headrace_operator.plan.revision import Revision, digest
 from headrace_operator.status import MAX_STATE_LAYOUTS
 
 
-def incompatibility(observed: Observed, app: StreamApp, revision: Revision) -> Problem | None:
-    working = observed.working_stores
+def incompatibility(observed: Observed, revision: Revision) -> Problem | None:
+    app, working = revision.app, observed.working_stores
     if app.spec.suspend or not working or revision.id in working:
         return None
     old = working.get(revision_of(observed.template), next(iter(working.values())))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from headrace.model.report import ParkedReport, TaskReport
 from headrace_operator.observed import Instance
 
 
@@ -33,9 +34,11 @@ def add_up(instances: Sequence[Instance]) -> Totals:
     tasks = {task.id: task for thread in (*retiring, *working) for task in thread.tasks}.values()
     total = max((thread.total_tasks for thread in threads if thread.total_tasks is not None), default=None)
     copies = [copy for thread in threads for copy in thread.copies]
-    lags = [task.lag for task in tasks if task.lag is not None]
+    parked = {task.id: task for thread in threads for task in thread.parked}
+    every_task: dict[str, TaskReport | ParkedReport] = {**parked, **{task.id: task for task in tasks}}
+    lags = [task.lag for task in every_task.values() if task.lag is not None]
     running = sum(task.state == "running" for task in tasks)
-    behind = max((source.seconds_behind for task in tasks for source in task.inputs), default=0)
+    behind = max((source.seconds_behind for task in every_task.values() for source in task.inputs), default=0)
     # A partial sum would pass for an app that has caught up.
     known = total is not None and len(lags) >= total
     return Totals(
@@ -46,7 +49,7 @@ def add_up(instances: Sequence[Instance]) -> Totals:
         restore_remaining=sum(task.restore_remaining for task in tasks),
         lag=sum(lags) if known else None,
         seconds_behind=round(behind) if known else None,
-        parked_tasks=len({task.id for thread in threads for task in thread.parked}),
+        parked_tasks=len(parked),
         moving_slots=max((thread.moving_slots for thread in threads), default=0),
         warming_tasks=len({copy.id for copy in copies if copy.role == "incoming" and not copy.warm}),
     )

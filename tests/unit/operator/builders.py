@@ -5,7 +5,9 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from headrace.model.report import InstanceReport, Problem, TaskReport, ThreadReport
+from headrace.model.revisions import AppDefaults
 from headrace_operator.check_process import answer_to, parsed_app
+from headrace_operator.defaults.waves import Waves
 from headrace_operator.kinds import (
     DRAINING_SINCE_ANNOTATION,
     FIELD_MANAGER,
@@ -17,7 +19,7 @@ from headrace_operator.kinds import (
 from headrace_operator.observed import Instance, Observed
 from headrace_operator.plan.actions import Apply, Delete, Patch
 from headrace_operator.plan.planner import plan
-from headrace_operator.plan.pod_spec import AppDefaults
+from headrace_operator.rollouts.course import steer
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 DEFAULTS = AppDefaults("headrace:test")
@@ -159,8 +161,12 @@ def ago(seconds):
     return (NOW - timedelta(seconds=seconds)).isoformat()
 
 
+def steered(observed, now=NOW):
+    return steer(observed, DEFAULTS, {}, Waves((), lambda _: None), now)
+
+
 def planned(observed):
-    return plan(observed, DEFAULTS, NOW)
+    return plan(observed, steered(observed), NOW)
 
 
 def revision(observed):

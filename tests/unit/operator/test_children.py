@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from headrace.model.kubectl_yaml import read_documents
 from headrace.model.manifest import parse_app
+from headrace.model.revisions import AppDefaults, MadeFrom
 from headrace_operator.kinds import APP_LABEL, SERVICE, THREADS_ANNOTATION, ZONE_ANNOTATION, ZONE_LABEL
 from headrace_operator.plan.actions import Apply, Patch
-from headrace_operator.plan.pod_spec import AppDefaults
 from headrace_operator.plan.revision import revision_for
 from tests.unit.operator.builders import (
     DEFAULTS,
@@ -24,7 +24,13 @@ from tests.unit.operator.builders import (
 )
 
 GRACE = "terminationGracePeriodSeconds"
-SETTINGS = ["HEADRACE_NODE", "HEADRACE_ZONE_FILE", "HEADRACE_HAND_OVER_WITHIN"]
+SETTINGS = [
+    "HEADRACE_NODE",
+    "HEADRACE_ZONE_FILE",
+    "HEADRACE_CGROUP",
+    "HEADRACE_LAST_WORDS_FILE",
+    "HEADRACE_HAND_OVER_WITHIN",
+]
 
 
 def test_a_new_app_gets_four_children_that_it_owns():
@@ -38,7 +44,13 @@ def test_a_settled_app_needs_no_write():
 
 
 @pytest.mark.parametrize(
-    "change", [{"parallelism": {"instances": 7, "threads": 3}}, {"suspend": True}, {"commitInterval": "1s"}]
+    "change",
+    [
+        {"parallelism": {"instances": 7, "threads": 3}},
+        {"suspend": True},
+        {"commitInterval": "1s"},
+        {"rollout": {"soak": "5m"}},
+    ],
 )
 def test_size_and_spelt_out_defaults_keep_the_revision(change):
     assert revision(new_app(**change)) == revision(new_app())
@@ -86,8 +98,8 @@ def test_a_new_operator_alone_restarts_no_pod(spec, released):
 def test_a_new_default_image_rolls_only_the_apps_that_use_it():
     upgraded = AppDefaults("headrace:next")
     follows, pinned = new_app().app, new_app(image="mine:1").app
-    assert revision_for(follows, upgraded) != revision_for(follows, DEFAULTS)
-    assert revision_for(pinned, upgraded) == revision_for(pinned, DEFAULTS)
+    assert revision_for(follows, MadeFrom(upgraded)).id != revision_for(follows, MadeFrom(DEFAULTS)).id
+    assert revision_for(pinned, MadeFrom(upgraded)).id == revision_for(pinned, MadeFrom(DEFAULTS)).id
 
 
 @given(st.text())
@@ -95,7 +107,9 @@ def test_a_new_default_image_rolls_only_the_apps_that_use_it():
 def test_a_pod_reads_the_spec_that_the_user_wrote(text):
     steps = [TOPOLOGY[0], {"map": {}}, {"select": {"y": 0.5, "b": [], "a": "1e3"}}, TOPOLOGY[1]]
     app = new_app(env=[{"name": "A", "value": text}], topology=steps, parallelism={}).app
-    [document] = [each.data for each in read_documents(revision_for(app, DEFAULTS).manifest.encode())]
+    [document] = [
+        each.data for each in read_documents(revision_for(app, MadeFrom(DEFAULTS)).manifest.encode())
+    ]
     assert parse_app(document).spec.model_dump_json() == app.spec.model_dump_json()
 
 
@@ -230,3 +244,33 @@ def test_an_invalid_spec_touches_nothing():
     assert result.actions == []
     assert "step 2" in result.refusal.message
     assert (result.size.instances, result.revision) == (2, revision(running_app()))
+
+
+@pytest.mark.parametrize(
+    ("spec", "resources"),
+    [
+        ({}, {"requests": {"cpu": "100m", "memory": "256Mi"}}),
+        ({"resources": {}}, {}),
+        ({"resources": {"limits": {"memory": "128Mi"}}}, {"limits": {"memory": "128Mi"}}),
+        (
+            {
+                "podTemplate": {
+                    "spec": {"containers": [{"name": "headrace", "resources": {"limits": {"cpu": 1}}}]}
+                }
+            },
+            {"limits": {"cpu": 1}},
+        ),
+    ],
+)
+def test_a_pod_requests_resources_unless_the_app_says_anything_of_them(spec, resources):
+    assert pod_of(**spec)["containers"][0]["resources"] == resources
+
+
+def test_pods_inherit_the_apps_labels_but_none_that_would_hand_them_to_another_owner():
+    observed = copy.deepcopy(running_app())
+    before = revision(observed)
+    labels = {"team": "a", "app.kubernetes.io/name": "other", "applyset.kubernetes.io/part-of": "set"}
+    observed.resource["metadata"]["labels"] = labels
+    template = applied_stateful_set(observed)["template"]["metadata"]["labels"]
+    assert (template["team"], template["app.kubernetes.io/name"], revision(observed)) == ("a", "app", before)
+    assert "applyset.kubernetes.io/part-of" not in template

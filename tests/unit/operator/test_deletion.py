@@ -5,13 +5,13 @@ import pytest
 from headrace_operator.kinds import APP_LABEL, FINALIZER
 from headrace_operator.plan.deletion import plan_deletion
 from tests.unit.operator.builders import (
-    DEFAULTS,
     NOW,
     edited,
     planned,
     pod,
     revision,
     running_app,
+    steered,
     stored,
     with_pods,
 )
@@ -23,12 +23,12 @@ def with_finalizers(observed, *finalizers):
 
 
 def steps(observed):
-    actions = plan_deletion(observed, DEFAULTS, NOW).actions
+    actions = plan_deletion(observed, steered(observed).target, NOW).actions
     return [f"{type(action).__name__} {action.kind.name}" for action in actions]
 
 
 def with_job(observed, *conditions):
-    [creation] = plan_deletion(observed, DEFAULTS, NOW).actions
+    [creation] = plan_deletion(observed, steered(observed).target, NOW).actions
     status = {"conditions": [{"type": each, "status": "True"} for each in conditions]}
     return replace(observed, clean_up_job={**stored(creation.body), "status": status})
 
@@ -66,14 +66,20 @@ def test_the_jobs_pod_can_end_and_is_not_taken_for_one_of_the_app():
 
 def test_a_failed_job_holds_the_app_until_the_spec_is_fixed_or_gives_up():
     failed = with_job(STOPPED, "Failed")
-    assert (steps(failed), plan_deletion(failed, DEFAULTS, NOW).state.reason) == ([], "CleanUpFailed")
+    assert (steps(failed), plan_deletion(failed, steered(failed).target, NOW).state.reason) == (
+        [],
+        "CleanUpFailed",
+    )
     assert steps(edited(failed, kafka={"bootstrapServers": "moved:9092"})) == ["Delete Job"]
     assert steps(edited(failed, onDelete="keepTopics", topology=[{"filter": "value >"}])) == RELEASE
 
 
 @pytest.mark.parametrize(
     "observed",
-    [with_finalizers(HELD, FINALIZER, "orphan"), replace(HELD, stateful_set={"metadata": {}})],
+    [
+        with_finalizers(HELD, FINALIZER, "orphan"),
+        replace(HELD, stateful_set={**running_app().stateful_set, "metadata": {}}),
+    ],
     ids=["being orphaned", "orphaned"],
 )
 def test_orphaned_pods_keep_their_topics(observed):

@@ -7,7 +7,7 @@ import pytest
 from headrace.model.report import CopyReport, ParkedReport, Problem
 from headrace_operator.autoscale.review import Review
 from headrace_operator.plan.conditions import event_for, status_for
-from tests.unit.operator.builders import NOW, edited, planned, pod, revision, running_app, with_pods
+from tests.unit.operator.builders import NOW, edited, planned, pod, revision, running_app, steered, with_pods
 
 APP = running_app()
 CURRENT = revision(APP)
@@ -15,7 +15,7 @@ MISSING = Problem("MissingTopics", "waiting for the topic in")
 
 
 def status(observed, now=NOW):
-    return status_for(observed, planned(observed), Review(), now)
+    return status_for(observed, steered(observed, now), planned(observed), Review(), now)
 
 
 def second_pod(**traits):
@@ -154,7 +154,7 @@ def test_the_lag_of_standbys_is_no_reason_to_write_at_once():
 
 def test_an_invalid_spec_still_reports_the_running_pods():
     result = status(edited(with_status(APP), topology=[{"filter": "value >"}]))
-    assert [each.status for each in result.conditions] == ["False", "True", "False", "True"]
+    assert [each.status for each in result.conditions] == ["False", "True", "False", "True", "True"]
     assert (result.summary.instances, result.revision, result.application_id) == ("2/2", CURRENT, "shop.app")
 
 
@@ -166,7 +166,7 @@ def test_time_alone_changes_no_status():
 def test_only_a_condition_that_flips_gets_a_new_transition_time():
     later = NOW + timedelta(hours=1)
     result = status(edited(with_status(APP), image="app:2"), later)
-    assert [each.last_transition_time for each in result.conditions] == [NOW, NOW, later, NOW]
+    assert [each.last_transition_time for each in result.conditions] == [NOW, NOW, later, NOW, later]
 
 
 def test_a_fault_gets_one_warning():
@@ -176,3 +176,31 @@ def test_a_fault_gets_one_warning():
     assert event.message == "app-1: waiting for the topic in"
     assert event_for(failing, failing) is None
     assert not event_for(failing, status(APP)).warning
+
+
+@pytest.mark.parametrize(
+    ("waiting", "problem", "words"),
+    [
+        ("CrashLoopBackOff", None, "was OOMKilled, since its 256Mi ran out: the last line"),
+        (
+            None,
+            Problem("InstanceKilled", "at offset 7"),
+            "was OOMKilled, since its 256Mi ran out: at offset 7",
+        ),
+    ],
+)
+def test_a_kill_for_memory_is_named_as_one_whatever_the_log_says(waiting, problem, words):
+    observed = copy.deepcopy(second_pod(waiting=waiting, problem=problem))
+    killed = observed.instances[1]
+    killed.pod["spec"]["containers"][0]["resources"] = {"limits": {"memory": "256Mi"}}
+    killed.container_status["lastState"] = {
+        "terminated": {"exitCode": 137, "reason": "OOMKilled", "message": "the last line"}
+    }
+    ready = status(observed).condition("Ready")
+    assert (ready.reason, ready.message) == ("OutOfMemory", f"app-1: container headrace {words}")
+
+
+def test_the_lag_of_a_parked_task_counts():
+    failed = Problem("RecordFailed", "step 2 raised")
+    assert status(second_pod(problem=failed, parked=[ParkedReport("0_1", 3, failed, 2400)])).lag == 2400
+    assert status(second_pod(problem=failed, parked=[ParkedReport("0_1", 3, failed)])).lag is None

@@ -13,7 +13,6 @@ from headrace_operator.autoscale.review import Review, review
 from headrace_operator.kinds import SURGE_ANNOTATION
 from headrace_operator.plan.conditions import status_for
 from tests.unit.operator.builders import (
-    DEFAULTS,
     NOW,
     applied,
     called_back,
@@ -24,6 +23,7 @@ from tests.unit.operator.builders import (
     pod,
     revision,
     running_app,
+    steered,
     with_pods,
 )
 
@@ -58,7 +58,7 @@ def touched(observed):
 
 
 def status(observed):
-    return status_for(observed, planned(observed), Review(), NOW)
+    return status_for(observed, steered(observed), planned(observed), Review(), NOW)
 
 
 def told(observed):
@@ -176,7 +176,7 @@ def test_the_added_pod_is_not_taken_for_growth():
     assert (result.instances, result.ready_instances, result.updated_instances) == (1, 1, 0)
     assert (result.summary.instances, result.surge_pod) == ("1/1", "app-1")
     scaled = with_pods(edited(SURGING, autoscale={}), pod(0, NEW), pod(1, NEW))
-    outcome = review(Autoscaler(), scaled, DEFAULTS, NOW)
+    outcome = review(Autoscaler(), scaled, steered(scaled), NOW)
     assert (outcome.decision.instances, outcome.hold.reason) == (1, "HandingOver")
 
 

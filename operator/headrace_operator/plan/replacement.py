@@ -9,16 +9,17 @@ from headrace_operator.observed import Instance, Observed, revision_of
 from headrace_operator.plan.actions import Action, Delete, Event
 from headrace_operator.plan.faults import fault_of
 from headrace_operator.plan.scaling import may_stop
+from headrace_operator.rollouts.course import Gate
 from headrace_operator.size import Size
 
 # A revision that fails on its first records is ready for a moment before it does.
 MIN_READY = timedelta(seconds=5)
 
 
-class Rollout(NamedTuple):
+class Replacement(NamedTuple):
     drain: list[str]
     """The pods that should run no threads. The drain of any other is called off."""
-    replacements: list[Action]
+    deletions: list[Action]
 
 
 class _Step(NamedTuple):
@@ -26,21 +27,27 @@ class _Step(NamedTuple):
     replace: Sequence[Instance] = ()
 
 
-def plan_rollout(observed: Observed, revision: str, size: Size, now: datetime) -> Rollout:
-    """`size` includes a pod that is added for the rollout."""
+def plan_replacement(
+    observed: Observed, revision: str, size: Size, now: datetime, gate: Gate, kept: str | None
+) -> Replacement:
+    """`size` includes a pod that is added for the rollout. Pods of the revision `kept` stay."""
+    if gate == "closed":
+        return Replacement([], [])
     stale = [
         instance
         for instance in observed.instances
-        if instance.revision != revision and instance.ordinal < size.instances and not instance.terminating
+        if instance.revision not in (revision, kept or revision)
+        and instance.ordinal < size.instances
+        and not instance.terminating
     ]
     step = _all_at_once(observed, stale, revision, now) or _one_at_a_time(
-        observed, stale, revision, size, now
+        observed, stale, revision, size, now, gate
     )
     if revision_of(observed.template) != revision or not observed.template_in_effect:
-        return Rollout([each.name for each in step.drain if each.draining_since], [])
-    down = [instance for instance in stale if _is_down(instance)]
+        return Replacement([each.name for each in step.drain if each.draining_since], [])
+    down = [instance for instance in stale if _is_down(instance, now)]
     drain = [each.name for each in step.drain if each.draining_since or not down]
-    return Rollout(drain, [_replace(instance, revision) for instance in down or step.replace])
+    return Replacement(drain, [_replace(instance, revision) for instance in down or step.replace])
 
 
 def _all_at_once(observed: Observed, stale: list[Instance], revision: str, now: datetime) -> _Step | None:
@@ -59,13 +66,15 @@ def _all_at_once(observed: Observed, stale: list[Instance], revision: str, now: 
 
 
 def _one_at_a_time(
-    observed: Observed, stale: list[Instance], revision: str, size: Size, now: datetime
+    observed: Observed, stale: list[Instance], revision: str, size: Size, now: datetime, gate: Gate
 ) -> _Step:
     staying = [instance.ordinal for instance in observed.instances if not instance.terminating]
     if not stale or staying != list(range(size.instances)):
         return _Step()
     current = [each for each in observed.instances if each.revision == revision]
     healthy = all(each.ready_since is not None and now - each.ready_since >= MIN_READY for each in current)
+    # A canary that has no task shows nothing, so it is given those of the next pod.
+    healthy &= gate == "open" or not any(each.works for each in current)
     pod = min(stale, key=lambda each: (each.draining_since is None, each.ready, -each.ordinal))
     if pod.draining_since:
         # Being unready is no reason to call it off: a pod may be so while it warms the tasks that it takes.
@@ -77,14 +86,15 @@ def _one_at_a_time(
     return _Step(drain=[pod]) if pod.hands_over and pod.works and size.instances > 1 else _Step(replace=[pod])
 
 
-def _is_down(instance: Instance) -> bool:
+def _is_down(instance: Instance, now: datetime) -> bool:
     """Such a pod does no work, so nothing is lost by not waiting.
 
     Being unready is not enough: a good old pod is unready while it restores a bad new pod's tasks.
     """
     waiting = instance.container_status.get("state", {}).get("waiting", {})
     phase: str | None = instance.pod["status"].get("phase")
-    return phase == "Pending" or waiting.get("reason") == "CrashLoopBackOff"
+    has_stopped = instance.is_halted and may_stop(instance, None, now)
+    return has_stopped or phase == "Pending" or waiting.get("reason") == "CrashLoopBackOff"
 
 
 def _replace(instance: Instance, revision: str) -> Delete:
@@ -92,8 +102,8 @@ def _replace(instance: Instance, revision: str) -> Delete:
     return Delete(POD, instance.name, instance.uid, Event("ReplacingPod", message))
 
 
-def delete_unused_config_maps(observed: Observed, revision: str) -> list[Action]:
-    in_use = {revision, revision_of(observed.template), *(each.revision for each in observed.instances)}
+def delete_unused_config_maps(observed: Observed, kept: set[str]) -> list[Action]:
+    in_use = {*kept, revision_of(observed.template), *(each.revision for each in observed.instances)}
     owner_uid = observed.resource["metadata"]["uid"]
     return [
         Delete(CONFIG_MAP, config_map["metadata"]["name"], config_map["metadata"]["uid"])

@@ -1,0 +1,71 @@
+"""Turns the running totals of an app's pods into those of spans of time. Belongs to one app."""
+
+from dataclasses import dataclass, field, replace
+
+from headrace.model.report import Outcome
+from headrace_operator.observed import Observed, revision_of
+from headrace_operator.rollouts.errors import Outcomes, added
+from headrace_operator.status import last_good
+
+_LONG_SECONDS, _SHORT_SECONDS = 300, 5
+# With fewer in the long span, all that the pod has seen says more.
+_ENOUGH_RECORDS = 1000
+
+
+class _Span:
+    """It reaches back between once and twice its length, and at first to the pod's start."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._older: Outcomes = {}
+        self._newer: Outcomes = {}
+        self._newer_at: float | None = None
+
+    def up_to(self, totals: Outcomes, now: float) -> dict[str, Outcome]:
+        if self._newer_at is None or now - self._newer_at >= self._seconds:
+            self._older, self._newer, self._newer_at = self._newer, totals, now
+        return _since(self._older, totals)
+
+
+@dataclass
+class _Marks:
+    long: _Span = field(default_factory=lambda: _Span(_LONG_SECONDS))
+    short: _Span = field(default_factory=lambda: _Span(_SHORT_SECONDS))
+    before_canary: Outcomes = field(default_factory=dict)
+
+
+class Tallies:
+    """A new operator has no marks, and goes by all that each pod has seen."""
+
+    def __init__(self) -> None:
+        self._marks: dict[str, _Marks] = {}
+
+    def add_to(self, observed: Observed, now: float) -> Observed:
+        good = last_good(observed.status.rollouts or ())
+        revision = good.revision if good else revision_of(observed.template)
+        canary_works = any(each.outcomes for each in observed.instances if each.revision != revision)
+        earlier, self._marks = self._marks, {}
+        recent, beside_canary, latest = [], [], []
+        for instance in (each for each in observed.instances if each.revision == revision and each.running):
+            container, totals = instance.container_status["containerID"], instance.outcomes
+            marks = self._marks[container] = earlier.get(container) or _Marks()
+            if instance.report is None:
+                continue
+            if not canary_works:
+                marks.before_canary = totals
+            long = marks.long.up_to(totals, now)
+            recent.append(long if sum(each.records for each in long.values()) >= _ENOUGH_RECORDS else totals)
+            beside_canary.append(_since(marks.before_canary, totals))
+            latest.append(marks.short.up_to(totals, now))
+        return replace(
+            observed, recent_outcomes=added(recent), concurrent_outcomes=(added(beside_canary), added(latest))
+        )
+
+
+def _since(then: Outcomes, now: Outcomes) -> dict[str, Outcome]:
+    pairs = ((task, then.get(task, Outcome()), total) for task, total in now.items())
+    return {
+        task: Outcome(new.records - old.records, new.failed - old.failed)
+        for task, old, new in pairs
+        if new != old
+    }
