@@ -8,9 +8,25 @@ image:
 # For the operator's pod. An app names its own under spec.podTemplate.
 imagePullSecrets: []
 
-# For apps that name no image. Both default to the operator's, so that an upgrade rolls those apps.
+# One acts, and the others wait for its Lease. The default is 2, or 1 without rbac.create.
+replicas: null
+
+crds:
+  # Whether a Job brings the CRD up to date before each install and upgrade. The default is rbac.create.
+  upgrade: null
+
+# For apps that name no image. Both default to the operator's, so that an upgrade rolls those apps, in waves.
 appImage: ""
 appImagePullPolicy: ""
+
+# Defaults for every app: kafka, schemaRegistry, resources, env, podTemplate and rollout. See docs/defaults.md.
+appDefaults: {}
+
+# Closes the pods of the operator and of every app to all but the operator, the app's own pods, and `from`.
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers, such as Prometheus and whoever queries stores.
+  from: []
 
 # The namespaces whose StreamApps the operator runs, each with a Role. Empty means all, with a ClusterRole.
 watchNamespaces: []

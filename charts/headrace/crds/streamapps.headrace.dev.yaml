@@ -78,11 +78,12 @@ spec:
             type: object
             properties:
               kafka:
-                description: The Kafka cluster that the app reads and writes.
+                description: The Kafka cluster that the app reads and writes. Required, unless a default gives it.
                 type: object
                 properties:
                   bootstrapServers:
-                    description: The brokers to contact first, as comma-separated host:port pairs.
+                    description: The brokers to contact first, as comma-separated host:port pairs. Required, unless
+                      a default gives them.
                     type: string
                     maxLength: 4096
                     minLength: 1
@@ -328,8 +329,6 @@ spec:
                       Topics that exist are left as they are.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
-                required:
-                - bootstrapServers
               schemaRegistry:
                 description: The registry of the serdes avro, protobuf and jsonSchema.
                 type: object
@@ -1339,6 +1338,43 @@ spec:
                       it should be.
                     type: boolean
                     default: false
+              rollout:
+                description: How a new revision is tried on one pod, and what happens if it fails.
+                type: object
+                properties:
+                  soak:
+                    description: How long the first pod of a revision must run its tasks before the others follow,
+                      up to 12h.
+                    type: string
+                    maxLength: 16
+                    pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                    x-kubernetes-validations:
+                    - rule: '!self.matches(''^([0-9]{1,10})(ms|s|m|h|d)$'') || !self.endsWith(''d'') && duration(self)
+                        >= duration(''0s'') && duration(self) <= duration(''12h'')'
+                      message: must be from 0s to 12h
+                  progressDeadline:
+                    description: How long a rollout may go without progress, its soak included, up to 12h. A restore
+                      that advances is progress. The default is soak and 10m more.
+                    type: string
+                    maxLength: 16
+                    pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                    x-kubernetes-validations:
+                    - rule: '!self.matches(''^([0-9]{1,10})(ms|s|m|h|d)$'') || !self.endsWith(''d'') && duration(self)
+                        >= duration(''1s'') && duration(self) <= duration(''12h'')'
+                      message: must be from 1s to 12h
+                  maxErrorPercent:
+                    description: By how many percentage points the share of records that fail may exceed the old
+                      revision's.
+                    type: number
+                    maximum: 100
+                    minimum: 0
+                  onFailure:
+                    description: Whether the pods of a revision that fails are returned to the last good one, or
+                      kept to look at.
+                    type: string
+                    enum:
+                    - revert
+                    - pause
               processingGuarantee:
                 description: Whether a failure may repeat output. Neither guarantee loses a record.
                 type: string
@@ -1504,7 +1540,7 @@ spec:
                   fieldPath: .storageClassName
               resources:
                 description: The compute resources of each pod's container. Caches and queues are sized to fit its
-                  memory.
+                  memory. With none, it requests 100m of CPU and 256Mi. Write {} for no request.
                 type: object
                 properties:
                   requests:
@@ -1575,8 +1611,6 @@ spec:
                 enum:
                 - keepTopics
                 - deleteTopics
-            required:
-            - kafka
             x-kubernetes-validations:
             - rule: has(self.topology) != has(self.entrypoint)
               message: give either topology or entrypoint
@@ -1595,9 +1629,18 @@ spec:
             type: object
             properties:
               observedGeneration:
-                description: The metadata.generation that this status describes.
+                description: The metadata.generation that this status describes, or -1 until the operator has seen
+                  the app.
                 type: integer
                 format: int64
+              phase:
+                description: The conditions in one word, for deployment tools.
+                type: string
+                enum:
+                - Progressing
+                - Healthy
+                - Suspended
+                - Failed
               conditions:
                 description: Whether the app is accepted, available and ready, and if not, why.
                 type: array
@@ -1610,7 +1653,9 @@ spec:
                         autoscale also ScalingActive: the load is being measured, and ScalingLimited: the app cannot
                         grow as it needs to. With storage also StorageSized: every claim has spec.storage.size.
                         With standbys also StandbysWarm: each task with stores has that many warm copies. TasksSettled:
-                        no task is parked or on the move.'
+                        no task is parked or on the move. Three are there only while they hold. Reconciling: the
+                        phase is Progressing. Stalled: it is Failed. DefaultsPending: the app has yet to take a
+                        change of the defaults.'
                       type: string
                       maxLength: 316
                     status:
@@ -1652,6 +1697,88 @@ spec:
                 description: The hash of the spec that new pods get. Instance and thread counts are not part of
                   it.
                 type: string
+              rollouts:
+                description: The latest rollouts, oldest first.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    number:
+                      description: It rises with each rollout of the app.
+                      type: integer
+                    revision:
+                      description: The revision that it rolls to.
+                      type: string
+                    state:
+                      description: Canary until one pod has passed its soak, then Progressing, then Complete. Reverted
+                        or Paused if it failed, and Superseded if another began first.
+                      type: string
+                      enum:
+                      - Canary
+                      - Progressing
+                      - Complete
+                      - Reverted
+                      - Paused
+                      - Superseded
+                    cause:
+                      description: What changed.
+                      type: string
+                      default: Spec
+                      enum:
+                      - Spec
+                      - InstallationDefaults
+                      - NamespaceDefaults
+                    startedAt:
+                      description: When it began.
+                      type: string
+                      format: date-time
+                    image:
+                      description: The image of its pods.
+                      type: string
+                    message:
+                      description: Why it failed.
+                      type: string
+                    settings:
+                      description: A hash of the limits that it is held to. With other limits, a failed revision
+                        is tried again.
+                      type: string
+                    defaults:
+                      description: A hash of the defaults that caused it.
+                      type: string
+                    inWave:
+                      description: Whether the app was healthy when those came, so that its result decides for other
+                        apps.
+                      type: boolean
+                    soakingSince:
+                      description: Since when the canary has run tasks with no fault.
+                      type: string
+                      format: date-time
+                    baseline:
+                      description: The percentage of records that failed under the last good revision, by topic
+                        or topic/partition.
+                      type: object
+                      additionalProperties:
+                        type: number
+                    failsRecords:
+                      description: Whether it failed because too many records did.
+                      type: boolean
+                    stores:
+                      description: The names of its stores.
+                      type: array
+                      items:
+                        type: string
+                    firstRuntime:
+                      description: Whether its pods have the runtime of format 1.
+                      type: boolean
+                    noReturn:
+                      description: Why the operator will not go back to this revision.
+                      type: string
+                  required:
+                  - number
+                  - revision
+                  - state
+                  - startedAt
+                maxItems: 10
               selector:
                 description: The label selector of the app's pods, for the scale subresource.
                 type: string
@@ -1780,3 +1907,5 @@ spec:
                     type: string
                 required:
                 - instances
+            default:
+              observedGeneration: -1

@@ -6,6 +6,7 @@ groups:
         expr: |
           sum by (namespace, app, pod) (headrace_lag_records) > 0
             and sum by (namespace, app, pod) (rate(headrace_commits_total[5m])) == 0
+            unless sum by (namespace, app, pod) (headrace_restore_remaining_records) > 0
           or
           sum by (namespace, app, pod) (headrace_restore_remaining_records) > 0
             and sum by (namespace, app, pod) (rate(headrace_records_restored_total[5m])) == 0
@@ -23,8 +24,51 @@ groups:
           summary: "{{ $labels.namespace }}/{{ $labels.app }} reports {{ $labels.reason }}"
           description: "`kubectl describe -n {{ $labels.namespace }} streamapp {{ $labels.app }}` gives the cause and the way forward."
 
+      - alert: HeadraceSpecRefused
+        expr: max by (namespace, app, reason) (headrace_operator_condition{type="Accepted"}) == 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The spec of {{ $labels.namespace }}/{{ $labels.app }} is refused: {{ $labels.reason }}"
+          description: "No edit takes effect. `kubectl describe -n {{ $labels.namespace }} streamapp {{ $labels.app }}` names the field."
+
+      - alert: HeadraceRolloutFailed
+        expr: max by (namespace, app, revision, state) (headrace_operator_rollout{state=~"Reverted|Paused"})
+        labels: {severity: warning}
+        annotations:
+          summary: "Revision {{ $labels.revision }} of {{ $labels.namespace }}/{{ $labels.app }} has failed: {{ $labels.state }}"
+          description: "`headrace rollout status -n {{ $labels.namespace }} {{ $labels.app }}` says why. Fix the spec, or undo it."
+
+      - alert: HeadraceDefaultsStopped
+        expr: count by (reason) (headrace_operator_condition{type="DefaultsPending", reason!="WaitingForWave"})
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "New defaults do not reach {{ $value }} apps: {{ $labels.reason }}"
+          description: The condition DefaultsPending of those apps names the app that failed, or the field at fault.
+
+      - alert: HeadraceLagUnknown
+        expr: |
+          max by (namespace, app) (headrace_operator_lag_known) == 0
+            and max by (namespace, app) (headrace_operator_wanted_instances) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The lag of {{ $labels.namespace }}/{{ $labels.app }} is unknown"
+          description: No running thread holds some of its partitions, or the brokers do not answer. Records may be waiting.
+
+      - alert: HeadraceOutOfMemory
+        expr: |
+          sum by (namespace, app) (increase(headrace_out_of_memory_kills_total[10m])) > 0
+          or
+          sum by (namespace, app) (increase(headrace_operator_out_of_memory_kills_total[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.app }} has been killed for want of memory"
+          description: Raise resources.limits.memory. If one record causes it, the condition Ready names that record.
+
       - alert: HeadraceLagAboveTarget
-        # An app with no targetLag is held to 5 minutes.
+        # An app with no targetLag is held to 5 minutes. One known partition is enough to be above that.
         expr: |
           max by (namespace, app) (headrace_lag_seconds) > (
             max by (namespace, app) (headrace_operator_target_lag_seconds)
@@ -90,9 +134,9 @@ groups:
           description: A failover would have to restore. The condition StandbysWarm says whether instances are too few, or copies behind.
 
       - alert: HeadraceOperatorDown
-        expr: absent(up{job="headrace-operator"} == 1)
+        expr: absent(headrace_operator_leader == 1)
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: The Headrace operator does not answer
-          description: Apps keep running, but are neither scaled nor updated. Look at the operator's pod and its log.
+          summary: No Headrace operator answers and holds the Lease
+          description: Apps keep running, but are neither scaled nor updated. Look at the operator's pods and their logs.

@@ -4,18 +4,41 @@ title: Headrace app
 variables:
   - {name: namespace, query: "label_values(headrace_operator_wanted_instances, namespace)"}
   - {name: app, query: 'label_values(headrace_operator_wanted_instances{namespace="$namespace"}, app)'}
+annotations:
+  - name: Rollouts
+    color: purple
+    title: "Revision {{revision}}: {{state}}"
+    query: >-
+      max by (revision, state) (headrace_operator_rollout{$APP})
+      unless max by (revision, state) (headrace_operator_rollout{$APP} offset 30s)
+  - name: Scaling
+    color: blue
+    title: "Scaled to {{threads}} threads"
+    query: >-
+      count_values("threads",
+      max(headrace_operator_wanted_threads{$APP}) != max(headrace_operator_wanted_threads{$APP} offset 30s))
 rows:
   - type: stat
     panels:
+      - title: Status
+        description: The reason of the condition Ready.
+        showsLegend: true
+        queries: {"{{reason}}": 'max by (reason) (headrace_operator_condition{$APP, type="Ready"})'}
+      - title: Rollout
+        showsLegend: true
+        queries: {"{{revision}} {{state}}": "max by (revision, state) (headrace_operator_rollout{$APP})"}
       - title: Behind
         description: How long the oldest unprocessed record has waited.
         unit: s
-        queries: {behind: "max(headrace_lag_seconds{$APP})"}
+        noValue: Unknown
+        queries: {behind: "max(headrace_operator_lag_seconds{$APP})"}
       - title: Lag
-        queries: {records: "sum(max by (topic, partition) (headrace_lag_records{$APP}))"}
+        description: Over every partition, or else unknown.
+        noValue: Unknown
+        queries: {records: "max(headrace_operator_lag_records{$APP})"}
       - title: Records in
         unit: cps
-        queries: {in: "sum(rate(headrace_records_consumed_total{$APP}[$__rate_interval]))"}
+        queries: {in: 'sum(rate(headrace_records_consumed_total{$APP, role!="repartition"}[$__rate_interval]))'}
       - title: Ready instances
         queries: {ready: "sum(headrace_ready{$APP})"}
       - title: Threads with a problem
@@ -30,12 +53,19 @@ rows:
   - title: Lag
     panels:
       - title: Seconds behind
-        description: How long the oldest unprocessed record has waited, against autoscale.targetLag.
+        description: How long the oldest unprocessed record has waited, against autoscale.targetLag. A gap means unknown.
         unit: s
         queries:
-          "{{topic}}": max by (topic) (headrace_lag_seconds{$APP})
+          "{{topic}}": max by (topic) (headrace_lag_seconds{$APP}) and on () max(headrace_operator_lag_known{$APP}) == 1
           target: max(headrace_operator_target_lag_seconds{$APP})
-      - title: Lag of the ten slowest partitions
+      - title: Partitions whose lag is unknown
+        description: Those that no running thread holds, or whose brokers do not answer.
+        noValue: All
+        queries:
+          unknown: >-
+            clamp_min(max(headrace_input_partitions{$APP})
+            - (count(max by (topic, partition) (headrace_lag_records{$APP})) or vector(0)), 0)
+      - title: Lag of the ten slowest known partitions
         queries:
           "{{topic}} {{partition}}": topk(10, max by (topic, partition) (headrace_lag_records{$APP}))
       - title: Event-time delay
@@ -49,13 +79,18 @@ rows:
       - title: Records in
         unit: cps
         queries:
-          "{{topic}}": sum by (topic) (rate(headrace_records_consumed_total{$APP}[$__rate_interval]))
+          "{{topic}}": sum by (topic) (rate(headrace_records_consumed_total{$APP, role!="repartition"}[$__rate_interval]))
       - title: Records out
         unit: cps
         queries:
-          "{{topic}}": sum by (topic) (rate(headrace_records_produced_total{$APP}[$__rate_interval]))
+          "{{topic}}": sum by (topic) (rate(headrace_records_produced_total{$APP, role!~"repartition|changelog"}[$__rate_interval]))
+      - title: Internal records
+        description: What the app writes to its own repartition topics and changelogs.
+        unit: cps
+        queries:
+          "{{topic}}": sum by (topic) (rate(headrace_records_produced_total{$APP, role=~"repartition|changelog"}[$__rate_interval]))
       - title: Bytes
-        description: Of values, before compression.
+        description: Of values, before compression, with internal topics.
         unit: binBps
         queries:
           in: sum(rate(headrace_consumed_bytes_total{$APP}[$__rate_interval]))
@@ -67,6 +102,7 @@ rows:
         queries:
           wanted: max(headrace_operator_wanted_instances{$APP})
           ready: max(headrace_operator_ready_instances{$APP})
+          "on {{revision}}": max by (revision) (headrace_operator_revision_instances{$APP})
       - title: Threads
         queries:
           wanted: max(headrace_operator_wanted_threads{$APP})
@@ -79,6 +115,11 @@ rows:
             sum(rate(headrace_busy_seconds_total{$APP}[$__rate_interval]))
             / (sum(headrace_threads{$APP, state=~"running|restoring"}) > 0)
           busiest thread: max(rate(headrace_busy_seconds_total{$APP}[$__rate_interval]))
+      - title: CPU
+        description: Cores that threads use, and how long their work waits for one. Waiting means a full node, or limits.cpu.
+        queries:
+          "used, {{pod}}": sum by (pod) (rate(headrace_cpu_seconds_total{$APP}[$__rate_interval]))
+          "waiting, {{pod}}": sum by (pod) (rate(headrace_cpu_wait_seconds_total{$APP}[$__rate_interval]))
 
   - title: Commits and recovery
     panels:
@@ -97,6 +138,9 @@ rows:
           aborts: 60 * sum(rate(headrace_aborts_total{$APP}[$__rate_interval]))
           rebalances: 60 * sum(rate(headrace_rebalances_total{$APP}[$__rate_interval]))
           thread restarts: 60 * sum(rate(headrace_thread_restarts_total{$APP}[$__rate_interval]))
+          memory kills: >-
+            60 * (sum(rate(headrace_out_of_memory_kills_total{$APP}[$__rate_interval]))
+            + sum(rate(headrace_operator_out_of_memory_kills_total{$APP}[$__rate_interval])))
       - title: Restore
         queries:
           "records left, {{pod}}": sum by (pod) (headrace_restore_remaining_records{$APP})
@@ -127,9 +171,12 @@ rows:
   - title: State
     panels:
       - title: Store size
+        description: Only while every task runs, since only those are measured.
         unit: bytes
         queries:
-          "{{store}}": sum by (store) (headrace_store_size_bytes{$APP})
+          "{{store}}": >-
+            sum by (store) (headrace_store_size_bytes{$APP})
+            and on () max(headrace_operator_condition{$APP, type="Available"}) == 1
       - title: Cache hits
         description: The share of reads that did not go to RocksDB. The first read of a new key always does.
         unit: percentunit

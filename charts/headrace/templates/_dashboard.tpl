@@ -1,3 +1,7 @@
+{{- define "headrace.query" -}}
+{{ replace "$APP" `namespace="$namespace", app="$app"` . | replace "$FLEET" `namespace=~"$namespace"` | toJson }}
+{{- end }}
+
 {{/* Turns an outline from monitoring/ into Grafana's model. A row's panels share its width. */}}
 {{- define "headrace.dashboard" -}}
 uid: {{ .uid }}
@@ -7,7 +11,19 @@ schemaVersion: 39
 refresh: 30s
 graphTooltip: 1
 time: {from: now-1h, to: now}
-links: [{type: dashboards, tags: [headrace], keepTime: true}]
+links:
+  - {title: Headrace, type: dashboards, tags: [headrace], keepTime: true, includeVars: false, asDropdown: false, targetBlank: false, icon: dashboard, tooltip: ""}
+annotations:
+  list:
+    {{- range .annotations }}
+    - name: {{ .name }}
+      enable: true
+      iconColor: {{ .color }}
+      datasource: {type: prometheus, uid: "${datasource}"}
+      step: 30s
+      titleFormat: {{ toJson .title }}
+      expr: {{ include "headrace.query" .query }}
+    {{- end }}
 templating:
   list:
     - {name: datasource, label: Data source, type: datasource, query: prometheus}
@@ -46,14 +62,24 @@ panels:
     gridPos: {"x": {{ mul $place $width }}, "y": {{ $y }}, "w": {{ $width }}, "h": {{ $height }}}
     datasource: {type: prometheus, uid: "${datasource}"}
     {{- if eq $type "stat" }}
-    options: {colorMode: {{ .warnFrom | empty | ternary "none" "value" }}, reduceOptions: {calcs: [last]}}
+    options:
+      colorMode: {{ .warnFrom | empty | ternary "none" "value" }}
+      reduceOptions: {calcs: [last]}
+      textMode: {{ .showsLegend | empty | ternary "auto" "name" }}
+      graphMode: none
+      justifyMode: auto
+      orientation: auto
+      wideLayout: true
+      showPercentChange: false
+      percentChangeColorMode: standard
     {{- else }}
-    options: {tooltip: {mode: multi, sort: desc}, legend: {showLegend: true, placement: bottom}}
+    options: {tooltip: {mode: multi, sort: desc}, legend: {showLegend: true, placement: bottom, displayMode: list, calcs: []}}
     {{- end }}
     fieldConfig:
       overrides: []
       defaults:
         unit: {{ .unit | default "short" }}
+        noValue: {{ .noValue | default "No data" }}
         {{- if eq $type "timeseries" }}
         custom: {fillOpacity: 10, showPoints: never, axisSoftMin: 0}
         {{- end }}
@@ -70,7 +96,7 @@ panels:
       - refId: {{ substr $number (add1 $number | int) "ABCDEFGH" }}
         instant: {{ eq $type "stat" }}
         legendFormat: {{ toJson $legend }}
-        expr: {{ get $panel.queries $legend | replace "$APP" `namespace="$namespace", app="$app"` | replace "$FLEET" `namespace=~"$namespace"` | toJson }}
+        expr: {{ include "headrace.query" (get $panel.queries $legend) }}
       {{- end }}
   {{- end }}
   {{- $y = add $y $height }}

@@ -1,3 +1,4 @@
+{{- $replicas := include "headrace.replicas" . | int }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -5,8 +6,8 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "headrace.labels" . | nindent 4 }}
 spec:
-  # There is no leader election, so two operators must not overlap. Apps keep running without one.
-  replicas: 1
+  replicas: {{ $replicas }}
+  # The operator that is replaced may be one that takes no Lease, so it must have gone first.
   strategy: {type: Recreate}
   selector:
     matchLabels: {{- include "headrace.selector" . | nindent 6 }}
@@ -18,24 +19,28 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "headrace.serviceAccount" . }}
-      enableServiceLinks: false
-      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
-      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
-      {{- with get $.Values $field }}
-      {{ $field }}: {{- toYaml . | nindent 8 }}
-      {{- end }}
+      {{- include "headrace.podSettings" . | nindent 6 }}
+      {{- if empty .Values.affinity }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {{- include "headrace.selector" . | nindent 20 }}
       {{- end }}
       containers:
-        - name: operator
-          image: {{ include "headrace.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
-          args:
-            - operator
+        - {{ include "headrace.container" . | indent 10 | trim }}
             - --http-port=8080
-            - --app-image={{ .Values.appImage | default (include "headrace.image" .) }}
-            - --app-image-pull-policy={{ .Values.appImagePullPolicy | default .Values.image.pullPolicy }}
-            {{- range .Values.watchNamespaces }}
-            - --namespace={{ . }}
+            {{- if or .Values.rbac.create (gt $replicas 1) }}
+            - --lease={{ .Release.Namespace }}/{{ include "headrace.name" . }}
+            {{- end }}
+            {{- if (.Values.networkPolicy).enabled }}
+            {{- $namespace := dict "matchLabels" (dict "kubernetes.io/metadata.name" .Release.Namespace) }}
+            {{- $pods := dict "matchLabels" (include "headrace.selector" . | fromYaml) }}
+            {{- $peers := prepend (.Values.networkPolicy.from | default list) (dict "namespaceSelector" $namespace "podSelector" $pods) }}
+            - {{ printf "--network-policy-from=%s" (toRawJson $peers) | toRawJson }}
             {{- end }}
           ports:
             - {name: http, containerPort: 8080}
@@ -51,9 +56,17 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
             timeoutSeconds: 5
-          resources: {{- toYaml .Values.resources | nindent 12 }}
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+{{- if gt $replicas 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ include "headrace.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "headrace.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "headrace.selector" . | nindent 6 }}
+{{- end }}

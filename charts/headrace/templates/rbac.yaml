@@ -29,6 +29,10 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    # With policies off, it only removes those from when they were on.
+    verbs: {{ ($.Values.networkPolicy).enabled | empty | ternary "[get, delete]" "[get, list, watch, create, patch, delete]" }}
   - apiGroups: [""]
     resources: [services]
     verbs: [get, list, watch, create, patch, delete]
@@ -72,4 +76,31 @@ subjects:
     name: {{ include "headrace.serviceAccount" $ }}
     namespace: {{ $.Release.Namespace | quote }}
 {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ include "headrace.name" . }}-lease
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "headrace.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ include "headrace.name" . }}]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ include "headrace.name" . }}-lease
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "headrace.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "headrace.name" . }}-lease}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "headrace.serviceAccount" . }}
+    namespace: {{ .Release.Namespace | quote }}
 {{- end }}
