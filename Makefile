@@ -17,7 +17,7 @@ test: compiled
 	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder \
 		--ignore tests/chaos --ignore tests/cluster $(PYTEST_ARGS)
 	$(OLD_KAFKA) $(BIN)/pytest -n 2 --dist loadgroup tests/kafka -m core $(PYTEST_ARGS)
-	$(BIN)/pytest tests/chaos tests/cluster $(PYTEST_ARGS)
+	$(BIN)/pytest tests/chaos tests/cluster -m "not long" $(PYTEST_ARGS)
 
 test-unit: compiled
 	$(BIN)/pytest -n 2 tests/unit $(PYTEST_ARGS)

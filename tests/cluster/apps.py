@@ -1,13 +1,26 @@
 """A StreamApp on the test cluster, driven with kubectl."""
 
 import json
+import os
 import re
+import subprocess
 
+from tests.harness.addresses import with_port
 from tests.harness.cluster import Cluster
+from tests.harness.processes import run
 from tests.harness.waiting import wait_for
+from tests.samples import HEADRACE
 
 COPY = [{"stream": {"topic": "in"}}, {"to": {"topic": "out"}}]
-_POD_STEPS = ("AddingPod", "Draining", "ThreadsChanged", "ReplacingPod", "RemovingPod", "SurgeGivenUp")
+_POD_STEPS = (
+    "AddingPod",
+    "Draining",
+    "ThreadsChanged",
+    "ReplacingPod",
+    "RemovingPod",
+    "SurgeGivenUp",
+    "Halting",
+)
 
 
 def manifest(name: str, **spec: object) -> dict:
@@ -52,7 +65,7 @@ class App:
     def wait_until_ready(self) -> None:
         self.kubectl("wait", self.resource, "--for=condition=Ready", "--timeout=90s")
 
-    def wait_for_reason(self, reason: str) -> str:
+    def wait_for_reason(self, reason: str, timeout: float = 60) -> str:
         """Wait until Ready gives this reason for the current spec, and return its message."""
 
         def message() -> str:
@@ -64,7 +77,19 @@ class App:
             ), ready
             return ready["message"]
 
-        return wait_for(f"{self.name} to be {reason}", message)
+        return wait_for(f"{self.name} to be {reason}", message, timeout)
+
+    def rollouts(self) -> list[dict]:
+        return self.status()["rollouts"]
+
+    def revisions(self) -> list[str]:
+        """Of its pods."""
+        return [pod["metadata"]["labels"]["headrace.dev/revision"] for pod in self.children("pods")]
+
+    def headrace(self, *arguments: str, check: bool = True) -> subprocess.CompletedProcess[str]:
+        env = {"PATH": f"{self.cluster.kubectl_script.parent}:{os.environ['PATH']}"}
+        with self.cluster.network():
+            return run(HEADRACE, *arguments, f"--namespace={self.namespace}", env=env, check=check)
 
     def children(self, kinds: str) -> list[dict]:
         return self.get(kinds, f"--selector=headrace.dev/app={self.name}")["items"]
@@ -78,7 +103,7 @@ class App:
 
     def http_get(self, ordinal: int, path: str) -> str:
         address = self.get(f"pod/{self.name}-{ordinal}")["status"]["podIP"]
-        return self.cluster.http_get(f"http://{address}:8080{path}")
+        return self.cluster.http_get(f"http://{with_port(address, 8080)}{path}")
 
     def report(self, ordinal: int) -> dict:
         return json.loads(self.http_get(ordinal, "/status"))

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.cluster.installation import Operator, create_namespace
+from tests.cluster.installation import QUICK_ROLLOUTS, Operator, create_namespace
 
 
 @pytest.fixture(scope="session")
@@ -11,7 +11,7 @@ def broker(cluster):
 @pytest.fixture(scope="session")
 def operator(cluster):
     operator = Operator(cluster)
-    operator.install()
+    operator.install(defaults=QUICK_ROLLOUTS)
     return operator
 
 

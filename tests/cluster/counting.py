@@ -19,9 +19,15 @@ _WORDS = 240
 _TICK_SECONDS = 0.05
 
 
-def wait_for_counts(kafka: KafkaCluster, topic: str, expected: Counter[str], timeout: float) -> Counter[str]:
+def wait_for_counts(
+    kafka: KafkaCluster, topic: str, expected: Counter[str], timeout: float, dead_letters: str | None = None
+) -> Counter[str]:
+    """Each word must have been counted, or be among the dead letters, exactly once."""
+
     def counts() -> Counter[str]:
         found = Counter({m.key().decode(): json.loads(m.value()) for m in kafka.read(topic)})
+        if dead_letters:
+            found.update(message.value().decode() for message in kafka.read(dead_letters))
         if excess := found - expected:
             raise GiveUp(f"these were counted too often: {excess.most_common(5)}")
         assert found == expected, f"{(expected - found).total()} words are not counted yet"
@@ -41,6 +47,7 @@ class CountingApp(App):
         """Records a second, within `fed`."""
         self.only_partition: int | None = None
         self.expected: Counter[str] = Counter()
+        self.dead_letters: str | None = None
         self._partitions = partitions
         kafka.create_topic(self.input, partitions)
         kafka.create_topic(self.output, 1)
@@ -58,6 +65,12 @@ class CountingApp(App):
     def start(self, wait_ms: float = 0, **spec: object) -> None:
         kafka = {"bootstrapServers": self.kafka.bootstrap_servers}
         self.apply(**{"kafka": kafka, "topology": self.topology(wait_ms), "code": "import time", **spec})
+
+    def keep_dead_letters(self) -> dict:
+        """Returns the value for `onError`."""
+        self.dead_letters = f"{self.name}-dead"
+        self.kafka.create_topic(self.dead_letters, 1)
+        return {"deadLetterTopic": self.dead_letters}
 
     @contextlib.contextmanager
     def fed(self, rate: float) -> Iterator[None]:
@@ -89,7 +102,7 @@ class CountingApp(App):
             then = now
 
     def wait_for_exact_counts(self, timeout: float = 90) -> Counter[str]:
-        return wait_for_counts(self.kafka, self.output, self.expected, timeout)
+        return wait_for_counts(self.kafka, self.output, self.expected, timeout, self.dead_letters)
 
     def wait_for_more_output(self) -> None:
         written = self.kafka.end_offsets(self.output)

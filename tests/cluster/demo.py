@@ -59,7 +59,12 @@ def count_words(cluster: Cluster) -> WordCount:
 
 def autoscale(cluster: Cluster, app: WordCount) -> None:
     say(f"Applying a second app with `autoscale`, whose step waits {WAIT_MS} ms for each record")
-    LoadStep(cluster, app.namespace, app.kafka, say).run(Phases(low=5, high=30, scale_down_delay=10))
+    step, phases = (
+        LoadStep(cluster, app.namespace, app.kafka, say),
+        Phases(low=5, high=30, scale_down_delay=10),
+    )
+    step.start(phases)
+    step.run(phases)
 
 
 def keep(cluster: Cluster, app: WordCount) -> None:

@@ -9,13 +9,13 @@ import urllib.parse
 import yaml
 from pydantic.alias_generators import to_snake
 
-from tests.harness.components import NODE_ADDRESS
+from tests.harness.addresses import IPV4
 from tests.harness.processes import Server
 from tests.harness.tools import prometheus_program
 from tests.monitoring import EVERYTHING, rendered, write_rules
 
 # In the cluster's own network.
-_ADDRESS = f"{NODE_ADDRESS}:9090"
+_ADDRESS = f"{IPV4.node}:9090"
 
 
 def scrape_config(monitor, kubeconfig):

@@ -3,15 +3,28 @@
 import json
 import re
 
+import jsonschema
 import pytest
 import yaml
 
+from tests.harness.grafana import grafana_schema
 from tests.harness.processes import CommandFailed
 from tests.monitoring import EVERYTHING, PAGE, promtool, rendered, write_rules
 
 FLAT, RISING = "5+0x60", "0+10x60"
 ZERO, ONE = "0+0x60", "1+0x60"
-OPERATOR_UP = {'up{job="headrace-operator"}': ONE}
+OPERATOR_UP = {'headrace_operator_leader{pod="a"}': ONE, 'headrace_operator_leader{pod="b"}': ZERO}
+APP = 'namespace="shop", app="orders"'
+
+
+def condition(name, reason):
+    return f'headrace_operator_condition{{{APP}, type="{name}", reason="{reason}"}}'
+
+
+def rollout(state):
+    return f'headrace_operator_rollout{{{APP}, revision="a", state="{state}"}}'
+
+
 # Each case: the series, a sample a minute, and the alerts that fire at the 30th minute. No others may.
 CASES = {
     "healthy": (
@@ -28,17 +41,26 @@ CASES = {
             "operator_ready_instances": ONE,
             "operator_wanted_standbys": FLAT,
             "operator_warm_standbys": FLAT,
+            "operator_lag_known": ONE,
+            "out_of_memory_kills_total": FLAT,
+            condition("Accepted", "Applied"): ONE,
+            rollout("Complete"): ONE,
         },
         [],
     ),
     "idle": ({"lag_records": ZERO, "commits_total": FLAT}, []),
-    "asleep": ({"operator_wanted_instances": ZERO, "operator_ready_instances": ZERO}, []),
+    "asleep": (
+        {"operator_wanted_instances": ZERO, "operator_ready_instances": ZERO, "operator_lag_known": ZERO},
+        [],
+    ),
     "stalled": ({"lag_records": FLAT, "commits_total": FLAT}, ["AppStalled"]),
     "a record after a quiet hour": ({"lag_records": "0+0x28 1 1", "commits_total": FLAT}, []),
     "a stuck restore": ({"restore_remaining_records": FLAT, "records_restored_total": FLAT}, ["AppStalled"]),
     "a long restore": (
         {
             "restore_remaining_records": "9000-10x60",
+            "lag_records": FLAT,
+            "commits_total": FLAT,
             "records_restored_total": RISING,
             "operator_wanted_instances": ONE,
             "operator_ready_instances": ZERO,
@@ -80,7 +102,20 @@ CASES = {
         {"operator_wanted_standbys": FLAT, "operator_warm_standbys": "5+0x25 0+0x9"},
         [],
     ),
-    "no operator": ({'up{job="headrace-operator"}': ZERO}, ["OperatorDown"]),
+    "no leader": ({'headrace_operator_leader{pod="a"}': ZERO}, ["OperatorDown"]),
+    "a refused spec": ({condition("Accepted", "InvalidSpec"): ZERO}, ["SpecRefused"]),
+    "a reverted rollout": ({rollout("Reverted"): FLAT}, ["RolloutFailed"]),
+    "a paused rollout": ({rollout("Paused"): FLAT}, ["RolloutFailed"]),
+    "a canary": ({rollout("Canary"): FLAT, condition("Ready", "RollingOut"): ZERO}, []),
+    "a wave": ({condition("DefaultsPending", "WaitingForWave"): ONE}, []),
+    "a wave that has stopped": ({condition("DefaultsPending", "WaveStopped"): ONE}, ["DefaultsStopped"]),
+    "half the tasks down": (
+        {"lag_records": ZERO, "operator_lag_known": ZERO, "operator_wanted_instances": FLAT},
+        ["LagUnknown"],
+    ),
+    "a failover": ({"operator_lag_known": "1+0x28 0 0", "operator_wanted_instances": FLAT}, []),
+    "a thread out of memory": ({"out_of_memory_kills_total": "0+0x25 1+0x9"}, ["OutOfMemory"]),
+    "a container out of memory": ({"operator_out_of_memory_kills_total": "0+0x25 1+0x9"}, ["OutOfMemory"]),
 }
 
 
@@ -136,3 +171,40 @@ def test_no_panel_covers_another():
         places = [panel["gridPos"] for panel in json.loads(text)["panels"]]
         cells = [(p["x"] + x, p["y"] + y) for p in places for x in range(p["w"]) for y in range(p["h"])]
         assert sorted(cells) == [(x, y) for x in range(24) for y in range(len(cells) // 24)]
+
+
+def test_the_dashboards_fit_grafanas_schema():
+    schemas = {
+        name: jsonschema.Draft7Validator(grafana_schema(name))
+        for name in ("dashboard", "stat", "timeseries", "custom")
+    }
+    (config_map,) = rendered("ConfigMap")
+    for dashboard in map(json.loads, config_map["data"].values()):
+        for mark in dashboard["annotations"]["list"]:
+            # These are the Prometheus data source's own.
+            assert all(mark.pop(name) for name in ("expr", "step", "titleFormat"))
+        for panel in dashboard["panels"]:
+            if panel["type"] != "row":
+                schemas[panel["type"]].validate(panel["options"])
+            if panel["type"] == "timeseries":
+                schemas["custom"].validate(panel["fieldConfig"]["defaults"]["custom"])
+        schemas["dashboard"].validate(dashboard)
+    assert not schemas["timeseries"].is_valid(
+        {"tooltip": {"mode": "multi", "sort": "desc"}, "legend": {"showLegend": True}}
+    )
+
+
+def test_without_the_charts_roles_the_operator_needs_no_right_that_it_did_not_have():
+    (deployment,) = rendered("Deployment", "rbac.create=false")
+    [container] = deployment["spec"]["template"]["spec"]["containers"]
+    assert deployment["spec"]["replicas"] == 1 and not any("--lease" in each for each in container["args"])
+    assert rendered("Job", "rbac.create=false") == rendered("Job", "crds.upgrade=false") == []
+
+
+def test_the_operators_own_network_policy_admits_only_the_given_peers():
+    (closed,) = rendered("NetworkPolicy", "networkPolicy.enabled=true")
+    assert "ingress" not in closed["spec"]
+    (policy,) = rendered(
+        "NetworkPolicy", "networkPolicy.enabled=true", "networkPolicy.from[0].ipBlock.cidr=192.0.2.0/24"
+    )
+    assert policy["spec"]["ingress"][0]["from"] == [{"ipBlock": {"cidr": "192.0.2.0/24"}}]

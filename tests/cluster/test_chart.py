@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.cluster.apps import App
-from tests.cluster.installation import CHART, NAME, create_namespace
+from tests.cluster.installation import CHART, QUICK_ROLLOUTS, create_namespace
 from tests.harness.processes import CommandFailed
 from tests.harness.waiting import wait_for
 
@@ -22,6 +22,9 @@ def test_for_all_namespaces_the_operator_has_no_right_that_it_does_not_need(oper
         "delete persistentvolumeclaims",
         "list nodes",
         "list namespaces",
+        "create networkpolicies",
+        "update leases",
+        "patch customresourcedefinitions",
     ]
     assert [right for right in refused if operator.may(*right.split(), "default")] == []
 
@@ -42,19 +45,19 @@ def test_the_built_in_roles_reach_streamapps(cluster, namespace):
 
 
 def test_the_operator_logs_json_and_has_not_restarted(operator):
-    [pod] = operator.pods()
-    assert pod["status"]["containerStatuses"][0]["restartCount"] == 0
-    lines = operator.kubectl("logs", f"deployment/{NAME}").splitlines()
+    assert [pod["status"]["containerStatuses"][0]["restartCount"] for pod in operator.pods()] == [0, 0]
+    lines = operator.kubectl("logs", operator.leader()["metadata"]["name"]).splitlines()
     assert {json.loads(line)["level"] for line in lines} - {"warning"} == {"info"}
 
 
+@pytest.mark.long
 def test_for_one_namespace_the_operator_has_no_right_outside_it(cluster, broker, operator):
     inside, outside = (
         App(cluster, create_namespace(cluster, name), "scoped") for name in ("inside", "outside")
     )
     for topic in ("in", "out"):
         broker.create_topic(topic, 1)
-    operator.install("watchNamespaces={inside}")
+    operator.install("watchNamespaces={inside}", defaults=QUICK_ROLLOUTS)
     try:
         release = "--selector=app.kubernetes.io/name=headrace-operator"
         assert cluster.get("clusterroles,clusterrolebindings", release)["items"] == []
@@ -62,13 +65,13 @@ def test_for_one_namespace_the_operator_has_no_right_outside_it(cluster, broker,
         outside.apply(suspend=True)
         inside.apply(kafka={"bootstrapServers": broker.bootstrap_servers}, standbys=1)
         inside.wait_until_ready()
-        assert "status" not in outside.get(outside.resource)
+        assert outside.status() == {"observedGeneration": -1}
         assert inside.condition("StandbysWarm")["reason"] == "TooFewInstances"
         # It has asked for the zone of the pod's node, once.
         assert operator.count("api_requests_total", code="403") == 1
     finally:
         inside.delete()
-        operator.install()
+        operator.install(defaults=QUICK_ROLLOUTS)
     outside.wait_for_reason("Suspended")
     outside.delete()
 
@@ -84,7 +87,7 @@ def test_missing_and_misspelt_values_are_refused(cluster, values, refusal):
 
 def test_scheduling_values_reach_the_pod(cluster):
     values = "image.repository=a,nodeSelector.disk=ssd,tolerations[0].operator=Exists,priorityClassName=high"
-    values += ",imagePullSecrets[0].name=pull,podLabels.team=data,podAnnotations.note=text"
+    values += ",replicas=1,imagePullSecrets[0].name=pull,podLabels.team=data,podAnnotations.note=text"
     rendered = cluster.helm(
         "template", "other", CHART, f"--set={values}", "--show-only=templates/deployment.yaml"
     )
@@ -104,12 +107,14 @@ def test_scheduling_values_reach_the_pod(cluster):
     ]
 
 
+@pytest.mark.long
 def test_an_edit_is_reconciled_although_every_watch_has_gone_silent(cluster, operator, namespace):
     app = App(cluster, namespace, "unwatched")
     app.apply(suspend=True)
     app.wait_for_reason("Suspended")
-    address = operator.pods()[0]["status"]["podIP"]
-    sockets = operator.kubectl("exec", f"deployment/{NAME}", "--", "cat", "/proc/net/tcp")
+    leader = operator.leader()
+    address = leader["status"]["podIP"]
+    sockets = operator.kubectl("exec", leader["metadata"]["name"], "--", "cat", "/proc/net/tcp")
     # Its open connections to port 443 lose their packets, as behind a firewall that has forgotten them.
     ports = ",".join(str(int(port, 16)) for port in re.findall(r":(\w{4}) \w{8}:01BB 01", sockets))
     rule = f"ip daddr {address} tcp dport {{ {ports} }} drop;"
@@ -117,14 +122,15 @@ def test_an_edit_is_reconciled_although_every_watch_has_gone_silent(cluster, ope
         "nft", f"table ip lost {{ chain out {{ type filter hook output priority 0; {rule} }}; }}"
     )
     try:
-        heard = operator.count("watch_events_total", kind="StreamApp")
+        heard = operator.count("watch_events_total", leader, kind="StreamApp")
         app.edit(suspend=False, parallelism={"instances": 0})
         wait_for("the edit", lambda: app.condition("Ready")["reason"] == "ScaledToZero", timeout=120)
-        assert operator.count("watch_events_total", kind="StreamApp") == heard
+        assert operator.count("watch_events_total", leader, kind="StreamApp") == heard
+        assert operator.leader()["metadata"]["name"] == leader["metadata"]["name"]
     finally:
         cluster.run_on_node("nft", "delete table ip lost")
         # Its connections would take long to notice that they work again.
-        operator.kubectl("delete", "pods", "--all", "--grace-period=1")
+        operator.kubectl("delete", "pod", leader["metadata"]["name"], "--grace-period=5")
         app.delete()
 
 

@@ -19,7 +19,7 @@ def test_the_starter_app_runs_beside_hostile_manifests(cluster, broker, namespac
         Image(name, (tmp_path / "starter/Dockerfile").read_text(), tmp_path / "starter", base)
     )
     broker.create_topic("starter-orders", 1)
-    restarts = operator.pods()[0]["status"]["containerStatuses"][0]["restartCount"]
+    restarts = operator.leader()["status"]["containerStatuses"][0]["restartCount"]
 
     starter, large, deep = apps = [App(cluster, namespace, each) for each in ("starter", "large", "deep")]
     try:
@@ -36,12 +36,12 @@ def test_the_starter_app_runs_beside_hostile_manifests(cluster, broker, namespac
 
         for logs in (
             starter.kubectl("logs", "starter-0"),
-            operator.kubectl("logs", operator.pods()[0]["metadata"]["name"]),
+            operator.kubectl("logs", operator.leader()["metadata"]["name"]),
         ):
             assert logs and all(json.loads(line)["message"] for line in logs.splitlines())
         assert "spec.code" in large.wait_for_reason("InvalidTopology")
         assert "levels deep" in wait_for("an Event", lambda: deep.events("InvalidSpec"))[0]["message"]
-        assert operator.pods()[0]["status"]["containerStatuses"][0]["restartCount"] == restarts
+        assert operator.leader()["status"]["containerStatuses"][0]["restartCount"] == restarts
     finally:
         for app in apps:
             app.delete()

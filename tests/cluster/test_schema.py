@@ -27,7 +27,8 @@ def submit(cluster, namespace):
 @pytest.mark.parametrize(
     ("spec", "refusal"),
     [
-        ({"kafka": None}, "spec.kafka: Required"),
+        ({"rollout": {"soak": "13h"}}, "from 0s to 12h"),
+        ({"rollout": {"maxErrorPercent": 101}}, "less than or equal to 100"),
         ({"topology": None}, "either topology or entrypoint"),
         ({"entrypoint": "app:topology"}, "either topology or entrypoint"),
         ({"topology": None, "entrypoint": "app:topology", "code": "x = 1"}, "cannot go with entrypoint"),
@@ -64,6 +65,7 @@ def test_the_api_server_and_the_model_both_refuse(submit, spec, refusal):
     "spec",
     [
         {},
+        {"kafka": None, "rollout": {"maxErrorPercent": 0.5}},
         {"autoscale": {}, "onDelete": "deleteTopics"},
         {"commitInterval": "1ms", "failoverTimeout": "30m", "onError": "skip"},
         {"commitInterval": "5m", "failoverTimeout": "1s", "onError": {"deadLetterTopic": "failed"}},
@@ -89,6 +91,7 @@ def test_the_api_server_and_the_model_read_a_spec_alike(submit, spec):
 
 def test_nested_defaults_are_filled_in(submit):
     spec = submit(manifest("a" * 52))["spec"]
+    assert submit(manifest("a", rollout={}))["spec"]["rollout"] == {}
     assert spec["parallelism"] == {"instances": 1, "threads": 1}
     assert spec["defaultSerdes"] == {"key": "string", "value": "json"}
 

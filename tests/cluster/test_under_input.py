@@ -158,7 +158,9 @@ def test_a_filter_above_a_count_rolls_one_drained_pod_at_a_time_with_no_abort_or
     assert app.aborted_records() == aborted
     assert app.pod_steps()[earlier:] == ["Draining 1", "ReplacingPod 1", "Draining 0", "ReplacingPod 0"]
     assert not set(app.containers().values()) & set(before.values())
-    wait_for("the old ConfigMap to go", lambda: len(app.children("configmaps")) == 1)
+    kept = {each["metadata"]["labels"]["headrace.dev/revision"] for each in app.children("configmaps")}
+    assert kept == {each["revision"] for each in app.rollouts()}
+    assert "its runtime cannot read" in app.rollouts()[0]["noReturn"]
 
 
 def test_standbys_are_in_the_status_and_pods_know_their_zone(app):

@@ -22,9 +22,8 @@ class WordCount(App):
         self.expected: Counter[str] = Counter()
 
     def apply_example(self) -> None:
-        # The test cluster has no DNS.
-        example = (EXAMPLE / "streamapp.yaml").read_text().replace("kafka:9092", self.kafka.bootstrap_servers)
-        self.kubectl("apply", "--filename=-", input=example)
+        self.cluster.name_kafka(self.kafka, self.namespace)
+        self.kubectl("apply", f"--filename={EXAMPLE / 'streamapp.yaml'}")
 
     def feed(self, lines: list[str]) -> None:
         # Keys spread the lines over every partition, however few they are.

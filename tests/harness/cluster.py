@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from tests.harness import components
-from tests.harness.components import API_SERVICE_ADDRESS, NODE_ADDRESS, NODE_NAME, SERVICE_NETWORK
+from tests.harness.addresses import IPV4, Addresses
+from tests.harness.components import NODE_NAME
 from tests.harness.image import Image, pause_image
 from tests.harness.kafka import KafkaCluster
+from tests.harness.memory_limits import memory_cgroup
 from tests.harness.namespaces import Namespaces
 from tests.harness.processes import Server, run, tail
 from tests.harness.tools import (
@@ -32,6 +34,9 @@ Result = subprocess.CompletedProcess[str]
 class Cluster:
     """While it is open, `kubectl_script` and `helm_script` reach it from any root shell on the machine."""
 
+    def __init__(self, addresses: Addresses = IPV4) -> None:
+        self.addresses = addresses
+
     def __enter__(self) -> Self:
         if reason := why_cluster_cannot_run():
             raise RuntimeError(f"Cannot start: {reason}")
@@ -42,10 +47,12 @@ class Cluster:
             self.directory = Path(scratch)
             self.logs = self.directory / "logs"
             self.logs.mkdir()
+            self.memory_cgroup = self._cleanup.enter_context(memory_cgroup())
+            """None where the machine cannot enforce containers' memory limits."""
             self._cleanup.callback(self._release_servers)
-            self._namespaces = Namespaces(
-                [NODE_NAME, NODE_ADDRESS, SERVICE_NETWORK], self.directory, self._env
-            )
+            node = f"{self.addresses.node}/{self.addresses.pods.partition('/')[2]}"
+            arguments = [NODE_NAME, node, self.addresses.services, str(self.memory_cgroup or "")]
+            self._namespaces = Namespaces(arguments, self.directory, self._env)
             self._cleanup.callback(self._namespaces.destroy)
             self.kubeconfig = self.directory / "kubeconfig"
             self.kubectl_script = self._write_client_script(kubernetes_programs() / "kubectl")
@@ -96,7 +103,31 @@ class Cluster:
 
     def new_kafka(self, brokers: int = 1, overrides: Mapping[str, object] | None = None) -> KafkaCluster:
         """The same, not yet started, for a `with` block that ends before the cluster does."""
-        return KafkaCluster(brokers, overrides, host=NODE_ADDRESS, network=self.network)
+        return KafkaCluster(brokers, overrides, host=self.addresses.node, network=self.network)
+
+    def name_kafka(self, kafka: KafkaCluster, namespace: str) -> None:
+        """Let pods of the namespace find it as `kafka:9092`."""
+        metadata = {
+            "name": "kafka",
+            "namespace": namespace,
+            "labels": {"kubernetes.io/service-name": "kafka"},
+        }
+        service = {
+            "apiVersion": "v1",
+            "kind": "Service",
+            "metadata": metadata,
+            "spec": {"ports": [{"port": 9092}]},
+        }
+        endpoints = {
+            "apiVersion": "discovery.k8s.io/v1",
+            "kind": "EndpointSlice",
+            "metadata": metadata,
+            "addressType": "IPv6" if ":" in self.addresses.node else "IPv4",
+            "endpoints": [{"addresses": [self.addresses.node]}],
+            "ports": [{"name": "", "port": int(kafka.bootstrap_servers.rpartition(":")[2])}],
+        }
+        items = {"apiVersion": "v1", "kind": "List", "items": [endpoints, service]}
+        self.kubectl("create", "--filename=-", input=json.dumps(items))
 
     def diagnostics(self) -> str:
         """Return the pods, the latest warnings and the end of each pod's log, and of each dead server's."""
@@ -121,16 +152,20 @@ class Cluster:
         pause = pause_image()
         components.write_credentials(self.directory)
         self._start("etcd", components.etcd())
-        self._start("kube-apiserver", components.api_server())
-        self._start("containerd", components.containerd(self.directory, pause.name))
+        self._start("kube-apiserver", components.api_server(self.addresses))
+        self._start(
+            "containerd",
+            components.containerd(self.directory, pause.name, self.addresses, self.memory_cgroup),
+        )
         self._wait_for("containerd", lambda: self.run_on_node("ctr", "version"))
         self.import_image(pause)
         self._wait_for("the API server", lambda: self.kubectl("get", "--raw=/readyz"))
 
-        self._start("kubelet", components.kubelet(self.directory))
+        self._start("kubelet", components.kubelet(self.directory, self.addresses))
+        self._start("coredns", components.coredns(self.directory, self.addresses))
         self._start("kube-controller-manager", components.controller_manager())
         self._start("kube-scheduler", components.scheduler())
-        self._start("kube-proxy", components.proxy())
+        self._start("kube-proxy", components.proxy(self.addresses))
         self.kubectl("create", "--filename=-", input=json.dumps(create_volume_pool(self._namespaces.root)))
         self._wait_for(
             "the node to accept pods", lambda: not self.get("node", NODE_NAME)["spec"].get("taints")
@@ -157,7 +192,7 @@ class Cluster:
             raise
 
     def _api_service_accepts_connections(self) -> bool:
-        with self.network(), socket.create_connection((API_SERVICE_ADDRESS, 443), timeout=0.5):
+        with self.network(), socket.create_connection((self.addresses.api_service, 443), timeout=0.5):
             return True
 
     def _release_servers(self) -> None:

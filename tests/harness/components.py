@@ -2,17 +2,16 @@
 
 import json
 import secrets
+import shlex
+import sys
 from pathlib import Path
 
+from tests.harness.addresses import Addresses
 from tests.harness.processes import run
-from tests.harness.tools import container_tools, kubernetes_programs
+from tests.harness.tools import container_tools, coredns_program, kubernetes_programs
 
 NODE_NAME = "test-node"
 NODE_ZONE = "test-zone"
-NODE_ADDRESS = "10.244.0.1"
-POD_NETWORK = "10.244.0.0/24"
-SERVICE_NETWORK = "10.96.0.0/24"
-API_SERVICE_ADDRESS = "10.96.0.1"
 
 Command = list[str | Path]
 
@@ -42,11 +41,11 @@ def etcd() -> Command:
     return [kubernetes_programs() / "etcd", "--data-dir=/var/lib/etcd"]
 
 
-def api_server() -> Command:
+def api_server(addresses: Addresses) -> Command:
     return [
         kubernetes_programs() / "kube-apiserver",
-        f"--advertise-address={NODE_ADDRESS}",
-        f"--service-cluster-ip-range={SERVICE_NETWORK}",
+        f"--advertise-address={addresses.node}",
+        f"--service-cluster-ip-range={addresses.services}",
         "--etcd-servers=http://127.0.0.1:2379",
         # This feature needs a newer etcd, and otherwise fills the log with timeouts.
         "--feature-gates=SizeBasedListCostEstimate=false",
@@ -78,10 +77,11 @@ def scheduler() -> Command:
     return _only_replica("kube-scheduler")
 
 
-def proxy() -> Command:
+def proxy(addresses: Addresses) -> Command:
     return [
         kubernetes_programs() / "kube-proxy",
         "--kubeconfig=kubeconfig",
+        f"--bind-address={addresses.node}",
         "--proxy-mode=nftables",
         # Zero leaves each of these as the host has it.
         "--conntrack-max-per-core=0",
@@ -91,14 +91,29 @@ def proxy() -> Command:
     ]
 
 
-def kubelet(directory: Path) -> Command:
+def coredns(directory: Path, addresses: Addresses) -> Command:
+    """It runs on the node. There is no other server to ask, so any other name fails at once."""
+    (directory / "Corefile").write_text(f"""\
+. {{
+    bind {addresses.node}
+    errors
+    kubernetes cluster.local {{
+        kubeconfig kubeconfig
+        ttl 1
+    }}
+}}
+""")
+    return [coredns_program(), "-conf", directory / "Corefile"]
+
+
+def kubelet(directory: Path, addresses: Addresses) -> Command:
     configuration = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
         "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
         "volumePluginDir": "/var/lib/volume-plugins",
-        # There is no DNS server. A lookup sent to the pod's own loopback fails at once.
-        "clusterDNS": ["127.0.0.1"],
+        "clusterDNS": [addresses.node],
+        "clusterDomain": "cluster.local",
         "resolvConf": "",
         # Its port is reachable only inside the namespaces.
         "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
@@ -106,11 +121,13 @@ def kubelet(directory: Path) -> Command:
         # Leave the host's cgroups and kernel settings alone.
         "cgroupsPerQOS": False,
         "enforceNodeAllocatable": [],
-        "featureGates": {"KubeletInUserNamespace": True},
+        "featureGates": {"KubeletInUserNamespace": True, "KubeletCrashLoopBackOffMax": True},
         "protectKernelDefaults": True,
         "makeIPTablesUtilChains": False,
         "oomScoreAdj": 0,
         "failSwapOn": False,
+        # This only shortens the waits of a container that keeps failing.
+        "crashLoopBackOff": {"maxContainerRestartPeriod": "3s"},
         # Never evict a pod or delete an image: there is no registry to pull it from again.
         "evictionHard": {"imagefs.available": "0%", "nodefs.available": "0%"},
         "imageGCHighThresholdPercent": 100,
@@ -120,20 +137,29 @@ def kubelet(directory: Path) -> Command:
         kubernetes_programs() / "kubelet",
         f"--config={_write_json(directory / 'kubelet.json', configuration)}",
         "--kubeconfig=kubeconfig",
-        f"--node-ip={NODE_ADDRESS}",
+        f"--node-ip={addresses.node}",
         f"--node-labels=topology.kubernetes.io/zone={NODE_ZONE}",
     ]
 
 
-def containerd(directory: Path, pause_image: str) -> Command:
-    addresses = {"type": "host-local", "ranges": [[{"subnet": POD_NETWORK, "gateway": NODE_ADDRESS}]]}
-    bridge = {"type": "bridge", "bridge": "pods", "isDefaultGateway": True, "ipam": addresses}
+def containerd(
+    directory: Path, pause_image: str, addresses: Addresses, memory_cgroup: Path | None
+) -> Command:
+    ipam = {"type": "host-local", "ranges": [[{"subnet": addresses.pods, "gateway": addresses.node}]]}
+    bridge = {"type": "bridge", "bridge": "pods", "isDefaultGateway": True, "ipam": ipam}
     (directory / "cni").mkdir()
     _write_json(directory / "cni/pods.conflist", {"cniVersion": "1.0.0", "name": "pods", "plugins": [bridge]})
 
     # Only in rootless mode does runc accept cgroups that it cannot write to.
     runc = directory / "rootless-runc"
-    runc.write_text('#!/bin/sh\nexec runc --rootless=true "$@"\n')
+    only_memory = shlex.join([sys.executable, "-IS", str(Path(__file__).with_name("only_memory.py"))])
+    limits = f"""\
+case " $* " in *" create "*)
+    echo $$ > {memory_cgroup}/cgroup.procs
+    {only_memory} "$@";;
+esac
+"""
+    runc.write_text(f'#!/bin/sh\n{limits if memory_cgroup else ""}exec runc --rootless=true "$@"\n')
     runc.chmod(0o755)
 
     configuration = directory / "containerd.toml"
@@ -148,7 +174,7 @@ disabled_plugins = [
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "{pause_image}"
 disable_apparmor = true
-disable_cgroup = true
+disable_cgroup = {json.dumps(memory_cgroup is None)}
 restrict_oom_score_adj = true
 cni.bin_dir = "{container_tools()}/usr/lib/cni"
 cni.conf_dir = "{directory}/cni"

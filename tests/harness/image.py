@@ -4,7 +4,6 @@ Builds have no network: wheels are downloaded beforehand, by pip with the user's
 """
 
 import contextlib
-import os
 import shutil
 import tempfile
 import tomllib
@@ -16,7 +15,7 @@ from tests.harness.cache import cache_directory, cached, locked
 from tests.harness.conda import install_conda_packages
 from tests.harness.debian import unpack_debian_packages
 from tests.harness.processes import run
-from tests.harness.released import released_environment
+from tests.harness.released import released_tree
 from tests.harness.tools import buildah_program, container_tools, container_tools_environment
 
 PROJECT = Path(__file__).resolve().parents[2]
@@ -76,10 +75,10 @@ def derived_image(name: str, files: Path | Mapping[str, str], *steps: str) -> Im
 
 
 def released_image() -> Image:
-    """Ours, with the released runtime in /app, which comes first on the Python path."""
-    runtime = Path(released_environment()["PYTHONPATH"].split(os.pathsep)[0])
+    """Ours, with the released runtime and operator first on the Python path."""
+    path = "ENV PYTHONPATH=/app/runtime:/app/operator"
     return derived_image(
-        "released", runtime, "USER 0", "RUN python -m compileall -q /app", "USER 65532:65532"
+        "released", released_tree(), path, "USER 0", "RUN python -m compileall -q /app", "USER 65532:65532"
     )
 
 

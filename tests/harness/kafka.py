@@ -33,6 +33,7 @@ from confluent_kafka.admin import (
     OffsetSpec,
 )
 
+from tests.harness.addresses import with_port
 from tests.harness.jvm import QUICK_START_FLAGS, java, maven_classpath
 from tests.harness.processes import Server, run, tail
 from tests.harness.waiting import wait_for
@@ -356,15 +357,15 @@ def free_port() -> int:
 
 
 def free_addresses(host: str, count: int) -> list[str]:
-    addresses = []
+    addresses, family = [], socket.AF_INET6 if ":" in host else socket.AF_INET
     # Not the shared generator: two test runs may have seeded it alike.
     for port in random.SystemRandom().sample(_PORTS, min(len(_PORTS), 100 * count)):
         if port in _ports_given:
             continue
-        with contextlib.suppress(OSError), socket.socket() as probe:
+        with contextlib.suppress(OSError), socket.socket(family) as probe:
             probe.bind((host, port))
             _ports_given.add(port)
-            addresses.append(f"{host}:{port}")
+            addresses.append(with_port(host, port))
         if len(addresses) == count:
             return addresses
     raise OSError(f"No free port on {host}")

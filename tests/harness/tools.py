@@ -52,6 +52,14 @@ def prometheus_program() -> Path:
     return conda_environment("prometheus", ["prometheus >=2.34"]) / "bin/prometheus"
 
 
+def coredns_program() -> Path:
+    return conda_environment("coredns", ["coredns"]) / "bin/coredns"
+
+
+def lua_program() -> Path:
+    return conda_environment("lua", ["lua 5.*"]) / "bin/lua"
+
+
 def promtool_program() -> Path:
     # conda-forge's package has only the server.
     packages = ["prometheus"]
