@@ -66,14 +66,14 @@ def test_a_thread_that_keeps_crashing_gives_its_tasks_to_a_healthy_one(app):
     assert "exit code 7" in sick.wait_for_problem("ThreadCrashed")
 
 
-def test_a_parked_task_has_a_lag_and_counts_its_failures(app, tmp_path):
+def test_a_parked_task_has_a_lag_and_its_tries_harm_no_record(app, tmp_path):
     (broken := tmp_path / "broken").touch()
     counting = Counting(app, 1, CHECKED, code=FAILS_WHILE_BROKEN % "raise ValueError('broken')")
     counting.feed(keys=50)
     instance = app.start(env={"BROKEN": str(broken)})
     instance.wait_until("the lag", lambda: [task["lag"] for task in instance.parked()] == [50])
-    [(_, failed)] = instance.status()["outcomes"].values()
-    assert failed > 0
+    instance.wait_until("a second try", lambda: instance.metric("headrace_record_errors_total") >= 2)
+    assert not any(failed for _, failed in instance.status()["outcomes"].values())
 
 
 def test_a_record_that_kills_the_whole_instance_is_named_and_then_keeps_only_its_task_down(app, tmp_path):

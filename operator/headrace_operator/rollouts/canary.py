@@ -51,14 +51,16 @@ def advance(
     # A canary that does not answer may be failing every record.
     has_soaked &= any(each.works for each in new)
     if good is not None and good.revision != attempt.revision:
-        outcomes = errors.added(each.outcomes for each in new if not _is_retrying(each))
+        old = [each for each in observed.instances if each.revision == good.revision]
+        if any(map(_has_stopped_at_a_record, old)):
+            # Its past then says nothing of the input that waits, and the edit may be meant to get past that.
+            attempt = attempt.but(baseline=None)
+        outcomes = errors.added(each.outcomes for each in new)
         excess = errors.worst_excess(
             outcomes, attempt.baseline or {}, observed.concurrent_outcomes, settings.max_error_percent
         )
         # Once the last old pod has stopped, bad input could not be told from a bad revision.
-        can_tell = attempt.state == "Canary" or any(
-            each.works for each in observed.instances if each.revision == good.revision
-        )
+        can_tell = attempt.state == "Canary" or any(each.works for each in old)
         if excess and can_tell and excess.evidence > (errors.ENOUGH if has_soaked else errors.CLEAR):
             why = f"{excess}, and rollout.maxErrorPercent is {settings.max_error_percent:g}"
             return _failed(attempt, good, why, settings).but(fails_records=True)
@@ -83,8 +85,7 @@ def _soak(attempt: Attempt, new: list[Instance], now: datetime) -> Attempt:
     return attempt
 
 
-def _is_retrying(instance: Instance) -> bool:
-    """Under `onError: fail` each try of one record counts as a failure, though no record is harmed."""
+def _has_stopped_at_a_record(instance: Instance) -> bool:
     return any(each.problem and each.problem.reason == "RecordFailed" for each in instance.threads)
 
 

@@ -21,16 +21,20 @@ _WITH_NO_PAST = 50
 class Excess(NamedTuple):
     topic: str
     outcome: Outcome
-    old_percent: float
+    old_percent: float | None
+    """None if there is nothing to compare with."""
     evidence: float
 
     def __str__(self) -> str:
         records, failed = self.outcome.records, self.outcome.failed
         where = "" if self.topic == "*" else f" of {self.topic}"
-        return (
-            f"{failed:,} of {records:,} records{where} failed ({100 * failed / records:.3g}%), "
-            f"against at most {self.old_percent:.3g}% under the old revision"
+        against = (
+            f"{_WITH_NO_PAST}% where the old revision gives nothing to compare with"
+            if self.old_percent is None
+            else f"at most {self.old_percent:.3g}% under the old revision"
         )
+        share = f"{100 * failed / records:.3g}%"
+        return f"{failed:,} of {records:,} records{where} failed ({share}), against {against}"
 
 
 def added(parts: Iterable[Outcomes]) -> dict[str, Outcome]:
@@ -70,7 +74,8 @@ def worst_excess(
             sum(before.get(task, usual) * _sum([it]).records for task, it in tasks.items()) / total.records
         )
         old = max(expected, meanwhile.get(topic, max(meanwhile.values(), default=0)))
-        found.append(Excess(topic, total, old, _evidence(total, (old + margin) / 100)))
+        measured = old if before or old > expected else None
+        found.append(Excess(topic, total, measured, _evidence(total, (old + margin) / 100)))
     return max(found, key=lambda each: each.evidence, default=None)
 
 

@@ -108,7 +108,7 @@ class ThreadReport(msgspec.Struct, rename="camel"):
 class Outcome(msgspec.Struct, frozen=True, array_like=True):
     records: int = 0
     failed: int = 0
-    """Under any onError."""
+    """Those that were skipped or dead-lettered."""
 
 
 class InstanceReport(msgspec.Struct, rename="camel"):

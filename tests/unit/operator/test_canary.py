@@ -239,10 +239,16 @@ def test_a_pods_own_figures_cannot_break_the_judge(counts):
     assert evidence({"in/0": (10, 0), "other/0": counts}, {"in/0": counts}) >= 0
 
 
-def test_the_retries_of_a_record_that_stops_its_task_are_not_taken_for_harmed_records(world, app):
-    app.edit(image="next")
-    while "next" not in app.images:
-        world.run(1)
-    app.pods[2]["outcome"], world.images["next"] = Outcome(50, 50), world.images["stops"]
-    world.run(1)
-    assert "RecordFailed in app-2" in app.ready.message and not app.status.rollout.fails_records
+@pytest.mark.parametrize("instances", [1, 3])
+@pytest.mark.parametrize(("failing", "image"), [(10, "skips"), (100, "good")])
+def test_an_app_that_bad_input_has_stopped_takes_an_edit_that_passes_over_some_of_it(
+    world, instances, failing, image
+):
+    app = world.add(image="good", parallelism={"instances": instances})
+    world.run(30)
+    world.images |= {"good": world.images["stops"], "skips": {"failing": failing}}
+    world.run(2)
+    app.edit(image="skips", onError="skip")
+    world.run(60)
+    assert set(app.images) == {image}
+    assert ("nothing to compare with" in app.ready.message) == (image == "good")

@@ -152,10 +152,12 @@ class TaskSet:
         self.collect_counts()
 
     def collect_counts(self) -> None:
+        # Under `onError: fail` one record fails at each try, and none is harmed.
+        skips = self._services.plan.settings.on_error == "skip"
         for owned in self:
             if (task := owned.running) is None:
                 continue
-            failed = sum(count for (kind, _), count in task.context.counts.items() if kind == "errors")
+            failed = sum(n for (kind, _), n in task.context.counts.items() if skips and kind == "errors")
             if failed or owned.records > owned.counted_records:
                 first_input = "{}/{}".format(*min(owned.places))
                 self._totals["processed", first_input] += owned.records - owned.counted_records
