@@ -9,7 +9,7 @@ from headrace.model.report import Problem
 from headrace.model.revisions import AppDefaults
 from headrace.model.rollout import Rollout
 from headrace_operator.defaults.layers import LAYERS
-from headrace_operator.defaults.waves import Standing, Waves
+from headrace_operator.defaults.waves import Waves
 from headrace_operator.kinds import Json
 from headrace_operator.observed import Observed
 from headrace_operator.plan.actions import Event
@@ -17,7 +17,7 @@ from headrace_operator.plan.faults import fault_of
 from headrace_operator.plan.revision import Revision
 from headrace_operator.plan.topology_change import incompatibility
 from headrace_operator.rollouts import canary, errors, history, way_back
-from headrace_operator.rollouts.choice import Choice, Chooser, is_same, last_try, limits_hash, verdict
+from headrace_operator.rollouts.choice import Choice, choose
 from headrace_operator.status import Attempt, is_on_trial, last_good
 
 Gate = Literal["open", "canary", "closed"]
@@ -61,17 +61,20 @@ def steer(
     observed: Observed, installed: AppDefaults, of_namespace: Json | Problem, waves: Waves, now: datetime
 ) -> Course:
     rollouts = history.rollouts_of(observed, now)
-    choice = _choose(observed, rollouts, installed, of_namespace, waves)
+    choice = choose(observed, rollouts, installed, of_namespace, waves)
     wanted = choice.revision
-    if isinstance(wanted, Revision) and not (rollouts and is_same(rollouts[-1], wanted)):
+    is_new = not (rollouts and history.goes_on_with(rollouts[-1], wanted))
+    if is_new and isinstance(wanted, Revision):
         wanted = incompatibility(observed, wanted) or wanted
     settings = _settings(observed, wanted)
     rollouts = _learn(rollouts, observed)
-    if isinstance(wanted, Revision) and not (rollouts and is_same(rollouts[-1], wanted)):
+    if is_new and isinstance(wanted, Revision):
         rollouts = history.with_attempt(rollouts, _begin(rollouts, wanted, choice, observed, now))
     elif rollouts and (observed := observed.with_rollouts(rollouts)).is_rolling:
         latest = canary.advance(rollouts[-1], last_good(rollouts), observed, settings, now)
-        rollouts[-1] = latest.but(settings=limits_hash(wanted)) if isinstance(wanted, Revision) else latest
+        if isinstance(wanted, Revision):
+            latest = latest.but(settings=history.limits_hash(wanted))
+        rollouts[-1] = latest
     return _follow(Course(wanted, rollouts, settings, choice.pending), observed)
 
 
@@ -85,33 +88,6 @@ def rollout_event(before: Attempt | None, course: Course) -> Event | None:
         return None
     why = f"the {LAYERS[after.cause].owner}'s defaults have" if after.defaults else "the spec has"
     return Event("RolloutStarted", f"Trying revision {after.revision} on one pod, since {why} changed")
-
-
-def _choose(
-    observed: Observed,
-    rollouts: list[Attempt],
-    installed: AppDefaults,
-    of_namespace: Json | Problem,
-    waves: Waves,
-) -> Choice:
-    origin = history.made_from(observed, rollouts[-1].revision) if rollouts else None
-    broken = of_namespace if isinstance(of_namespace, Problem) else None
-    # Defaults that cannot be read are no reason to drop those that the app has.
-    fields = (
-        (origin.defaults.namespace if origin else {}) if isinstance(of_namespace, Problem) else of_namespace
-    )
-    wanted = AppDefaults(installed.image, installed.image_pull_policy, installed.installation, fields)
-    if isinstance(app := broken if broken and not rollouts else observed.app, Problem):
-        for layer in LAYERS.values():
-            waves.note(
-                observed.key,
-                layer,
-                Standing(layer.version(wanted), verdict(last_try(rollouts, layer, wanted))),
-            )
-        return Choice(app)
-    choice = Chooser(observed, app, rollouts, wanted, waves).choose()
-    choice.pending = broken or choice.pending
-    return choice
 
 
 def _settings(observed: Observed, wanted: Revision | Problem) -> Rollout:
@@ -142,7 +118,7 @@ def _begin(
         "state": "Canary" if on_trial else "Progressing",
         "started_at": now.replace(microsecond=0),
         "image": revision.image,
-        "settings": limits_hash(revision),
+        "settings": history.limits_hash(revision),
         "baseline": baseline if on_trial else None,
     }
     return Attempt.model_validate(fields | choice.cause)

@@ -10,6 +10,7 @@ import msgspec
 from headrace._errors import InvalidSpecError
 from headrace.model.app import StreamApp
 from headrace.model.manifest import parse_app
+from headrace.model.report import Problem
 from headrace.model.revisions import (
     CHANGES_WITHOUT_RESTART,
     MADE_FROM_ANNOTATION,
@@ -17,11 +18,12 @@ from headrace.model.revisions import (
     AppDefaults,
     MadeFrom,
 )
+from headrace.model.rollout import Rollout
 from headrace_operator.defaults.fields import own_fields, with_defaults
 from headrace_operator.kinds import CONFIG_MAP
 from headrace_operator.observed import Observed, annotations_of, container_in, revision_of
 from headrace_operator.plan.actions import Action, Patch
-from headrace_operator.plan.revision import Revision, revision_for
+from headrace_operator.plan.revision import Revision, digest, revision_for
 from headrace_operator.status import MAX_ROLLOUTS, Attempt, last_good
 
 _MAX_OWN_BYTES = 128 << 10
@@ -46,6 +48,18 @@ def rollouts_of(observed: Observed, now: datetime) -> list[Attempt]:
     state = "Complete" if is_whole else "Progressing"
     found = {"number": 1, "revision": revision, "state": state, "image": image}
     return [Attempt.model_validate({**found, "started_at": now.replace(microsecond=0)})]
+
+
+def limits_hash(revision: Revision) -> str:
+    settings = revision.app.spec.rollout or Rollout()
+    return digest([settings.soak_s, settings.deadline_s, float(settings.max_error_percent)])
+
+
+def goes_on_with(attempt: Attempt, revision: Revision | Problem) -> bool:
+    """Whether it is an attempt at this revision. One that has failed is tried again under other limits."""
+    if not isinstance(revision, Revision) or attempt.revision != revision.id:
+        return False
+    return not attempt.has_failed or attempt.settings == limits_hash(revision)
 
 
 def with_attempt(rollouts: Sequence[Attempt], attempt: Attempt) -> list[Attempt]:
