@@ -5,8 +5,10 @@ from headrace._errors import InvalidSpecError
 from headrace.model.report import Problem
 from headrace.model.revisions import MADE_FROM_ANNOTATION, RESTARTED_AT_ANNOTATION, AppDefaults
 from headrace_operator.defaults.fields import merged_field, read_defaults
+from headrace_operator.defaults.layers import INSTALLATION
 from headrace_operator.defaults.namespaces import defaults_in
-from headrace_operator.kinds import WAVE_ORDER_ANNOTATION
+from headrace_operator.defaults.waves import Standing, Waves
+from headrace_operator.kinds import WAVE_ORDER_ANNOTATION, AppKey
 from tests.unit.operator.builders import DEFAULTS
 from tests.unit.operator.world import World
 
@@ -256,3 +258,13 @@ def test_new_defaults_do_not_run_a_spec_again_that_has_harmed_records(world):
     world.namespaces["shop"] = {"env": [{"name": "A"}]}
     world.run(20)
     assert [each.state for each in app.status.rollouts] == ["Complete", "Reverted"]
+
+
+def test_new_defaults_wake_each_app_once_and_then_the_one_whose_turn_it_is():
+    keys, woken = [AppKey("apps", f"app-{number:02}") for number in range(50)], []
+    waves = Waves((), woken.append)
+    for key in keys:
+        waves.note(key, INSTALLATION, Standing("old"))
+    for key in keys:
+        waves.note(key, INSTALLATION, Standing("new", "waiting"))
+    assert (sorted(woken[:-1]), woken[-1]) == (keys[1:], keys[0])
