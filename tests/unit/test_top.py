@@ -6,7 +6,7 @@ from rich.console import Console
 
 from headrace import HeadraceError
 from headrace._cli.top import readings, units
-from headrace._cli.top.readings import Figures, Reading, read
+from headrace._cli.top.readings import AppFigures, Figures, Reading, read
 from headrace._cli.top.view import View
 from headrace._cli.top.watch import watch
 
@@ -127,5 +127,5 @@ def test_the_apps_lag_is_unknown_while_a_partition_is_with_no_instance_that_answ
             None,
         )
 
-    assert Figures([holding(0)], True).lag() is None
-    assert (Figures([holding(0)]).lag(), Figures([holding(0), holding(1)], True).lag()) == (5, 10)
+    assert AppFigures([holding(0)]).lag() is None
+    assert (Figures([holding(0)]).lag(), AppFigures([holding(0), holding(1)]).lag()) == (5, 10)

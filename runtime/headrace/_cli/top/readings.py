@@ -65,13 +65,12 @@ def _problems(status: str) -> list[str]:
 class Figures:
     """Figures over some instances, and over the series that have the given labels. None is unknown."""
 
-    def __init__(self, readings: list[Reading], is_whole_app: bool = False, /, **labels: str) -> None:
+    def __init__(self, readings: list[Reading], /, **labels: str) -> None:
         self._readings = readings
-        self._is_whole_app = is_whole_app
         self._labels = labels
 
     def where(self, **labels: str) -> "Figures":
-        return Figures(self._readings, self._is_whole_app, **self._labels, **labels)
+        return type(self)(self._readings, **self._labels, **labels)
 
     def subjects(self, label: str, *names: str) -> list[str]:
         keys = (key for reading in self._readings for name in names for key in reading.values.get(name, ()))
@@ -117,10 +116,6 @@ class Figures:
 
     def _knows_lag(self) -> bool:
         """Part of the lag would pass for the whole of it."""
-        if self._is_whole_app and (wanted := Figures(self._readings).highest("input_partitions")):
-            return (
-                len({key for each in self._readings for key in each.values.get("lag_records", ())}) >= wanted
-            )
         for reading in self._readings:
             one = Figures([reading])
             if not one.total("ready") or (one.total("tasks") and "lag_records" not in reading.values):
@@ -131,6 +126,15 @@ class Figures:
         for reading in self._readings:
             series = (reading.rates if rates else reading.values).get(name, {})
             yield from (item for item in series.items() if item[0].issuperset(self._labels.items()))
+
+
+class AppFigures(Figures):
+    """Over all the instances of an app, which between them must know the lag of every input partition."""
+
+    def _knows_lag(self) -> bool:
+        if not (wanted := Figures(self._readings).highest("input_partitions")):
+            return super()._knows_lag()
+        return len({key for each in self._readings for key in each.values.get("lag_records", ())}) >= wanted
 
 
 def _sum(values: list[float]) -> float | None:

@@ -9,7 +9,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Column, Table
 from rich.text import Text
 
-from headrace._cli.top.readings import Figures, Reading
+from headrace._cli.top.readings import AppFigures, Figures, Reading
 from headrace._cli.top.units import duration, number, share, size, sparkline
 from headrace._instance.logs import printable
 
@@ -101,10 +101,10 @@ class View:
     def update(self, readings: list[Reading], trouble: str | None) -> None:
         self._readings, self._trouble = readings, trouble
         for name, (find, _) in _TRENDS.items():
-            self._history[name].append(find(Figures(readings, True)))
+            self._history[name].append(find(AppFigures(readings)))
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        app = Figures(self._readings, True)
+        app = AppFigures(self._readings)
         ready = f"{app.total('ready') or 0:.0f} of {len(self._readings)} instances ready"
         yield Text.assemble((self._title, "bold"), f"  {ready}  {time.strftime('%H:%M:%S')}")
         problems = [f"{each.instance}: {problem}" for each in self._readings for problem in each.problems]
