@@ -26,8 +26,13 @@ def measure(cluster: Cluster, operator: Operator, apps: int) -> dict[str, float]
     items = [manifest(f"app-{n}", topology=_COUNT, autoscale={}, podTemplate=nowhere) for n in range(apps)]
 
     def wait_until_each_is_reconciled() -> None:
+        def each_has_its_gauge() -> bool:
+            # Parsing so many series would take a good part of the CPU that is being measured.
+            return operator.metrics(leader).count("\nheadrace_operator_wanted_instances{") == apps
+
         # An app's gauge appears once its children and its status are written.
-        wait_for("every app", lambda: operator.count("wanted_instances") == apps, 600, longest_pause=2)
+        leader = operator.leader()
+        wait_for("every app", each_has_its_gauge, 600, longest_pause=2)
 
     def each_has_its_pod() -> bool:
         return cluster.kubectl("get", "streamapps", namespace).stdout.count("Unschedulable") == apps
