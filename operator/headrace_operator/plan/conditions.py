@@ -10,7 +10,7 @@ from headrace_operator.kinds import APP_LABEL
 from headrace_operator.observed import Instance, Observed
 from headrace_operator.plan.actions import Event
 from headrace_operator.plan.claims import unfinished_growth
-from headrace_operator.plan.faults import find_fault
+from headrace_operator.plan.faults import fault_of, find_fault
 from headrace_operator.plan.planner import Plan
 from headrace_operator.plan.standbys import count_standbys
 from headrace_operator.plan.surge import WAIT_FOR_ROOM
@@ -149,10 +149,13 @@ def _phase(
         return "Healthy" if ready.holds else "Suspended"
     if ready.reason in IN_PROGRESS:
         return "Progressing"
-    # A new pod's fault may pass, as when a node is added for it, and a deployment tool should wait for that.
-    may_pass = not plan.refusal and ready.reason not in NEEDS_AN_EDIT and course.rollouts[-1].is_under_way
+    if plan.refusal or not course.rollouts[-1].is_under_way:
+        return "Failed"
+    # A deployment tool should wait: an old pod's fault may be what the edit mends, and a new one's may pass.
+    faults = (fault_of(each) for each in observed.instances if each.revision == plan.revision)
+    needs_an_edit = any(fault and fault.reason in NEEDS_AN_EDIT for fault in faults)
     is_late = observed.is_rolling and is_overdue(observed, course.settings, now)
-    return "Progressing" if may_pass and not is_late else "Failed"
+    return "Failed" if needs_an_edit or is_late else "Progressing"
 
 
 def _scaling(review: Review) -> dict[str, _Verdict]:

@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import replace
 
 import pytest
@@ -252,3 +253,22 @@ def test_an_app_that_bad_input_has_stopped_takes_an_edit_that_passes_over_some_o
     world.run(60)
     assert set(app.images) == {image}
     assert ("nothing to compare with" in app.ready.message) == (image == "good")
+
+
+@pytest.mark.parametrize("instances", [1, 3])
+@pytest.mark.parametrize("ran_well", [True, False])
+@pytest.mark.parametrize(("image", "last"), [("mended", "Healthy"), ("stops", "Failed")])
+def test_an_edit_of_a_broken_app_has_not_failed_until_its_own_pods_do(
+    world, instances, ran_well, image, last
+):
+    world.images["broken"] = {} if ran_well else world.images["stops"]
+    app = world.add(image="broken", parallelism={"instances": instances})
+    world.images["broken"] = world.images["stops"]
+    world.run(2)
+    assert app.status.phase == "Failed"
+    app.edit(image=image)
+    phases = []
+    for _ in range(60):
+        world.run(1)
+        phases.append(app.status.phase)
+    assert [phase for phase, _ in itertools.groupby(phases)] == ["Progressing", last]
