@@ -1759,6 +1759,17 @@ spec:
                       type: object
                       additionalProperties:
                         type: number
+                    beforeCanary:
+                      description: By container and topic, the records that old pods had taken and failed when the
+                        canary began.
+                      type: object
+                      additionalProperties:
+                        type: object
+                        additionalProperties:
+                          type: array
+                          items:
+                            type: integer
+                            format: int64
                     failsRecords:
                       description: Whether it failed because too many records did.
                       type: boolean

@@ -18,7 +18,7 @@ from headrace_operator.kinds import (
     AppKey,
     Json,
 )
-from headrace_operator.status import Attempt, Status, is_on_trial
+from headrace_operator.status import Attempt, Counts, Status, is_on_trial
 from headrace_operator.surge import Surge
 
 CONTAINER_NAME = "headrace"
@@ -176,7 +176,9 @@ class Observed:
     recent_outcomes: dict[str, Outcome] = field(default_factory=dict)
     """By task, what the last good revision has made of its records of late."""
     concurrent_outcomes: tuple[dict[str, Outcome], ...] = ()
-    """The same, since a new revision took its first record, and in the last seconds."""
+    """The same by stage, since a new revision took its first record, and in the last seconds."""
+    before_canary: Counts = field(default_factory=dict)
+    """Where the first of those two spans begins. It moves on until that record comes."""
 
     def instance(self, ordinal: int) -> Instance | None:
         return next((each for each in self.instances if each.ordinal == ordinal), None)

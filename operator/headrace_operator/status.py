@@ -13,6 +13,7 @@ MAX_STATE_LAYOUTS = 32
 MAX_ROLLOUTS = 10
 
 Int64 = Annotated[int, Field(json_schema_extra={"format": "int64"})]
+Counts = dict[str, dict[str, list[Int64]]]
 
 
 class _StatusModel(Model):
@@ -119,6 +120,8 @@ class Attempt(_StatusModel):
     """Since when the canary has run tasks with no fault."""
     baseline: dict[str, float] | None = None
     """The percentage of records that failed under the last good revision, by topic or topic/partition."""
+    before_canary: Counts | None = None
+    """By container and topic, the records that old pods had taken and failed when the canary began."""
     fails_records: bool | None = None
     """Whether it failed because too many records did."""
     stores: list[str] | None = None

@@ -56,6 +56,8 @@ def advance(
             # Its past then says nothing of the input that waits, and the edit may be meant to get past that.
             attempt = attempt.but(baseline=None)
         outcomes = errors.added(each.outcomes for each in new)
+        if outcomes:
+            attempt = attempt.but(before_canary=(attempt.before_canary or {}) | observed.before_canary)
         excess = errors.worst_excess(
             outcomes, attempt.baseline or {}, observed.concurrent_outcomes, settings.max_error_percent
         )
@@ -72,7 +74,7 @@ def advance(
         attempt = attempt.but(state="Progressing", soaking_since=None)
     is_whole = len(new) == len(observed.instances) >= observed.replicas and all(each.ready for each in new)
     if attempt.state == "Progressing" and is_whole and add_up(new).all_running:
-        return attempt.but(state="Complete", baseline=None)
+        return attempt.but(state="Complete", baseline=None, before_canary=None)
     return attempt
 
 
@@ -113,4 +115,5 @@ def _standstill(observed: Observed, settings: Rollout, now: datetime) -> str:
 
 def _failed(attempt: Attempt, good: Attempt, why: str, settings: Rollout) -> Attempt:
     state = "Paused" if good.no_return or settings.on_failure == "pause" else "Reverted"
-    return attempt.but(state=state, message=" ".join(why.split())[:600].rstrip("."), soaking_since=None)
+    message = " ".join(why.split())[:600].rstrip(".")
+    return attempt.but(state=state, message=message, soaking_since=None, before_canary=None)

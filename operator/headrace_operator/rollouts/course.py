@@ -120,6 +120,7 @@ def _begin(
         "image": revision.image,
         "settings": history.limits_hash(revision),
         "baseline": baseline if on_trial else None,
+        "before_canary": observed.before_canary if on_trial else None,
     }
     return Attempt.model_validate(fields | choice.cause)
 

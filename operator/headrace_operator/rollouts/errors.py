@@ -44,9 +44,13 @@ def added(parts: Iterable[Outcomes]) -> dict[str, Outcome]:
     return sums
 
 
+def of_stages(outcomes: Outcomes) -> dict[str, Outcome]:
+    return {topic: _sum(tasks.values()) for topic, tasks in _by_stage(outcomes).items()}
+
+
 def baseline(recent: Outcomes) -> dict[str, float]:
     """Percentages by stage, and for partitions that are worse than theirs: bad records may share a key."""
-    stages = {topic: _at_most(_sum(tasks.values()), unseen=1) for topic, tasks in _by_stage(recent).items()}
+    stages = {topic: _at_most(outcome, unseen=1) for topic, outcome in of_stages(recent).items()}
     worse = {
         task: percent
         for task, outcome in recent.items()
@@ -58,10 +62,10 @@ def baseline(recent: Outcomes) -> dict[str, float]:
 def worst_excess(
     new: Outcomes, before: Mapping[str, float], concurrent: Iterable[Outcomes], margin: float
 ) -> Excess | None:
-    """What old pods fail at the same time counts too, since the input itself may have turned bad."""
+    """What old pods fail meanwhile, by stage, counts too, since the input itself may have turned bad."""
     meanwhile: dict[str, float] = {}
-    for topic, tasks in (stage for span in concurrent for stage in _by_stage(span).items()):
-        meanwhile[topic] = max(meanwhile.get(topic, 0), _at_most(_sum(tasks.values())))
+    for topic, outcome in (stage for span in concurrent for stage in span.items()):
+        meanwhile[topic] = max(meanwhile.get(topic, 0), _at_most(outcome))
     of_any_stage = max(
         (percent for name, percent in before.items() if "/" not in name), default=_WITH_NO_PAST
     )

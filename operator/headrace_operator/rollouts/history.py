@@ -64,7 +64,7 @@ def goes_on_with(attempt: Attempt, revision: Revision | Problem) -> bool:
 
 def with_attempt(rollouts: Sequence[Attempt], attempt: Attempt) -> list[Attempt]:
     earlier = [
-        each.but(state="Superseded", baseline=None, soaking_since=None)
+        each.but(state="Superseded", baseline=None, soaking_since=None, before_canary=None)
         if each.is_under_way
         else each.but(baseline=None)
         for each in rollouts

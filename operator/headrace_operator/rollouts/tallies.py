@@ -4,12 +4,13 @@ from dataclasses import dataclass, field, replace
 
 from headrace.model.report import Outcome
 from headrace_operator.observed import Observed, revision_of
-from headrace_operator.rollouts.errors import Outcomes, added
+from headrace_operator.rollouts.errors import Outcomes, added, of_stages
 from headrace_operator.status import last_good
 
 _LONG_SECONDS, _SHORT_SECONDS = 300, 5
 # With fewer in the long span, all that the pod has seen says more.
 _ENOUGH_RECORDS = 1000
+_ID_LENGTH = 12
 
 
 class _Span:
@@ -29,36 +30,46 @@ class _Span:
 
 @dataclass
 class _Marks:
+    before_canary: Outcomes
     long: _Span = field(default_factory=lambda: _Span(_LONG_SECONDS))
     short: _Span = field(default_factory=lambda: _Span(_SHORT_SECONDS))
-    before_canary: Outcomes = field(default_factory=dict)
 
 
 class Tallies:
-    """A new operator has no marks, and goes by all that each pod has seen."""
+    """A new operator finds in the status where the canary began. Its other spans start with each pod."""
 
     def __init__(self) -> None:
         self._marks: dict[str, _Marks] = {}
 
     def add_to(self, observed: Observed, now: float) -> Observed:
-        good = last_good(observed.status.rollouts or ())
+        good, attempt = last_good(observed.status.rollouts or ()), observed.status.rollout
         revision = good.revision if good else revision_of(observed.template)
         canary_works = any(each.outcomes for each in observed.instances if each.revision != revision)
+        stored = (attempt and attempt.before_canary) or {}
         earlier, self._marks = self._marks, {}
-        recent, beside_canary, latest = [], [], []
+        recent, beside_canary, latest, before_canary = [], [], [], {}
         for instance in (each for each in observed.instances if each.revision == revision and each.running):
-            container, totals = instance.container_status["containerID"], instance.outcomes
-            marks = self._marks[container] = earlier.get(container) or _Marks()
+            container, totals = instance.container_status["containerID"][-_ID_LENGTH:], instance.outcomes
+            marks = self._marks[container] = earlier.get(container) or _Marks(
+                {topic: Outcome(*counts) for topic, counts in stored.get(container, {}).items()}
+            )
             if instance.report is None:
                 continue
+            stages = of_stages(totals)
             if not canary_works:
-                marks.before_canary = totals
+                marks.before_canary = stages
+            before_canary[container] = {
+                topic: [each.records, each.failed] for topic, each in marks.before_canary.items()
+            }
             long = marks.long.up_to(totals, now)
             recent.append(long if sum(each.records for each in long.values()) >= _ENOUGH_RECORDS else totals)
-            beside_canary.append(_since(marks.before_canary, totals))
-            latest.append(marks.short.up_to(totals, now))
+            beside_canary.append(_since(marks.before_canary, stages))
+            latest.append(marks.short.up_to(stages, now))
         return replace(
-            observed, recent_outcomes=added(recent), concurrent_outcomes=(added(beside_canary), added(latest))
+            observed,
+            recent_outcomes=added(recent),
+            concurrent_outcomes=(added(beside_canary), added(latest)),
+            before_canary=before_canary,
         )
 
 

@@ -87,6 +87,24 @@ def test_input_that_is_bad_for_every_pod_is_not_the_revisions_fault(world, app, 
     assert (app.images, app.status.phase) == (["next"] * 3, "Healthy")
 
 
+@pytest.mark.parametrize("has_run", [False, True])
+@pytest.mark.parametrize(("bad_input", "failing", "image"), [(30, 0, "next"), (0, 30, "good")])
+def test_a_new_leader_knows_what_failed_in_which_pods_before_it_came(
+    world, app, has_run, bad_input, failing, image
+):
+    world.run(100)
+    app.edit(image="next")
+    while "next" not in app.images:
+        world.run(1)
+    world.run(has_run)
+    for pod in app.pods.values():
+        failed = 10 * (bad_input + failing * (pod["image"] == "next"))
+        pod["outcome"] = Outcome(pod["outcome"].records + 1000, pod["outcome"].failed + failed)
+    world.change_leader()
+    world.run(40)
+    assert (app.images, app.status.rollout.before_canary) == ([image] * 3, None)
+
+
 def test_wider_limits_try_a_failed_revision_again(world, app):
     app.edit(image="a-little-worse")
     world.run(30)
