@@ -46,6 +46,8 @@ class CountingApp(App):
         self.rate: float = 0
         """Records a second, within `fed`."""
         self.only_partition: int | None = None
+        self.bad_every: int | None = None
+        """One word in so many is `bad`."""
         self.expected: Counter[str] = Counter()
         self.dead_letters: str | None = None
         self._partitions = partitions
@@ -94,7 +96,7 @@ class CountingApp(App):
             now = time.monotonic()
             count, due = divmod(due + self.rate * (now - then), 1)
             for number in itertools.islice(numbers, int(count)):
-                word = f"word-{number % _WORDS}"
+                word = "bad" if self.bad_every and number % self.bad_every == 0 else f"word-{number % _WORDS}"
                 partition = number % self._partitions if self.only_partition is None else self.only_partition
                 producer.produce(self.input, word.encode(), partition=partition)
                 self.expected[word] += 1

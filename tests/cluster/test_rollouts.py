@@ -15,6 +15,7 @@ RATE = 60
 MISSPELT = {"mapValues": "value.lwoer()"}
 # Of the 240 words, the 24 that end in 7 fail.
 ONE_IN_TEN = {"mapValues": "value if value[-1] != '7' else 1 / 0"}
+FAILS_ON_BAD = {"mapValues": "value if value != 'bad' else 1 / 0"}
 LONG_SOAK, SHORT_SOAK = "10m", 8
 
 
@@ -198,4 +199,29 @@ def test_a_failure_outlasts_scaling_and_a_new_operator_until_it_is_undone(apps, 
     assert app.containers() == containers
     with app.fed(RATE):
         app.wait_for_more_output()
+    app.wait_for_exact_counts()
+
+
+@pytest.mark.long
+def test_bad_input_fails_neither_the_edit_that_mends_an_app_nor_a_canary_under_a_new_operator(
+    cluster, broker, namespace, operator, request
+):
+    app = CountingApp(cluster, namespace, "mended", broker, 4)
+    request.addfinalizer(app.delete)
+    app.start(topology=with_step(app, FAILS_ON_BAD), parallelism={"instances": 2})
+    app.wait_until_ready()
+    with app.fed(4 * RATE):
+        app.bad_every = 101
+        app.wait_for_reason("RecordFailed")
+        app.edit(onError=app.keep_dead_letters())
+        app.headrace("rollout", "status", app.name, "--timeout=2m")
+
+        app.bad_every = None
+        app.edit(topology=with_step(app, FAILS_ON_BAD, {"filter": "value"}), rollout={"soak": "20s"})
+        wait_for("the canary to work", lambda: app.rollouts()[-1]["soakingSince"], timeout=90)
+        with operator.stopped():
+            app.bad_every, bad = 3, app.expected["bad"]
+            wait_for("a burst of bad input", lambda: app.expected["bad"] > bad + 500)
+            app.bad_every = None
+        app.headrace("rollout", "status", app.name, "--timeout=2m")
     app.wait_for_exact_counts()
