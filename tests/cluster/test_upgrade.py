@@ -1,4 +1,7 @@
-"""`helm upgrade` from the released chart and operator, on a cluster of its own that has only IPv6."""
+"""`helm upgrade` from the released chart and operator, on a cluster of its own that has only IPv6.
+
+The tests are one story, and run in order.
+"""
 
 import json
 import re
