@@ -15,7 +15,7 @@ demo: .venv/runtime-installed
 # Most tests wait for a broker, so several run at once. The chaos run and the cluster get the machine.
 test: compiled
 	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder \
-		--ignore tests/chaos --ignore tests/cluster $(PYTEST_ARGS)
+		--ignore tests/chaos --ignore tests/cluster -m "not long" $(PYTEST_ARGS)
 	$(OLD_KAFKA) $(BIN)/pytest -n 2 --dist loadgroup tests/kafka -m core $(PYTEST_ARGS)
 	$(BIN)/pytest tests/chaos tests/cluster -m "not long" $(PYTEST_ARGS)
 

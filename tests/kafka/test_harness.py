@@ -50,6 +50,7 @@ def test_a_missing_topic_is_an_error_and_is_not_created(kafka):
         kafka.read("harness-missing")
 
 
+@pytest.mark.long
 def test_three_brokers_survive_the_loss_of_one():
     with KafkaCluster(brokers=3) as kafka:
         kafka.create_topic("replicated", 3)

@@ -16,7 +16,11 @@ TABLE = """
 
 @pytest.mark.parametrize(
     ("steps", "guarantee"),
-    [(COPY, "exactly_once_v2"), (COPY, "at_least_once"), (TABLE, "exactly_once_v2")],
+    [
+        (COPY, "exactly_once_v2"),
+        pytest.param(COPY, "at_least_once", marks=pytest.mark.long),
+        (TABLE, "exactly_once_v2"),
+    ],
     ids=["copy", "copy-at-least-once", "table"],
 )
 def test_a_slow_sink_slows_the_source_and_commits_go_on(app, steps, guarantee):

@@ -20,6 +20,7 @@ def test_a_seed_replays_its_schedule():
     assert traces[0] == traces[1] != traces[2]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("sabotage", SABOTAGES, ids=lambda each: each.__name__.strip("_"))
 def test_the_schedules_catch_a_fence_that_is_taken_out(sabotage):
     def has_two_owners(seed):
