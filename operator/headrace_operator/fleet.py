@@ -86,6 +86,7 @@ class Fleet:
         if delay is None:
             del self._reconcilers[key]
             self._waves.forget(key)
+            # Its reconciler says so only of an app that it has found.
+            self._waves.seen(key)
             metrics.forget_app(key)
-        self._waves.seen(key)
         return delay

@@ -65,7 +65,7 @@ class Supervisor:
         self._options = options
         self._surroundings = surroundings
         self._fatal_reasons = fatal_reasons
-        self._wanted = self._told = options.app.spec.parallelism.threads
+        self._told = options.app.spec.parallelism.threads
         self._threads: dict[int, ThreadHandle] = {}
         self._retired_totals: Rows = []
         self._shutdown = Shutdown(surroundings.hand_over_s)
@@ -91,10 +91,14 @@ class Supervisor:
     def expect_successor(self) -> None:
         self._shutdown.expect_successor(time.monotonic())
 
+    @property
+    def _wanted(self) -> int:
+        return 0 if self._told == HALT else self._told
+
     def _tick(self) -> None:
         container = self._surroundings.container
         if (told := self._surroundings.threads(self._told)) != self._told:
-            self._told, self._wanted = told, max(told, 0)
+            self._told = told
             log.info("The instance now runs %d threads", self._wanted)
         wanted, memory = self._wanted, container.memory_limit() or self._memory_in_spec
         budget, zone = thread_budget(memory, wanted), self._surroundings.current_zone()
