@@ -1,16 +1,12 @@
 """Records what Debezium writes for the SQL of examples/cdc and of this directory: `make capture-cdc`.
 
-It runs PostgreSQL, whose programs must be installed, with Kafka, Kafka Connect and a schema registry.
+It runs PostgreSQL with Kafka, Kafka Connect and a schema registry.
 """
 
 import base64
-import contextlib
 import gzip
 import json
-import os
-import shutil
 import tempfile
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from confluent_kafka import Message
@@ -20,7 +16,8 @@ from headrace._serdes.records import headers_as_text
 from tests.cdc.captured import CAPTURE, EXAMPLE, SHOP
 from tests.harness.jvm import QUICK_START_FLAGS, java, maven_classpath
 from tests.harness.kafka import KafkaCluster, free_addresses
-from tests.harness.processes import Server, run
+from tests.harness.postgres import running_postgres
+from tests.harness.processes import Server
 from tests.harness.registry import schema_registry
 from tests.harness.waiting import wait_for
 
@@ -66,40 +63,8 @@ def _connectors(registry: str) -> dict[str, dict[str, str]]:
     }
 
 
-@contextlib.contextmanager
-def _postgres(directory: Path) -> Iterator[tuple[str, Callable[..., str]]]:
-    """Gives its port, and a function that runs psql."""
-    programs = Path(shutil.which("postgres") or run("pg_config", "--bindir").stdout.strip() + "/postgres")
-    programs, data = programs.resolve().parent, directory / "postgres"
-    data.mkdir()
-    as_user: list[str] = []
-    # PostgreSQL does not run as root.
-    if os.geteuid() == 0:
-        directory.chmod(0o755)
-        shutil.chown(data, "nobody")
-        as_user = ["setpriv", "--reuid=nobody"]
-    run(*as_user, programs / "initdb", "-U", "shop", "-E", "UTF8", "--auth=trust", data, cwd=data)
-    port = free_addresses("127.0.0.1", 1)[0].partition(":")[2]
-    listen = ["-h", "127.0.0.1", "-p", port]
-    command = [*as_user, programs / "postgres", "-D", data, "-k", data, "--wal_level=logical", *listen]
-    server = Server(command, directory / "postgres.log", cwd=data)
-
-    def psql(*arguments: str | Path) -> str:
-        return run(
-            programs / "psql", *listen, "-Ushop", "-dpostgres", "-At", "-vON_ERROR_STOP=1", *arguments
-        ).stdout
-
-    try:
-        wait_for(
-            "PostgreSQL to start", lambda: run(programs / "pg_isready", *listen, check=False).returncode == 0
-        )
-        yield port, psql
-    finally:
-        server.kill()
-
-
 def _connect(
-    directory: Path, kafka: KafkaCluster, port: str, connectors: dict[str, dict[str, str]]
+    directory: Path, kafka: KafkaCluster, port: int, connectors: dict[str, dict[str, str]]
 ) -> Server:
     files = {
         "worker": {
@@ -115,7 +80,7 @@ def _connect(
             "name": name,
             "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
             "database.hostname": "127.0.0.1",
-            "database.port": port,
+            "database.port": str(port),
             "database.user": "shop",
             "database.dbname": "postgres",
             "plugin.name": "pgoutput",
@@ -139,9 +104,9 @@ def _capture(directory: Path, kafka: KafkaCluster, registry: str) -> tuple[list[
     ]
     for topic in topics:
         kafka.create_topic(topic, 3)
-    with _postgres(directory) as (port, psql):
-        psql(*(f"-f{place / 'tables.sql'}" for place in _SQL))
-        connect = _connect(directory, kafka, port, connectors)
+    with running_postgres(directory) as postgres:
+        postgres.psql(*(f"-f{place / 'tables.sql'}" for place in _SQL))
+        connect = _connect(directory, kafka, postgres.port, connectors)
 
         def streaming() -> bool:
             connect.ensure_running()
@@ -149,13 +114,13 @@ def _capture(directory: Path, kafka: KafkaCluster, registry: str) -> tuple[list[
 
         try:
             wait_for("the snapshots", streaming, timeout=300)
-            psql(*(f"-f{place / 'changes.sql'}" for place in _SQL))
+            postgres.psql(*(f"-f{place / 'changes.sql'}" for place in _SQL))
             wait_for(
                 "the last change", lambda: all(kafka.read(f"{name}.message") for name in connectors), 120
             )
         finally:
             connect.kill()
-        revenue = psql(
+        revenue = postgres.psql(
             "-cSELECT country, sum(quantity * price) FROM order_lines JOIN orders ON order_id = orders.id "
             "JOIN customers ON customer_id = customers.id GROUP BY country ORDER BY country"
         )
