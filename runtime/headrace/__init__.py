@@ -16,9 +16,17 @@ from headrace._api.processors import (
     StoreSpec,
     WindowStore,
 )
+from headrace._api.results import Results
+from headrace._api.sinks import RecordsRefused, Sink, SinkBatch
 from headrace._api.user_code.functions import RecordContext, WithContext
 from headrace._api.windows import Watermark
-from headrace._errors import HeadraceError, InvalidTopologyError, RecordFailedError, SerdeUnavailable
+from headrace._errors import (
+    HeadraceError,
+    InvalidTopologyError,
+    RecordFailedError,
+    SerdeUnavailable,
+    ServiceUnavailable,
+)
 from headrace._serdes.serde_choices import Avro, JsonSchema, Protobuf, Serde
 from headrace._serdes.values.windowed import Windowed
 
@@ -40,9 +48,14 @@ __all__ = [
     "Record",
     "RecordContext",
     "RecordFailedError",
+    "RecordsRefused",
+    "Results",
     "Serde",
     "SerdeUnavailable",
+    "ServiceUnavailable",
     "SessionStore",
+    "Sink",
+    "SinkBatch",
     "StoreSpec",
     "Stream",
     "Table",

@@ -72,16 +72,23 @@ class RecordFailedError(HeadraceError):
     """A record could not be decoded, processed or written."""
 
 
-class SerdeUnavailable(BaseException):
-    """Raise it in a serde that needs something which is away. The record is tried again, and never skipped.
+class ServiceUnavailable(BaseException):
+    """Raise it when something that your code needs is away. The record is tried again, and never skipped.
 
     It is not an Exception, so that neither user code nor onError takes it for a bad record.
     """
 
-    def __init__(self, message: str, reason: str = "SerdeUnavailable") -> None:
+    def __init__(self, message: str, reason: str = "ServiceUnavailable") -> None:
         super().__init__(message)
         self.reason = reason
         self.retry: Callable[[], object] = lambda: None
+
+
+class SerdeUnavailable(ServiceUnavailable):
+    """The same, for a serde."""
+
+    def __init__(self, message: str, reason: str = "SerdeUnavailable") -> None:
+        super().__init__(message, reason)
 
 
 class StateUnreadableError(HeadraceError):

@@ -12,6 +12,7 @@ from headrace._cli.files.progress import progress_bar
 from headrace._cli.files.records import record_line
 from headrace._cli.files.runs import FileRun
 from headrace._cli.validate import warn_of_entrypoint
+from headrace._compile.graph.nodes import Export
 from headrace._compile.yaml.loading import load_plan
 from headrace._embedded.topics import LogRecord
 from headrace._embedded.user_records import UserRecords
@@ -46,15 +47,19 @@ def run_on_files(app: StreamApp, files: FileRun) -> None:
         # The reader, such as head, has all that it wants. Python would try to flush again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), output.fileno())
         return
-    _summarise(feed, written, runner.counts, time.monotonic() - started)
+    for node in plan.graph.of_type(Export):
+        written[node.name] += runner.counts["outside_records", node.step]
+    warn_of_left_out(runner.counts)
+    _summarise(feed, written, time.monotonic() - started)
 
 
-def _summarise(
-    feed: Feed, written: Mapping[str, int], counts: Mapping[tuple[str, str], int], seconds: float
-) -> None:
+def warn_of_left_out(counts: Mapping[tuple[str, str], int]) -> None:
     for (kind, step), count in counts.items():
         if kind in _LEFT_OUT:
             command_log.warning("%s: %s %s", step, _records(count), _LEFT_OUT[kind])
+
+
+def _summarise(feed: Feed, written: Mapping[str, int], seconds: float) -> None:
     read = ", ".join(f"{_records(feed.counts[file])} from {file.name}" for file in feed.files)
     wrote = ", ".join(f"{count:,} to {topic}" for topic, count in written.items()) or "none"
     command_log.info("Read %s; wrote %s; took %.1f s", read, wrote, seconds)

@@ -55,6 +55,7 @@ def as_text(plan: Plan) -> Iterator[str]:
     yield f"  {plan.slots_topic}"
     yield f"  {plan.positions_topic}"
     yield f"  {plan.control_topic}"
+    yield f"  {plan.requests_topic}"
     yield from (f"  {plan.repartition_topic(node)}" for node in plan.graph.of_type(nodes.Repartition))
     for store in plan.stores:
         unless = f" (not needed if {reusable[store]} is compacted)" if store in reusable else ""

@@ -90,6 +90,15 @@ class ClusterApp:
                 process.kill()
                 process.wait()
 
+    def run_in_pod(self, arguments: list[str]) -> int:
+        """Run the command where the app's brokers, credentials and code are. Returns its exit code."""
+        running = [pod for pod, _ in self._pods() if _is_running(pod)]
+        if not running:
+            raise NoAnswerError(f"{self.namespace}/{self.name} has no running pod to do this in: start one")
+        pod = max(running, key=_is_ready)["metadata"]["name"]
+        command = self._command("exec", "--container=headrace", pod, "--", "headrace", *arguments)
+        return subprocess.run(command, stdin=subprocess.DEVNULL).returncode
+
     def _pods(self) -> list[tuple[Any, int]]:
         pods = self._get_json("pods", f"--selector={GROUP}/app={self.name}")["items"]
         return [
@@ -123,6 +132,11 @@ class ClusterApp:
         if done.returncode:
             raise _failure(done.stderr)
         return done.stdout
+
+
+def _is_running(pod: Any) -> bool:
+    containers = pod["status"].get("containerStatuses", ())
+    return any(each["name"] == "headrace" and "running" in each.get("state", {}) for each in containers)
 
 
 def _is_ready(pod: Any) -> bool:

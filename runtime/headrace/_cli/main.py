@@ -10,8 +10,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from headrace._cli import rollout
+from headrace._cli import dead_letters, rollout
+from headrace._cli.apps import DEFAULT_STATE_DIR, read_app, with_packages
 from headrace._cli.options import (
+    ApplicationId,
+    Brokers,
     Decimals,
     Formats,
     Inputs,
@@ -24,14 +27,13 @@ from headrace._cli.options import (
     Partitions,
     PlanFormat,
     Records,
+    SpecFields,
     Types,
     seconds_in,
 )
-from headrace._cli.validate import check_manifest, validate_files
-from headrace._errors import HeadraceError, InvalidSpecError, SerdeUnavailable
+from headrace._cli.validate import validate_files
+from headrace._errors import HeadraceError, InvalidSpecError, ServiceUnavailable
 from headrace._instance.logs import command_log, configure_logging, log_crashes
-from headrace.model.app import StreamApp
-from headrace.model.manifest import open_manifest
 
 if TYPE_CHECKING:
     from headrace._cli.files.runs import FileRun
@@ -47,13 +49,6 @@ app = typer.Typer(
 
 
 _TEXT_IN_A_TERMINAL = LogFormat.TEXT if os.isatty(2) else LogFormat.JSON
-
-
-def _read_app(manifest: Path) -> StreamApp:
-    stream_app = check_manifest(open_manifest(manifest))
-    # An entrypoint is looked for beside the manifest and in the working directory too.
-    sys.path += [str(manifest.resolve().parent), os.getcwd()]
-    return stream_app
 
 
 def _file_run(
@@ -118,7 +113,11 @@ def run(
     keep_open: Annotated[
         bool, typer.Option("--keep-open", help="With no broker: leave windows open at the end of input.")
     ] = False,
-    state_dir: Annotated[Path, typer.Option(help="Where stores are kept.")] = Path(".headrace"),
+    bootstrap_servers: Brokers = None,
+    application_id: ApplicationId = None,
+    settings: SpecFields = None,
+    threads: Annotated[int | None, typer.Option(help="How many threads to run. Each can use a core.")] = None,
+    state_dir: Annotated[Path, typer.Option(help="Where stores are kept.")] = DEFAULT_STATE_DIR,
     instance_name: Annotated[
         str | None, typer.Option(help="Unique within the app, and the same across restarts.")
     ] = None,
@@ -167,13 +166,17 @@ def run(
 ) -> None:
     """Run an app on Kafka, or on files. For files, give --input or --records."""
     configure_logging(log_format)
-    stream_app = _read_app(manifest)
+    stream_app = read_app(manifest, bootstrap_servers, application_id, settings, threads)
     if files := _file_run(inputs, records, keys, types, formats, decimal_mark, partitions):
         from headrace._cli.embedded import run_on_files
 
-        run_on_files(stream_app, replace(files, cached=not no_cache, keep_open=keep_open))
+        run_on_files(
+            with_packages(stream_app, state_dir), replace(files, cached=not no_cache, keep_open=keep_open)
+        )
     elif no_cache or keep_open or partitions != 1:
         raise typer.BadParameter("--partitions, --no-cache and --keep-open need --input or --records")
+    elif manifest.name.partition(":")[0].endswith(".py") and stream_app.spec.kafka is None:
+        raise typer.BadParameter("give --bootstrap-servers to run on Kafka, or --input to run on files")
     else:
         from headrace._instance.container import Container
         from headrace._instance.start import run_instance
@@ -210,12 +213,15 @@ def explain(
     formats: Formats = None,
     decimal_mark: Decimals = None,
     partitions: Partitions = 1,
+    application_id: ApplicationId = None,
+    settings: SpecFields = None,
 ) -> None:
     """Show sub-topologies, stores and internal topics. With a sample, also what the optimiser saves."""
     from headrace._cli.explain import explain_app
 
     sample = _file_run(inputs, records, keys, types, formats, decimal_mark, partitions)
-    explain_app(_read_app(manifest), plan_format is PlanFormat.MERMAID, sample)
+    stream_app = with_packages(read_app(manifest, None, application_id, settings))
+    explain_app(stream_app, plan_format is PlanFormat.MERMAID, sample)
 
 
 @app.command()
@@ -233,16 +239,20 @@ def reset(
     ] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the plan.")] = False,
+    bootstrap_servers: Brokers = None,
+    application_id: ApplicationId = None,
+    settings: SpecFields = None,
 ) -> None:
     """Clear a stopped app's state, and rewind its input."""
     from headrace._cli.reset import reset_app, reset_offsets
 
     if keep_state and delete_topics:
         raise typer.BadParameter("--delete-topics deletes the state, so it cannot go with --keep-state")
+    stream_app = read_app(manifest, bootstrap_servers, application_id, settings)
     if keep_state:
-        reset_offsets(_read_app(manifest), to, yes, dry_run)
+        reset_offsets(stream_app, to, yes, dry_run)
     else:
-        reset_app(_read_app(manifest), to, delete_topics, yes, dry_run)
+        reset_app(stream_app, to, delete_topics, yes, dry_run)
 
 
 @app.command()
@@ -307,6 +317,8 @@ def query(
 
 
 app.add_typer(rollout.commands, name="rollout")
+app.add_typer(dead_letters.commands, name="dead-letters")
+app.command()(dead_letters.skip)
 
 
 @app.command()
@@ -357,7 +369,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="headrace")
-    except (HeadraceError, SerdeUnavailable) as error:
+    except (HeadraceError, ServiceUnavailable) as error:
         for cause in (
             [fault.message for fault in error.faults] if isinstance(error, InvalidSpecError) else [error]
         ):

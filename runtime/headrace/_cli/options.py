@@ -24,7 +24,15 @@ class PlanFormat(StrEnum):
     MERMAID = "mermaid"
 
 
-Manifest = Annotated[Path, typer.Argument(metavar="APP.yaml", help="A file with one StreamApp.")]
+Manifest = Annotated[
+    Path, typer.Argument(metavar="APP.yaml | APP.py", help="A file with one StreamApp, or with a Topology.")
+]
+Brokers = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="The app's Kafka brokers.")]
+ApplicationId = Annotated[str | None, typer.Option(help="For APP.py. The default is the file's name.")]
+SpecFields = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="FIELD=VALUE", help="For APP.py: a field of a spec, such as onError=skip."),
+]
 Logs = Annotated[LogFormat, typer.Option(help="How to write logs, which go to standard error.")]
 Inputs = Annotated[
     list[str] | None,

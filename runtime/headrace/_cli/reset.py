@@ -4,8 +4,7 @@ from itertools import groupby
 
 import typer
 
-from headrace._compile.yaml.check import check_app
-from headrace._compile.yaml.loading import load_plan
+from headrace._cli.apps import plan_of
 from headrace._errors import HeadraceError
 from headrace._kafka.reset import Move, open_reset
 from headrace.model.app import StreamApp, check_start
@@ -15,7 +14,7 @@ def reset_app(app: StreamApp, to: str | None, for_good: bool, confirmed: bool, d
     if for_good and to is not None:
         raise typer.BadParameter("--delete-topics leaves no offsets, so it cannot go with --to")
     start = None if for_good else _checked(to or app.spec.start_from)
-    with open_reset(app, check_app(app) or load_plan(app)) as reset:
+    with open_reset(app, plan_of(app)) as reset:
         plan = reset.plan(start)
         verb = "remove" if for_good else "reset"
         print(f"To {verb} {app.application_id} on {app.spec.cluster.bootstrap_servers}:")
@@ -34,7 +33,7 @@ def reset_app(app: StreamApp, to: str | None, for_good: bool, confirmed: bool, d
 
 def reset_offsets(app: StreamApp, to: str | None, confirmed: bool, dry_run: bool) -> None:
     """Lets an app go on, with its state, where its offsets are lost or point at nothing."""
-    with open_reset(app, check_app(app) or load_plan(app)) as reset:
+    with open_reset(app, plan_of(app)) as reset:
         plan = reset.plan_keeping_state(_checked(to or "earliest"))
         if not plan.moves:
             print(f"{app.application_id} can go on in every partition, so there is nothing to change.")

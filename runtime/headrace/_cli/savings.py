@@ -7,10 +7,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from headrace._api.dsl.topology import Topology
+from headrace._api.sinks import Sink, SinkBatch
 from headrace._cli.files.runs import FileRun
+from headrace._compile.graph.nodes import Export
 from headrace._compile.plan.plan import Plan
 from headrace._compile.plan.settings import Settings
 from headrace._errors import InvalidInputError
+
+
+class _NoSink(Sink):
+    """A sample must not reach the app's database."""
+
+    def write(self, batch: SinkBatch) -> None:
+        pass
 
 
 def compare(topology: Topology, settings: Settings, sample: FileRun) -> Iterator[str]:
@@ -20,11 +29,11 @@ def compare(topology: Topology, settings: Settings, sample: FileRun) -> Iterator
     figures = {}
     for optimize in (True, False):
         plan = Plan(topology, replace(settings, optimize=optimize))
+        stand_ins = {node.name: _NoSink for node in plan.graph.of_type(Export)}
         started = time.process_time()
         with contextlib.redirect_stdout(sys.stderr):
-            written = sample.run(
-                plan, sample.feed(plan), lambda _: None, compacted=plan.sources
-            ).log.bytes_written
+            options = {"compacted": plan.sources, "stand_ins": stand_ins}
+            written = sample.run(plan, sample.feed(plan), lambda _: None, **options).log.bytes_written
         internal = sum(
             size for topic, size in written.items() if topic not in {*plan.readers, *plan.output_topics}
         )

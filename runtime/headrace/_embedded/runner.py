@@ -3,17 +3,22 @@
 All tasks share one transaction, as those of one thread do on Kafka.
 """
 
-from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+import contextlib
+import uuid
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
+from itertools import groupby
 from typing import Any
 
+from headrace._api.sinks import Sink
 from headrace._compile.graph.key_groups import KeyGroup
 from headrace._compile.graph.nodes import Repartition
 from headrace._compile.graph.sensitivity import follows_time
 from headrace._compile.plan.analysis import feeds_only_tables
 from headrace._compile.plan.layout import fitted, lay_out, task_part
 from headrace._compile.plan.plan import Plan, SubTopology
+from headrace._embedded.stages import Stages
 from headrace._embedded.topics import EmbeddedLog, LogRecord
 from headrace._engine.clocks import Reading, least_watermark
 from headrace._engine.commit import TopicPartition, cache_is_full, commit, trim_caches
@@ -22,6 +27,7 @@ from headrace._engine.order.spill import Room
 from headrace._engine.order.survey import Surveyor
 from headrace._engine.source_rows import row_decoder
 from headrace._engine.task import Task
+from headrace._outside.outside import Outside
 from headrace._registry.choose import use_no_registry
 from headrace._serdes.records import Outgoing, Position
 from headrace._serdes.values.event_time import END_OF_TIME
@@ -35,10 +41,14 @@ _RECORDS_PER_COMMIT = 50_000
 _RECORDS_PER_CACHE_CHECK = 100
 _PIECES_PER_TURN = 1000
 _OUTPUT_BYTES_PER_COMMIT = 64 << 20
+_LOOK_AT_CALLS_S = 0.002
 
 
 class EmbeddedRunner:
-    """Calls `output` with each record that a sink writes, once it is committed."""
+    """Calls `output` with each record that is written to a topic, once it is committed.
+
+    It raises a ServiceUnavailable that has lasted for `patience_s`.
+    """
 
     in_order = True
 
@@ -52,8 +62,17 @@ class EmbeddedRunner:
         cached: bool = True,
         compacted: Collection[str] = (),
         can_crash: bool = False,
+        stand_ins: Mapping[str, Callable[[], Sink]] | None = None,
+        patience_s: float = 60,
     ) -> None:
         use_no_registry(plan)
+        self._outside = Outside(stand_ins)
+        self._patience_s = patience_s
+        # Each run's offsets are a series of their own.
+        self._topic_ids: dict[str, str] = defaultdict(lambda: uuid.uuid4().hex)
+        self._uncommitted_exports: dict[TopicPartition, list[LogRecord]] = defaultdict(list)
+        self._exports: dict[TopicPartition, deque[LogRecord]] = defaultdict(deque)
+        """The committed records of sinks' topics, until their tasks have committed too."""
         self._plan = plan
         self._state = state
         self._output = output
@@ -84,6 +103,10 @@ class EmbeddedRunner:
     def feed(self, records: Iterable[Outgoing]) -> None:
         """Take each record through the whole topology before the next."""
         for outgoing in records:
+            self._stages.cause += 1
+            if self._stages and any(outgoing[0] in source.topics for source, _ in self._global_feeds):
+                # Earlier records must not meet this row.
+                self._release()
             record = self.log.append(outgoing)
             try:
                 self._homes.check(record.topic(), [record])
@@ -96,10 +119,19 @@ class EmbeddedRunner:
             self._load_global_tables(record)
             self._process(record)
             if self._commit_is_due():
-                self.commit()
+                self._settle()
+            elif self._stages.is_full:
+                self._release()
 
     def commit(self) -> None:
+        """Commit until all has been processed, and every sink has written what it was gathering."""
+        self._settle()
+        while any([task.outlet.roll() for task in self._tasks if task.outlet]):  # noqa: C419
+            self._settle()
+
+    def _settle(self) -> None:
         """Commit until what the commits themselves wrote has been processed too."""
+        self._release()
         self._commit_once()
         self._survey()
         while self._has_news():
@@ -122,6 +154,8 @@ class EmbeddedRunner:
 
     def crash(self, wiped: Collection[int]) -> None:
         """Lose all that is not committed, and the files of some partitions. Then recover."""
+        self._release()
+        self._uncommitted_exports.clear()
         replay, self._uncommitted_input = self._uncommitted_input, []
         for waiting in (self._waiting, *self._lookups.values()):
             waiting.clear()
@@ -130,6 +164,7 @@ class EmbeddedRunner:
         self.log.abort()
         self._open_tasks(wiped)
         for record in replay:
+            self._stages.cause += 1
             self._uncommitted_input.append(record)
             self._process(record)
 
@@ -143,12 +178,14 @@ class EmbeddedRunner:
 
     def close(self) -> None:
         self._close_tasks()
+        self._outside.close()
         close_stores(self._global_stores)
 
     def _take(self, plan: Plan) -> None:
         self._plan = plan
         self._layout = lay_out(plan, self._partitions, self._compacted)
         self._partitions.update(self._layout.partitions)
+        self._stages = Stages(plan)
         self._homes = HomeCheck(plan, self._partitions, self._follow)
         # Of equal times a table's comes first, so a lookup waits for all else that its input record causes.
         self._lookups: dict[str, deque[LogRecord]] = {
@@ -172,6 +209,8 @@ class EmbeddedRunner:
         for sub_topology, width in zip(self._plan.sub_topologies, self._layout.widths, strict=True):
             self._tasks += [self._open_task(sub_topology, number, number in wiped) for number in range(width)]
         self._readers = {(topic, task.partition): task for task in self._tasks for topic in task.inputs}
+        for place, records in self._exports.items():
+            self._export(place, [*records])
         if self.in_order:
             _share_watermarks(self._tasks)
         self._surveyor = Surveyor(self._plan, self._layout)
@@ -190,6 +229,7 @@ class EmbeddedRunner:
         context = Context(
             self._plan, sub_topology, partition, stores, self._global_stores, self.log.now, self._cached
         )
+        context.outside, context.topic_ids = self._outside, self._topic_ids
         task = Task(sub_topology, self._layout, context, committed, in_order=self.in_order)
         # Mostly it only finds that it has no work left. Any output waits for the next turn.
         task.process(self.log.now, 1)
@@ -211,20 +251,20 @@ class EmbeddedRunner:
 
     def _survey(self) -> None:
         """Process what the last commit wrote, and then tell the tasks what it says of their senders."""
-        self._drain()
+        self._release()
         if self._listeners:
             ends = self.log.ends(self._readers)
             survey = self._surveyor.conclude(self._begin_survey(), self.log.now, self.log.committed, ends)
             for task in self._listeners:
                 task.hear(survey)
         for task in self._tasks:
-            if task.needs_surveys or task.context.unfinished:
+            if task.needs_surveys or task.context.unfinished or task.reaches_outside:
                 self._run(task)
-        self._drain()
+        self._release()
 
     def _has_news(self) -> bool:
         """Whether a commit would now say anything that the last one did not."""
-        return bool(self._waiting or self._uncommitted_output) or any(
+        return bool(self._waiting or self._uncommitted_output or self._uncommitted_exports) or any(
             self.log.committed.get((topic, task.partition)) != position
             for task in self._tasks
             for topic, position in task.positions().items()
@@ -244,6 +284,7 @@ class EmbeddedRunner:
         self.commit()
 
     def _deliver_combined(self) -> None:
+        self._release()
         for task in self._tasks:
             for processor in task.processors.values():
                 if isinstance(processor, Combiner):
@@ -252,7 +293,7 @@ class EmbeddedRunner:
 
     def _pass_on(self, task: Task) -> None:
         self._run(task)
-        self._drain()
+        self._release()
 
     def _commit_once(self) -> None:
         commit(self._tasks, self.log)
@@ -260,6 +301,13 @@ class EmbeddedRunner:
         trim_caches(self._stores, self._state.cache_limit)
         for record in self._uncommitted_output:
             self._output(record)
+        for place, kept in self._exports.items():
+            while kept and kept[0].offset() < self.log.committed[place].offset:
+                kept.popleft()
+        while self._uncommitted_exports:
+            place, records = self._uncommitted_exports.popitem()
+            self._exports[place] += records
+            self._export(place, records)
         self._uncommitted_input.clear()
         self._uncommitted_output.clear()
         self._output_bytes = 0
@@ -282,13 +330,41 @@ class EmbeddedRunner:
 
     def _process(self, record: LogRecord) -> None:
         if record.place in self._readers:
-            self._waiting.append(record)
+            self._route(record)
             self._drain()
+
+    def _route(self, record: LogRecord) -> None:
+        """As on Kafka, a sink sees only what is committed."""
+        if self._readers[record.place].outlet is not None:
+            self._uncommitted_exports[record.place].append(record)
+            self._output_bytes += len(record.value() or b"")
+        elif not self._stages.holds(record):
+            self._lookups.get(record.topic(), self._waiting).append(record)
+
+    def _export(self, place: TopicPartition, records: list[LogRecord]) -> None:
+        if records:
+            self._readers[place].add(place[0], records, self.log.now, self._room)
+
+    def _release(self) -> None:
+        """Process all that waits, with the records that were gathered for calls."""
+        self._drain()
+        with contextlib.closing(self._stages.release(self._foresee)) as causes:
+            for records in causes:
+                for record in records:
+                    self._lookups.get(record.topic(), self._waiting).append(record)
+                self._drain()
+
+    def _foresee(self, records: list[LogRecord]) -> None:
+        for place, run in groupby(records, lambda record: record.place):
+            if (lookahead := (task := self._readers[place]).lookahead) is not None:
+                source = task.inputs[place[0]]
+                lookahead.begin(source, source.decode([*run]))
+        self._outside.send_calls()
 
     def _collect_sent(self) -> None:
         for record in self.log.take_sent():
             if record.place in self._readers:
-                self._lookups.get(record.topic(), self._waiting).append(record)
+                self._route(record)
             if record.topic() in self._output_topics:
                 self._uncommitted_output.append(record)
                 self._output_bytes += len(record.value() or b"")
@@ -306,16 +382,26 @@ class EmbeddedRunner:
 
     def _run(self, task: Task) -> None:
         while True:
-            done = task.process(self.log.now, _PIECES_PER_TURN)
+            done = self._take_turn(task, _PIECES_PER_TURN)
             self.log.send(task.take_output())
             self._collect_sent()
             if done < _PIECES_PER_TURN and not task.context.unfinished:
                 return
             # Long work is passed on and committed as it goes, so that it does not fill the memory.
             if done > 1:
-                self._drain()
+                (self._release if self._stages.is_full else self._drain)()
                 if self._holds_much() or cache_is_full(self._tasks, self._stores, self._state.cache_limit):
                     self._commit_once()
+
+    def _take_turn(self, task: Task, limit: int) -> int:
+        """It waits for calls and writes, so that a run does not depend on how long they take."""
+        done = task.process(self.log.now, limit)
+        while task.is_blocked and (done < limit or task.outlet is not None):
+            if outage := self._outside.outage(self._patience_s):
+                raise outage
+            self._outside.wait(_LOOK_AT_CALLS_S)
+            done += task.process(self.log.now, limit - done)
+        return done
 
     def _holds_much(self) -> bool:
         records = len(self._uncommitted_input) + len(self._uncommitted_output)

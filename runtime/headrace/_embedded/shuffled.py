@@ -45,7 +45,7 @@ class ShuffledRunner(EmbeddedRunner):
         super().__init__(*arguments, **options)
         self._room = Room(choose.choice(_ROOMS), self._room.directory)
 
-    def commit(self) -> None:
+    def _settle(self) -> None:
         while True:
             while self._busy:
                 self._step()
@@ -79,6 +79,9 @@ class ShuffledRunner(EmbeddedRunner):
             if self._restarts < _MOST_RESTARTS and self._random.random() < self._restart_chance:
                 self._restarts += 1
                 self.crash(wiped=())
+
+    def _route(self, record: LogRecord) -> None:
+        self._waiting.append(record)
 
     def _drain(self) -> None:
         """What tasks write waits for the commit."""
@@ -126,7 +129,7 @@ class ShuffledRunner(EmbeddedRunner):
             task.inputs[place[0]].reach_end(next(uncommitted, self.log.ends([place])[place]))
         limit = self._random.choice(_BATCH_SIZES)
         # A task that stops short has nothing left, or waits for another input or a survey.
-        if task.process(self.log.now, limit) < limit and not (unfetched or task.context.unfinished):
+        if self._take_turn(task, limit) < limit and not (unfetched or task.context.unfinished):
             del self._busy[place]
         self.log.send(task.take_output())
         self._collect_sent()

@@ -57,7 +57,7 @@ def commit(
     for store, changelog in changelogs:
         store.persist({changelog[1]: ends[changelog]} if changelog in ends else {})
     for task in tasks:
-        task.has_committed_work = task.has_processed
+        task.note_commit()
 
 
 def cache_is_full(tasks: Sequence[Task], stores: Sequence[Store], limit: int) -> bool:

@@ -1,7 +1,7 @@
 """One input partition of a task: its waiting records, its time, and how far it has been processed."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -34,7 +34,7 @@ class Input:
         self.notes: dict[str, Any] = {}
         """What else is committed with the offset."""
         self._context = context
-        self._decode = decode
+        self.decode = decode
         self._end: int | None = None
         self._surveyed_at = 0
         # The records below each mark were written before that survey began.
@@ -49,6 +49,10 @@ class Input:
     def offset(self) -> int:
         """That of the first record that has not been processed."""
         return self.queue[0][3].offset() if self.queue else self.fetched_to
+
+    @property
+    def lag_from(self) -> int:
+        return self.offset
 
     @property
     def waiting(self) -> int:
@@ -68,7 +72,8 @@ class Input:
         return self.clock.save() | self.notes
 
     def add(self, records: Sequence[RawRecord], room: Room) -> None:
-        self._enqueue(records, room)
+        if kept := self._context.plan.skips.without(records):
+            self._enqueue(kept, room)
         self.caught_up, self._end = False, max(self._end or 0, records[-1].offset() + 1)
         self._fetch_to(records[-1].offset() + 1)
 
@@ -92,6 +97,13 @@ class Input:
     def catch_up(self) -> bool:
         """Let its clock follow from how far it has been processed. Returns whether the clock has changed."""
         return False
+
+    def next_record(self) -> Decoded | None:
+        return self.queue[0] if self.queue else None
+
+    def upcoming(self) -> Iterable[Decoded]:
+        """Its waiting records, in the order in which they are likely to be taken."""
+        return self.queue
 
     def head(self) -> tuple[int, int] | None:
         """The time and the offset of its next record."""
@@ -126,7 +138,7 @@ class Input:
                 return
 
     def _enqueue(self, records: Sequence[RawRecord], room: Room) -> None:
-        self.queue.extend(self._decode(records))
+        self.queue.extend(self.decode(records))
 
     def _fetch_to(self, offset: int) -> None:
         self.fetched_to = max(offset, self.fetched_to)

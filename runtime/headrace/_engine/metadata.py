@@ -17,6 +17,8 @@ AHEAD = "ahead"
 """Which records past the offset have been processed."""
 SETTLED = "settled"
 """While the task has work left: the records below this offset have had all their effects."""
+REPLAYED = "replayed"
+"""By short_name of its id, the offset in the requests topic below which all replays have been dealt with."""
 
 # A task tells those below it how far it is, in the metadata of its first input.
 WATERMARKS = "out"

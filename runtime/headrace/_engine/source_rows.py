@@ -18,6 +18,7 @@ def row_decoder(node: Reader, context: Context, store: Store) -> Callable[[Seque
     """For a store that is filled straight from a user's topic. A bad record fails, or is left out."""
     decode = decoder_for(node, context)
     found: list[Row] = []
+    skips = context.plan.skips
     respells = store.name not in context.plan.placement.old_stores
     # What it learns is loaded with the rows.
     speller = Speller(store, lambda row_key, row: found.append((row_key, encode_row(row))))
@@ -25,7 +26,7 @@ def row_decoder(node: Reader, context: Context, store: Store) -> Callable[[Seque
     def rows(records: Sequence[RawRecord]) -> list[Row]:
         nonlocal found
         found = []
-        for key, value, timestamp, context.record in decode(records):
+        for key, value, timestamp, context.record in decode(skips.without(records)):
             if timestamp == NOT_A_RECORD:
                 context.recover(value, 0, 0)
             elif key is not None:

@@ -1,5 +1,6 @@
 """One partition of one sub-topology. A task shares nothing with other tasks but global tables."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -25,6 +26,8 @@ from headrace._engine.order.lanes import OrderedInput, PresortedInput, Repartiti
 from headrace._engine.order.merging import Arrivals, InputMerger
 from headrace._engine.order.spill import Room
 from headrace._engine.order.survey import Survey
+from headrace._engine.outward.outlet import Outlet
+from headrace._engine.replays import Replays
 from headrace._engine.timekeeper import Timekeeper
 from headrace._engine.wiring import Wiring
 from headrace._engine.witness import Witness
@@ -59,14 +62,21 @@ class Task:
         context.partition_counts = layout.partitions
         wiring = Wiring(sub_topology, context)
         self.processors = wiring.processors
+        self.lookahead = wiring.lookahead
+        self.outlet: Outlet | None = None
         self.inputs: dict[str, Input] = {}
         for topic, node in sub_topology.inputs.items():
-            source = _input(topic, node, context, wiring.below(node), in_order)
+            if export := sub_topology.export:
+                self.outlet = Outlet(topic, export, context)
+            source = self.outlet or _input(topic, node, context, wiring.entrance(topic, node), in_order)
             if reused_by := [store for store, reused in self.reused.items() if reused == topic]:
                 source.notes[REUSED_BY] = reused_by
             if topic in committed:
                 source.start_at(committed[topic])
             self.inputs[topic] = source
+        self.replays = Replays(self.inputs, context)
+        for topic, position in committed.items():
+            self.replays.start_at(topic, position)
         # At equal timestamps a table's row comes before the record that looks it up.
         ranked = sorted(
             self.inputs, key=lambda t: not feeds_only_tables(context.plan, sub_topology.inputs[t])
@@ -108,18 +118,29 @@ class Task:
 
         Returns how many. It may stop short while `context.unfinished`, so that its output can be sent.
         """
-        context = self.context
+        context, lookahead = self.context, self.lookahead
         context.wall_clock = now
+        if self.outlet is not None:
+            done = self.outlet.advance()
+            self.has_processed |= done > 0
+            context.unfinished = False
+            return done
+        if lookahead is not None:
+            lookahead.advance((self.replays.inputs if self.replays else self.inputs).values())
         done = 0
         while done < limit:
             if context.unfinished:
                 done += self._work()
                 if context.unfinished and context.outbox_is_full():
                     break
-            elif run := self._merger.next_run(limit - done):
+            elif run := (self.replays or self._merger).next_run(limit - done):
                 source, records = run
+                if lookahead is not None:
+                    records = lookahead.when_ready(source, records)
                 watched = self._witness and self._witness.watching(source.topic, self.partition, records)
-                done += self._process_run(source, watched or records)
+                done += (count := self._process_run(source, watched or records))
+                if not count and self.is_blocked:
+                    break
                 self.has_processed = True
                 if context.unfinished:
                     break
@@ -151,6 +172,18 @@ class Task:
         return bool(self._tickers)
 
     @property
+    def is_blocked(self) -> bool:
+        """Whether it can go on only when a call or a write has ended."""
+        if self.outlet is not None:
+            return self.outlet.is_writing
+        return self.lookahead is not None and self.lookahead.is_blocked
+
+    @property
+    def reaches_outside(self) -> bool:
+        """Whether it has records that wait for a call or a sink, and so needs turns without new input."""
+        return bool(self.outlet.waiting if self.outlet else self.lookahead and self.lookahead.is_busy)
+
+    @property
     def awaited(self) -> Input | None:
         """The input for whose sake records are waiting."""
         return self._merger.awaited
@@ -161,9 +194,14 @@ class Task:
         drifts = any(
             source.watermark and source.watermark.idle_after for source in self.context.plan.sources.values()
         )
-        return self.context.unfinished or any(
-            each.waits_for_wall_clock or (drifts and each.waits_for_event_time)
-            for each in self.processors.values()
+        return (
+            self.context.unfinished
+            or self.reaches_outside
+            or bool(self.replays)
+            or any(
+                each.waits_for_wall_clock or (drifts and each.waits_for_event_time)
+                for each in self.processors.values()
+            )
         )
 
     @property
@@ -173,8 +211,11 @@ class Task:
 
     def surplus(self, topic: str) -> int:
         """How many of an input's records wait for other inputs or for work. 0 if more are needed."""
+        if self.outlet is not None:
+            return sys.maxsize if self.outlet.is_full else 0
         source = self.inputs[topic]
-        self._is_held_up = self.context.unfinished or (self._is_held_up and source.waiting > 0)
+        is_held_up = self.context.unfinished or self.lookahead is not None or bool(self.replays)
+        self._is_held_up = is_held_up or (self._is_held_up and source.waiting > 0)
         may_pile_up = self._is_held_up or len(self.inputs) > 1
         return source.waiting if may_pile_up and source is not self.awaited else 0
 
@@ -200,15 +241,22 @@ class Task:
         positions = {}
         for topic, source in self.inputs.items():
             saved = source.saved() | (self._progress() if source is self._speaker else {})
+            saved |= self.replays.saved(topic)
             if self.context.unfinished:
                 saved[SETTLED] = self._settled.get(topic, 0)
             positions[topic] = Position(source.offset, write_metadata(saved))
         return positions
 
+    def note_commit(self) -> None:
+        self.has_committed_work = self.has_processed
+        if self.outlet is not None:
+            self.outlet.note_commit()
+
     def close(self) -> None:
         """Its stores are for whoever opened them to close."""
-        for processor in self.processors.values():
-            processor.close()
+        for part in (*self.processors.values(), self.lookahead, self.outlet):
+            if part is not None:
+                part.close()
 
     def _progress(self) -> dict[str, Any]:
         """What the tasks below need to know."""

@@ -8,6 +8,7 @@ from headrace._compile.graph import nodes
 from headrace._compile.plan.analysis import combinable_aggregate
 from headrace._compile.plan.plan import SubTopology
 from headrace._engine.entrances import respelled_inputs
+from headrace._engine.outward.lookahead import Lookahead
 from headrace._verbs import deduplication, sinks, stateless, table_views, tables
 from headrace._verbs.aggregation import StreamAggregator, TableAggregator
 from headrace._verbs.api.runner import ProcessorRunner
@@ -38,6 +39,10 @@ _WINDOWS = {
 }
 
 
+def _nothing(*_record: Any) -> None:
+    """A sink takes its records from its task's Outlet."""
+
+
 def _aggregator(node: nodes.Aggregate, context: Context, forward: Receiver) -> Built:
     if node.window is not None:
         return _WINDOWS[node.window.type](node, context, forward)
@@ -53,6 +58,7 @@ def _repartition(node: nodes.Repartition, context: Context) -> Built:
 
 # Each takes the node, the task's context, and the call that reaches the node's children.
 _BUILDERS: dict[type[nodes.Node], Callable[[Any, Context, Any], Built]] = {
+    nodes.Export: lambda *_: _nothing,
     nodes.Sink: lambda node, context, _: sinks.topic_sink(node, context),
     nodes.Repartition: lambda node, context, _: _repartition(node, context),
     nodes.Transform: lambda node, context, forward: stateless.chain([node], context, forward),
@@ -82,6 +88,7 @@ class Wiring:
         self._context = context
         self._children: dict[int, list[tuple[str | None, Receiver]]] = defaultdict(list)
         self._user_stores: dict[str, UserStore] = {}
+        self.lookahead = lookahead = Lookahead(sub_topology, context) if sub_topology.calls else None
         processors = {}
         # Children first, so that each node is built around the calls that follow it.
         for node in reversed(sub_topology.nodes):
@@ -90,9 +97,20 @@ class Wiring:
                 processors[node.id], built = built, respelled_inputs(node, built, context)
             receivers = built if isinstance(built, list) else [built]
             for parent, receiver in reversed(list(zip(node.parents, receivers, strict=True))):
+                # Here a repartition is the end that is written, though its other end may feed a call.
+                is_ahead = (
+                    lookahead and node.id in lookahead.ahead and not isinstance(node, nodes.Repartition)
+                )
+                if lookahead and parent in lookahead.ahead and not is_ahead:
+                    receiver = lookahead.noting(receiver)
                 self._children[parent].insert(0, (node.step_name, receiver))
         self.processors: dict[int, TaskProcessor] = dict(reversed(processors.items()))
         """By node, parents first."""
+
+    def entrance(self, topic: str, feed: nodes.Node) -> Receiver:
+        if self.lookahead is not None and feed.id in self.lookahead.ahead:
+            return self.lookahead.entrance(topic, self.below(feed))
+        return self.below(feed)
 
     def below(self, node: nodes.Node) -> Receiver:
         """One call that takes a record through each of a node's children in turn, depth first."""
@@ -108,6 +126,8 @@ class Wiring:
         return fan_out
 
     def _build(self, node: nodes.Node) -> Built:
+        if isinstance(node, nodes.Call) and self.lookahead is not None:
+            return self.lookahead.calling(node, self.below(node))
         if isinstance(node, nodes.Process):
             return ProcessorRunner(node, self._context, self._children[node.id], self._user_stores)
         return _BUILDERS[type(node)](node, self._context, self.below(node))

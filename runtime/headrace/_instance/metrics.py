@@ -25,6 +25,14 @@ _COUNTERS = {
     "bytes_out": ("produced_bytes", None, "Bytes in the values of sent records, before compression."),
     "errors": ("record_errors", "step", "Records that could not be decoded or made a step fail."),
     "dead_letters": ("dead_letters", None, "Failed records sent to the dead-letter topic."),
+    "replayed": ("records_replayed", None, "Dead letters of sources and windows that were taken again."),
+    "outside_records": (
+        "outside_records",
+        "step",
+        "Records whose call has ended, or that a sink has written.",
+    ),
+    "outside_retries": ("outside_retries", "step", "Calls and writes that were tried again."),
+    "outside_seconds": ("outside_busy_seconds", "step", "Time of calls and writes, over their concurrency."),
     "dropped": ("records_dropped", "step", "Records that a step ignored for a null key or value."),
     "late": ("late_records", "step", "Records that came after their windows had closed."),
     "duplicates": ("duplicate_records", "step", "Records that dropDuplicates dropped."),
@@ -67,6 +75,7 @@ def _counters(snapshot: Snapshot) -> Iterator[Metric]:
     totals = by_kind(added(*snapshot.totals))
     if snapshot.has_dead_letter_topic:
         totals["dead_letters"][""] = sum(totals["errors"].values())
+    totals["outside_seconds"] = {step: n / 1e6 for step, n in totals["outside_microseconds"].items()}
     for kind, (name, label, description) in _COUNTERS.items():
         family = CounterMetricFamily(f"headrace_{name}", description)
         for subject, value in (totals[kind] if label else {"": totals[kind].get("", 0)}).items():
@@ -166,6 +175,7 @@ def _levels(snapshot: Snapshot) -> Iterator[Metric]:
         levels["event_time_delay"],
         "topic",
     )
+    yield _gauge("calls_in_flight", "Calls, or lists of a mapBatch, under way.", levels["in_flight"], "step")
     yield _gauge("memory_budget_bytes", "What caches and queues may take.", snapshot.memory_budget)
     yield _gauge("memory_limit_bytes", "The memory that the budget is a part of.", snapshot.memory_limit)
     yield _gauge(

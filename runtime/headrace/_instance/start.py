@@ -9,6 +9,7 @@ from pathlib import Path
 from headrace._errors import HeadraceError
 from headrace._instance.http import serve
 from headrace._instance.messages import InstanceOptions
+from headrace._instance.packages.installer import Installer
 from headrace._instance.queries.address import advertised_address
 from headrace._instance.queries.endpoint import query_endpoint
 from headrace._instance.supervisor import Supervisor
@@ -59,7 +60,10 @@ def run_instance(
         spec = app.spec.model_copy(update={"resources": Resources(limits={"memory": limit})})
         app = app.model_copy(update={"spec": spec})
     options = InstanceOptions(app, name, directory, log_format, query_address, surroundings.node)
-    supervisor = Supervisor(options, surroundings, fatal_reasons)
+    installer = Installer(app.spec, state_dir)
+    if not http_address:
+        installer.install()
+    supervisor = Supervisor(options, surroundings, fatal_reasons, installer)
     if http_address:
         queries = query_endpoint(app, name, lambda: supervisor.snapshot.query_lines)
         serve(*http_address, lambda: supervisor.snapshot, queries, supervisor.expect_successor)

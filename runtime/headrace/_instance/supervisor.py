@@ -14,6 +14,7 @@ import msgspec
 
 from headrace._errors import HeadraceError
 from headrace._instance.messages import Heartbeat, InstanceOptions, Order
+from headrace._instance.packages.installer import Installer
 from headrace._instance.queries.line import QueryLine
 from headrace._instance.shutdown import Shutdown
 from headrace._instance.surroundings import Surroundings
@@ -24,7 +25,7 @@ from headrace._state.cleaner import Cleaner
 from headrace.model.app import DeadLetter
 from headrace.model.durations import parse_duration
 from headrace.model.memory import is_too_small, memory_limit, thread_budget
-from headrace.model.report import HALT, InstanceReport, Outcome
+from headrace.model.report import HALT, InstanceReport, Outcome, ThreadReport
 
 _TICK_S = 0.1
 _REPORT_VERSION = 2
@@ -61,7 +62,14 @@ class Snapshot:
 class Supervisor:
     """A thread's problem whose reason is in `fatal_reasons` ends the instance."""
 
-    def __init__(self, options: InstanceOptions, surroundings: Surroundings, fatal_reasons: set[str]) -> None:
+    def __init__(
+        self,
+        options: InstanceOptions,
+        surroundings: Surroundings,
+        fatal_reasons: set[str],
+        installer: Installer,
+    ) -> None:
+        self._installer = installer
         self._options = options
         self._surroundings = surroundings
         self._fatal_reasons = fatal_reasons
@@ -81,6 +89,7 @@ class Supervisor:
         """Return once a signal has ended every thread."""
         signal.signal(signal.SIGTERM, lambda *_: self._shutdown.terminate(time.monotonic()))
         signal.signal(signal.SIGINT, lambda *_: self._shutdown.interrupt())
+        self._installer.start()
         while not self._shutdown.has_begun or self._threads:
             self._tick()
             if not any(thread.is_due for thread in self._threads.values()):
@@ -102,7 +111,7 @@ class Supervisor:
             log.info("The instance now runs %d threads", self._wanted)
         wanted, memory = self._wanted, container.memory_limit() or self._memory_in_spec
         budget, zone = thread_budget(memory, wanted), self._surroundings.current_zone()
-        if (intent := self._shutdown.intent(time.monotonic())) is Intent.WORK:
+        if (intent := self._shutdown.intent(time.monotonic())) is Intent.WORK and self._installer.is_done:
             for number in set(range(wanted)) - self._threads.keys():
                 self._threads[number] = ThreadHandle(
                     self._options, number, Order(intent, budget, zone), container
@@ -134,10 +143,21 @@ class Supervisor:
     def _take_snapshot(self, budget: int, memory: int | None) -> None:
         threads = [thread for _, thread in sorted(self._threads.items())]
         reports = [thread.report for thread in threads]
+        if not self._installer.is_done:
+            reports = [
+                ThreadReport(n, "waiting", problem=self._installer.problem) for n in range(self._wanted)
+            ]
         working = [r for r in reports[: self._wanted] if r.state == "running" and r.problem is None]
         ready = not self._shutdown.has_begun and len(working) == self._wanted
         self.snapshot = Snapshot(
-            InstanceReport(self._options.name, ready, self._wanted, reports, _REPORT_VERSION),
+            InstanceReport(
+                self._options.name,
+                ready,
+                self._wanted,
+                reports,
+                _REPORT_VERSION,
+                pins=self._installer.proposal,
+            ),
             [thread.heartbeat for thread in threads],
             [self._retired_totals, *(rows for thread in threads for rows in thread.totals)],
             budget * self._wanted,

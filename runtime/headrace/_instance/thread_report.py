@@ -7,17 +7,27 @@ from typing import Literal
 
 from headrace._engine.commit import TopicPartition
 from headrace._instance.messages import Heartbeat
-from headrace._instance.totals import Rows
+from headrace._instance.totals import Rows, outside_steps
 from headrace._kafka.ownership.fold import NEVER_OWNED
 from headrace._kafka.ownership.planning.planner import moving_slots
 from headrace._kafka.tasks.owned_task import OwnedTask
 from headrace._kafka.thread import StreamThread
 from headrace._kafka.topics.monitor import asking_interval_s
 from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME, wall_clock
-from headrace.model.report import CopyReport, InputReport, ParkedReport, Problem, TaskReport, ThreadReport
+from headrace.model.report import (
+    CopyReport,
+    InputReport,
+    OutsideReport,
+    ParkedReport,
+    Problem,
+    TaskReport,
+    ThreadReport,
+)
 
 _PROGRESS_LOG_S = 5
 _FAILED_COMMITS_WORTH_SAYING = 3
+# A service that sheds load for a moment must not make the pod unready.
+_OUTAGE_WORTH_SAYING_S = 2
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +40,7 @@ class Reporter:
         plan, partitions = thread.services.plan, thread.services.topics.layout.partitions
         self._total_inputs = sum(partitions[topic] for part in plan.sub_topologies for topic in part.inputs)
         self._stores = sorted(plan.stores)
+        self._outside_steps = outside_steps(plan)
         self._settings = thread.services.settings
         self._progress_logged_at = self._looked_at = self._ends_age_s = 0.0
         self._seen: tuple[list[TaskReport], Rows] = ([], [])
@@ -61,6 +72,7 @@ class Reporter:
             stores=self._stores,
             moving_slots=moving_slots(thread.ownership.table),
             awaits_older_threads=thread.ownership.awaits_older_threads,
+            outside={step: self._outside_report(step) for step in self._outside_steps},
         )
         totals: Rows = [(*name, count) for name, count in thread.totals.items()]
         totals += [
@@ -103,6 +115,11 @@ class Reporter:
             self._seen = ([self._task_report(owned) for owned in thread.tasks], [*self._levels()])
         return self._seen
 
+    def _outside_report(self, step: str) -> OutsideReport:
+        totals = self._thread.totals
+        seconds = totals["outside_microseconds", step] / 1e6
+        return OutsideReport(totals["outside_records", step], totals["outside_retries", step], seconds)
+
     def _copy_report(self, copy: OwnedTask) -> CopyReport:
         machine, following = self._thread.ownership, copy.following
         slot = machine.table.slots.get(copy.partition, NEVER_OWNED)
@@ -141,7 +158,7 @@ class Reporter:
             return TaskReport(
                 owned.id, "restoring", lag, owned.restore_remaining, inputs, has_stores=bool(owned.stores)
             )
-        offsets = {(topic, owned.partition): source.offset for topic, source in task.inputs.items()}
+        offsets = {(topic, owned.partition): source.lag_from for topic, source in task.inputs.items()}
         lag, inputs = self._lag(list(offsets), offsets)
         return TaskReport(
             owned.id,
@@ -154,6 +171,7 @@ class Reporter:
             owned.changelog_records,
             task.is_waiting,
             bool(owned.stores),
+            owned.outside_seconds,
         )
 
     def _levels(self) -> Iterator[tuple[str, str, float]]:
@@ -163,6 +181,8 @@ class Reporter:
         yield "memory", "rocksdb", thread.services.state.disk_memory.used
         yield "memory", "queues", self._settings.queue_bytes
         yield from (("store_size", store.name, store.disk.size) for store in stores)
+        for service in thread.services.outside.services.values():
+            yield "in_flight", service.node.step, len(service.in_flight)
         for task in thread.tasks.running():
             for topic, source in task.inputs.items():
                 if NO_TIME < (event_time := source.clock.read()[0]) < END_OF_TIME:
@@ -174,6 +194,8 @@ class Reporter:
             return Problem(cause.reason, str(cause))
         if failures := self._thread.tasks.parking.failures:
             return failures[min(failures)].problem
+        if outage := self._thread.services.outside.outage(_OUTAGE_WORTH_SAYING_S):
+            return Problem(outage.reason, str(outage))
         if refusal := self._thread.purger.refusal:
             return Problem(refusal.reason, str(refusal))
         causes = self._thread.failed_commits

@@ -30,11 +30,17 @@ def zeros(plan: Plan) -> Rows:
     return [(kind, subject, 0) for kind, subject in dict.fromkeys(_subjects(plan))]
 
 
+def outside_steps(plan: Plan) -> list[str]:
+    return [node.step for node in plan.graph if isinstance(node, nodes.Call | nodes.Export)]
+
+
 def _subjects(plan: Plan) -> Iterator[tuple[str, str]]:
     repartitions = [plan.repartition_topic(node) for node in plan.graph.of_type(nodes.Repartition)]
     yield from (("records_in", topic) for topic in (*plan.sources, *repartitions))
     yield from (("records_out", topic) for topic in (*plan.output_topics, *repartitions))
     yield from ((kind, store) for store in plan.stores for kind in ("cache_hits", "cache_misses"))
+    for kind in ("outside_records", "outside_retries", "outside_microseconds"):
+        yield from ((kind, step) for step in outside_steps(plan))
     for node in plan.graph:
         steps = node.transforms if isinstance(node, nodes.Fused) else (node,)
         yield from (("errors", each.step) for each in steps)

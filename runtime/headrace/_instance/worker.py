@@ -21,7 +21,7 @@ from headrace._errors import (
     HeadraceError,
     IncompatibleChangeError,
     MissingTopicsError,
-    SerdeUnavailable,
+    ServiceUnavailable,
     TopicMismatchError,
 )
 from headrace._instance.logs import configure_logging
@@ -35,6 +35,7 @@ from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.client.errors import KafkaRefusedError, KafkaUnreachableError, OffsetsLostError
 from headrace._kafka.ownership.events import Intent, Told
 from headrace._kafka.ownership.records import Profile
+from headrace._kafka.requests.inbox import load_skips
 from headrace._kafka.tasks.ledger.first_start import record_start
 from headrace._kafka.tasks.owned_task import task_id
 from headrace._kafka.tasks.parking import Parking
@@ -43,6 +44,7 @@ from headrace._kafka.thread import StreamThread
 from headrace._kafka.topics.lineage_log import LineageLog
 from headrace._kafka.topics.placing import MoveWatch, Placer, Unsettled
 from headrace._kafka.topics.topics import Topics, prepare_topics
+from headrace._outside.outside import Outside
 from headrace._registry.choose import use_registry
 from headrace._state.directory import StateDirectory
 from headrace._state.disk import DiskError
@@ -108,6 +110,7 @@ class _Worker:
         self._pipe = pipe
         self._order = order
         self._suspects = suspects
+        self._outside = Outside()
         self._has_ended = False
         self._totals: Rows = []
         self._earlier_totals: Rows = []
@@ -121,11 +124,12 @@ class _Worker:
         gc.freeze()
         gc.set_threshold(50_000, 20, 100)
         placer = Placer(plan)
-        while not self._has_ended:
-            try:
-                self._run_on_new_clients(plan, placer, witness)
-            except SerdeUnavailable as outage:
-                self._wait_out(outage)
+        with contextlib.closing(self._outside):
+            while not self._has_ended:
+                try:
+                    self._run_on_new_clients(plan, placer, witness)
+                except ServiceUnavailable as outage:
+                    self._wait_out(outage)
         self.say("stopping", None)
 
     def say(self, state: Literal["waiting", "stopping", "failed"], problem: Problem | None) -> None:
@@ -143,7 +147,9 @@ class _Worker:
             self._totals = added(zeros(plan), self._totals)
             state = StateDirectory(self._options.state_dir, shares.stores)
             moves = MoveWatch(admin, lineage, plan, topics)
-            services = TaskServices(topics, settings, state, admin, witness, lineage.has_version_1)
+            services = TaskServices(
+                topics, settings, state, admin, witness, lineage.has_version_1, self._outside
+            )
             thread = StreamThread(services, self._profile(services), self._parking(plan), moves.settle)
             with (
                 contextlib.closing(thread),
@@ -216,6 +222,7 @@ class _Worker:
                     and (topics := prepare_topics(admin, plan, settings))
                     and record_start(admin, topics, settings, lineage.entries)
                     and lineage.claim(plan, topics)
+                    and load_skips(admin, topics, settings)
                 ):
                     return plan, topics
             except _WORTH_WAITING_OUT as error:
@@ -237,7 +244,7 @@ class _Worker:
         self._has_ended = intent.is_urgent or (intent.ends and problem is not None)
         return self._has_ended
 
-    def _wait_out(self, outage: SerdeUnavailable) -> None:
+    def _wait_out(self, outage: ServiceUnavailable) -> None:
         """For a global table, which every task may need. The thread holds no transaction open meanwhile."""
         log.warning("Going back to the last commit, to wait: %s", outage)
         while not self._gives_up(problem := Problem(outage.reason, str(outage))):
@@ -248,7 +255,7 @@ class _Worker:
                 with contextlib.suppress(Exception):
                     outage.retry()
                 return
-            except SerdeUnavailable as again:
+            except ServiceUnavailable as again:
                 outage = again
 
     def _loop(self, thread: StreamThread, reporter: Reporter, shares: Shares, moves: MoveWatch) -> None:

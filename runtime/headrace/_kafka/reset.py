@@ -113,7 +113,13 @@ class Reset:
         }
         names -= {*plan.readers, *plan.output_topics}
         # The slots topic goes last: only it knows the stores of earlier topologies.
-        in_order = [*sorted(names), plan.control_topic, plan.positions_topic, plan.slots_topic]
+        in_order = [
+            *sorted(names),
+            plan.control_topic,
+            plan.requests_topic,
+            plan.positions_topic,
+            plan.slots_topic,
+        ]
         return list(describe_topics(self._admin, in_order, self._settings))
 
     def _check_stopped(self) -> None:

@@ -18,6 +18,7 @@ from headrace._kafka.ownership.clients.liaison import Liaison
 from headrace._kafka.ownership.events import Hold
 from headrace._kafka.ownership.machine import Phase
 from headrace._kafka.ownership.records import Profile
+from headrace._kafka.requests.inbox import Inbox
 from headrace._kafka.tasks.feeder import Feeder
 from headrace._kafka.tasks.health import observe, usages
 from headrace._kafka.tasks.load_meter import LoadMeter
@@ -60,6 +61,7 @@ class StreamThread:
         self.tasks = TaskSet(services, parking, self.totals)
         self.stopped_inputs = StoppedInputs(services, self.tasks)
         self.feeder = Feeder(services, self.tasks, self.monitor, self.totals, settle)
+        self._inbox = Inbox(services, self.tasks, self.feeder, self.monitor)
         self.liaison = Liaison(profile, topics, settings, admin, services.unsettled)
         self.ownership = machine = self.liaison.machine
         services.consumer, services.clear_generation = (
@@ -72,7 +74,7 @@ class StreamThread:
         self._meter = LoadMeter()
         self._writer: KafkaWriter | None = None
         self._observed: events.Observed | None = None
-        self._has_backlog = False
+        self._has_backlog = self._is_behind = False
         self._last_commit = (0, 0.0)
         self._in_touch_at = time.monotonic()
 
@@ -99,7 +101,9 @@ class StreamThread:
             self._in_touch_at = time.monotonic()
         self.stopped_inputs.poll()
         running = (at for task in self.tasks for at in task.places)
-        monitor.poll(chain([control], running, self.stopped_inputs.offsets), self.feeder.is_quiet)
+        monitor.poll(
+            chain([control], self._inbox.places, running, self.stopped_inputs.offsets), self.feeder.is_quiet
+        )
 
     def finish(self) -> None:
         """A thread that is to be built anew commits, and keeps its slots meanwhile."""
@@ -115,6 +119,7 @@ class StreamThread:
         if self.ending.leaves_group if self.ending else self.liaison.group.needs_rebalance:
             self.liaison.group.leave()
         self.feeder.close()
+        self._inbox.close()
         self.services.close()
         self.liaison.close()
         self.timesheet.close()
@@ -124,7 +129,7 @@ class StreamThread:
         fitting = max(1, services.settings.queue_bytes // _BATCHES_PER_QUEUE // self.feeder.record_bytes)
         batch = min(scheduler.batch, fitting)
         messages = self._fetch(batch)
-        is_behind = len(messages) == batch
+        self._is_behind = is_behind = len(messages) == batch
         self.totals["restored", ""] += services.global_tables.step()
         sheet.processing.start()
         self.feeder.route(messages, is_behind)
@@ -141,6 +146,7 @@ class StreamThread:
                 self._commit()
         # Only after routing, or records fetched for a task that has closed could reach its successor.
         self._follow_ownership()
+        self._inbox.poll()
         self.tasks.advance()
         if self._writer is not None:
             services.moves.step(self._writer, self._commit)
@@ -153,6 +159,10 @@ class StreamThread:
     def _fetch(self, batch: int) -> list[Any]:
         consumer = self.services.consumer
         if self._has_backlog or self.services.restorer.busy:
+            return consumer.consume(batch, 0)
+        if self.feeder.waits_outside:
+            if not self._is_behind:
+                self.services.outside.wait(self._wait_s())
             return consumer.consume(batch, 0)
         is_at_rest = self.feeder.is_asleep and self.ownership.is_placed and not self.ownership.intent.ends
         if is_at_rest and self.services.settings.app.spec.queries is None:
@@ -186,6 +196,8 @@ class StreamThread:
             case events.Hold():
                 self.tasks.take(duty)
             case events.Close(slots):
+                if self._writer is not None:
+                    self.feeder.finish_writes(slots, self._writer)
                 self._commit()
                 self.tasks.take(Hold(self.tasks.hold.running - slots, self.tasks.hold.copies))
                 log.info("Closed the tasks of slots %s, with all their work committed", sorted(slots))

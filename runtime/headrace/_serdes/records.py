@@ -41,6 +41,39 @@ class Origin(msgspec.Struct, gc=False):
         return self._offset
 
 
+class RecordCopy(msgspec.Struct, array_like=True, gc=False):
+    """A RawRecord that was kept somewhere else than in its topic."""
+
+    _topic: str
+    _partition: int
+    _offset: int
+    _key: bytes | None
+    _value: bytes | None
+    _timestamp: tuple[int, int]
+    _headers: Headers
+
+    def topic(self) -> str:
+        return self._topic
+
+    def partition(self) -> int:
+        return self._partition
+
+    def offset(self) -> int:
+        return self._offset
+
+    def key(self) -> bytes | None:
+        return self._key
+
+    def value(self) -> bytes | None:
+        return self._value
+
+    def timestamp(self) -> tuple[int, int]:
+        return self._timestamp
+
+    def headers(self) -> Headers:
+        return self._headers
+
+
 class Position(NamedTuple):
     """What is committed for one input partition."""
 

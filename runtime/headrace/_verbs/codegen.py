@@ -53,17 +53,18 @@ class FunctionWriter:
 
     def call(self, function: Function, windowed: bool = False) -> str:
         """The source of an expression that evaluates the user's function."""
-        source = self._call(function, windowed)
+        source = self.bare_call(function, windowed)
         if not function.may_mutate:
             # It calls none of the user's code.
             return source
         is_plain = f"{self.bind(type)}(_hr_result := {source}) is not {self.bind(CoroutineType)}"
         return f"(_hr_result if {is_plain} else {self.bind(refuse_result)}(_hr_result))"
 
-    def _call(self, function: Function, windowed: bool) -> str:
+    def bare_call(self, function: Function, windowed: bool = False) -> str:
+        """The same, for a step that awaits the result."""
         if isinstance(function, PythonFunction):
             context = f"{self.bind(self._context.record_context)}(timestamp, headers)"
-            arguments = (context if name == "context" else name for name in function.parameters)
+            arguments = (name if name in self._parameters else context for name in function.parameters)
             return f"{self.bind(function.function)}({', '.join(arguments)})"
         given = {"headers": f"{self.bind(headers_as_text)}(headers)"}
         if windowed:

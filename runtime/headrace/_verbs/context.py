@@ -1,19 +1,21 @@
 """What the processors of one task share."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from headrace._api.user_code.functions import RecordContext
 from headrace._compile.plan.plan import Plan, SubTopology
 from headrace._errors import RecordFailedError
+from headrace._outside.outside import Outside
 from headrace._serdes.records import Headers, Origin, Outgoing, RawRecord, headers_as_text
 from headrace._serdes.values.copying import deep_copy
 from headrace._serdes.values.event_time import NO_TIME
 from headrace._state.journal import Journal, undo
 from headrace._state.store import Store
-from headrace._verbs.failures import StepError, dead_letter, describe_failure, too_deep
+from headrace._verbs.failures import StepError, describe_failure, too_deep
+from headrace._verbs.letters import Way, dead_letter
 from headrace._verbs.outbox import OutboxGauge
 from headrace._verbs.topic_rules import TopicRules
 
@@ -29,6 +31,9 @@ log = logging.getLogger(__name__)
 
 
 class Context:
+    outside: Outside
+    """Set before a task is made."""
+
     def __init__(
         self,
         plan: Plan,
@@ -58,6 +63,12 @@ class Context:
         """By output topic, what its brokers would refuse. Set before the task is made."""
         self.partition_counts: Mapping[str, int] = {}
         """By topic. The task sets it before it makes its processors."""
+        self.topic_ids: Mapping[str, str] = {}
+        """Set before the task is made."""
+        self.results: dict[str, Callable[..., None]] = {}
+        """By store, how its step sends a result that time has made due."""
+        self.outside_seconds: dict[str, float] = defaultdict(float)
+        """By step, for how long the task has had all of a step's calls, or its sink, to itself."""
         self.unfinished = True
         """Whether a processor may have `work` left. One sets it when a record or a tick leaves it some."""
         self.piece = object()
@@ -79,21 +90,30 @@ class Context:
             return forward
         return lambda *record: forward(*map(deep_copy, record))
 
-    def guarded(self, work: Callable[..., object], *arguments: Any, subject: tuple[Any, ...] = ()) -> None:
+    def guarded(
+        self, work: Callable[..., object], *arguments: Any, subject: tuple[Any, ...] = (), way: Way = None
+    ) -> None:
         """Do a piece of work that onError treats as a whole."""
         changes, outputs = len(self.journal or ()), len(self.outbox)
         try:
             work(*arguments)
         except StepError as error:
-            self.recover(error, changes, outputs, subject)
+            self.recover(error, changes, outputs, subject, way)
         except RecursionError:
-            self.recover(too_deep(), changes, outputs)
+            self.recover(too_deep(), changes, outputs, subject, way)
 
-    def guarded_result(self, work: Callable[..., object], *arguments: Any, shown: bool = True) -> None:
+    def guarded_result(
+        self, work: Callable[..., object], *arguments: Any, shown: bool = True, way: Way = None
+    ) -> None:
         """Do work that time caused, and no record. If `shown`, its first arguments are a key and a value."""
         record, self.record, self.piece = self.record, None, object()
-        self.guarded(work, *arguments, subject=arguments[:2] if shown else ())
+        self.guarded(work, *arguments, subject=arguments[:2] if shown else (), way=way)
         self.record = record
+
+    def send_result(self, store: str, *arguments: Any) -> None:
+        """The same for a result that the store no longer holds, and whose dead letter can be replayed."""
+        given = self.copy(arguments) if self.plan.settings.dead_letter_topic else arguments
+        self.guarded_result(self.results[store], *given, way=(store, self.partition, arguments))
 
     def guarded_rest(
         self, record: RawRecord | Origin | None, work: Callable[..., object], *arguments: Any
@@ -103,7 +123,9 @@ class Context:
         self.guarded(work, *arguments, subject=arguments[:2])
         self.record = current
 
-    def recover(self, error: StepError, changes: int, outputs: int, subject: tuple[Any, ...] = ()) -> None:
+    def recover(
+        self, error: StepError, changes: int, outputs: int, subject: tuple[Any, ...] = (), way: Way = "whole"
+    ) -> None:
         """Follow onError, going back to the given sizes of the journal and the outbox."""
         message = describe_failure(error, self.record, subject)
         self.counts["errors", error.step] += 1
@@ -115,8 +137,14 @@ class Context:
             # Rows are held, and their records let go, only where nothing is skipped.
             assert not isinstance(self.record, Origin)
             internal = self.record is not None and self.record.topic() not in self.plan.readers
-            self.outbox.append(dead_letter(topic, error, self.record, internal, subject))
+            self.outbox.append(dead_letter(topic, error, self.record, internal, subject, way))
         log.warning("Skipped: %s", message)
+
+    def count_outside(self, step: str, records: int, retries: int, seconds: float) -> None:
+        self.counts["outside_records", step] += records
+        self.counts["outside_retries", step] += retries
+        self.counts["outside_microseconds", step] += round(seconds * 1e6)
+        self.outside_seconds[step] += seconds
 
     def ignore(self, step: str, holds_time: bool = False) -> None:
         """Count a record that a step cannot use, because its key or value is null."""

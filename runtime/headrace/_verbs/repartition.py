@@ -20,12 +20,14 @@ def repartition_sink(node: Repartition, context: Context, combined_for: str | No
     topic, step, send = context.plan.repartition_topic(node), node.step, context.outbox.append
     route, keeps_null_keys = router_for(node, context), node.keeps_null_keys
     limit = context.plan.settings.max_record_bytes
+    own = context.partition % context.partition_counts[topic] if node.relays else None
+    by_key = not node.keeps_partition
 
     def write(key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         if key is None and not keeps_null_keys:
             return context.ignore(step)
         try:
-            key, key_bytes, partition = (None, None, None) if key is None else route(key, value)
+            key, key_bytes, partition = route(key, value) if by_key and key is not None else (key, None, own)
             envelope = seal(key, value, timestamp)
         except Exception as error:
             raise StepError(step, "cannot repartition the record") from error

@@ -12,6 +12,7 @@ from headrace.model.base import Duration, Model, Name, SerdeName, TopicName, che
 from headrace.model.credentials import Credential, usual_key
 from headrace.model.durations import check_duration_between
 from headrace.model.kafka import Kafka, SchemaRegistry
+from headrace.model.packages import PackageIndex, Requirement
 from headrace.model.rollout import Rollout
 from headrace.model.steps import Step
 from headrace.model.workload import (
@@ -122,6 +123,10 @@ class StreamAppSpec(Model):
     """A headrace.Topology in the image, or a function that returns one, as package.module:name."""
     image: str | None = Field(None, min_length=1, max_length=1000)
     """The pods' image. The default is the one that the operator was installed with."""
+    requirements: list[Requirement] = Field([], max_length=200)
+    """pip requirements, installed before the app starts. Every pod of a revision gets the same versions."""
+    package_index: PackageIndex | None = None
+    """Where requirements come from. The default is pip's."""
     application_id: Name | None = None
     """The consumer group's id and the prefix of internal topics. The default is <namespace>.<name>.
     It cannot change."""

@@ -76,9 +76,9 @@ def usual_key(key: str) -> AfterValidator:
     )
 
 
-def credentials_in(model: Model) -> Iterator[Credential]:
-    for _, value in model:
-        if isinstance(value, Credential):
-            yield value
-        elif isinstance(value, Model):
-            yield from credentials_in(value)
+def credentials_in(data: object) -> Iterator[Credential]:
+    if isinstance(data, Credential):
+        yield data
+    elif isinstance(data, Model | list):
+        for part in data if isinstance(data, list) else vars(data).values():
+            yield from credentials_in(part)

@@ -22,25 +22,25 @@ _EXPECTED = {
 }
 
 
-def field_faults(error: ValidationError, resource: Any) -> list[Fault]:
+def field_faults(error: ValidationError, resource: Any, model: type[BaseModel] = StreamApp) -> list[Fault]:
     errors = error.errors(include_url=False)[: 10 * _MOST_SHOWN]
     unknown = [each["loc"] for each in errors if each["type"] == "extra_forbidden"]
-    meant = {(*path[:-1], closest(str(path[-1]), _fields_at(path[:-1]))) for path in unknown}
+    meant = {(*path[:-1], closest(str(path[-1]), _fields_at(model, path[:-1]))) for path in unknown}
     faults: dict[FieldPath, Fault] = {}
     for details in errors:
         if details["type"] != "missing" or details["loc"] not in meant:
-            fault = _describe(details, resource)
+            fault = _describe(details, resource, model)
             faults.setdefault(fault.path, fault)
     return list(faults.values())[:_MOST_SHOWN]
 
 
-def _describe(details: ErrorDetails, resource: Any) -> Fault:
+def _describe(details: ErrorDetails, resource: Any, model: type[BaseModel]) -> Fault:
     kind, given = details["type"], details["input"]
     path = details["loc"] if kind == "missing" else _follow(resource, details["loc"])[0]
     named = path[:-1] if kind in ("extra_forbidden", "missing") else path
     cause = details["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     if kind == "extra_forbidden":
-        cause = _unknown(str(path[-1]), named, _follow(resource, named)[1])
+        cause = _unknown(str(path[-1]), named, _follow(resource, named)[1], model)
     elif kind == "missing":
         cause = f"{path[-1]} is required"
     elif kind == "literal_error":
@@ -59,10 +59,10 @@ def _describe(details: ErrorDetails, resource: Any) -> Fault:
     return Fault(f"{_place(named)}: {cause}" if named else cause, path)
 
 
-def _unknown(name: str, parent: FieldPath, siblings: Any) -> str:
-    known = _fields_at(parent)
+def _unknown(name: str, parent: FieldPath, siblings: Any, model: type[BaseModel]) -> str:
+    known = _fields_at(model, parent)
     for sibling in siblings if isinstance(siblings, dict) else ():
-        if name in _fields_at((*parent, sibling)):
+        if name in _fields_at(model, (*parent, sibling)):
             return f"{name} belongs to {sibling}: indent it under that"
     kind = "verb" if len(parent) == 3 and parent[:2] == ("spec", "topology") else "field"
     hint = suggestion(name, known) or (f"; here there are {', '.join(known)}" if known else "")
@@ -78,8 +78,8 @@ def _follow(data: Any, path: FieldPath) -> tuple[FieldPath, Any]:
     return path, data
 
 
-def _fields_at(path: FieldPath) -> dict[str, Any]:
-    fields = _fields_of(StreamApp)
+def _fields_at(model: type[BaseModel], path: FieldPath) -> dict[str, Any]:
+    fields = _fields_of(model)
     for part in path:
         if isinstance(part, str):
             fields = _fields_of(fields.get(part))

@@ -44,6 +44,8 @@ class TaskReport(msgspec.Struct, rename="camel"):
     waiting: bool = False
     """Whether a window or a timer may emit with no further input."""
     has_stores: bool = False
+    outside_seconds: float = 0
+    """As the thread's, for the step of this task that has the most."""
 
 
 class CopyReport(msgspec.Struct, rename="camel"):
@@ -69,6 +71,15 @@ class ParkedReport(msgspec.Struct, rename="camel"):
     lag: int | None = None
     """From its last commit, or None while that is unknown."""
     inputs: list[InputReport] = []
+
+
+class OutsideReport(msgspec.Struct, rename="camel"):
+    """A thread's totals for one step that makes calls or writes to a sink."""
+
+    records: int = 0
+    retries: int = 0
+    seconds: float = 0
+    """The time of its calls, divided by how many it may have in flight. At its limit, it is all the time."""
 
 
 class ThreadReport(msgspec.Struct, rename="camel"):
@@ -103,6 +114,8 @@ class ThreadReport(msgspec.Struct, rename="camel"):
     """How many partitions the whole app's tasks read."""
     stores: list[str] | None = None
     """The names of the topology's stores, once the thread may write to them."""
+    outside: dict[str, OutsideReport] = {}
+    """By step."""
 
 
 class Outcome(msgspec.Struct, frozen=True, array_like=True):
@@ -124,3 +137,5 @@ class InstanceReport(msgspec.Struct, rename="camel"):
     """How many of its threads have been replaced after they failed or hung."""
     outcomes: dict[str, Outcome] | None = None
     """Since the instance started, by the task's first input as <topic>/<partition>. Version 1 has none."""
+    pins: str | None = None
+    """The versions that it found for spec.requirements, while it waits to be told those of its revision."""

@@ -6,6 +6,7 @@ import msgspec
 
 from headrace.model.app import GROUP
 
+MANIFEST_DIR = "/etc/headrace/app"
 MANIFEST_FILE = "streamapp.json"
 MADE_FROM_ANNOTATION = f"{GROUP}/made-from"
 RESTARTED_AT_ANNOTATION = "kubectl.kubernetes.io/restartedAt"

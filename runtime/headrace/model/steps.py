@@ -5,6 +5,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from headrace.model.base import Expr, FieldExprs, Model, Name
+from headrace.model.outside_options import ExternalSinkOptions, MapAsyncOptions, MapBatchOptions
 from headrace.model.stateful_options import (
     AggregateOptions,
     CountOptions,
@@ -64,6 +65,10 @@ class Step(Model):
     """Makes one record of each (key, value) pair that the expression gives."""
     select: FieldExprs | None = None
     """Builds each value from the given fields, with one expression for each."""
+    map_async: MapAsyncOptions | None = None
+    """Replaces each value with the result of a call. Many are in flight, and results keep their order."""
+    map_batch: MapBatchOptions | None = None
+    """Replaces the values, a list at a time, as a model or numpy wants them."""
     peek: Expr | None = None
     """Evaluates the expression for its side effect, and passes the record on."""
     foreach: Expr | None = None
@@ -98,6 +103,8 @@ class Step(Model):
     """Turns a table into the stream of its updates."""
     to: SinkOptions | None = None
     """Writes a stream, or a table's updates, to a topic."""
+    sink: ExternalSinkOptions | None = None
+    """Writes a stream, or a table's updates, to PostgreSQL, to files or to your own class, exactly once."""
     print: NoOptions | None = None
     """Writes each record to the log, and passes it on."""
 

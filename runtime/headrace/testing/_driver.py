@@ -3,42 +3,34 @@
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from headrace._api.dsl.topology import Topology
+from headrace._api.results import OutputRecord, Results, check_known, hashable
+from headrace._api.sinks import Sink
 from headrace._api.windows import Duration
+from headrace._compile.graph.nodes import Export
 from headrace._compile.plan.plan import Plan
 from headrace._compile.plan.settings import Settings
 from headrace._compile.yaml.loading import load_topology
+from headrace._embedded.results import Collector
 from headrace._embedded.runner import EmbeddedRunner
 from headrace._embedded.shuffled import ShuffledRunner
-from headrace._embedded.topics import LogRecord
 from headrace._embedded.user_records import UserRecords
-from headrace._serdes.records import headers_as_text
 from headrace._serdes.values import event_time
 from headrace._serdes.values.copying import deep_copy
 from headrace._serdes.values.event_time import to_timestamp
-from headrace._serdes.values.windowed import Windowed
 from headrace._state.directory import DEFAULT_MEMORY, StateDirectory
 from headrace.model.app import record_bytes
 from headrace.model.base import SerdeName
 from headrace.model.durations import parse_duration
 from headrace.model.manifest import parse_app, read_manifest
-from headrace.model.spelling import suggestion
 
-
-@dataclass(frozen=True)
-class OutputRecord:
-    key: Any
-    """A Windowed, if the result is windowed."""
-    value: Any
-    timestamp: int
-    headers: Mapping[str, str | None] = field(default_factory=dict)
-    partition: int = 0
+_PATIENCE_S = 2
 
 
 class TestDriver:
@@ -46,7 +38,8 @@ class TestDriver:
 
     Each piped record goes through the whole topology at once, but tables hold back updates and output
     stays hidden until a commit, as on Kafka. `cache=False` commits after every record. Options that are
-    given replace the manifest's.
+    given replace the manifest's, and `sinks` replace sinks by their names. Records gather before a step that
+    makes calls, until the next commit.
 
     With a seed in `shuffle`, tasks lag, batch, commit and restart at random, as they may on Kafka. Only a
     commit that the test asks for, or a read, waits for all that was piped.
@@ -69,6 +62,7 @@ class TestDriver:
         key_serde: SerdeName | None = None,
         value_serde: SerdeName | None = None,
         max_record_size: int | str | None = None,
+        sinks: Mapping[str, Callable[[], Sink]] | None = None,
     ) -> None:
         if partitions < 1:
             raise ValueError("partitions must be at least 1")
@@ -85,14 +79,26 @@ class TestDriver:
         self._plan = Plan(topology, replace(settings, **changes))
         self._partitions = partitions
         self._coder = UserRecords(self._plan)
-        self._output: dict[str, list[OutputRecord]] = {topic: [] for topic in self._plan.output_topics}
+        self._collector = Collector(self._plan)
+        for name in sinks or ():
+            check_known("sink", name, [node.name for node in self._plan.graph.of_type(Export)])
         self._unread: dict[str, int] = defaultdict(int)
         self._directory = tempfile.TemporaryDirectory(prefix="headrace-")
         state = StateDirectory(Path(self._directory.name))
         state.cache_limit = cache_bytes
         now = event_time.wall_clock() if wall_clock is None else to_timestamp(wall_clock)
         runner = EmbeddedRunner if shuffle is None else partial(ShuffledRunner, shuffle)
-        self._runner = runner(self._plan, state, self._collect, now, partitions, cache, can_crash=True)
+        self._runner = runner(
+            self._plan,
+            state,
+            self._collector.collect,
+            now,
+            partitions,
+            cache,
+            can_crash=True,
+            stand_ins=sinks,
+            patience_s=_PATIENCE_S,
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -131,21 +137,20 @@ class TestDriver:
 
     def read(self, topic: str, *, commit: bool = True) -> list[OutputRecord]:
         """The topic's committed records that have not been read yet."""
-        records = self._written(topic, commit)
+        records = self._written(commit)[topic]
         start, self._unread[topic] = self._unread[topic], len(records)
         return records[start:]
 
     def read_table(self, topic: str, *, commit: bool = True) -> dict[Any, Any]:
         """The last value of each key ever written to the topic, less the keys that were deleted."""
-        rows = {_hashable(record.key): record.value for record in self._written(topic, commit)}
-        return {key: value for key, value in rows.items() if value is not None}
+        return self._written(commit).table(topic)
 
     def store(self, name: str) -> dict[Any, Any]:
         """A copy of what a store holds in all partitions, committed or not."""
-        _check_name(
+        check_known(
             "store", name, [*self._plan.stores, *(source.store for source in self._plan.global_sources)]
         )
-        return {_hashable(key): deep_copy(value) for key, value in self._runner.contents(name)}
+        return {hashable(key): deep_copy(value) for key, value in self._runner.contents(name)}
 
     def counts(self, kind: Literal["late", "dropped", "duplicates", "errors"]) -> int:
         """How many records were late, ignored for a null, dropped as duplicates, or failed. Commits."""
@@ -176,20 +181,10 @@ class TestDriver:
         self._runner.close()
         self._directory.cleanup()
 
-    def _written(self, topic: str, commit: bool) -> list[OutputRecord]:
-        _check_name("output topic", topic, list(self._output))
+    def _written(self, commit: bool) -> Results:
         if commit:
             self.commit()
-        return self._output[topic]
-
-    def _collect(self, record: LogRecord) -> None:
-        key, value = self._coder.decode(record)
-        if self._coder.is_windowed(record.topic()) and isinstance(key, dict):
-            key = Windowed(_hashable(key["key"]), key["start"], key["end"])
-        headers = headers_as_text(record.headers())
-        self._output[record.topic()].append(
-            OutputRecord(key, value, record.timestamp()[1], headers, record.partition())
-        )
+        return self._collector.results
 
 
 def _load(app: Topology | str | os.PathLike[str] | Mapping[str, Any]) -> tuple[Topology, Settings]:
@@ -197,17 +192,3 @@ def _load(app: Topology | str | os.PathLike[str] | Mapping[str, Any]) -> tuple[T
         return app, Settings("test")
     stream_app = parse_app(app) if isinstance(app, Mapping) else read_manifest(Path(app))
     return load_topology(stream_app.spec), Settings.of(stream_app.application_id, stream_app.spec)
-
-
-def _check_name(kind: str, name: str, known: list[str]) -> None:
-    if name not in known:
-        raise ValueError(f"the topology has no {kind} {name!r}{suggestion(name, tuple(known))}")
-
-
-def _hashable(key: Any) -> Any:
-    """Lists become tuples, and objects tuples of their sorted items."""
-    if isinstance(key, Windowed):
-        return Windowed(_hashable(key.key), key.start, key.end)
-    if isinstance(key, dict):
-        return tuple(sorted((name, _hashable(item)) for name, item in key.items()))
-    return tuple(map(_hashable, key)) if isinstance(key, list | tuple) else key

@@ -6,7 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 from headrace._api.user_code.expressions import Expression
-from headrace._compile.graph.nodes import GlobalSource, Node, Process, Repartition, Stateful, Transform
+from headrace._compile.graph.nodes import (
+    Export,
+    GlobalSource,
+    Node,
+    Process,
+    Repartition,
+    Stateful,
+    Transform,
+)
 from headrace._errors import BadValueError, Fault, InvalidTopologyError
 from headrace._serdes.serde_choices import RegistrySerde, Serde, SerdeChoice, as_choice
 from headrace.model.base import MAX_TOPIC_LENGTH, SerdeName, check_name
@@ -53,6 +61,8 @@ class Draft:
         node = replace(node, id=len(self.nodes), step=self._step[0], step_name=self._step[1])
         if isinstance(node, Stateful | GlobalSource):
             self._claim_store(node.store, node, None)
+        if isinstance(node, Export):
+            self._claim_store(node.name, node, None)
         for store in node.stores if isinstance(node, Process) else ():
             self._claim_store(store.name, node, store)
         if isinstance(node, Stateful) and node.late_topic is not None:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, Literal, TypeVar, overload
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Generic, Literal, TypeVar, Unpack, overload
 
 from headrace._api.dsl import grouped, joins, table
 from headrace._api.dsl.draft import AnySerde, Tip, check_serde, check_topic, is_the_key
+from headrace._api.dsl.outside import CallOptions, add_call, add_export
 from headrace._api.dsl.processing import add_deduplication, add_process, store_specs
 from headrace._api.processors import Processor, StoreSpec
+from headrace._api.sinks import Sink as UserSink
 from headrace._api.user_code.functions import KEY_AND_VALUE, VALUE, WithContext, as_function, select_fields
 from headrace._api.windows import Duration
 from headrace._compile.graph.nodes import Merge, Repartition, Sink, ToTable, Transform, TransformKind
@@ -60,6 +62,20 @@ class Stream(Generic[K, V]):
     ) -> Stream[K2, V2]:
         """Make one record of each (key, value) pair that the function gives."""
         return self._transform("flat_map", function)
+
+    def map_async(
+        self, function: Callable[..., Any] | WithContext[K, V, Any], **options: Unpack[CallOptions]
+    ) -> Stream[K, Any]:
+        """Replace each value with the result of a call, with many in flight. A plain function gets a pool."""
+        with self._tip.draft.step("map_async"):
+            return Stream(add_call(self._tip, function, None, options))
+
+    def map_batch(
+        self, function: Callable[..., Any], *, size: int = 1000, **options: Unpack[CallOptions]
+    ) -> Stream[K, Any]:
+        """Replace the values through a function from a list of up to `size` to a list of as many."""
+        with self._tip.draft.step("map_batch"):
+            return Stream(add_call(self._tip, function, size, options))
 
     def peek(self, action: Callable[[K, V], object] | WithContext[K, V, object]) -> Stream[K, V]:
         """Call the action for each record. After a failure it may be called for a record again."""
@@ -237,6 +253,18 @@ class Stream(Generic[K, V]):
             self._tip.then(
                 Sink(topic=check_topic(topic), key_serde=check_serde(key), value_serde=check_serde(value))
             )
+
+    def sink(
+        self,
+        sink: Callable[[], UserSink] | None = None,
+        *,
+        store: str,
+        postgres: Mapping[str, Any] | None = None,
+        files: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Write the stream to your own Sink, to PostgreSQL or to files, with a manifest's options."""
+        with self._tip.draft.step("sink"):
+            add_export(self._tip, store, sink, postgres, files)
 
     def _transform(self, kind: TransformKind, function: object) -> Stream[Any, Any]:
         with self._tip.draft.step(kind):

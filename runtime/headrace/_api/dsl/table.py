@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Generic, Literal, TypeVar, overload
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, Literal, TypeVar, Unpack, overload
 
 from headrace._api.dsl import grouped, joins, stream
 from headrace._api.dsl.draft import AnySerde, Tip, is_the_key
+from headrace._api.dsl.outside import CallOptions, add_call, add_export
+from headrace._api.sinks import Sink as UserSink
 from headrace._api.user_code.functions import (
     KEY_AND_VALUE,
     METADATA_HINT,
@@ -45,6 +47,20 @@ class Table(Generic[K, V]):
         """Build each row's value from the given fields."""
         with self._tip.draft.step("select"):
             return self._transform("map_values", select_fields(fields))
+
+    def map_async(
+        self, function: Callable[..., Any] | WithContext[K, V, Any], **options: Unpack[CallOptions]
+    ) -> stream.Stream[K, Any]:
+        """The same as a stream's, on the table's updates. Tombstones pass without a call."""
+        with self._tip.draft.step("map_async"):
+            return stream.Stream(add_call(self.to_stream()._tip, function, None, options, of_table=True))
+
+    def map_batch(
+        self, function: Callable[..., Any], *, size: int = 1000, **options: Unpack[CallOptions]
+    ) -> stream.Stream[K, Any]:
+        """The same as a stream's, on the table's updates. Tombstones pass without a call."""
+        with self._tip.draft.step("map_batch"):
+            return stream.Stream(add_call(self.to_stream()._tip, function, size, options, of_table=True))
 
     def group_by(self, function: Callable[[K, V], K2]) -> grouped.Grouped[K2, V]:
         """Group the rows by a new key. When a row changes, its old value is taken out of its old group."""
@@ -124,6 +140,18 @@ class Table(Generic[K, V]):
         """Write the table's updates to a topic."""
         with self._tip.draft.step("to"):
             self.to_stream().to(topic, key=key, value=value)
+
+    def sink(
+        self,
+        sink: Callable[[], UserSink] | None = None,
+        *,
+        store: str,
+        postgres: Mapping[str, Any] | None = None,
+        files: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Write the updates to your own Sink, to PostgreSQL or to files, with a manifest's options."""
+        with self._tip.draft.step("sink"):
+            add_export(self.to_stream()._tip, store, sink, postgres, files, of_table=True)
 
     def _transform(self, kind: Literal["filter", "map_values"], function: object) -> Table[Any, Any]:
         with self._tip.draft.step(kind):

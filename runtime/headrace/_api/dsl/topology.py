@@ -1,13 +1,15 @@
 """Where a topology starts."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Any, Literal, overload
 
 from headrace._api.dsl.draft import AnySerde, Draft, Tip, check_choice, check_serde, check_topic
 from headrace._api.dsl.processing import add_process
 from headrace._api.dsl.stream import Stream
 from headrace._api.dsl.table import GlobalTable, Table
 from headrace._api.processors import Processor, StoreSpec
+from headrace._api.results import Results
 from headrace._api.user_code.expressions import Expression
 from headrace._api.user_code.functions import VALUE, WithContext, as_function
 from headrace._api.windows import Watermark, optional_duration
@@ -15,6 +17,9 @@ from headrace._compile.graph.nodes import GlobalSource, Source
 from headrace._serdes.cdc.connect import Envelope
 from headrace._serdes.values.event_time import TimeUnit
 from headrace.model.durations import parse_duration
+
+Inputs = Mapping[str, Iterable[Any] | str | PathLike[str]]
+"""By topic: a file's path, or items that are each a value, a (key, value) or a (key, value, timestamp)."""
 
 EventTime = Callable[[Any], Any] | WithContext[Any, Any, Any] | Literal["processing_time"] | None
 """A function of the value that gives a number of `timestamp_unit`, ISO 8601 text or a datetime; or the time
@@ -24,7 +29,7 @@ _PROCESSING_TIME = Expression("processing_time", frozenset({"processing_time"}),
 
 
 class Topology:
-    """The steps of a stream app. Name one in a StreamApp's `entrypoint` to run it."""
+    """The steps of a stream app. Call `run`, or name it in a StreamApp's `entrypoint`."""
 
     def __init__(self) -> None:
         self._draft = Draft()
@@ -123,6 +128,36 @@ class Topology:
             self._below(parents).to(topic, key=key, value=value)
             self._draft.remember(name, None)
         return self
+
+    @overload
+    def run(
+        self, inputs: Inputs, *, key: str | Mapping[str, str] | None = None, partitions: int = 1, **spec: Any
+    ) -> Results: ...
+
+    @overload
+    def run(
+        self,
+        *,
+        bootstrap_servers: str | None = None,
+        application_id: str | None = None,
+        threads: int | None = None,
+        state_dir: str | PathLike[str] = ...,
+        http_port: int | None = None,
+        **spec: Any,
+    ) -> None: ...
+
+    def run(self, inputs: Inputs | None = None, **options: Any) -> Results | None:
+        """Run on lists or files and give the results; or with no inputs, run on Kafka until Ctrl-C.
+
+        `key` names the field that is the key, for all inputs or by topic. Any field of a StreamApp's spec
+        can be given too, in snake case.
+        """
+        from headrace._cli import in_code
+
+        if inputs is not None:
+            return in_code.run_on_inputs(self, inputs, **options)
+        in_code.run_on_kafka(self, **options)
+        return None
 
     def _below(self, parents: Sequence[str]) -> Stream[Any, Any]:
         if not parents:

@@ -1,10 +1,10 @@
-"""Refuses async functions. No step awaits one, so it would never run, and as a filter pass everything."""
+"""Refuses async functions in steps that never await, where one would not run, or as a filter pass all."""
 
 import ast
 import builtins
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NoReturn
 
 _PROCESSOR_METHODS = ("init", "process", "close")
@@ -12,14 +12,14 @@ _PROCESSOR_METHODS = ("init", "process", "close")
 
 def async_fault(name: str) -> str:
     return (
-        f"{name} is async, and this step would never await it. That takes a mapAsync step, which this "
-        "release does not have: use a plain function, which may call asyncio.run"
+        f"{name} is async, and this step would never await it. Call it in a mapAsync step, and use its "
+        "result in this one"
     )
 
 
 def refuse_async(function: object) -> None:
     """Raises ValueError."""
-    if _is_async(function):
+    if is_async(function):
         raise ValueError(async_fault(_name(function)))
 
 
@@ -62,17 +62,19 @@ def unawaited_names(tree: ast.expr) -> Iterator[str]:
             pending.extend(ast.iter_child_nodes(node))
 
 
-def refuse_async_names(
-    names: Iterable[str], namespace: Mapping[str, Any], refuse: Callable[[object], None]
-) -> None:
-    """Look each up in code that has run. Raises ValueError."""
+def named_objects(names: Iterable[str], namespace: Mapping[str, Any]) -> Iterator[object]:
+    """Looks each dotted name up in code that has run. None for one that is not there."""
     for name in names:
         first, *attributes = name.split(".")
         found = namespace.get(first)
         for attribute in attributes:
             # A property must not run.
             found = inspect.getattr_static(found, attribute, None)
-        refuse(getattr(found, "__func__", found) if isinstance(found, staticmethod | classmethod) else found)
+        yield getattr(found, "__func__", found) if isinstance(found, staticmethod | classmethod) else found
+
+
+def dotted_names(tree: ast.expr) -> Iterator[str]:
+    return filter(None, map(_dotted, ast.walk(tree)))
 
 
 def _is_built_in(node: ast.expr) -> bool:
@@ -94,7 +96,7 @@ def _inside_partials(function: object) -> object:
     return function
 
 
-def _is_async(function: object) -> bool:
+def is_async(function: object) -> bool:
     function = _inside_partials(function)
     return callable(function) and any(
         inspect.iscoroutinefunction(each) or inspect.isasyncgenfunction(each)

@@ -57,18 +57,18 @@ def reads_metadata(function: Function) -> bool:
     return any(map(function.reads, ("timestamp", "headers", "context")))
 
 
-def as_function(given: object, signatures: Signatures) -> Function:
+def as_function(given: object, signatures: Signatures, awaited: bool = False) -> Function:
     """Match a callable to the signature with as many parameters. Raises ValueError if none has."""
     if isinstance(given, Expression | PythonFunction):
         return given
     if isinstance(given, WithContext):
-        if not {"key", "value"} >= set(signatures[0]) > set():
+        if not (whole := next((each for each in signatures if each[-2:] == ("key", "value")), None)):
             raise ValueError("WithContext is for steps whose function takes one record")
-        refuse_async(given.function)
-        return PythonFunction(given.function, ("key", "value", "context"))
+        return as_function(given.function, ((*whole, "context"),), awaited)
     if not callable(given):
         raise ValueError(f"expected a function, and got {given!r:.60}")
-    refuse_async(given)
+    if not awaited:
+        refuse_async(given)
     try:
         signature = inspect.signature(given)
     except ValueError:

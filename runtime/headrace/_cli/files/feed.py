@@ -10,7 +10,7 @@ from pathlib import Path
 from headrace._cli.files.lines import Lines
 from headrace._cli.files.options import InputFile
 from headrace._cli.files.records import read_records
-from headrace._cli.files.values import read_values
+from headrace._cli.files.values import read_items, read_values
 from headrace._compile.graph.nodes import GlobalSource
 from headrace._compile.plan.analysis import feeds_only_tables, is_table_source
 from headrace._compile.plan.plan import Plan
@@ -73,20 +73,26 @@ class Feed:
     def _with_times(self, lines: Lines, decode: Decoder) -> Iterator[tuple[int, tuple[Lines, Outgoing]]]:
         """A record with no event time of its own goes just before the next of its file, as on Kafka."""
         waiting: list[tuple[Lines, Outgoing]] = []
+        reader = self._plan.readers[self._inputs[lines].topic]
+        # A table's items with no times are there from the start, as its file's lines would be.
+        unstamped = 0 if reader.timestamp is None and feeds_only_tables(self._plan, reader) else self.now
         for entry in self._read(lines):
             waiting.append(entry)
-            topic, key, value, *_ = entry[1]
-            ((_, _, time, _),) = decode([LogRecord((topic, 0), 0, key, value, self.now, None)])
+            topic, key, value, given, *_ = entry[1]
+            written_at = unstamped if given is None else given
+            ((_, _, time, _),) = decode([LogRecord((topic, 0), 0, key, value, written_at, None)])
             if time != UNTIMED:
                 yield from zip(repeat(time), waiting)
                 waiting = []
         yield from zip(repeat(END_OF_TIME), waiting)
 
     def _read(self, lines: Lines) -> Iterator[tuple[Lines, Outgoing]]:
-        if file := self._inputs.get(lines):
+        if (file := self._inputs.get(lines)) is None:
+            records = read_records(lines, self._coder)
+        elif file.items is None:
             records = read_values(file, lines, self._plan, self._coder, self._decimal_mark)
         else:
-            records = read_records(lines, self._coder)
+            records = read_items(file, lines, self._coder)
         return ((lines, record) for record in records)
 
     def _check(self, file: InputFile) -> None:
@@ -97,7 +103,7 @@ class Feed:
         is_table = isinstance(reader, GlobalSource) or is_table_source(
             self._plan, self._plan.sources[file.topic]
         )
-        if is_table and file.key_field is None:
+        if is_table and file.key_field is None and file.items is None:
             command_log.warning(
                 "%s is a table, and its rows need keys: give --key %s=FIELD", *[file.topic] * 2
             )
@@ -105,6 +111,5 @@ class Feed:
     def _loads_first(self, file: InputFile) -> bool:
         """A file's lines have no time of their own, so a table that names none is there from the start."""
         reader = self._plan.readers[file.topic]
-        return isinstance(reader, GlobalSource) or (
-            reader.timestamp is None and feeds_only_tables(self._plan, reader)
-        )
+        has_no_times = reader.timestamp is None and file.items is None
+        return isinstance(reader, GlobalSource) or (has_no_times and feeds_only_tables(self._plan, reader))

@@ -1,8 +1,10 @@
 """--input, and the options that say more about its files."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from headrace._cli.files.columns import TYPES
 from headrace._errors import InvalidInputError
@@ -19,6 +21,26 @@ class InputFile:
     key_field: str | None
     types: Mapping[str, str]
     """The declared type of some of a CSV file's columns."""
+    items: Iterable[Any] | None = None
+    """What a script gave in place of a file. The path is then only a name."""
+
+
+def given_input(topic: str, content: object, key_field: str | None) -> InputFile:
+    """An input of `Topology.run`."""
+    if isinstance(content, str | PathLike):
+        path = Path(content).expanduser()
+        return InputFile(topic, path, path.suffix.lower() in _CSV_SUFFIXES, key_field, {})
+    # Iterating over one of these would give its keys, its columns or its bytes.
+    if (
+        isinstance(content, Mapping | bytes)
+        or hasattr(content, "columns")
+        or not isinstance(content, Iterable)
+    ):
+        raise InvalidInputError(
+            f"the input {topic} is a {type(content).__name__}: give a path, or a list of values or of "
+            "(key, value) pairs, such as a dict's items() or a data frame's to_dict(\"records\")"
+        )
+    return InputFile(topic, Path(topic), False, key_field, {}, content)
 
 
 def input_files(

@@ -2,12 +2,14 @@
 
 import contextlib
 import tempfile
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from headrace._cli.files.feed import Feed
 from headrace._cli.files.options import InputFile
+from headrace._compile.graph.nodes import Call, Export
 from headrace._compile.plan.plan import Plan
 from headrace._embedded.runner import EmbeddedRunner
 from headrace._embedded.topics import LogRecord
@@ -29,17 +31,19 @@ class FileRun:
         return Feed(plan, self.inputs, self.records, self.decimal_mark, wall_clock())
 
     def run(
-        self, plan: Plan, feed: Feed, output: Callable[[LogRecord], None], compacted: Collection[str] = ()
+        self, plan: Plan, feed: Feed, output: Callable[[LogRecord], None], **options: Any
     ) -> EmbeddedRunner:
         """Return the closed runner, for its figures."""
         with tempfile.TemporaryDirectory(prefix="headrace-") as directory:
             state = StateDirectory(Path(directory))
-            runner = EmbeddedRunner(plan, state, output, feed.now, self.partitions, self.cached, compacted)
+            runner = EmbeddedRunner(plan, state, output, feed.now, self.partitions, self.cached, **options)
             with contextlib.closing(runner):
                 try:
                     runner.feed(feed)
                 except RecordFailedError as error:
-                    reading = f" (while reading {feed.current.place})" if feed.current else ""
+                    # With calls or sinks, the failed record may have been read long before.
+                    is_at_once = not plan.graph.of_type(Call) and not plan.graph.of_type(Export)
+                    reading = f" (while reading {feed.current.place})" if feed.current and is_at_once else ""
                     raise RecordFailedError(f"{error}{reading}") from error.__cause__
                 (runner.commit if self.keep_open else runner.close_windows)()
         return runner

@@ -1,4 +1,4 @@
-"""Turns a file of --input into records."""
+"""Turns a file of --input, or a list that stands for one, into records."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -15,6 +15,7 @@ from headrace._embedded.user_records import UserRecords
 from headrace._serdes.cdc import connect
 from headrace._serdes.cdc.connect import Envelope
 from headrace._serdes.records import Outgoing
+from headrace._serdes.values.event_time import to_timestamp
 from headrace.model.spelling import suggestion
 
 _NUMBERS: dict[object, Callable[[str], Any]] = {"int": int, "long": int, "double": float}
@@ -42,6 +43,22 @@ def read_values(
             yield coder.encode(file.topic, key, value)
     except (ValueError, RecursionError) as error:
         raise lines.error(error) from None
+
+
+def read_items(file: InputFile, place: Lines, coder: UserRecords) -> Iterator[Outgoing]:
+    """Each is a value, a (key, value) or a (key, value, timestamp). A named tuple is a value."""
+    envelope = coder.source(file.topic).envelope
+    for place.number, item in enumerate(() if file.items is None else file.items, 1):
+        try:
+            key, value, *time = item if type(item) is tuple else (None, item)
+            if len(time) > 1:
+                raise ValueError("a tuple is a (key, value) or a (key, value, timestamp)")
+            if file.key_field is not None:
+                key = _key_of(value, file.key_field, envelope, required=place.number == 1)
+            record = coder.encode(file.topic, key, value, to_timestamp(time[0]) if time else None)
+        except (ValueError, TypeError, OverflowError) as error:
+            raise place.error(error) from None
+        yield record
 
 
 def _line_values(lines: Lines, serde: object) -> Iterator[Any]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from headrace._api.windows import Window
 from headrace._compile.graph import nodes
 from headrace._compile.graph.key_groups import placing_serde
-from headrace._compile.plan.analysis import source_backed_stores
+from headrace._compile.plan.analysis import export_below, source_backed_stores
 from headrace._compile.plan.plan import Plan
 from headrace.model.signatures import FIELD, Signature, Traits
 
@@ -137,6 +137,8 @@ def _sources_of_keys(plan: Plan, node: nodes.Node) -> Iterator[nodes.Source]:
 def _owner(plan: Plan, node: nodes.Node, name: str) -> str:
     if isinstance(node, nodes.Process):
         return name
+    if export := export_below(plan, node):
+        return export.name
     # The others are the user's name with a suffix.
     of_step = [store for store, other in plan.stores.items() if other.step == node.step]
     return min(of_step, key=len, default=name)

@@ -8,6 +8,7 @@ from headrace._api.processors import StoreSpec
 from headrace._api.user_code.functions import Function
 from headrace._api.windows import Watermark, Window
 from headrace._serdes.serde_choices import SerdeChoice
+from headrace.model.outside_options import FilesOptions, PostgresOptions
 from headrace.model.stateful_options import JoinType, TimeoutType
 
 TransformKind = Literal[
@@ -105,6 +106,38 @@ class Repartition(Node):
     keeps_null_keys: bool = False
     shareable: bool = False
     """Whether it only brings equal keys together, so that another step's would do as well."""
+    relays: bool = False
+    """Whether it only takes records to a call or a sink. Those with no key keep their partition."""
+    keeps_partition: bool = False
+    """Whether all of them do."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call(Node):
+    """mapAsync or mapBatch. In its own sub-topology, no step above it keeps state."""
+
+    function: Function
+    size: int | None
+    """The most values in a list, or None if the function takes one record."""
+    concurrency: int
+    timeout: int
+    retries: int
+    unavailable_on: Function | None
+    """Gives exception classes when it is called with no arguments."""
+    open: Function | None
+    close: Function | None
+    of_table: bool
+    """Whether null values are tombstones, which pass without a call."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Export(Node):
+    """A sink outside Kafka. It is alone below a repartition of its own."""
+
+    name: str
+    target: PostgresOptions | FilesOptions | Function
+    """A function gives the user's class or factory when it is called with no arguments."""
+    of_table: bool
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -34,7 +34,7 @@ def _shareable_kind(node: Node, graph: Graph) -> object:
         # A processor may forward to just one of them, by name.
         return None
     if isinstance(node, Repartition) and node.shareable:
-        return (node.parents, node.keeps_null_keys)
+        return (node.parents, node.keeps_null_keys, node.relays)
     if (
         isinstance(node, Transform)
         and node.kind == "select_key"

@@ -20,7 +20,9 @@ def order_sensitive(graph: Graph) -> set[int]:
 def only_shows_rows(node: Node) -> bool:
     if isinstance(node, nodes.Fused):
         return all(map(only_shows_rows, node.transforms))
-    return isinstance(node, nodes.Sink) or (
+    if isinstance(node, nodes.Repartition):
+        return node.relays
+    return isinstance(node, nodes.Sink | nodes.Export | nodes.Call) or (
         isinstance(node, nodes.Transform) and node.kind in _KEEP_EVERY_KEY
     )
 

@@ -4,6 +4,7 @@ from headrace._compile.graph import nodes
 from headrace._compile.graph.nodes import Node
 from headrace._compile.graph.sensitivity import follows_time, only_shows_rows
 from headrace._compile.plan.plan import Plan
+from headrace.model.outside_options import PostgresOptions
 
 _END_A_STREAM = (nodes.ToTable, nodes.Aggregate, nodes.Repartition)
 _READ_OLD_VALUES = (nodes.Regroup, nodes.Subscribe)
@@ -20,14 +21,34 @@ def may_coalesce(plan: Plan, table: Node) -> bool:
     graph = plan.graph
     below = graph.descendants(table, through=lambda node: not isinstance(node, nodes.StreamTableJoin))
     if plan.settings.on_error != "fail":
-        harmless = nodes.ToStream | nodes.Sink | nodes.StreamTableJoin
-        if not all(isinstance(node, harmless) for node in below):
+        harmless = nodes.ToStream | nodes.Sink | nodes.Export | nodes.StreamTableJoin
+        if not all(isinstance(node, harmless) or export_below(plan, node) for node in below):
             return False
     views = {node.id for node in _views(plan, table)}
     if any(isinstance(node, nodes.StreamTableJoin) and node.id not in views for node in below):
         return False
     streams = [node for node in below if isinstance(node, nodes.ToStream) and not node.rebuilt]
     return all(only_shows_rows(node) for stream in streams for node in graph.descendants(stream))
+
+
+def export_below(plan: Plan, node: Node) -> nodes.Export | None:
+    """The sink whose own topic this node is, if it is one."""
+    return next((child for child in plan.graph.children(node) if isinstance(child, nodes.Export)), None)
+
+
+def replaces_rows(plan: Plan, feed: Node) -> bool:
+    """Whether a record of this input can take the place of its key's row, in a table or in a database."""
+    graph = plan.graph
+    return any(
+        isinstance(node, nodes.ToTable | nodes.Subscriptions | nodes.ForeignKeyJoin)
+        or (isinstance(node, nodes.Export) and upserts(node))
+        for node in graph.descendants(feed, through=lambda node: not isinstance(node, nodes.Aggregate))
+    )
+
+
+def upserts(export: nodes.Export) -> bool:
+    mode = export.target.mode if isinstance(export.target, PostgresOptions) else None
+    return export.of_table if mode is None else mode == "upsert"
 
 
 def combinable_aggregate(plan: Plan, repartition: nodes.Repartition) -> nodes.Aggregate | None:

@@ -7,11 +7,22 @@ from typing import Any
 from headrace._api.dsl.topology import Topology
 from headrace._compile.graph.graph import Graph
 from headrace._compile.graph.key_groups import KeyGroup, is_keyed, key_groups
-from headrace._compile.graph.nodes import GlobalSource, Node, Reader, Repartition, Sink, Source, Stateful
+from headrace._compile.graph.nodes import (
+    Call,
+    Export,
+    GlobalSource,
+    Node,
+    Reader,
+    Repartition,
+    Sink,
+    Source,
+    Stateful,
+)
 from headrace._compile.graph.optimizer import optimize
 from headrace._compile.graph.parts import End, cut
 from headrace._compile.plan.placement import Placement, free_name, place
 from headrace._compile.plan.settings import Settings
+from headrace._compile.plan.skips import Skips
 from headrace._compile.plan.topic_checks import check_topics
 from headrace._compile.plan.topic_serdes import TopicSerdes
 from headrace._errors import InvalidTopologyError
@@ -31,11 +42,20 @@ class SubTopology:
     def stores(self) -> list[str]:
         return list(dict.fromkeys(name for node in self.nodes for name in node.store_names))
 
+    @property
+    def calls(self) -> list[Call]:
+        return [node for node in self.nodes if isinstance(node, Call)]
+
+    @property
+    def export(self) -> Export | None:
+        return next((node for node in self.nodes if isinstance(node, Export)), None)
+
 
 class Plan:
     def __init__(self, topology: Topology, settings: Settings) -> None:
         self.settings = settings
         self.serdes = TopicSerdes()
+        self.skips = Skips()
         self.namespace: dict[str, Any] = topology._draft.namespace
         graph = Graph(_with_serdes(node, settings) for node in topology._draft.nodes)
         self.warnings = topology._draft.warnings
@@ -68,6 +88,10 @@ class Plan:
     @property
     def positions_topic(self) -> str:
         return f"{self.settings.application_id}-positions"
+
+    @property
+    def requests_topic(self) -> str:
+        return f"{self.settings.application_id}-requests"
 
     def changelog_topic(self, store: str) -> str:
         return f"{self.settings.application_id}-{store}-changelog"
@@ -180,6 +204,7 @@ def _default_name(graph: Graph, node: Repartition) -> str:
     below = graph.descendants(node)
     names = [store for other in below for store in other.store_names]
     names += [other.topic for other in below if isinstance(other, Sink)]
+    names += [other.name for other in below if isinstance(other, Export)]
     if not names:
         raise InvalidTopologyError(f"{node.step}: give it a name, since it leads to no store or topic")
     return f"to-{names[0]}"

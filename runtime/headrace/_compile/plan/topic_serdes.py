@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from headrace._api.user_code.async_functions import refuse_async
 from headrace._compile.graph.nodes import Reader, Sink
-from headrace._errors import InvalidTopologyError, SerdeUnavailable
+from headrace._errors import InvalidTopologyError, ServiceUnavailable
 from headrace._serdes.models import ModelReader
 from headrace._serdes.serde_choices import RegistrySerde, Serde, SerdeChoice, TypedJson
 from headrace._serdes.serdes import KEY_SERDES, VALUE_SERDES, Coder, numpy_as_plain
@@ -82,7 +82,7 @@ def _retried(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def call(data: Any) -> Any:
         try:
             return function(data)
-        except SerdeUnavailable as outage:
+        except ServiceUnavailable as outage:
             outage.retry = partial(call, data)
             raise
 

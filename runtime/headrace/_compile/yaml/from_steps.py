@@ -8,12 +8,13 @@ from pydantic.alias_generators import to_snake
 from headrace._api.dsl.grouped import Grouped
 from headrace._api.dsl.topology import Topology
 from headrace._api.user_code.expressions import read_code_names
+from headrace._compile.yaml.outside_verbs import OUTSIDE_VERBS
 from headrace._compile.yaml.scope import Scope
 from headrace._compile.yaml.stateful_verbs import STATEFUL_VERBS
 from headrace._compile.yaml.verbs import PLAIN_VERBS, SOURCES
 from headrace.model.steps import Step
 
-_VERBS = SOURCES | PLAIN_VERBS | STATEFUL_VERBS
+_VERBS = SOURCES | PLAIN_VERBS | STATEFUL_VERBS | OUTSIDE_VERBS
 
 
 def topology_from_steps(steps: Sequence[Step], code: str | None) -> Topology:

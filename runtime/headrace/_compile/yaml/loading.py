@@ -5,6 +5,8 @@ import linecache
 import sys
 import traceback
 import types
+from contextvars import ContextVar
+from pathlib import Path
 from typing import Any
 
 from headrace._api.dsl.topology import Topology
@@ -13,10 +15,13 @@ from headrace._compile.plan.plan import Plan
 from headrace._compile.plan.settings import Settings
 from headrace._compile.yaml.from_steps import topology_from_steps
 from headrace._compile.yaml.loaded_code import check_loaded_code
+from headrace._compile.yaml.scripts import topology_in_file, topology_in_pickle
 from headrace._errors import InvalidTopologyError
 from headrace.model.app import StreamApp, StreamAppSpec
 
 _CODE_FILE = "<spec.code>"
+
+is_importing = ContextVar("is_importing", default=False)
 
 
 def load_plan(app: StreamApp) -> Plan:
@@ -48,15 +53,25 @@ def _run_code(code: str) -> dict[str, Any]:
 
 
 def _import_topology(entrypoint: str) -> Topology:
-    module, _, name = entrypoint.partition(":")
+    """A manifest names a module. The command and `Topology.run` name a file, by its absolute path."""
+    module, _, name = entrypoint.rpartition(":")
+    token = is_importing.set(True)
     try:
-        found = getattr(importlib.import_module(module), name)
+        if not (path := Path(module)).is_absolute():
+            found = getattr(importlib.import_module(module), name)
+        elif path.suffix == ".py":
+            entrypoint, module = path.name, path.stem
+            found = topology_in_file(path, name)
+        else:
+            entrypoint, found = "of the script", topology_in_pickle(path)
         topology = found() if callable(found) else found
     except InvalidTopologyError as error:
         raise InvalidTopologyError(f"entrypoint {entrypoint}: {error}{_line_in(module, error)}") from error
     except Exception as error:
         cause = f"{type(error).__name__}: {error}{_line_in(module, error)}"
         raise InvalidTopologyError(f"entrypoint {entrypoint}: {cause}") from error
+    finally:
+        is_importing.reset(token)
     if not isinstance(topology, Topology):
         raise InvalidTopologyError(
             f"entrypoint {entrypoint} is a {type(topology).__name__}, not a headrace.Topology"

@@ -9,7 +9,9 @@ import base64
 import heapq
 import zlib
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -97,7 +99,7 @@ class RepartitionInput(Input):
         return self._processed_to[min(lane, len(self._processed_to) - 1)]
 
     def _enqueue(self, records: Sequence[RawRecord], room: Room) -> None:
-        self.queue.extend(self._decode(self._unprocessed(records)))
+        self.queue.extend(self.decode(self._unprocessed(records)))
 
     def _unprocessed(self, records: Sequence[RawRecord]) -> Sequence[RawRecord]:
         if records[0].offset() >= self._processed_to[-1]:
@@ -109,7 +111,7 @@ class PresortedInput(RepartitionInput):
     """For a log that delivers in order of time, and whose senders each give the watermark of them all."""
 
     def _enqueue(self, records: Sequence[RawRecord], room: Room) -> None:
-        for record in self._decode(records):
+        for record in self.decode(records):
             if (watermark := watermark_in(record[3].value())) is not None:
                 self.queue.append((None, watermark, NOT_A_RECORD, record[3]))
             self.queue.append(record)
@@ -143,6 +145,23 @@ class OrderedInput(RepartitionInput):
     @property
     def waiting(self) -> int:
         return len(self.queue) + self._in_lanes
+
+    def next_record(self) -> Decoded | None:
+        if self.queue or not self._heads:
+            return super().next_record()
+        return self._lanes[self._heads[0][1]].decoded[0][1]
+
+    def upcoming(self) -> Iterable[Decoded]:
+        lanes = [self._whole(self._lanes[number]) for _, number in sorted(self._heads, key=itemgetter(1))]
+        return chain(self.queue, map(itemgetter(1), heapq.merge(*lanes, key=itemgetter(0))))
+
+    def _whole(self, lane: _Lane) -> Iterator[tuple[int, Decoded, int]]:
+        """It decodes further pages only as they are reached."""
+        given = 0
+        while given < len(lane.decoded) or (lane.pages and self._turn_page(lane)):
+            page = [*islice(lane.decoded, given, None)]
+            given += len(page)
+            yield from page
 
     def head(self) -> tuple[int, int] | None:
         if self.queue or not self._heads:
@@ -233,7 +252,7 @@ class OrderedInput(RepartitionInput):
         by_lane: dict[int, list[RawRecord]] = defaultdict(list)
         for record in self._unprocessed(records):
             by_lane[_lane_of(record)].append(record)
-        self.queue.extend(self._decode(by_lane.pop(_UNSTAMPED, [])))
+        self.queue.extend(self.decode(by_lane.pop(_UNSTAMPED, [])))
         page_size = room.memory // _PAGES_IN_ROOM // max(len(self._lanes), len(by_lane), 1)
         for number, added in by_lane.items():
             lane = self._lanes[number]

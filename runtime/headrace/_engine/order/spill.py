@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from headrace._serdes.records import Headers, RawRecord
+from headrace._serdes.records import RawRecord, RecordCopy
 
 # A file goes when its last page has been read, so a long backlog frees its space as it goes.
 _FILE_BYTES = 32 << 20
@@ -24,38 +24,7 @@ class Room(NamedTuple):
     directory: Path
 
 
-class _Copy(msgspec.Struct, array_like=True, gc=False):
-    _topic: str
-    _partition: int
-    _offset: int
-    _key: bytes | None
-    _value: bytes | None
-    _timestamp: tuple[int, int]
-    _headers: Headers
-
-    def topic(self) -> str:
-        return self._topic
-
-    def partition(self) -> int:
-        return self._partition
-
-    def offset(self) -> int:
-        return self._offset
-
-    def key(self) -> bytes | None:
-        return self._key
-
-    def value(self) -> bytes | None:
-        return self._value
-
-    def timestamp(self) -> tuple[int, int]:
-        return self._timestamp
-
-    def headers(self) -> Headers:
-        return self._headers
-
-
-_decode = msgspec.msgpack.Decoder(list[_Copy]).decode
+_decode = msgspec.msgpack.Decoder(list[RecordCopy]).decode
 
 
 class _File:
@@ -96,8 +65,17 @@ class Spill:
         return Page(last.file.write(msgspec.msgpack.encode(copies)), None, last, start)
 
     def take(self, page: Page) -> list[RawRecord]:
+        self.release(page)
+        return read_page(page)
+
+    def release(self, page: Page) -> None:
         if page.file is None:
             self._in_memory -= page.size
-            return page.records or []
-        page.file.file.flush()
-        return [*_decode(os.pread(page.file.file.fileno(), page.size, page.start))]
+
+
+def read_page(page: Page) -> list[RawRecord]:
+    """Any thread may call it."""
+    if page.file is None:
+        return page.records or []
+    page.file.file.flush()
+    return [*_decode(os.pread(page.file.file.fileno(), page.size, page.start))]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from confluent_kafka import KafkaError, KafkaException
 
-from headrace._errors import HeadraceError, RecordFailedError, SerdeUnavailable, StateUnreadableError
+from headrace._errors import HeadraceError, RecordFailedError, ServiceUnavailable, StateUnreadableError
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ class CommitStuckError(HeadraceError):
 
 TASK_FAULTS = (
     RecordFailedError,
-    SerdeUnavailable,
+    ServiceUnavailable,
     InputGapError,
     InputReplacedError,
     StateLostError,

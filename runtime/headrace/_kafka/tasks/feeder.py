@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Collection
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ from headrace._compile.graph.key_groups import KeyGroup
 from headrace._engine.commit import TopicPartition, Writer
 from headrace._engine.homes import HomeCheck, Settle
 from headrace._engine.order.spill import Room
+from headrace._engine.replays import Replay
 from headrace._kafka.client.batches import Batches
 from headrace._kafka.client.errors import TASK_FAULTS, InputGapError, check_consumer_error
 from headrace._kafka.tasks.owned_task import OwnedTask
@@ -23,6 +25,7 @@ from headrace._kafka.topics.monitor import Monitor
 from headrace._serdes.values.event_time import wall_clock
 
 _QUIET_AFTER_S = 5
+_LAST_WRITE_S = 3
 
 
 class Feeder:
@@ -50,6 +53,8 @@ class Feeder:
         self._awake: dict[OwnedTask, None] = {}
         self._awaiting: set[OwnedTask] = set()
         self._stirred_at = 0.0
+        self.waits_outside = False
+        """Whether a task's next record waits for a call or a write."""
         self.turns_taken = 0
         """While it stays the same, no running task has changed."""
         self.record_bytes = 1
@@ -113,6 +118,7 @@ class Feeder:
         """Give each task a turn of up to `limit` records. Returns whether any has more waiting."""
         now, backlog, deadline = wall_clock(), False, time.monotonic() + LONGEST_PASS_S
         awake, self._awake, self.most_done, self.wants_commit = self._awake, {}, 0, False
+        self.waits_outside = False
         for owned in awake:
             try:
                 backlog |= self._take_turn(owned, limit, writer, now, deadline)
@@ -121,6 +127,26 @@ class Feeder:
         self.turns_taken += len(awake)
         self._surveys.begin_if_due(self._tasks.running, bool(self._awaiting), self.is_quiet)
         return backlog
+
+    def give_replays(self, owned: OwnedTask, replays: list[Replay], read_to: int) -> None:
+        assert owned.running is not None
+        self._awake[owned] = None
+        try:
+            owned.running.replays.add(replays, read_to)
+        except TASK_FAULTS as fault:
+            self._tasks.park(owned, fault)
+
+    def finish_writes(self, slots: Collection[int], writer: Writer) -> None:
+        """Before tasks are given up, so that their next owners neither repeat a write nor overtake it."""
+        deadline = time.monotonic() + _LAST_WRITE_S
+        for owned in [owned for owned in self._tasks if owned.partition in slots]:
+            if owned.running is not None and (outlet := owned.running.outlet) is not None:
+                self.turns_taken += 1
+                try:
+                    owned.records += outlet.finish_write(max(0, deadline - time.monotonic()))
+                    owned.send(writer)
+                except TASK_FAULTS as fault:
+                    self._tasks.park(owned, fault)
 
     def note_commit(self) -> None:
         """The updates that a commit sends may leave work."""
@@ -166,7 +192,9 @@ class Feeder:
             self.most_done, self._stirred_at = max(self.most_done, done), started
         owned.limit_fetching(self._slots, self._turns.resting)
         (self._awaiting.add if task.awaited else self._awaiting.discard)(owned)
-        if more or task.context.unfinished or task.has_timers:
+        self.waits_outside |= task.is_blocked
+        self.wants_commit |= task.outlet is not None and task.outlet.wants_commit
+        if more or task.context.unfinished or task.has_timers or task.reaches_outside or task.replays:
             self._awake[owned] = None
         return more or task.context.unfinished
 
@@ -179,6 +207,7 @@ class Feeder:
             owned.note_placement(self._placed)
         self._turns.start_round()
         self._readers, self._awake, self._awaiting = readers, dict.fromkeys(running), set()
+        self.waits_outside = False
         self._stirred_at = time.monotonic()
 
     def _starving(self) -> dict[TopicPartition, int]:

@@ -32,9 +32,9 @@ def usages(tasks: TaskSet, monitor: Monitor) -> dict[int, Usage]:
         by_slot[task.partition].append(task)
     return {
         slot: Usage(
-            sum(task.busy_seconds for task in held),
+            sum(task.load_seconds for task in held),
             sum(
-                (lag(task, monitor) or 0) * task.busy_seconds / task.records for task in held if task.records
+                (lag(task, monitor) or 0) * task.load_seconds / task.records for task in held if task.records
             ),
         )
         for slot, held in by_slot.items()
@@ -49,5 +49,5 @@ def lag(task: OwnedTask, monitor: Monitor) -> int | None:
     for topic, source in task.running.inputs.items():
         if (end := monitor.end_of((topic, task.partition))) is None:
             return None
-        total += max(0, end - source.offset)
+        total += max(0, end - source.lag_from)
     return total

@@ -91,6 +91,15 @@ class OwnedTask:
         return self.running is not None and self.running.has_committed_work
 
     @property
+    def outside_seconds(self) -> float:
+        """Its steps wait side by side, so the one that waits longest counts."""
+        return max(self.running.context.outside_seconds.values(), default=0) if self.running else 0
+
+    @property
+    def load_seconds(self) -> float:
+        return max(self.busy_seconds, self.outside_seconds)
+
+    @property
     def changelog_records(self) -> int:
         return self._recovery.changelog_records if self._recovery else 0
 
@@ -174,10 +183,13 @@ class OwnedTask:
 
         global_stores = services.global_tables.stores
         context = Context(plan, self._sub_topology, self.partition, self.stores, global_stores, wall_clock())
-        context.topic_rules = topics.rules
+        context.topic_rules, context.topic_ids, context.outside = topics.rules, topics.ids, services.outside
         self.running = Task(self._sub_topology, topics.layout, context, positions, services.witness)
         for topic, source in self.running.inputs.items():
             source.notes |= identity_notes(topics, topic)
+            # An offset that someone has set no longer says which dead letters have been replayed.
+            if in_doubt and (progress := services.ledger.copy.progress((topic, self.partition))):
+                self.running.replays.start_at(topic, Position(progress.offset, progress.metadata))
         services.fetcher.fetch_from({(topic, self.partition): at.offset for topic, at in positions.items()})
         self.state, self.running_since = TaskState.RUNNING, time.monotonic()
         log.info("Task %s is running", self.id)

@@ -16,6 +16,7 @@ from headrace._kafka.tasks.ledger.log import Ledger
 from headrace._kafka.tasks.ledger.store_moves import StoreMoves
 from headrace._kafka.tasks.restore import Restorer
 from headrace._kafka.topics.topics import Topics
+from headrace._outside.outside import Outside
 from headrace._state.directory import StateDirectory
 
 
@@ -33,6 +34,7 @@ class TaskServices:
         admin: AdminClient,
         witness: Witness | None,
         ran_as_version_1: bool,
+        outside: Outside,
     ) -> None:
         self.plan = topics.plan
         self.topics = topics
@@ -40,6 +42,7 @@ class TaskServices:
         self.state = state
         self.admin = admin
         self.witness = witness
+        self.outside = outside
         self.ran_as_version_1 = ran_as_version_1
         self.is_transactional = settings.exactly_once or bool(self.plan.stores)
         """State is always written in transactions."""

@@ -4,13 +4,13 @@ import contextlib
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from headrace._compile.plan.layout import task_part
 from headrace._compile.plan.plan import SubTopology
 from headrace._engine.commit import TopicPartition
 from headrace._engine.task import Task
-from headrace._errors import HeadraceError, SerdeUnavailable
+from headrace._errors import HeadraceError, ServiceUnavailable
 from headrace._kafka.client.errors import TASK_FAULTS
 from headrace._kafka.ownership.events import Hold
 from headrace._kafka.tasks.owned_task import OwnedTask, task_id
@@ -113,10 +113,10 @@ class TaskSet:
             self._take_stock()
         self._services.horizons.poll()
 
-    def park(self, task: OwnedTask, fault: HeadraceError | SerdeUnavailable) -> None:
+    def park(self, task: OwnedTask, fault: HeadraceError | ServiceUnavailable) -> None:
         """Raises TransactionSpoiled."""
         now, problem = time.monotonic(), Problem(fault.reason, str(fault))
-        is_outage = isinstance(fault, SerdeUnavailable)
+        is_outage = isinstance(fault, ServiceUnavailable)
         is_news = task.id not in self.parking.failures or not is_outage
         failure = self.parking.note(task.id, task.partition, problem, now, is_outage)
         if is_news:
@@ -129,6 +129,17 @@ class TaskSet:
         self._close([task])
         self._take_stock()
         if task.has_sent:
+            raise TransactionSpoiled
+
+    def start_again(self, places: Collection[TopicPartition]) -> None:
+        """Have the tasks of these inputs go on from their last commits. Raises TransactionSpoiled."""
+        for part, _ in self._widths:
+            for topic, slot in places:
+                if topic in part.inputs:
+                    self.parking.failures.pop(task_id(part, slot), None)
+        self._close(tasks := [task for task in self if any(place in places for place in task.places)])
+        self._take_stock()
+        if any(task.has_sent for task in tasks):
             raise TransactionSpoiled
 
     @contextlib.contextmanager

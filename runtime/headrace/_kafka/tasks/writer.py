@@ -75,10 +75,9 @@ class KafkaWriter:
         if records:
             counts = Counter(map(itemgetter(0), records))
             if (dead_letters := self._topics.plan.settings.dead_letter_topic or "") in counts:
-                rules = self._topics.rules[dead_letters]
-                records = [
-                    fitted_letter(each, rules) if each[0] == dead_letters else each for each in records
-                ]
+                topics = self._topics
+                signed = (topics.rules[dead_letters], topics.plan.settings.application_id, topics.slots_id)
+                records = [fitted_letter(it, *signed) if it[0] == dead_letters else it for it in records]
             self._output.send(records)
             self._sent_in_batch += len(records)
             for topic, count in counts.items():

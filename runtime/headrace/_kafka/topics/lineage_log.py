@@ -4,13 +4,10 @@ The log's order settles races. A thread appends its entry, reads the log again, 
 entry holds up where it landed. A topology that is already the last one writes nothing.
 """
 
-import contextlib
 import logging
-import time
 
 import msgspec
-from confluent_kafka import Consumer, KafkaError, KafkaException
-from confluent_kafka import TopicPartition as KafkaPartition
+from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
 from headrace._compile.evolution.lineage import Entry, Home, Keys, Lineage, moved_topics
@@ -23,11 +20,10 @@ from headrace._errors import IncompatibleChangeError
 from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.client.errors import error_of, raise_if_lasting
 from headrace._kafka.client.offsets import OffsetQuery
+from headrace._kafka.client.spans import read_spans
 from headrace._kafka.tasks.producer import append_record
 from headrace._kafka.topics.topics import Topics, describe_topics
 from headrace.model.signatures import Signature, in_brief
-
-_TIMEOUT_S = 5
 
 log = logging.getLogger(__name__)
 
@@ -136,22 +132,10 @@ class LineageLog:
         queries = [ask(self._admin, [place]) for ask in (OffsetQuery.starts, OffsetQuery.ends)]
         start, end = (query.result()[place] for query in queries)
         if (info.id, start, end) != self._read_span:
-            self._entries = self._fetch(start, end) if start < end else []
+            records = read_spans(self._settings, {place: (start, end)})
+            self._entries = [Entry.decode(record.value() or b"", self._topic) for record in records]
             self._read_span = (info.id, start, end)
         return self._entries
-
-    def _fetch(self, start: int, end: int) -> list[Entry]:
-        entries, deadline = [], time.monotonic() + _TIMEOUT_S
-        with contextlib.closing(Consumer(self._settings.reader())) as consumer:
-            consumer.assign([KafkaPartition(self._topic, 0, start)])
-            while start < end:
-                if (message := consumer.poll(max(0, deadline - time.monotonic()))) is None:
-                    raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
-                if (error := message.error()) is not None:
-                    raise KafkaException(error)
-                entries.append(Entry.decode(message.value() or b"", self._topic))
-                start = (message.offset() or 0) + 1
-        return entries
 
     def _append(self, entry: Entry) -> bool:
         return append_record(self._settings, (self._topic, 0), None, msgspec.json.encode(entry))

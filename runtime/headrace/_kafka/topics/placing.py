@@ -17,7 +17,7 @@ from headrace._compile.plan.placement import Placement
 from headrace._compile.plan.plan import Plan
 from headrace._engine.homes import HomeCheck, StrayKey, checked_topics
 from headrace._engine.old_homes import Sampler, scattered_topics
-from headrace._errors import SerdeUnavailable
+from headrace._errors import ServiceUnavailable
 from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.client.errors import error_of, raise_if_lasting
 from headrace._kafka.client.offsets import OffsetQuery
@@ -66,7 +66,7 @@ class Placer:
         self._has_read_notes = lineage.is_empty
         plan = fitted(plan, partitions)
         # Should a serde be away, the tasks wait for it, and check each record then.
-        with contextlib.suppress(SerdeUnavailable):
+        with contextlib.suppress(ServiceUnavailable):
             self._look_at(plan, partitions, lambda topic: sample(admin, settings, topic, partitions[topic]))
         placement = lineage.placement(self._found.moving(plan.placement.moved))
         return None if placement is None else plan.placed(placement)

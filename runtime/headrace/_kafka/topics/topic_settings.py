@@ -91,6 +91,7 @@ def wanted_settings(plan: Plan, spec: StreamAppSpec) -> dict[str, Wanted]:
     wanted[plan.positions_topic] = internal(_COMPACTED, _SMALL_SEGMENTS)
     wanted[plan.slots_topic] = internal(_NEVER_EXPIRES, {})
     wanted[plan.control_topic] = internal(_NEVER_EXPIRES, _SMALL_SEGMENTS)
+    wanted[plan.requests_topic] = internal(_NEVER_EXPIRES, roomy)
     size = roomy if least > _USUAL_MAX_BYTES else {}
     # Brokers before 3.6 lack the timestamp settings, and a cluster's policy may forbid any of them.
     choices = (size | _KEEPS_OLD_RESULTS | _TAKES_ANY_TIME, size | _KEEPS_OLD_RESULTS, size)

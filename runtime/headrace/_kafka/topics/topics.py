@@ -16,6 +16,7 @@ from headrace._errors import MissingTopicsError, TopicMismatchError
 from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.client.errors import KafkaAccessDeniedError, error_of, raise_if_lasting
 from headrace._kafka.client.offsets import OffsetQuery
+from headrace._kafka.requests import records as requests
 from headrace._kafka.topics.topic_settings import (
     Config,
     Wanted,
@@ -58,6 +59,10 @@ class Topics:
         return sorted(self.info.keys() - {*self.plan.readers, *self.plan.output_topics})
 
     @cached_property
+    def ids(self) -> dict[str, str]:
+        return {topic: info.id for topic, info in self.info.items()}
+
+    @cached_property
     def rules(self) -> dict[str, TopicRules]:
         return {topic: output_rules(topic, self.configs[topic]) for topic in self.plan.output_topics}
 
@@ -86,6 +91,7 @@ def prepare_topics(admin: AdminClient, plan: Plan, settings: ClientSettings) -> 
     for store in layout.reused:
         del wanted[plan.changelog_topic(store)]
     partitions = layout.partitions | {plan.positions_topic: _POSITIONS_PARTITIONS, plan.control_topic: 1}
+    partitions[plan.requests_topic] = requests.PARTITIONS
     if new := {topic: partitions.get(topic, layout.slots) for topic in wanted if topic not in info}:
         replicas = settings.app.spec.cluster.replication_factor or max(info[t].replicas for t in plan.sources)
         _create(admin, new, replicas, wanted)

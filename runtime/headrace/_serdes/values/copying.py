@@ -19,7 +19,7 @@ def deep_copy(data: Any) -> Any:
     if kind is dict:
         return {name: item if type(item) in _UNCHANGING else deep_copy(item) for name, item in data.items()}
     if kind is list:
-        return [item if type(item) in _UNCHANGING else deep_copy(item) for item in data]
+        return data.copy() if _UNCHANGING.issuperset(map(type, data)) else [*map(deep_copy, data)]
     if kind is tuple:
         return tuple(map(deep_copy, data))
     if kind is Windowed:

@@ -63,6 +63,7 @@ class StreamJoiner(StatefulProcessor):
     def __init__(self, node: StreamJoin, context: Context, forward: Forward) -> None:
         super().__init__(node, context)
         self._forward = forward
+        context.results[node.store] = self._send_alone
         self._joiner = compile_joiner(node, context)
         self._grace = node.grace
         self._watermarked = node.delay is not None
@@ -248,10 +249,11 @@ class StreamJoiner(StatefulProcessor):
         timestamp, suffix, values = row
         side.unmatched.take_first(timestamp + 1)
         for value in values:
-            self.context.guarded_result(
-                partial(self._send, side), decode_key(suffix), value, None, timestamp, None
-            )
+            self.context.send_result(self.store.name, decode_key(suffix), value, timestamp, side.is_left)
         return True
+
+    def _send_alone(self, key: Any, value: Any, timestamp: int, is_left: bool) -> None:
+        self._send(self._left if is_left else self._right, key, value, None, timestamp, None)
 
     def _send(self, side: _Side, key: Any, value: Any, other: Any, timestamp: int, headers: Headers) -> None:
         value, other = self.context.copy(value), self.context.copy(other)

@@ -20,6 +20,7 @@ class WindowAggregator(Aggregator):
         self.advance_by = node.window.advance
         self.grace = node.window.grace
         self.final_only = node.final_only
+        context.results[node.store] = self.forward
         self.close_time = self._close_time(self.now)
         """Event time less grace: what a window's end is compared with."""
 
@@ -38,7 +39,7 @@ class WindowAggregator(Aggregator):
 
     def closed(self, window: Windowed[Any], acc: Any, timestamp: int) -> None:
         if self.final_only and acc is not None:
-            self.context.guarded_result(self.forward, window, acc, timestamp, None, None)
+            self.context.send_result(self.store.name, window, acc, timestamp, None, None)
 
     def close_first(self, windows: Timeline, limit: int) -> bool:
         """A piece of closing the rows [accumulator, timestamp] that are under a start and a key."""

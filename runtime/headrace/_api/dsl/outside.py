@@ -1,0 +1,144 @@
+"""Adds the nodes of calls and of sinks outside Kafka."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any, TypedDict, TypeVar
+
+from pydantic import ValidationError
+from pydantic.alias_generators import to_camel
+
+from headrace._api.dsl.draft import Tip
+from headrace._api.sinks import Sink
+from headrace._api.user_code.expressions import Expression
+from headrace._api.user_code.functions import Function, PythonFunction, Signatures, as_constant, as_function
+from headrace._api.windows import Duration
+from headrace._compile.graph import nodes
+from headrace._compile.graph.graph import Graph
+from headrace.model.base import Model, check_name
+from headrace.model.durations import format_duration, parse_duration
+from headrace.model.field_faults import field_faults
+from headrace.model.outside_options import (
+    MAX_BATCH,
+    MAX_CONCURRENCY,
+    MAX_RETRIES,
+    FilesOptions,
+    MapAsyncOptions,
+    MapBatchOptions,
+    PostgresOptions,
+)
+
+M = TypeVar("M", bound=Model)
+_KEEP_NO_STATE = (nodes.Source, nodes.Repartition, nodes.Transform, nodes.Merge, nodes.GlobalJoin, nodes.Call)
+_NEEDS_AN_INSTANCE = "give the class, or a function that makes one: each thread needs its own"
+
+
+class CallOptions(TypedDict, total=False):
+    """Those of mapAsync and mapBatch. With `open`, the function takes its result first."""
+
+    concurrency: int
+    timeout: Duration
+    retries: int
+    unavailable_on: type[Exception] | tuple[type[Exception], ...]
+    open: Callable[[], Any]
+    close: Callable[[Any], Any] | Callable[[], Any]
+
+
+def add_call(
+    tip: Tip, function: object, size: int | None, options: Mapping[str, Any], of_table: bool = False
+) -> Tip:
+    if unknown := options.keys() - CallOptions.__annotations__.keys():
+        raise ValueError(f"it has no option {min(unknown)}, only {', '.join(CallOptions.__annotations__)}")
+    fields = (MapAsyncOptions if size is None else MapBatchOptions).model_fields
+    given = {name: options.get(name, fields[name].default) for name in CallOptions.__annotations__}
+    signatures: Signatures = (("value",), ("key", "value")) if size is None else (("value",),)
+    if given["open"] is not None:
+        signatures = (*(("client", *each) for each in signatures), ("value",))
+    if (timeout := parse_duration(given["timeout"])) == 0:
+        raise ValueError("timeout must be more than 0")
+    node = nodes.Call(
+        function=as_function(function, signatures, awaited=True),
+        size=size if size is None else _between("size", size, 1, MAX_BATCH),
+        concurrency=_between("concurrency", given["concurrency"], 1, MAX_CONCURRENCY),
+        timeout=timeout,
+        retries=_between("retries", given["retries"], 0, MAX_RETRIES),
+        unavailable_on=_exception_classes(given["unavailable_on"]),
+        open=_hook(given["open"], ((),)),
+        close=_hook(given["close"], (("client",), ())),
+        of_table=of_table,
+    )
+    return _below_no_state(tip).then(node)
+
+
+def add_export(
+    tip: Tip, store: str, factory: object, postgres: object, files: object, of_table: bool = False
+) -> None:
+    target: PostgresOptions | FilesOptions | Function
+    if [factory, postgres, files].count(None) != 2:
+        raise ValueError("give one of a class, postgres and files")
+    if isinstance(factory, Sink):
+        raise ValueError(_NEEDS_AN_INSTANCE)
+    if factory is not None:
+        target = as_constant(factory)
+    else:
+        target = _checked(PostgresOptions, postgres) if files is None else _checked(FilesOptions, files)
+    topic = nodes.Repartition(name=f"{check_name(store)}-sink", keeps_null_keys=True, relays=True)
+    tip.then(topic).then(nodes.Export(name=store, target=target, of_table=of_table))
+
+
+def _below_no_state(tip: Tip) -> Tip:
+    """Calls start before their records' turn, which only steps with no state can do too."""
+    graph = Graph(tip.draft.nodes)
+    above = [] if isinstance(tip.node, nodes.Repartition) else graph.ancestors(tip.node, _is_in_one_task)
+    if (stateful := next((n for n in (tip.node, *above) if not isinstance(n, _KEEP_NO_STATE)), None)) is None:
+        return tip
+    # A join's last parent is its table.
+    while not stateful.store_names and stateful.parents:
+        stateful = graph[stateful.parents[-1]]
+    name = f"{stateful.store_names[0]}-calls" if stateful.store_names else "calls"
+    relay = nodes.Repartition(name=name, keeps_null_keys=True, shareable=True, relays=True)
+    return tip.then(replace(relay, keeps_partition=tip.rekeyed))
+
+
+def _is_in_one_task(node: nodes.Node) -> bool:
+    return not isinstance(node, nodes.Repartition)
+
+
+def _between(name: str, number: object, least: int, most: int) -> int:
+    if type(number) is not int or not least <= number <= most:
+        raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {number!r}")
+    return number
+
+
+def _hook(given: object, signatures: Signatures) -> Function | None:
+    return None if given is None else as_function(given, signatures, awaited=True)
+
+
+def _exception_classes(given: object) -> Function | None:
+    return given if isinstance(given, Expression | None) else PythonFunction(lambda: given, ())
+
+
+def _checked(model: type[M], given: object) -> M:
+    """Python gives a manifest's options as a dict, in snake case."""
+    if isinstance(given, model):
+        return given
+    fields = as_manifest_fields(given)
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        raise ValueError("; ".join(fault.message for fault in field_faults(error, fields, model))) from None
+
+
+def as_manifest_fields(given: Any) -> Any:
+    if isinstance(given, timedelta):
+        return format_duration(parse_duration(given))
+    if isinstance(given, list | tuple):
+        return [*map(as_manifest_fields, given)]
+    if not isinstance(given, Mapping):
+        return given.__fspath__() if hasattr(given, "__fspath__") else given
+    # These hold the user's own names.
+    kept = ("columns", "config", "consumer_config", "producer_config")
+    return {
+        to_camel(name) if "_" in name else name: value if name in kept else as_manifest_fields(value)
+        for name, value in given.items()
+    }

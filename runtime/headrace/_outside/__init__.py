@@ -1,0 +1,1 @@
+"""Runs calls and sinks beside a thread's main loop, which never waits for them."""
