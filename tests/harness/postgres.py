@@ -67,7 +67,7 @@ class Postgres:
         return run(self._programs / "psql", self.url, "-XAt", "-vON_ERROR_STOP=1", *arguments).stdout
 
     def _program(self, name: str) -> list[str | Path]:
-        # PostgreSQL does not run as root. In a user namespace it has another number, and still owns our files.
+        # PostgreSQL does not run as root. In a user namespace it has another id, and still owns our files.
         as_user = ["unshare", "--user", "--map-user=1", "--map-group=1"] if os.geteuid() == 0 else []
         return [*as_user, self._programs / name]
 
