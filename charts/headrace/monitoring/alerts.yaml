@@ -109,7 +109,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.app }} has sent records to its dead-letter topic"
-          description: Read the records' headrace.step and headrace.cause headers, and fix the step or the producer. Send again only those whose headrace.topic is an input.
+          description: "`headrace dead-letters list -n {{ $labels.namespace }} {{ $labels.app }}` groups them by step and cause. Fix that, and then `replay` them."
 
       - alert: HeadraceInstancesMissing
         # A long restore keeps a pod unready, and is no fault while it moves.
