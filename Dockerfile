@@ -11,12 +11,14 @@ RUN python -m compileall -q -j 0 -x 'site-packages|/tests?/' \
 WORKDIR /usr/src/headrace
 COPY pyproject.toml constraints.txt ./
 RUN python -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
-extras = [project["optional-dependencies"][name] for name in ("avro", "jsonschema", "operator", "protobuf")]; \
+names = ("avro", "files", "jsonschema", "operator", "postgres", "protobuf"); \
+extras = [project["optional-dependencies"][name] for name in names]; \
 print(*sum(extras, project["dependencies"]), sep="\n")' > requirements.txt \
     && python -m pip install --no-cache-dir --constraint constraints.txt --requirement requirements.txt
 
 COPY . ./
-RUN python -m pip install --no-cache-dir --constraint constraints.txt '.[avro,jsonschema,operator,protobuf]'
+RUN python -m pip install --no-cache-dir --constraint constraints.txt \
+    '.[avro,files,jsonschema,operator,postgres,protobuf]'
 
 # Images built FROM this one COPY their modules to /app.
 WORKDIR /app

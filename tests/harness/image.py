@@ -21,7 +21,7 @@ from tests.harness.tools import buildah_program, container_tools, container_tool
 PROJECT = Path(__file__).resolve().parents[2]
 
 _BASE = "localhost/python-base:dev"
-_EXTRAS = ("avro", "jsonschema", "operator", "protobuf")
+_EXTRAS = ("avro", "files", "jsonschema", "operator", "postgres", "protobuf")
 _BASE_CONDA_PACKAGES = ("python 3.13.* *_cp313", "pip")
 _BASE_DEBIAN_PACKAGES = ("busybox-static", "libstdc++6")
 _BASE_DOCKERFILE = """\
