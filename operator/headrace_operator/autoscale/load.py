@@ -1,13 +1,15 @@
 """What an app is asked to do and what it gets done, in threads and thread-seconds.
 
 Records are counted by offsets. A slot is one partition number of every sub-topology, held by one thread.
-Work is the time that records take. Waiting for a commit or for a CPU is no work: it takes a thread's time.
+Work is the time that records take. A thread with all its calls in flight is at work, however idle its CPU.
+Waiting for a commit or for a CPU is no work: it takes a thread's time.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
 
 _SKEWED = 2
+_PUSHED_BACK = 0.1
 
 
 @dataclass(slots=True)
@@ -20,6 +22,21 @@ class SlotLoad:
     backlog: float = 0
     """The thread-seconds of work that wait."""
     seconds_behind: float = 0
+
+
+@dataclass(frozen=True)
+class ServiceLoad:
+    """The step whose calls or writes take more of the threads' time than their own work does."""
+
+    step: str
+    retries: float
+    """For each record."""
+    is_silent: bool = False
+    """Whether input waits while none of its calls or writes ends."""
+
+    @property
+    def pushes_back(self) -> bool:
+        return self.is_silent or self.retries >= _PUSHED_BACK
 
 
 @dataclass(frozen=True)
@@ -49,6 +66,7 @@ class Load:
     """Records processed a second, by sub-topology."""
     stage_costs: dict[str, float]
     """Work a record, by sub-topology."""
+    service: ServiceLoad | None = None
 
     @property
     def busy(self) -> float:

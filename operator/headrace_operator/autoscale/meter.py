@@ -5,14 +5,13 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from headrace.model.report import InputReport, TaskReport, ThreadReport
-from headrace_operator.autoscale.load import Load, SlotLoad
+from headrace.model.report import InputReport, OutsideReport, TaskReport, ThreadReport
+from headrace_operator.autoscale.load import Load, ServiceLoad, SlotLoad
+from headrace_operator.autoscale.pace import Pace, Pair
 from headrace_operator.autoscale.policy import Policy
 
 Reading = Mapping[tuple[str, int], ThreadReport]
 """By pod and thread number. Every task is running, and knows its lag."""
-
-_Pair = tuple[ThreadReport, ThreadReport]
 
 _READINGS_PER_WINDOW = 4
 _SHORTEST_SPAN = 0.1
@@ -35,6 +34,7 @@ class Meter:
     def __init__(self) -> None:
         self._readings: deque[tuple[float, Reading]] = deque()
         self._stage_costs: dict[str, float] = {}
+        self._pace = Pace()
 
     def reset(self) -> None:
         self._readings.clear()
@@ -54,9 +54,9 @@ class Meter:
             return None
         latest = next(each for at, each in reversed(readings) if now - at >= window / _READINGS_PER_WINDOW)
         lately = sum(_arriving(latest[key], thread) for key, thread in reading.items())
-        return self._load(pairs, lately, policy.commit_interval)
+        return self._load(self._pace.discounted(pairs, window), lately, policy.commit_interval)
 
-    def _load(self, pairs: list[_Pair], lately: float, commit_interval: float) -> Load | None:
+    def _load(self, pairs: list[Pair], lately: float, commit_interval: float) -> Load | None:
         flows = [flow for holder, pair in enumerate(pairs) for flow in _flows(holder, *pair)]
         if not flows:
             return None
@@ -85,6 +85,7 @@ class Meter:
             cpu=sum((new.cpu_seconds - old.cpu_seconds) / _elapsed(old, new) for old, new in pairs),
             stage_rates=rates,
             stage_costs=dict(self._stage_costs),
+            service=_service(pairs, flows),
         )
 
     def _slots(
@@ -127,6 +128,42 @@ def _arriving(old: ThreadReport, new: ThreadReport) -> float:
 
 
 def _work(old: ThreadReport, new: ThreadReport) -> float:
+    """Calls go on beside the main loop, so a thread is as busy as the fuller of the two."""
+    return max([_own_work(old, new), *(each.seconds for each in _outside(old, new).values())])
+
+
+def _outside(old: ThreadReport, new: ThreadReport) -> dict[str, OutsideReport]:
+    """What each step that calls or writes has done in between."""
+    return {
+        step: OutsideReport(now.records - was.records, now.retries - was.retries, now.seconds - was.seconds)
+        for step, now in new.outside.items()
+        if (was := old.outside.get(step)) is not None
+    }
+
+
+def _service(pairs: list[Pair], flows: list[_Flow]) -> ServiceLoad | None:
+    steps: dict[str, list[OutsideReport]] = defaultdict(list)
+    for pair in pairs:
+        for step, done in _outside(*pair).items():
+            steps[step].append(done)
+    if not steps:
+        return None
+    records = {step: sum(each.records for each in done) for step, done in steps.items()}
+    # A call's time is counted when it ends, so a service that hangs shows only as input that stands still.
+    if not records[quietest := min(records, key=records.__getitem__)] and _has_stalled_stage(flows):
+        return ServiceLoad(quietest, retries=0, is_silent=True)
+    seconds = {step: sum(each.seconds for each in done) for step, done in steps.items()}
+    if seconds[slowest := max(seconds, key=seconds.__getitem__)] <= sum(_own_work(*pair) for pair in pairs):
+        return None
+    return ServiceLoad(slowest, sum(each.retries for each in steps[slowest]) / max(1, records[slowest]))
+
+
+def _has_stalled_stage(flows: list[_Flow]) -> bool:
+    waiting = {flow.stage for flow in flows if flow.input.end > flow.input.offset}
+    return bool(waiting - {flow.stage for flow in flows if flow.processed})
+
+
+def _own_work(old: ThreadReport, new: ThreadReport) -> float:
     """It includes the part of a commit that grows with the records, such as writing changed rows."""
     before, after = (
         each.busy_seconds - each.commit_wait_seconds - each.cpu_wait_seconds for each in (old, new)
@@ -134,7 +171,7 @@ def _work(old: ThreadReport, new: ThreadReport) -> float:
     return max(0, after - before)
 
 
-def _room(pairs: list[_Pair], interval: float) -> float:
+def _room(pairs: list[Pair], interval: float) -> float:
     """Under a backlog a thread works for an interval, or until its cache is full, and then commits."""
     rooms = []
     for old, new in pairs:
@@ -164,15 +201,19 @@ def _continues(before: Reading, after: Reading) -> bool:
     return True
 
 
+def _task_work(was: TaskReport, task: TaskReport) -> float:
+    return max(task.busy_seconds - was.busy_seconds, task.outside_seconds - was.outside_seconds)
+
+
 def _flows(holder: int, old: ThreadReport, new: ThreadReport) -> Iterator[_Flow]:
     elapsed = _elapsed(old, new)
     tasks = list(zip(old.tasks, new.tasks, strict=True))
-    in_tasks = sum(task.busy_seconds - was.busy_seconds for was, task in tasks)
+    in_tasks = sum(_task_work(was, task) for was, task in tasks)
     share_of_work = _work(old, new) / in_tasks if in_tasks > 0 else 1
     for was, task in tasks:
         inputs = list(zip(was.inputs, task.inputs, strict=True))
         done = [max(0, last.offset - first.offset) for first, last in inputs]
-        work = (task.busy_seconds - was.busy_seconds) * share_of_work
+        work = _task_work(was, task) * share_of_work
         cost = work / sum(done) if any(done) else None
         stage, partition = _place(task)
         for (first, last), count in zip(inputs, done, strict=True):

@@ -24,6 +24,7 @@ _CROWDED_FOR, _NO_GAIN_FOR, _TRIAL_LASTS = 30, 3, 15
 _SHRINK_TO_AT_MOST = 0.8
 # Between these, input is arriving as it did on average over the window.
 _STEADY_TREND = (0.85, 1.15)
+_AGAINST_A_SERVICE = 2
 
 
 def decide(size: Size, reason: str, message: str, now: float, **kept: Ceiling | int | None) -> Decision:
@@ -76,11 +77,16 @@ class Scaler:
         behind = self._is_behind(policy, load, now)
         crowded = self._crowded.lasted(sizing.is_crowded(load), now, _CROWDED_FOR * policy.window)
         self._note_limit(policy, last, load, as_it_runs, behind and complete, now)
-        for needs in (
-            (Needs.of(load, policy, load.room), as_it_runs) if complete and (behind or crowded) else ()
-        ):
+        # Lists and writes grow with the input, so a step that is never idle may have room. Only lag tells.
+        is_short = behind and not load.service.pushes_back if load.service else behind or crowded
+        may_grow = complete and is_short
+        for needs in (Needs.of(load, policy, load.room), as_it_runs) if may_grow else ():
+            # Only a trial shows what a service can take, and one that fails must not swamp it.
+            threads = (
+                min(needs.threads, _AGAINST_A_SERVICE * last.size.total) if load.service else needs.threads
+            )
             size = sizing.shape(
-                needs.threads, Size(last.instances, policy.least.threads), _most(policy, last, load)
+                threads, Size(last.instances, policy.least.threads), _most(policy, last, load)
             )
             if needs.threads > last.size.total and needs.are_relieved(last.size, size):
                 self.limit = None
@@ -126,7 +132,8 @@ class Scaler:
         ceiling = Ceiling(instances=None if out_of_cpu else size.instances, threads=size.threads, until=until)
         self._before_growth = None
         self._before_undoing = None if out_of_cpu else Baseline.of(last.size, load)
-        cause = "The pods' CPU is used up" if out_of_cpu else "Something that they share is the limit"
+        shared = f"What {load.service.step} waits for" if load.service else "Something that they share"
+        cause = "The pods' CPU is used up" if out_of_cpu else f"{shared} is the limit"
         message = (
             f"Went back from {last.size} to {size}: {load.busy:.1f} busy threads did the work of "
             f"{worth:.1f}, {load.processed:,.0f} records/s. {cause}"
@@ -156,9 +163,10 @@ class Scaler:
         most = _most(policy, last, load)
         if self._hot.lasted(bool(load.hot), now, 2 * policy.window):
             self.limit = sentences.hot_partition(load)
+        elif behind and load.service and load.service.pushes_back:
+            self.limit = sentences.service_limit(load.service)
         elif behind and last.ceiling and last.ceiling.instances:
-            until = f"{last.ceiling.until:%H:%M} UTC"
-            self.limit = Problem("GrowthDidNotHelp", f"The app stays within {most} until {until}")
+            self.limit = sentences.held_by_ceiling(most, last.ceiling.until, load.service)
         elif behind and not needs.are_relieved(last.size, most):
             more_would_help = needs.are_relieved(last.size, Size(len(load.slots), 1))
             self.limit = sentences.at_maximum(last.size) if more_would_help else sentences.PARTITION_LIMIT

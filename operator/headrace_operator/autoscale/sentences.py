@@ -1,7 +1,9 @@
 """The numbers behind a decision, for people."""
 
+from datetime import datetime
+
 from headrace.model.report import Problem
-from headrace_operator.autoscale.load import Load
+from headrace_operator.autoscale.load import Load, ServiceLoad
 from headrace_operator.autoscale.policy import Policy
 from headrace_operator.autoscale.sizing import Needs
 from headrace_operator.size import Size
@@ -23,6 +25,8 @@ def growth(load: Load, policy: Policy, needs: Needs, counts_cpu_wait: bool) -> s
     capacity = load.capacity if counts_cpu_wait else load.room
     rate = capacity * load.processed / load.work if load.work else 0
     waits = f", waiting for a CPU for {load.cpu_wait / load.busy:.0%} of the time" if counts_cpu_wait else ""
+    if load.service:
+        waits += f", as {load.service.step} allows"
     shared = f", or {needs.threads} to share {len(load.slots)} partitions" * (needs.threads > needs.total + 1)
     return (
         f"{load.arriving:,.0f} records/s arrive and {load.waiting_records:,} wait, "
@@ -46,6 +50,22 @@ def hot_partition(load: Load) -> Problem:
         f"Partition {slot.partition} of {slot.topic} brings more work than one thread can do, "
         "and cannot be shared. Spread its keys, or make its records cheaper",
     )
+
+
+def service_limit(service: ServiceLoad) -> Problem:
+    sign = "gets no answer" if service.is_silent else "has to try many calls again"
+    return Problem(
+        "ServiceLimit",
+        f"The app is falling behind, and {service.step} {sign}. More threads would only press its service "
+        "harder",
+    )
+
+
+def held_by_ceiling(most: Size, until: datetime, service: ServiceLoad | None) -> Problem:
+    stays = f"stays within {most} until {until:%H:%M} UTC"
+    if service is None:
+        return Problem("GrowthDidNotHelp", f"The app {stays}")
+    return Problem("ServiceLimit", f"More threads got no more out of {service.step}, so the app {stays}")
 
 
 def at_maximum(size: Size) -> Problem:
