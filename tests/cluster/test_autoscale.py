@@ -134,6 +134,7 @@ def test_a_drained_app_shrinks_and_has_no_lag_behind_its_transaction_markers(app
     wait_for("the lag to be 0", lambda: app.status()["lag"] == 0, timeout=180)
 
 
+@pytest.mark.long
 def test_an_idle_app_sleeps_and_wakes_for_new_input(app):
     app.edit(autoscale={"instances": {"min": 0}, "sleepAfter": "1s", "wakeInterval": "1h"})
     app.wait_for_reason("Sleeping")

@@ -122,6 +122,7 @@ def test_a_secret_reaches_the_pod_and_nothing_else(started):
     assert app.events("Repaired") == []
 
 
+@pytest.mark.long
 def test_a_restore_that_outlasts_the_probes_is_shown_and_causes_no_restart(new_app):
     app = new_app("restoring")
     app.create_topics()

@@ -99,6 +99,7 @@ def test_a_thread_that_is_killed_for_memory_says_so_and_names_the_record(poisone
     app.wait_for_exact_counts()
 
 
+@pytest.mark.long
 def test_an_app_that_computes_grows_by_pods_once_it_has_the_threads_that_its_cpu_limit_allows(poisoned):
     """The container of the next test needs this time for its restarts."""
     other = poisoned["container"]

@@ -206,6 +206,7 @@ def alerts_of(prometheus, app):
     }
 
 
+@pytest.mark.long
 def test_the_lag_of_a_task_that_is_down_is_known_or_else_shown_as_unknown(cluster, app, halved):
     prometheus, lag = app.prometheus, stat(cluster, halved, "Lag")
     words = ["poison", *["waiting"] * 2399]
@@ -228,6 +229,7 @@ def test_the_lag_of_a_task_that_is_down_is_known_or_else_shown_as_unknown(cluste
     wait_for("no lag", lambda: prometheus.now(lag) == [({}, 0)])
 
 
+@pytest.mark.long
 def test_a_refused_spec_and_a_reverted_rollout_raise_alerts_and_scaling_and_rollouts_are_marked(
     cluster, app, halved
 ):

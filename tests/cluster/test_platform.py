@@ -89,6 +89,7 @@ def test_a_network_policy_selects_the_apps_pods_and_admits_only_them_and_the_ope
     assert picked("pods", of_operator["podSelector"], f"--namespace={NAMESPACE}") == replicas
 
 
+@pytest.mark.long
 def test_a_mistyped_default_image_stops_at_one_app_and_takes_no_pod(operator, apps):
     before = [app.containers() for app in apps]
     operator.install(f"appImage={TYPO}", defaults=INSTALLED)
@@ -116,6 +117,7 @@ def test_defaults_that_cannot_be_read_are_named_and_change_nothing(cluster, apps
     app.edit(parallelism={"threads": 1})
 
 
+@pytest.mark.long
 def test_a_good_image_goes_in_growing_waves_through_a_change_of_leader(cluster, operator, apps):
     cluster.run_on_node("ctr", "--namespace=k8s.io", "images", "tag", "--force", operator.image, NEXT)
     operator.install(f"appImage={NEXT}", defaults=INSTALLED)

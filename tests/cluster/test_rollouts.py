@@ -181,6 +181,7 @@ def test_an_app_does_not_go_back_to_a_store_that_has_missed_records(apps):
     app.delete()
 
 
+@pytest.mark.long
 def test_a_failure_outlasts_scaling_and_a_new_operator_until_it_is_undone(apps, operator):
     app = apps["typo"]
     with operator.stopped():
