@@ -58,10 +58,10 @@ runs = st.builds(
 )
 
 
-def for_any_run(records, examples=16, **strategies):
+def trying(examples):
     """The same examples every time, unless HEADRACE_EXAMPLES asks for that many new ones."""
     hunting = int(os.environ.get("HEADRACE_EXAMPLES", 0))
-    configured = settings(
+    return settings(
         max_examples=hunting or examples,
         derandomize=not hunting,
         database=None,
@@ -69,7 +69,10 @@ def for_any_run(records, examples=16, **strategies):
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
     )
-    return lambda test: configured(given(records=records, run=runs, **strategies)(test))
+
+
+def for_any_run(records, examples=16, **strategies):
+    return lambda test: trying(examples)(given(records=records, run=runs, **strategies)(test))
 
 
 def table(rows):

@@ -38,6 +38,7 @@ def test_the_text_names_sub_topologies_stores_and_internal_topics(headrace):
         "  a-slots",
         "  a-positions",
         "  a-control",
+        "  a-requests",
         "  a-totals-repartition",
         "  a-user-rows-changelog (not needed if users is compacted)",
         "  a-totals-changelog",

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from headrace._compile.plan.skips import Skips
 from headrace._embedded.topics import LogRecord
 from headrace._engine.clocks import StreamTime
 from headrace._engine.metadata import write_metadata
@@ -27,7 +28,8 @@ MIXED += [ordered(0, 3), seal_envelope("key", 2, 8), ordered(0, 4), ordered(0, 7
 
 
 def opened(kind, envelopes, position, directory, senders=2):
-    source = kind("topic", SimpleNamespace(partition=0, stamp=NO_TIME), None, StreamTime())
+    context = SimpleNamespace(partition=0, stamp=NO_TIME, plan=SimpleNamespace(skips=Skips()))
+    source = kind("topic", context, None, StreamTime())
     source.start_at(position)
     records = [LogRecord(("topic", 0), offset, None, each, 0, None) for offset, each in enumerate(envelopes)]
     if unread := records[position.offset :]:

@@ -4,8 +4,7 @@ All tasks share one transaction, as those of one thread do on Kafka.
 """
 
 import contextlib
-import uuid
-from collections import Counter, defaultdict, deque
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import groupby
@@ -18,6 +17,7 @@ from headrace._compile.graph.sensitivity import follows_time
 from headrace._compile.plan.analysis import feeds_only_tables
 from headrace._compile.plan.layout import fitted, lay_out, task_part
 from headrace._compile.plan.plan import Plan, SubTopology
+from headrace._embedded.exports import Exports
 from headrace._embedded.stages import Stages
 from headrace._embedded.topics import EmbeddedLog, LogRecord
 from headrace._engine.clocks import Reading, least_watermark
@@ -68,11 +68,7 @@ class EmbeddedRunner:
         use_no_registry(plan)
         self._outside = Outside(stand_ins)
         self._patience_s = patience_s
-        # Each run's offsets are a series of their own.
-        self._topic_ids: dict[str, str] = defaultdict(lambda: uuid.uuid4().hex)
-        self._uncommitted_exports: dict[TopicPartition, list[LogRecord]] = defaultdict(list)
-        self._exports: dict[TopicPartition, deque[LogRecord]] = defaultdict(deque)
-        """The committed records of sinks' topics, until their tasks have committed too."""
+        self._exports = Exports()
         self._plan = plan
         self._state = state
         self._output = output
@@ -154,8 +150,9 @@ class EmbeddedRunner:
 
     def crash(self, wiped: Collection[int]) -> None:
         """Lose all that is not committed, and the files of some partitions. Then recover."""
-        self._release()
-        self._uncommitted_exports.clear()
+        if self._stages:
+            self._release()
+        self._exports.uncommitted.clear()
         replay, self._uncommitted_input = self._uncommitted_input, []
         for waiting in (self._waiting, *self._lookups.values()):
             waiting.clear()
@@ -209,8 +206,7 @@ class EmbeddedRunner:
         for sub_topology, width in zip(self._plan.sub_topologies, self._layout.widths, strict=True):
             self._tasks += [self._open_task(sub_topology, number, number in wiped) for number in range(width)]
         self._readers = {(topic, task.partition): task for task in self._tasks for topic in task.inputs}
-        for place, records in self._exports.items():
-            self._export(place, [*records])
+        self._export(self._exports.unwritten())
         if self.in_order:
             _share_watermarks(self._tasks)
         self._surveyor = Surveyor(self._plan, self._layout)
@@ -229,7 +225,7 @@ class EmbeddedRunner:
         context = Context(
             self._plan, sub_topology, partition, stores, self._global_stores, self.log.now, self._cached
         )
-        context.outside, context.topic_ids = self._outside, self._topic_ids
+        context.outside, context.topic_ids = self._outside, self._exports.topic_ids
         task = Task(sub_topology, self._layout, context, committed, in_order=self.in_order)
         # Mostly it only finds that it has no work left. Any output waits for the next turn.
         task.process(self.log.now, 1)
@@ -264,7 +260,7 @@ class EmbeddedRunner:
 
     def _has_news(self) -> bool:
         """Whether a commit would now say anything that the last one did not."""
-        return bool(self._waiting or self._uncommitted_output or self._uncommitted_exports) or any(
+        return bool(self._waiting or self._uncommitted_output or self._exports.uncommitted) or any(
             self.log.committed.get((topic, task.partition)) != position
             for task in self._tasks
             for topic, position in task.positions().items()
@@ -301,13 +297,7 @@ class EmbeddedRunner:
         trim_caches(self._stores, self._state.cache_limit)
         for record in self._uncommitted_output:
             self._output(record)
-        for place, kept in self._exports.items():
-            while kept and kept[0].offset() < self.log.committed[place].offset:
-                kept.popleft()
-        while self._uncommitted_exports:
-            place, records = self._uncommitted_exports.popitem()
-            self._exports[place] += records
-            self._export(place, records)
+        self._export(self._exports.commit(self.log.committed))
         self._uncommitted_input.clear()
         self._uncommitted_output.clear()
         self._output_bytes = 0
@@ -334,16 +324,15 @@ class EmbeddedRunner:
             self._drain()
 
     def _route(self, record: LogRecord) -> None:
-        """As on Kafka, a sink sees only what is committed."""
         if self._readers[record.place].outlet is not None:
-            self._uncommitted_exports[record.place].append(record)
+            self._exports.uncommitted[record.place].append(record)
             self._output_bytes += len(record.value() or b"")
         elif not self._stages.holds(record):
             self._lookups.get(record.topic(), self._waiting).append(record)
 
-    def _export(self, place: TopicPartition, records: list[LogRecord]) -> None:
-        if records:
-            self._readers[place].add(place[0], records, self.log.now, self._room)
+    def _export(self, runs: Iterable[list[LogRecord]]) -> None:
+        for records in runs:
+            self._readers[records[0].place].add(records[0].topic(), records, self.log.now, self._room)
 
     def _release(self) -> None:
         """Process all that waits, with the records that were gathered for calls."""

@@ -64,7 +64,8 @@ class FunctionWriter:
         """The same, for a step that awaits the result."""
         if isinstance(function, PythonFunction):
             context = f"{self.bind(self._context.record_context)}(timestamp, headers)"
-            arguments = (name if name in self._parameters else context for name in function.parameters)
+            made = {} if "context" in self._parameters else {"context": context}
+            arguments = (made.get(name, name) for name in function.parameters)
             return f"{self.bind(function.function)}({', '.join(arguments)})"
         given = {"headers": f"{self.bind(headers_as_text)}(headers)"}
         if windowed:
