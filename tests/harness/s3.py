@@ -34,6 +34,10 @@ _OPTIONS = (
 )
 
 
+# By default a bucket gets seven volumes, and writes wait 15 s for all but the first.
+_ONE_VOLUME = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+
+
 class S3:
     """It has one bucket. `files` is an fsspec file system that reaches it."""
 
@@ -77,7 +81,7 @@ class S3:
         weed = conda_environment("seaweedfs", ["seaweedfs 4.*"]) / "bin/weed"
         ports = [f"-{name}={port}" for name, port in self._ports.items()]
         command = [weed, "-logtostderr", "server", f"-dir={self._data}", *_OPTIONS, *ports]
-        self._server = server = Server(command, self.log, cwd=self._data)
+        self._server = server = Server(command, self.log, _ONE_VOLUME, self._data)
 
         def stores() -> bool:
             server.ensure_running()

@@ -62,6 +62,7 @@ class SinkWriter:
     def _serve(self) -> None:
         failures = 0
         while (write := self._writes.get()) is not None and not self._closing.is_set():
+            started = time.monotonic()
             if not write.is_wanted or self._try(write):
                 failures = 0
                 self._outages.end(write)
@@ -70,6 +71,8 @@ class SinkWriter:
             else:
                 write.retries += 1
                 self._closing.wait(backoff_s(failures := failures + 1))
+                # Or the autoscaler would take a sink that often fails for an idle one.
+                write.seconds += time.monotonic() - started
                 # To the back, so that a fault of one partition holds up no other.
                 self._writes.put(write)
         self._close_sink()
@@ -94,7 +97,7 @@ class SinkWriter:
             return False
         finally:
             self._busy_since = None
-        write.seconds = time.monotonic() - started
+        write.seconds += time.monotonic() - started
         return True
 
     def _close_sink(self) -> None:

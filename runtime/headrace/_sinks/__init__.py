@@ -1,1 +1,1 @@
-"""The sinks that come with Headrace. Each is a headrace.Sink, and imports its libraries only if it is used."""
+"""The sinks that come with Headrace. Each is a headrace.Sink, and imports its libraries only when used."""

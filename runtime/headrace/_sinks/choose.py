@@ -21,6 +21,8 @@ def sink_factory(node: Export, context: Context) -> tuple[Callable[[], Sink], Si
     try:
         if not isinstance(first := make(), Sink):
             raise TypeError(f"expected a headrace.Sink, and got {first!r:.60}")
+        if getattr(first.write, "__func__", None) is Sink.write:
+            raise TypeError(f"{type(first).__name__} must define write")
         for method in (first.open, first.write, first.close):
             refuse_async(method)
         optional_duration(first.roll_after)

@@ -29,7 +29,7 @@ from headrace._verbs.failures import StepError
 
 _NOTE = "sink"
 _BATCH_RECORDS, _BATCH_BYTES = 10_000, 8 << 20
-_PAGE_BYTES = 256 << 10
+_PAGE_BYTES, _PAGES_PER_BATCH = 256 << 10, 16
 
 
 class _Part(NamedTuple):
@@ -121,7 +121,7 @@ class Outlet(Input):
         return bool(self._offsets)
 
     def finish_write(self, timeout_s: float) -> int:
-        """Returns how many records have been dealt with. A write that has already failed is not waited for."""
+        """Returns how many records have been dealt with. A write that has failed is not waited for."""
         if (
             (write := self._write) is None
             or write.batch is None
@@ -144,8 +144,10 @@ class Outlet(Input):
 
     def _enqueue(self, records: Sequence[RawRecord], room: Room) -> None:
         start = size = 0
+        # A batch ends with a page, so small ones keep it near its size.
+        page_bytes = min(_PAGE_BYTES, self._most_bytes // _PAGES_PER_BATCH)
         for end, record in enumerate(records, 1):
-            if (size := size + size_of(record)) >= min(_PAGE_BYTES, self._most_bytes) or end == len(records):
+            if (size := size + size_of(record)) >= page_bytes or end == len(records):
                 some = [*records[start:end]]
                 offsets = [each.offset() for each in some]
                 weight = sum(len(each.value() or b"") for each in some)

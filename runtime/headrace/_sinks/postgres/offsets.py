@@ -1,4 +1,4 @@
-"""The table in which a database says how far it has each sink's records. A stored format: see docs/formats.md."""
+"""The table that says how far a database has each sink's records. A stored format: see docs/formats.md."""
 
 import time
 import zlib
@@ -39,9 +39,10 @@ class Offsets:
         stored = self._one(f"SELECT next_offset FROM {self._table} WHERE {row}", batch.source, self._target)
         if stored is not None and stored < batch.start:
             raise ServiceUnavailable(
-                f"{self._target} has the records up to offset {stored}, and was given those up to {batch.start}. "
-                "If the database has gone back to an earlier state, `headrace reset` writes everything again. To "
-                f"go on without them: DELETE FROM {self._table} WHERE source = '{batch.source}'",
+                f"{self._target} has the records up to offset {stored}, and was given those up to "
+                f"{batch.start}. If the database has gone back to an earlier state, `headrace reset` writes "
+                "everything again. To go on without them: "
+                f"DELETE FROM {self._table} WHERE source = '{batch.source}'",
                 "SinkBehind",
             )
         self._connection.execute(
@@ -52,7 +53,7 @@ class Offsets:
         return int(stored or 0)
 
     def _lock(self, number: int) -> None:
-        """A former owner that is frozen within its transaction would hold its rows for ever, so it is ended."""
+        """A former owner that is frozen in its transaction would hold its rows for ever, so end it."""
         end_at = time.monotonic() + _PATIENCE_S
         while not self._one("SELECT pg_try_advisory_xact_lock($1, $2)", _LOCK_CLASS, number):
             if time.monotonic() > end_at:

@@ -1,6 +1,9 @@
 """The PostgreSQL sink."""
 
+import contextlib
+import re
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
@@ -11,6 +14,7 @@ from psycopg.conninfo import conninfo_to_dict
 from headrace._api.processors import Record
 from headrace._api.sinks import Sink, SinkBatch
 from headrace._errors import ServiceUnavailable
+from headrace._serdes.identity.equality import key_bytes
 from headrace._serdes.serdes import json_or_null
 from headrace._sinks.postgres.offsets import Offsets
 from headrace._sinks.postgres.table import Table
@@ -28,7 +32,9 @@ _UNLESS_GIVEN = {
     "application_name": "headrace",
     "client_encoding": "UTF8",
 }
-_BEGIN = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL TimeZone = 'UTC'; SET CONSTRAINTS ALL IMMEDIATE"
+_BEGIN = """
+SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL TimeZone = 'UTC'; SET CONSTRAINTS ALL IMMEDIATE
+"""
 _FAULTS_OF_A_ROW = (
     psycopg.DataError,
     psycopg.IntegrityError,
@@ -53,23 +59,19 @@ class PostgresSink(Sink):
 
     def open(self) -> None:
         url, password = self._options.url, self._options.password
-        try:
-            given = conninfo_to_dict(url if isinstance(url, str) else url.read())
-        except psycopg.ProgrammingError:
-            # Its message may quote the password.
-            message = "its url is neither postgresql://USER@HOST/DATABASE nor libpq's KEY=VALUE form"
-            raise ServiceUnavailable(message, "SinkRefused") from None
+        given = _parsed(url if isinstance(url, str) else url.read())
         settings: dict[str, Any] = _UNLESS_GIVEN | given | ({"password": password.read()} if password else {})
         # Prepared statements would not survive a pooler.
         self._connection = psycopg.connect(
             autocommit=True, cursor_factory=psycopg.RawCursor, prepare_threshold=None, **settings
         )
-        self._describe()
-        self._offsets = Offsets(self._connection, self._table.schema, self._table.name)
+        with _naming_wrong_settings():
+            self._describe()
+            self._offsets = Offsets(self._connection, self._table.schema, self._table.name)
 
     def write(self, batch: SinkBatch) -> None:
         refusals = Refusals()
-        with self._connection.transaction():
+        with _naming_wrong_settings(), self._connection.transaction():
             self._connection.execute(_BEGIN)
             first_new = self._offsets.advance(batch)
             # A column may have been added or changed since the last batch.
@@ -115,7 +117,8 @@ class PostgresSink(Sink):
         else:
             row = self._with_known_columns(row_of(record.key, record.value, key, self._options.value))
             row, names = table.converted(row), tuple(row)
-        return json_or_null([row[name] for name in key]) if self._upserts else None, names, json_or_null(row)
+        # A delete spells its key as the record does, and an upsert may spell it as the value does.
+        return key_bytes(record.key) if self._upserts else None, names, json_or_null(row)
 
     def _with_known_columns(self, row: Row) -> Row:
         if self._options.columns:
@@ -158,3 +161,27 @@ class PostgresSink(Sink):
             if self._upserts
             else self._table.insert(names)
         )
+
+
+def _parsed(url: str) -> dict[str, Any]:
+    """Messages of libpq quote what it cannot read, which may be a password that lacks its escapes."""
+    with contextlib.suppress(psycopg.ProgrammingError):
+        given = conninfo_to_dict(url)
+        # Such a password ends at its first @ or /, and a part of it is taken for the host or the port.
+        spills = "@" in str(given.get("host", ""))[1:]
+        if not spills and re.fullmatch(r"[\d,]*", str(given.get("port", ""))):
+            return given
+    raise ServiceUnavailable(
+        "its url is neither postgresql://USER@HOST/DATABASE nor libpq's KEY=VALUE form. In a URL, a "
+        "password's @, / and % must be percent-encoded",
+        "SinkRefused",
+    )
+
+
+@contextlib.contextmanager
+def _naming_wrong_settings() -> Iterator[None]:
+    """Such as a missing privilege or unique index. No waiting mends those, and no row is at fault."""
+    try:
+        yield
+    except psycopg.ProgrammingError as error:
+        raise ServiceUnavailable(f"PostgreSQL says: {error}", "SinkRefused") from None

@@ -4,7 +4,9 @@ Every name and type in a statement comes from the catalogue. Rows go as one para
 PostgreSQL reads with each column's own input function. So nothing of a record ever becomes SQL.
 """
 
+import contextlib
 import math
+import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
@@ -30,6 +32,7 @@ LEFT JOIN pg_constraint primary_key ON primary_key.conrelid = a.attrelid AND pri
 WHERE a.attrelid = $1::oid AND a.attnum > 0 AND NOT a.attisdropped
 ORDER BY a.attnum
 """
+_ENDS_IN_OFFSET = re.compile(r":[\d.]+ ?[-+][\d:]+$")
 _NAMES = """
 SELECT c.oid::int8, quote_ident(nspname), quote_ident(relname)
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass($1)
@@ -57,17 +60,21 @@ class Table:
         in_key = sorted((each.place_in_key, each.name) for each in self.columns.values() if each.place_in_key)
         self.primary_key = [name for _, name in in_key]
         self._conversions = [(n, _CONVERSIONS.get(each.kind, _no_bytes)) for n, each in self.columns.items()]
+        self._without_zone = [name for name, each in self.columns.items() if each.kind == "timestamp"]
 
     def converted(self, row: Row) -> Row:
         """Changes the values whose JSON would not say what they are. Raises ValueError."""
         for name, convert in self._conversions:
             if type(value := row.get(name)) is not str and value is not None:
                 row[name] = convert(value)
+        for name in self._without_zone:
+            if type(value := row.get(name)) is str:
+                row[name] = _time(value)
         return row
 
     def insert(self, names: Sequence[str]) -> str:
-        listed = self._listed(names)
-        return f"INSERT INTO {self.name} ({listed}) OVERRIDING SYSTEM VALUE SELECT {listed} FROM {self._rows(names)}"
+        listed, rows = self._listed(names), self._rows(names)
+        return f"INSERT INTO {self.name} ({listed}) OVERRIDING SYSTEM VALUE SELECT {listed} FROM {rows}"
 
     def upsert(self, names: Sequence[str], key: Sequence[str], managed: Sequence[str]) -> str:
         """A managed column that the rows lack goes back to its default, as it would be in a new row."""
@@ -118,6 +125,9 @@ def _time(value: Any) -> Any:
     """A number is epoch milliseconds. In a column with no zone, PostgreSQL would drop an offset unheeded."""
     if isinstance(value, int | float) and not isinstance(value, bool):
         return EPOCH + timedelta(milliseconds=value)
+    if isinstance(value, str) and _ENDS_IN_OFFSET.search(value):
+        with contextlib.suppress(ValueError):
+            value = datetime.fromisoformat(value)
     return value.astimezone(UTC) if isinstance(value, datetime) and value.tzinfo else value
 
 
