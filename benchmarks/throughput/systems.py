@@ -40,7 +40,7 @@ def running(system: str, job: Job, directory: Path, commit_ms: int = 1000) -> It
         environment |= {f"WARM_UP_{name}": value for name, value in _names(warm_up).items()}
         command = [java(), *_JVM_FLAGS, "-cp", kafka_streams_classpath(_APPS), "KafkaStreamsApp"]
     elif system == "quix":
-        command = [_quix_python(), "-I", _APPS / "quix_app.py"]
+        command = [quix_python(), "-I", _APPS / "quix_app.py"]
     elif system == "bare":
         command = [sys.executable, _APPS / "bare.py"]
     else:
@@ -90,9 +90,11 @@ def kafka_streams_classpath(apps: Path) -> str:
     return f"{classes}:{jars}"
 
 
-def _quix_python() -> Path:
+def quix_python(*extras: str) -> Path:
+    requirement = f"quixstreams[{','.join(extras)}]=={QUIX_VERSION}"
+
     def install(directory: Path) -> None:
         run(sys.executable, "-m", "venv", directory)
-        run(directory / "bin/pip", "install", "--quiet", f"quixstreams=={QUIX_VERSION}")
+        run(directory / "bin/pip", "install", "--quiet", requirement)
 
-    return cached("quix", [QUIX_VERSION, sys.version], install) / "bin/python"
+    return cached("quix", [QUIX_VERSION, sys.version, *extras], install) / "bin/python"
