@@ -66,7 +66,16 @@ with TestDriver(topology, partitions=2) as driver:
     assert_type(driver.read("amounts"), list[OutputRecord])
 
 
+def reaching_outside() -> None:
+    assert_type(amounts.map_async(str, concurrency=5, timeout="2s"), Stream[str, Any])
+    totals.map_batch(list, size=10).sink(
+        postgres={"url": "postgresql://db/shop", "table": "totals"}, store="saved"
+    )
+    assert_type(topology.run({"orders": "orders.csv"}, key="shop"), headrace.Results)
+
+
 def wrong_use() -> None:
+    amounts.map_async(str, retry=3)  # type: ignore[call-arg]
     orders.map_values(lambda order: order["price"])  # type: ignore[typeddict-item]
     amounts.map_values(lambda amount: amount.upper())  # type: ignore[attr-defined]
     amounts.group_by(shop_of)  # type: ignore[arg-type]

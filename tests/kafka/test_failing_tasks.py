@@ -76,6 +76,7 @@ def test_a_parked_task_has_a_lag_and_its_tries_harm_no_record(app, tmp_path):
     assert not any(failed for _, failed in instance.status()["outcomes"].values())
 
 
+@pytest.mark.long
 def test_a_record_that_kills_the_whole_instance_is_named_and_then_keeps_only_its_task_down(app, tmp_path):
     (broken := tmp_path / "broken").touch()
     counting = Counting(app, 3, CHECKED, code=FAILS_WHILE_BROKEN % "os.killpg(0, 9)")

@@ -17,7 +17,10 @@ def produce(app, written):
     assert producer.flush(60) == 0
 
 
-@pytest.mark.parametrize(("prefix", "serdes"), [("shop", {}), ("avro", {"key": "avro", "value": "avro"})])
+@pytest.mark.parametrize(
+    ("prefix", "serdes"),
+    [pytest.param("shop", {}, marks=pytest.mark.long), ("avro", {"key": "avro", "value": "avro"})],
+)
 def test_the_cdc_example_gives_the_revenue_that_postgresql_computes(app, prefix, serdes):
     steps = yaml.safe_load((EXAMPLE / "streamapp.yaml").read_text())["spec"]["topology"]
     for options in filter(None, (step.get("table") or step.get("to") for step in steps)):

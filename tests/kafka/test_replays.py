@@ -1,6 +1,7 @@
 """`headrace dead-letters` and `headrace skip`."""
 
 import json
+import signal
 
 import pytest
 
@@ -27,9 +28,9 @@ STEPS = """
 """
 
 
-def define(app, steps, **spec):
+def define(app, steps, more_code="", **spec):
     fixed = app.directory / "fixed"
-    app.define(steps, code=f"FIXED = {str(fixed)!r}\n{CODE}", **spec)
+    app.define(steps, code=f"FIXED = {str(fixed)!r}\n{CODE}{more_code}", **spec)
     return fixed
 
 
@@ -123,6 +124,55 @@ def test_a_record_whose_window_has_closed_comes_back_as_late_and_is_not_lost(app
     eventually(lambda: pairs(app, "late"), [("k", 1)])
     send(app, "input", [("k", 0, 20_000)])
     eventually(lambda: windows(app, "output"), [("k", 0, 1), ("k", 9000, 2)])
+
+
+@pytest.mark.long
+def test_letters_from_behind_a_repartition_a_call_and_a_sink_each_go_back_to_their_own_place(app):
+    steps = """
+        - stream: {topic: $input, watermark: {delay: 0s}}
+        - groupBy: "'all'"
+        - window: {type: tumbling, size: 1s}
+        - reduce: {store: sums, add: "acc + checked(value, [40])", outputMode: append}
+        - mapAsync: {value: "checked(value, [7])"}
+        - sink: {store: saved, class: Saving}
+    """
+    saved = app.directory / "saved"
+    sink = f"""
+import headrace
+class Saving(headrace.Sink):
+    def write(self, batch):
+        try:
+            lines = [f"{{checked(record.value, [8])}}\\n" for record in batch]
+        except ValueError as error:
+            raise headrace.RecordsRefused(str(error))
+        with open({str(saved)!r}, "a") as file:
+            file.writelines(lines)
+"""
+    fixed = define(app, steps, sink, onError=DEAD)
+    app.create_topics(input=1)
+    send(app, "input", [("k", 7, 1), ("k", 8, 1001), ("k", 9, 2001), ("k", 1, 3001), ("k", 40, 3002)])
+    app.start()
+    eventually(lambda: len(app.read("dead")), 3)
+    eventually(lambda: saved.read_text().split(), ["9"])
+    fixed.touch()
+    assert letters(app, "replay").count("Replayed 1 of") == 3
+    send(app, "input", [("k", 0, 9000)])
+    eventually(lambda: sorted(map(int, saved.read_text().split())), [7, 8, 9, 41])
+
+
+@pytest.mark.long
+def test_after_a_reset_old_letters_stay_out_since_their_records_are_read_again(app):
+    fixed = define(app, STEPS, onError=DEAD)
+    app.create_topics(input=1, seen=1, output=1)
+    send(app, "input", [("k", 1000), ("k", 1)])
+    instance = app.start()
+    app.wait_for_table({"all": 1000})
+    instance.stop(signal.SIGINT)
+    fixed.touch()
+    run(HEADRACE, "reset", app.path, "--yes")
+    app.start()
+    app.wait_for_table({"all": 1001})
+    assert letters(app, "replay", check=False) == "Left 1: the app has been reset since.\n"
 
 
 @pytest.mark.long

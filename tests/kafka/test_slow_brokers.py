@@ -19,7 +19,7 @@ TABLE = """
     [
         (COPY, "exactly_once_v2"),
         pytest.param(COPY, "at_least_once", marks=pytest.mark.long),
-        (TABLE, "exactly_once_v2"),
+        pytest.param(TABLE, "exactly_once_v2", marks=pytest.mark.long),
     ],
     ids=["copy", "copy-at-least-once", "table"],
 )

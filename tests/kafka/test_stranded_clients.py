@@ -26,7 +26,9 @@ def first_with(module, name, strand):
     "strand",
     [
         "first_with(group, 'Consumer', lambda settings: settings | NOWHERE)",
-        "first_with(thread, 'Monitor', lambda admin: AdminClient(NOWHERE))",
+        pytest.param(
+            "first_with(thread, 'Monitor', lambda admin: AdminClient(NOWHERE))", marks=pytest.mark.long
+        ),
     ],
     ids=["member", "monitor"],
 )
@@ -52,6 +54,7 @@ clients.AdminClient = stranded
 """
 
 
+@pytest.mark.long
 def test_so_does_a_thread_that_is_still_looking_up_its_topics(app):
     counting = Counting(app, 2, code=FIRST_ADMIN_IS_STRANDED, failoverTimeout="5s")
     counting.feed()
