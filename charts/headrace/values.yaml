@@ -19,7 +19,8 @@ crds:
 appImage: ""
 appImagePullPolicy: ""
 
-# Defaults for every app: kafka, schemaRegistry, resources, env, podTemplate and rollout. See docs/defaults.md.
+# Defaults for every app: kafka, schemaRegistry, packageIndex, resources, env, podTemplate and rollout.
+# See docs/defaults.md.
 appDefaults: {}
 
 # Closes the pods of the operator and of every app to all but the operator, the app's own pods, and `from`.

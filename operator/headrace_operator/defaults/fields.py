@@ -57,6 +57,7 @@ _MERGES: dict[str, Callable[[Any, Any], Any]] = {
     "kafka": _kafka,
     "schemaRegistry": _whole,
     "image": _whole,
+    "packageIndex": _whole,
     "resources": _resources,
     "env": _env,
     "podTemplate": partial(overlay, keep_nulls=True),
@@ -84,7 +85,12 @@ def read_defaults(text: str) -> Json:
 
 def own_fields(spec: Json, defaults: AppDefaults) -> Json:
     """Those of a spec that the defaults go into."""
-    return {name: spec.get(name) for name in sorted(defaults.installation | defaults.namespace)}
+    names = (defaults.installation | defaults.namespace).keys()
+    # An index would only restart an app that installs nothing, and hand it a login.
+    return {
+        name: spec.get(name)
+        for name in sorted(names if spec.get("requirements") else names - {"packageIndex"})
+    }
 
 
 def merged_field(name: str, spec: Json, defaults: AppDefaults) -> Any:

@@ -17,6 +17,7 @@ from headrace_operator.kinds import (
     FIELD_MANAGER,
     INHERITED_ANNOTATION,
     NETWORK_POLICY,
+    PINS_ANNOTATION,
     REVISION_LABEL,
     SERVICE,
     STATEFUL_SET,
@@ -38,6 +39,8 @@ class Children:
     owner: Json
     """The StreamApp, as the API server holds it."""
     revision: Revision
+    pins: str | None = None
+    """The versions of its requirements, once a pod has found them."""
 
     @property
     def app(self) -> StreamApp:
@@ -124,6 +127,7 @@ class Children:
                     "kubectl.kubernetes.io/default-container": CONTAINER_NAME,
                     **(extra.annotations or {}),
                     **({INHERITED_ANNOTATION: ",".join(inherited)} if inherited else {}),
+                    **({PINS_ANNOTATION: self.pins} if self.pins else {}),
                     THREADS_ANNOTATION: str(threads),
                 },
             },

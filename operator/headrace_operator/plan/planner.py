@@ -13,6 +13,7 @@ from headrace_operator.plan.claims import template_size
 from headrace_operator.plan.deletion import keep_finalizer
 from headrace_operator.plan.drift import converge, name_conflict
 from headrace_operator.plan.labels import pass_on_labels
+from headrace_operator.plan.pins import pins_of, share_pins
 from headrace_operator.plan.placement import tell_zones
 from headrace_operator.plan.replacement import delete_unused_config_maps, plan_replacement
 from headrace_operator.plan.scaling import applied_size, replicas_for, set_threads, wanted_size
@@ -50,7 +51,7 @@ def plan(observed: Observed, course: Course, now: datetime, peers: Sequence[Json
     revision = course.target
     if isinstance(revision, Problem):
         return hold(observed, course, revision, now)
-    children = Children(observed.resource, revision)
+    children = Children(observed.resource, revision, pins_of(observed, revision.id))
     config_map, policy = observed.config_map(revision.id), observed.network_policy if peers else None
     for live in (observed.stateful_set, observed.service, observed.disruption_budget, config_map, policy):
         if conflict := name_conflict(live, observed.resource):
@@ -74,6 +75,7 @@ def plan(observed: Observed, course: Course, now: datetime, peers: Sequence[Json
         *_resize(observed, children, pods, surge, now),
         *set_threads(observed, pods, now, replacement.drain, course.halted),
         *tell_zones(observed),
+        *share_pins(observed),
         *pass_on_labels(observed),
         *replacement.deletions,
         *make_room(observed, surge, now),
@@ -131,6 +133,7 @@ def hold(observed: Observed, course: Course, refusal: Problem, now: datetime) ->
         or each.name in course.halted
     ]
     actions = set_threads(replace(observed, instances=tuple(caught)), pods, now, halt=course.halted)
+    actions += share_pins(observed)
     replicas = replicas_for(observed, pods, now)
     if live and is_ours and (replicas, surge) != (observed.replicas, observed.surge):
         body = resized(live, replicas, surge, discards_claim(observed, surge, replicas))

@@ -2,8 +2,9 @@
 
 from headrace.model.app import StreamApp, StreamAppSpec
 from headrace.model.credentials import SECRETS_DIR, credentials_in
-from headrace.model.revisions import MANIFEST_FILE, AppDefaults
-from headrace_operator.kinds import THREADS_ANNOTATION, ZONE_ANNOTATION, Json
+from headrace.model.packages import PACKAGES_DIR_VARIABLE, PINS_FILE_VARIABLE
+from headrace.model.revisions import MANIFEST_DIR, MANIFEST_FILE, AppDefaults
+from headrace_operator.kinds import PINS_ANNOTATION, THREADS_ANNOTATION, ZONE_ANNOTATION, Json
 from headrace_operator.observed import CONTAINER_NAME, container_in
 from headrace_operator.plan.overlay import overlay
 from headrace_operator.plan.placement import spreading
@@ -11,7 +12,6 @@ from headrace_operator.plan.placement import spreading
 HTTP_PORT = 8080
 STATE_VOLUME = "state"
 _USER = 65532
-MANIFEST_DIR = "/etc/headrace/app"
 _POD_INFO_DIR = "/etc/headrace/pod"
 _STATE_DIR = "/var/lib/headrace"
 # A pod exits as soon as it has handed over, so only one with much state takes this long.
@@ -43,6 +43,10 @@ def instance_spec(app: StreamApp, defaults: AppDefaults, config_map: str) -> Jso
     ]
     if (hand_over := max(grace - _STOP_SECONDS, grace // 2)) > 0:
         env.append({"name": "HEADRACE_HAND_OVER_WITHIN", "value": f"{hand_over}s"})
+    pod_info = {"threads": THREADS_ANNOTATION, "zone": ZONE_ANNOTATION}
+    if app.spec.requirements:
+        pod_info["pins"] = PINS_ANNOTATION
+        env.append({"name": PINS_FILE_VARIABLE, "value": f"{_POD_INFO_DIR}/pins"})
     given = {each.name for each in app.spec.env or ()}
     container: Json = {
         "name": CONTAINER_NAME,
@@ -55,7 +59,7 @@ def instance_spec(app: StreamApp, defaults: AppDefaults, config_map: str) -> Jso
     settings = {
         "terminationGracePeriodSeconds": _GRACE_SECONDS,
         "containers": [container],
-        "volumes": [_pod_info(threads=THREADS_ANNOTATION, zone=ZONE_ANNOTATION)],
+        "volumes": [_pod_info(**pod_info)],
         **spreading(app.metadata.name, template),
     }
     return dict(overlay(overlay(generated, settings), template))
@@ -102,6 +106,11 @@ def _generated(spec: StreamAppSpec, defaults: AppDefaults, config_map: str) -> J
 
 def _container(spec: StreamAppSpec, defaults: AppDefaults) -> Json:
     own = {"POD_NAME": "metadata.name"} | ({"POD_IP": "status.podIP"} if spec.queries else {})
+    env: list[Json] = [
+        {"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}} for name, path in own.items()
+    ]
+    if spec.requirements:
+        env.append({"name": PACKAGES_DIR_VARIABLE, "value": f"{_STATE_DIR}/.packages"})
     generated = {
         "name": CONTAINER_NAME,
         "image": spec.image or defaults.image,
@@ -114,7 +123,7 @@ def _container(spec: StreamAppSpec, defaults: AppDefaults) -> Json:
             *("--log-format", "json"),
             *(("--advertised-address", "$(POD_IP)") if spec.queries else ()),
         ],
-        "env": [{"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}} for name, path in own.items()],
+        "env": env,
         "ports": [{"name": "http", "containerPort": HTTP_PORT, "protocol": "TCP"}],
         "startupProbe": _probe("/healthz", period=1, failures=300),
         "livenessProbe": _probe("/healthz", period=10, failures=3),

@@ -9,7 +9,13 @@ from datetime import datetime, timedelta
 
 from headrace.model.app import StreamAppSpec
 from headrace.model.report import HALT
-from headrace_operator.kinds import DRAINING_SINCE_ANNOTATION, POD, REMINDED_AT_ANNOTATION, THREADS_ANNOTATION
+from headrace_operator.kinds import (
+    DRAINING_SINCE_ANNOTATION,
+    PINS_ANNOTATION,
+    POD,
+    REMINDED_AT_ANNOTATION,
+    THREADS_ANNOTATION,
+)
 from headrace_operator.observed import Instance, Observed, annotations_of
 from headrace_operator.plan.actions import Action, Event, Patch
 from headrace_operator.size import Size
@@ -96,9 +102,12 @@ def set_threads(
 
 
 def _remind(instance: Instance, now: datetime) -> list[Action]:
-    """A pod can miss a new count until the kubelet next syncs it: in a minute or so, or when it changes."""
+    """A pod can miss an annotation until the kubelet next syncs it: in a minute or so, or when it changes."""
     told = "0" if instance.is_halted else instance.threads_annotation
-    if instance.report is None or str(instance.report.wanted_threads) == told:
+    if (report := instance.report) is None:
+        return []
+    has_missed_pins = report.pins is not None and PINS_ANNOTATION in annotations_of(instance.pod)
+    if str(report.wanted_threads) == told and not has_missed_pins:
         return []
     moment = str(int(now.timestamp()) // _REMIND_EVERY_S * _REMIND_EVERY_S)
     if annotations_of(instance.pod).get(REMINDED_AT_ANNOTATION) == moment:

@@ -1,3 +1,5 @@
+import json
+
 import msgspec
 import pytest
 
@@ -9,6 +11,7 @@ from headrace_operator.defaults.layers import INSTALLATION
 from headrace_operator.defaults.namespaces import defaults_in
 from headrace_operator.defaults.waves import Standing, Waves
 from headrace_operator.kinds import WAVE_ORDER_ANNOTATION, AppKey
+from tests.samples import ROOT
 from tests.unit.operator.builders import DEFAULTS
 from tests.unit.operator.world import World
 
@@ -268,3 +271,12 @@ def test_new_defaults_wake_each_app_once_and_then_the_one_whose_turn_it_is():
     for key in keys:
         waves.note(key, INSTALLATION, Standing("new", "waiting"))
     assert (sorted(woken[:-1]), woken[-1]) == (keys[1:], keys[0])
+
+
+def test_the_chart_takes_every_field_that_can_have_a_default():
+    schema = json.loads((ROOT / "charts/headrace/values.schema.json").read_text())
+    with pytest.raises(InvalidSpecError) as refusal:
+        read_defaults("zzz: 1")
+    fields = set(str(refusal.value).partition("those that can are ")[2].split(", "))
+    # The image has a value of its own, appImage.
+    assert schema["properties"]["appDefaults"]["properties"].keys() == fields - {"image"}

@@ -38,14 +38,20 @@ class Installer:
         if not self.is_done:
             threading.Thread(target=self._keep_trying, daemon=True).start()
 
-    def install(self) -> None:
-        """Raises HeadraceError. Processes that are started afterwards get the path too."""
+    def install(self, tidy: bool = False) -> None:
+        """Raises HeadraceError. Threads that are started afterwards get the path too.
+
+        Only the instance tidies: a command that is run in its pod would delete what it is installing.
+        """
         if self.is_done:
             return
         try:
             self._root.mkdir(parents=True, exist_ok=True)
             pins = self._agreed_pins() if self._pins_file else self._own_pins()
-            if not (target := self._root / _digest(pins)).exists():
+            target = self._root / _digest(pins)
+            if tidy and self._pins_file:
+                self._remove_all_but(target)
+            if not target.exists():
                 self._fill(target, pins)
         except (OSError, ValueError) as error:
             raise RequirementsFailedError(f"spec.requirements cannot be installed: {error}") from None
@@ -57,7 +63,7 @@ class Installer:
         failures = 0
         while not self.is_done:
             try:
-                self.install()
+                self.install(tidy=True)
             except HeadraceError as error:
                 self.problem = Problem(error.reason, str(error))
                 log.error("%s", error)
@@ -80,11 +86,12 @@ class Installer:
                 self.problem = None
             time.sleep(_LOOK_EVERY_S)
         self.proposal = None
-        # A pod's volume outlasts its revisions.
-        for other in self._root.iterdir():
-            if other.name != _digest(pins):
-                shutil.rmtree(other, ignore_errors=True)
         return pins
+
+    def _remove_all_but(self, target: Path) -> None:
+        """A pod's volume outlasts its revisions."""
+        for other in set(self._root.iterdir()) - {target}:
+            shutil.rmtree(other, ignore_errors=True)
 
     def _fill(self, target: Path, pins: str) -> None:
         log.info("Installing %s", pins)

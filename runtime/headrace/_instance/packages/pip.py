@@ -118,5 +118,6 @@ def _settings(index: PackageIndex, scratch: str) -> dict[str, str]:
         settings["PIP_TRUSTED_HOST"] = url.netloc
     if index.ca:
         (certificates := Path(scratch, "ca.pem")).write_text(index.ca.read(), "utf-8")
-        settings["PIP_CERT"] = str(certificates)
+        # The second outranks pip's own setting, and an image may have set it.
+        settings["PIP_CERT"] = settings["REQUESTS_CA_BUNDLE"] = str(certificates)
     return settings
