@@ -34,7 +34,7 @@ _OPTIONS = (
 )
 
 
-# By default a bucket gets seven volumes, and writes wait 15 s for all but the first.
+# By default a bucket gets seven volumes.
 _ONE_VOLUME = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
 
 
@@ -77,7 +77,7 @@ class S3:
         }
 
     def start(self) -> None:
-        """Returns once it stores objects. It keeps its port and its data, but a second start takes 30 s."""
+        """Returns once it stores objects, though for 15 s a write may wait. It keeps its port and data."""
         weed = conda_environment("seaweedfs", ["seaweedfs 4.*"]) / "bin/weed"
         ports = [f"-{name}={port}" for name, port in self._ports.items()]
         command = [weed, "-logtostderr", "server", f"-dir={self._data}", *_OPTIONS, *ports]
@@ -102,7 +102,9 @@ class S3:
     def read(self, prefix: str) -> dict[str, bytes]:
         """The objects under a prefix of the bucket, by their paths below it."""
         root = f"{self.bucket}/{prefix}/"
-        return {path.removeprefix(root): self.files.cat_file(path) for path in self.files.find(root)}
+        paths = self.files.find(root)
+        contents = self.files.cat_ranges(paths, None, None, on_error="raise") if paths else []
+        return {path.removeprefix(root): content for path, content in zip(paths, contents, strict=True)}
 
 
 @contextlib.contextmanager

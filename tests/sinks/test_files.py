@@ -25,7 +25,7 @@ def disk(tmp_path):
     return Disk(tmp_path / "out")
 
 
-@pytest.fixture(params=["disk", "s3"])
+@pytest.fixture(params=["disk", pytest.param("s3", marks=pytest.mark.long)])
 def place(request, disk):
     return disk if request.param == "disk" else OnS3(request.getfixturevalue("s3"), uuid.uuid4().hex)
 
@@ -189,6 +189,7 @@ def test_a_reader_of_tables_takes_the_directory_as_one(disk):
     assert rows == [{"n": n, "city": f"a/{n % 2}"} for n in range(6)]
 
 
+@pytest.mark.long
 def test_a_wrong_key_for_s3_is_waited_for_and_never_shown(s3, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(_driver, "_PATIENCE_S", 0.1)
     place = OnS3(s3, uuid.uuid4().hex)

@@ -3,13 +3,16 @@
 import contextlib
 import logging
 import math
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import psycopg
 import pytest
 
 from headrace import ServiceUnavailable, Topology
 from headrace._errors import HeadraceError
+from headrace._sinks.postgres import offsets
 from headrace._sinks.postgres.sink import PostgresSink
 from headrace.model.outside_options import PostgresOptions
 from headrace.testing import TestDriver, _driver
@@ -125,6 +128,22 @@ def test_a_batch_that_overlaps_what_is_stored_adds_only_the_rest(postgres, creat
         former.write(batch_of(3, 5))
         owner.write(batch_of(6, 7))
     assert postgres.sql(f"TABLE {table} ORDER BY n") == [(n,) for n in range(7)]
+
+
+def test_a_former_owner_that_is_frozen_in_its_write_is_ended(postgres, create_table, monkeypatch):
+    def read_after_the_takeover():
+        owner.write(batch_of(0, 3))
+        return iter(batch_of(0, 2))
+
+    monkeypatch.setattr(offsets, "_PATIENCE_S", 0.1)
+    table = create_table("n int")
+    with (
+        opened(postgres, table) as former,
+        opened(postgres, table) as owner,
+        pytest.raises(psycopg.OperationalError),
+    ):
+        former.write(replace(batch_of(0, 2), read=read_after_the_takeover))
+    assert postgres.sql(f"TABLE {table}") == [(0,), (1,), (2,)]
 
 
 def test_a_database_that_has_lost_rows_is_not_written_past_the_gap(postgres, create_table):
