@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 OLD_KAFKA := HEADRACE_BROKER_VERSION=3.9.2
 
-.PHONY: demo test test-unit test-properties test-parity test-simulation test-kafka test-cluster cluster-demo chaos bench lint generate compiled
+.PHONY: demo test test-unit test-properties test-parity test-simulation test-kafka test-sinks test-cluster cluster-demo chaos bench lint generate compiled
 .PHONY: bench-autoscale bench-simulation bench-fleet bench-bounds bench-failover bench-outside schedules differential capture-cdc test-kafka-3.9
 
 demo: .venv/runtime-installed
@@ -22,7 +22,7 @@ test: compiled
 test-unit: compiled
 	$(BIN)/pytest -n 2 tests/unit $(PYTEST_ARGS)
 
-test-properties test-parity test-simulation test-kafka test-cluster: test-%: .venv/dev-installed
+test-properties test-parity test-simulation test-kafka test-sinks test-cluster: test-%: .venv/dev-installed
 	$(BIN)/pytest tests/$* $(PYTEST_ARGS)
 
 test-kafka-3.9: .venv/dev-installed

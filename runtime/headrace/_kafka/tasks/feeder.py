@@ -13,6 +13,7 @@ from headrace._engine.order.spill import Room
 from headrace._engine.replays import Replay
 from headrace._kafka.client.batches import Batches
 from headrace._kafka.client.errors import TASK_FAULTS, InputGapError, check_consumer_error
+from headrace._kafka.tasks.backpressure import Backpressure
 from headrace._kafka.tasks.owned_task import OwnedTask
 from headrace._kafka.tasks.scheduler import LONGEST_PASS_S
 from headrace._kafka.tasks.services import TaskServices
@@ -44,6 +45,7 @@ class Feeder:
         self._monitor = monitor
         self._totals = totals
         self._turns = Turns(lambda: set(self._starving()))
+        self._backpressure = Backpressure(services.plan)
         self.stalls = Stalls(self._starving, services.settings.stranded_after_s)
         self._surveys = Surveys(
             services.plan, services.topics.layout, services.admin, services.settings, services.unsettled
@@ -125,6 +127,7 @@ class Feeder:
             except TASK_FAULTS as fault:
                 self._tasks.park(owned, fault)
         self.turns_taken += len(awake)
+        self._awake |= dict.fromkeys(self._backpressure.update(self._readers))
         self._surveys.begin_if_due(self._tasks.running, bool(self._awaiting), self.is_quiet)
         return backlog
 
@@ -190,7 +193,7 @@ class Feeder:
             owned.records += done
             owned.busy_seconds += time.monotonic() - started
             self.most_done, self._stirred_at = max(self.most_done, done), started
-        owned.limit_fetching(self._slots, self._turns.resting)
+        owned.limit_fetching(self._slots, self._turns.resting | self._backpressure.held)
         (self._awaiting.add if task.awaited else self._awaiting.discard)(owned)
         self.waits_outside |= task.is_blocked
         self.wants_commit |= task.outlet is not None and task.outlet.wants_commit
@@ -216,6 +219,7 @@ class Feeder:
             for task in self._tasks.running()
             for topic, source in task.inputs.items()
             if (not source.waiting or source is task.awaited)
+            and (topic, task.partition) not in self._backpressure.held
             and (self._monitor.end_of((topic, task.partition)) or 0) > source.fetched_to
         }
 
