@@ -794,6 +794,93 @@ spec:
                       type: object
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
+                    mapAsync:
+                      description: Replaces each value with the result of a call. Many are in flight, and results
+                        keep their order.
+                      type: object
+                      properties:
+                        retries:
+                          description: How often a call that fails or times out is tried again, with backoff, before
+                            it follows onError.
+                          type: integer
+                          default: 0
+                          maximum: 100
+                          minimum: 0
+                        unavailableOn:
+                          description: An exception class, or a tuple of them, that means that the service is away.
+                            The task then waits, and no record fails.
+                          x-kubernetes-preserve-unknown-fields: true
+                        open:
+                          description: Expression that each thread evaluates once, and awaits if it can. Its result
+                            is `client`.
+                          x-kubernetes-preserve-unknown-fields: true
+                        close:
+                          description: Expression over client, for when the thread ends.
+                          x-kubernetes-preserve-unknown-fields: true
+                        value:
+                          description: Expression that gives an awaitable of the new value. One that blocks runs
+                            in a pool.
+                          x-kubernetes-preserve-unknown-fields: true
+                        concurrency:
+                          description: The most calls that one thread has in flight.
+                          type: integer
+                          default: 100
+                          maximum: 10000
+                          minimum: 1
+                        timeout:
+                          description: How long one try of a call may take.
+                          type: string
+                          default: 30s
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                      required:
+                      - value
+                    mapBatch:
+                      description: Replaces the values, a list at a time, as a model or numpy wants them.
+                      type: object
+                      properties:
+                        retries:
+                          description: How often a call that fails or times out is tried again, with backoff, before
+                            it follows onError.
+                          type: integer
+                          default: 0
+                          maximum: 100
+                          minimum: 0
+                        unavailableOn:
+                          description: An exception class, or a tuple of them, that means that the service is away.
+                            The task then waits, and no record fails.
+                          x-kubernetes-preserve-unknown-fields: true
+                        open:
+                          description: Expression that each thread evaluates once, and awaits if it can. Its result
+                            is `client`.
+                          x-kubernetes-preserve-unknown-fields: true
+                        close:
+                          description: Expression over client, for when the thread ends.
+                          x-kubernetes-preserve-unknown-fields: true
+                        function:
+                          description: A function from a list of values to a list of as many, usually a name in
+                            spec.code. It may be async.
+                          x-kubernetes-preserve-unknown-fields: true
+                        size:
+                          description: The most values in a list. No record waits for a list to fill.
+                          type: integer
+                          default: 1000
+                          maximum: 100000
+                          minimum: 1
+                        concurrency:
+                          description: The most lists that one thread has in flight.
+                          type: integer
+                          default: 1
+                          maximum: 10000
+                          minimum: 1
+                        timeout:
+                          description: How long one try of a list may take.
+                          type: string
+                          default: 5m
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                      required:
+                      - function
                     peek:
                       description: Evaluates the expression for its side effect, and passes the record on.
                       x-kubernetes-preserve-unknown-fields: true
@@ -1185,6 +1272,204 @@ spec:
                           pattern: ^[a-zA-Z0-9._-]+$
                       required:
                       - topic
+                    sink:
+                      description: Writes a stream, or a table's updates, to PostgreSQL, to files or to your own
+                        class, exactly once.
+                      type: object
+                      properties:
+                        store:
+                          description: The sink's name. Its internal topic is named after it, so keep it when you
+                            edit.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        postgres:
+                          description: Writes to a table of PostgreSQL.
+                          type: object
+                          properties:
+                            key:
+                              description: The column, or columns, that take the record's key. A window's start
+                                and end follow its key.
+                              x-kubernetes-preserve-unknown-fields: true
+                            value:
+                              description: The column for a value that is not an object, such as a count.
+                              type: string
+                              default: value
+                              maxLength: 200
+                              minLength: 1
+                            url:
+                              description: A libpq URL with no password, or a reference to a whole one, usually
+                                under the key uri.
+                              x-kubernetes-preserve-unknown-fields: true
+                            password:
+                              description: The password, where the URL has none, usually under the key password.
+                              type: object
+                              properties:
+                                secret:
+                                  description: The name of a Secret in the app's namespace.
+                                  type: string
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                key:
+                                  description: The key in that Secret, where it is not the usual one.
+                                  type: string
+                                  maxLength: 253
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                file:
+                                  description: The path of a file, in place of secret.
+                                  type: string
+                                  maxLength: 4096
+                                  minLength: 1
+                                env:
+                                  description: The name of an environment variable, in place of secret.
+                                  type: string
+                                  maxLength: 253
+                                  minLength: 1
+                            table:
+                              description: The table as SQL names it, such as shop.orders. It must exist.
+                              type: string
+                              maxLength: 300
+                              minLength: 1
+                            mode:
+                              description: upsert keeps one row for each key, and deletes it for a null value. It
+                                is the default for a table, and append for a stream. With no key, it goes by the
+                                primary key.
+                              type: string
+                              enum:
+                              - append
+                              - upsert
+                            columns:
+                              description: The only columns to write beside the key's. By default every field needs
+                                a column.
+                              type: array
+                              items:
+                                type: string
+                                maxLength: 200
+                                minLength: 1
+                              maxItems: 1600
+                              minItems: 1
+                          required:
+                          - url
+                          - table
+                        files:
+                          description: Writes files, on a disk or on S3.
+                          type: object
+                          properties:
+                            key:
+                              description: The column, or columns, that take the record's key. A window's start
+                                and end follow its key.
+                              x-kubernetes-preserve-unknown-fields: true
+                            value:
+                              description: The column for a value that is not an object, such as a count.
+                              type: string
+                              default: value
+                              maxLength: 200
+                              minLength: 1
+                            path:
+                              description: A directory, or s3://BUCKET/PREFIX. %Y, %m, %d, %H and %M stand for each
+                                record's event time in UTC.
+                              type: string
+                              maxLength: 1000
+                              minLength: 1
+                            format:
+                              description: JSON lines or Parquet.
+                              type: string
+                              default: jsonl
+                              enum:
+                              - jsonl
+                              - parquet
+                            partitionBy:
+                              description: Fields that each add a directory FIELD=VALUE to the path.
+                              x-kubernetes-preserve-unknown-fields: true
+                            rollAfter:
+                              description: How long a partition's records are gathered before they are written.
+                              type: string
+                              default: 1m
+                              maxLength: 16
+                              pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                            rollSize:
+                              description: How many bytes of them are written sooner than that, from 1k to 1Gi.
+                              default: 32Mi
+                              pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                              x-kubernetes-preserve-unknown-fields: true
+                            columns:
+                              description: 'For Parquet, the only columns, each with its type: string, binary, bool,
+                                int32, int64, float, double, date, timestamp or decimal(P, S). By default each file
+                                takes its types from its values.'
+                              type: object
+                              additionalProperties:
+                                type: string
+                            s3:
+                              description: How to reach S3.
+                              type: object
+                              properties:
+                                endpoint:
+                                  description: The address of a store other than Amazon's.
+                                  type: string
+                                  maxLength: 2048
+                                  pattern: ^https?://[^@/\s]+(/[^@\s]*)?$
+                                region:
+                                  description: The bucket's region.
+                                  type: string
+                                  maxLength: 100
+                                  minLength: 1
+                                accessKeyId:
+                                  description: Usually under the key AWS_ACCESS_KEY_ID. The default is whatever
+                                    the AWS SDK finds.
+                                  type: object
+                                  properties:
+                                    secret:
+                                      description: The name of a Secret in the app's namespace.
+                                      type: string
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    key:
+                                      description: The key in that Secret, where it is not the usual one.
+                                      type: string
+                                      maxLength: 253
+                                      pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                    file:
+                                      description: The path of a file, in place of secret.
+                                      type: string
+                                      maxLength: 4096
+                                      minLength: 1
+                                    env:
+                                      description: The name of an environment variable, in place of secret.
+                                      type: string
+                                      maxLength: 253
+                                      minLength: 1
+                                secretAccessKey:
+                                  description: Usually under the key AWS_SECRET_ACCESS_KEY.
+                                  type: object
+                                  properties:
+                                    secret:
+                                      description: The name of a Secret in the app's namespace.
+                                      type: string
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    key:
+                                      description: The key in that Secret, where it is not the usual one.
+                                      type: string
+                                      maxLength: 253
+                                      pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                    file:
+                                      description: The path of a file, in place of secret.
+                                      type: string
+                                      maxLength: 4096
+                                      minLength: 1
+                                    env:
+                                      description: The name of an environment variable, in place of secret.
+                                      type: string
+                                      maxLength: 253
+                                      minLength: 1
+                          required:
+                          - path
+                        class:
+                          description: A subclass of headrace.Sink, or a function that makes one, usually a name
+                            in spec.code.
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - store
                     print:
                       description: Writes each record to the log, and passes it on.
                       type: object
@@ -1208,6 +1493,104 @@ spec:
                 type: string
                 maxLength: 1000
                 minLength: 1
+              requirements:
+                description: pip requirements, installed before the app starts. Every pod of a revision gets the
+                  same versions.
+                type: array
+                default: []
+                items:
+                  type: string
+                  maxLength: 1000
+                maxItems: 200
+              packageIndex:
+                description: Where requirements come from. The default is pip's.
+                type: object
+                properties:
+                  username:
+                    description: Who the app logs in as.
+                    type: string
+                    maxLength: 1000
+                    minLength: 1
+                  usernameFrom:
+                    description: In place of username, usually under the key username.
+                    type: object
+                    properties:
+                      secret:
+                        description: The name of a Secret in the app's namespace.
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      key:
+                        description: The key in that Secret, where it is not the usual one.
+                        type: string
+                        maxLength: 253
+                        pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                      file:
+                        description: The path of a file, in place of secret.
+                        type: string
+                        maxLength: 4096
+                        minLength: 1
+                      env:
+                        description: The name of an environment variable, in place of secret.
+                        type: string
+                        maxLength: 253
+                        minLength: 1
+                  password:
+                    description: That user's password, usually under the key password.
+                    type: object
+                    properties:
+                      secret:
+                        description: The name of a Secret in the app's namespace.
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      key:
+                        description: The key in that Secret, where it is not the usual one.
+                        type: string
+                        maxLength: 253
+                        pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                      file:
+                        description: The path of a file, in place of secret.
+                        type: string
+                        maxLength: 4096
+                        minLength: 1
+                      env:
+                        description: The name of an environment variable, in place of secret.
+                        type: string
+                        maxLength: 253
+                        minLength: 1
+                  url:
+                    description: The address of a simple index, as pip's --index-url takes it.
+                    type: string
+                    maxLength: 2048
+                    pattern: ^https?://[^@/\s]+(/[^@\s]*)?$
+                  ca:
+                    description: The PEM certificates to trust, usually under the key ca.crt. The default is pip's
+                      own.
+                    type: object
+                    properties:
+                      secret:
+                        description: The name of a Secret in the app's namespace.
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      key:
+                        description: The key in that Secret, where it is not the usual one.
+                        type: string
+                        maxLength: 253
+                        pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                      file:
+                        description: The path of a file, in place of secret.
+                        type: string
+                        maxLength: 4096
+                        minLength: 1
+                      env:
+                        description: The name of an environment variable, in place of secret.
+                        type: string
+                        maxLength: 253
+                        minLength: 1
+                required:
+                - url
               applicationId:
                 description: The consumer group's id and the prefix of internal topics. The default is <namespace>.<name>.
                   It cannot change.
