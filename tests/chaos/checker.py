@@ -30,6 +30,9 @@ def expected_facts(read):
         facts["seen", number, user, regions[user]] += 1
         facts["bucket", number, user, time - time % BUCKET_MS + BUCKET_MS] += 1
         facts["tally", number, number // TALLY_SIZE] += 1
+        facts["row", number, user] += 1
+        facts["tally row", number, number // TALLY_SIZE] += 1
+        facts["file", number, user, f"{time // 3_600_000 % 24:02}{time // 60_000 % 60:02}"] += 1
         for hop in range(HOPS):
             facts["update", number, user, time - time % HOP_MS - hop * HOP_MS] += 1
     stock = {message.key(): crc32(json.loads(message.value()).encode()) for message in read("stock")}
@@ -38,6 +41,7 @@ def expected_facts(read):
 
 
 def written_facts(read):
+    """For the name of a sink, `read` gives its rows as tuples."""
     facts = Counter()
     for message in read("paid"):
         result = json.loads(message.value())
@@ -53,6 +57,10 @@ def written_facts(read):
         facts["audit", result["id"], result["crc"]] += 1
     facts.update(_table_facts((m.key(), _window_facts("update", m)) for m in read("updates")))
     facts.update(_table_facts((m.key(), _tally_facts(m)) for m in read("tallies")))
+    facts.update(("row", *row) for row in read("order-rows"))
+    facts.update(("file", *row) for row in read("order-files"))
+    for group, total in read("tally-rows"):
+        facts.update(_sum_facts("tally row", group, int(total)))
     return facts
 
 
@@ -73,10 +81,13 @@ def _window_facts(kind, message):
 
 
 def _tally_facts(message):
+    return _sum_facts("tally", int(message.key()), json.loads(message.value())["orders"])
+
+
+def _sum_facts(kind, group, total):
     """Each byte of the sum says how often one order was added."""
-    group, total = int(message.key()), json.loads(message.value())["orders"]
     counts = enumerate(total.to_bytes(total.bit_length() // 8 + 1, "little"))
-    return Counter({("tally", group * TALLY_SIZE + place, group): count for place, count in counts if count})
+    return Counter({(kind, group * TALLY_SIZE + place, group): count for place, count in counts if count})
 
 
 def _table_facts(updates):

@@ -24,6 +24,7 @@ SHARES = {
     "cut_off_briefly": 4,
     "kill_broker": 1,
     "kill_most_brokers": 1,
+    "crash_database": 1,
     **dict.fromkeys(IN_A_MOVE, 1),
 }
 

@@ -18,8 +18,9 @@ _MOVE_SHOWS_WITHIN_S = 3
 
 
 class Faults:
-    def __init__(self, fleet, random, failover_s, standbys, note):
+    def __init__(self, fleet, postgres, random, failover_s, standbys, note):
         self.brokers_are_down = False
+        self._postgres, self._database_is_down = postgres, False
         self._fleet, self._kafka, self._random = fleet, fleet.app.kafka, random
         self._failover_s, self._standbys, self._note = failover_s, standbys, note
         self._background = ThreadPoolExecutor(max_workers=8)
@@ -151,6 +152,22 @@ class Faults:
     def kill_most_brokers(self):
         """That leaves no controller, and too few replicas for any write."""
         return self._kill_brokers(2)
+
+    def crash_database(self):
+        if self._database_is_down:
+            return None
+        pause = self._pause(3)
+
+        def restart():
+            pause()
+            self._postgres.start()
+            self._note("(the database is back)")
+            self._database_is_down = False
+
+        self._database_is_down = True
+        self._postgres.stop(crash=True)
+        self._undoing.append(self._background.submit(restart))
+        return "PostgreSQL"
 
     def _in_a_move(self, action, role):
         move = self._pick(moves(self._reports))

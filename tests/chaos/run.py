@@ -15,6 +15,7 @@ from tests.chaos import checker
 from tests.chaos.deck import SHARES
 from tests.chaos.fleet import EXTRA, NAMES
 from tests.chaos.network import CuttableKafka
+from tests.chaos.targets import running_targets
 from tests.chaos.trial import Settings, Trial
 from tests.samples import ROOT
 
@@ -39,8 +40,8 @@ def run_seed(settings, faults):
     directory = LOGS / f"seed-{settings.seed}"
     directory.mkdir(parents=True)
     started, result = time.monotonic(), {}
-    with CuttableKafka([*NAMES, EXTRA]) as kafka:
-        trial = Trial(kafka, directory, settings)
+    with CuttableKafka([*NAMES, EXTRA]) as kafka, running_targets(directory) as servers:
+        trial = Trial(kafka, servers, directory, settings)
         try:
             with trial:
                 first_fault = time.monotonic()

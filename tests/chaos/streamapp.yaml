@@ -44,8 +44,15 @@ spec:
     # Only counts and sums are combined before a repartition, so here each order is one byte of a sum.
     - {from: orders, filter: value is not None}
     - groupBy: str(value.id // 64)
-    - aggregate: {store: tallies, fields: {orders: sum(256 ** (value.id % 64))}}
+    - name: tallied
+      aggregate: {store: tallies, fields: {orders: sum(256 ** (value.id % 64))}}
     - to: {topic: $tallies}
+    # The sinks. See targets.py for where they really write.
+    - {from: tallied, sink: {store: tally-rows, postgres: {url: {env: DATABASE_URL}, table: tallies}}}
+    - {from: orders, filter: value is not None}
+    - {name: bought, mapValues: "{'id': value.id, 'buyer': value.user}"}
+    - sink: {store: order-rows, postgres: {url: {env: DATABASE_URL}, table: orders}}
+    - {from: bought, sink: {store: order-files, files: {path: "%H%M", format: parquet, rollAfter: 2s}}}
     # The large state. Its topic is not compacted, so it has a changelog.
     - {name: stock, table: {topic: $stock, store: stock-rows}}
     - stream: {topic: $audits}

@@ -8,6 +8,7 @@ from tests.chaos import checker
 from tests.chaos.deck import SHARES
 from tests.chaos.fleet import EXTRA, NAMES
 from tests.chaos.network import CuttableKafka
+from tests.chaos.targets import running_targets
 from tests.chaos.trial import Settings, Trial
 from tests.harness.waiting import wait_for
 
@@ -18,23 +19,29 @@ def kafka():
         yield kafka
 
 
-def test_exactly_once_survives_every_kind_of_fault_with_standbys(kafka, tmp_path):
-    with Trial(kafka, tmp_path, Settings(standbys=1, state_mb=10)) as trial:
+@pytest.fixture(scope="module")
+def servers(tmp_path_factory):
+    with running_targets(tmp_path_factory.mktemp("targets")) as servers:
+        yield servers
+
+
+def test_exactly_once_survives_every_kind_of_fault_with_standbys(kafka, servers, tmp_path):
+    with Trial(kafka, servers, tmp_path, Settings(standbys=1, state_mb=10)) as trial:
         trial.inject(dict.fromkeys(SHARES, 1), len(SHARES))
         verdict = checker.compare(*trial.finish())
     assert trial.done.keys() == SHARES.keys()
     assert (verdict["lost"], verdict["duplicated"], verdict["unexpected"]) == (0, 0, 0), f"see {tmp_path}"
 
 
-def test_the_checker_catches_one_skipped_order_and_the_duplicates_of_at_least_once(kafka, tmp_path):
+def test_the_checker_catches_one_skipped_order_and_the_duplicates_of_at_least_once(kafka, servers, tmp_path):
     (name,) = alone = NAMES[:1]
-    with Trial(kafka, tmp_path, Settings(state_mb=1, guarantee="at_least_once"), alone) as trial:
+    with Trial(kafka, servers, tmp_path, Settings(state_mb=1, guarantee="at_least_once"), alone) as trial:
         trial.fleet.instances.pop(name).stop(signal.SIGINT)
         skipped = _skip_an_order(trial.app)
         trial.fleet.start(name)
         trial.inject({"kill_thread": 1}, 4, most_at_once=1)
         expected, written = trial.finish(skipped={skipped})
-    kinds = ["bucket", "paid", "seen", "tally", "update", "update", "window"]
+    kinds = ["bucket", "file", "paid", "row", "seen", "tally", "tally row", "update", "update", "window"]
     lost = sorted(fact[:2] for fact in expected - written)
     assert lost == [(kind, skipped) for kind in kinds], f"see {tmp_path}"
     verdict = checker.compare(expected, written)

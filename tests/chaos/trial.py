@@ -17,11 +17,14 @@ from tests.chaos import checker, traffic
 from tests.chaos.deck import Deck
 from tests.chaos.faults import PATIENCE_S, Faults
 from tests.chaos.fleet import NAMES, Fleet, send
+from tests.chaos.targets import Targets
 from tests.harness.waiting import wait_for
 from tests.kafka.apps import App
 
 MANIFEST = Path(__file__).with_name("streamapp.yaml")
-SUB_TOPOLOGIES = 4
+SUB_TOPOLOGIES = 7
+_WITH_STATE = 4
+"""The others are sinks, whose tasks have nothing for a standby to copy."""
 _COMMIT_MS = 500
 _FAULTS_PER_RECOVERY = 50
 _MOST_AT_ONCE = 4
@@ -39,13 +42,15 @@ class Settings:
 class Trial:
     """Its directory gets each instance's log and files, the brokers' logs, and the faults in `faults.log`."""
 
-    def __init__(self, kafka, directory, settings, names=NAMES):
+    def __init__(self, kafka, servers, directory, settings, names=NAMES):
         self.done = Counter()
         self.waits_for_output_s, self.recoveries_s = [], []
         self.volleys_with_repartitioned_output = 0
         self._settings, self._names, self._random = settings, names, random.Random(settings.seed)
-        self.app = App(kafka, directory).define(
-            **yaml.safe_load(MANIFEST.read_text())["spec"],
+        self.app, spec = App(kafka, directory), yaml.safe_load(MANIFEST.read_text())["spec"]
+        self._targets = Targets(*servers, self.app.id)
+        self.app.define(
+            **spec | {"topology": self._targets.fill_in(spec["topology"])},
             commitInterval=f"{_COMMIT_MS}ms",
             # Short, so that a task comes back to old files at some times and to none at others.
             stateCleanupDelay="10s",
@@ -54,7 +59,14 @@ class Trial:
             processingGuarantee=settings.guarantee,
         )
         self.fleet = Fleet(self.app)
-        self._faults = Faults(self.fleet, self._random, settings.failover_s, settings.standbys, self._note)
+        self._faults = Faults(
+            self.fleet,
+            self._targets.postgres,
+            self._random,
+            settings.failover_s,
+            settings.standbys,
+            self._note,
+        )
 
     def __enter__(self):
         rows = self._settings.state_mb * 1_000_000 // traffic.ROW_BYTES
@@ -137,7 +149,8 @@ class Trial:
             self.done[kind] += 1
 
     def _written_facts(self):
-        return checker.written_facts(traffic.reader(self.app, traffic.OUTPUTS))
+        topics, sinks = traffic.reader(self.app, traffic.OUTPUTS), self._targets.read()
+        return checker.written_facts(lambda name: sinks.get(name, topics(name)))
 
     def _is_settled(self):
         """The wanted threads, and no others, run each task once. Nothing moves, and all standbys are warm."""
@@ -152,7 +165,8 @@ class Trial:
             assert facts == ("running", None, 0), f"the state, problem and moving slots of {thread}: {facts}"
         standbys = min(self._settings.standbys, len({thread.instance for thread in healthy}) - 1)
         warm = [copy for copy in copies if copy["role"] == "standby" and copy["warm"]]
-        assert len(copies) == len(warm) >= len(tasks) * standbys, f"the copies are {copies}"
+        wanted = traffic.PARTITIONS * _WITH_STATE * standbys
+        assert len(copies) == len(warm) >= wanted, f"the copies are {copies}"
         return {*self.app.members()} == {*map(str, reports)}
 
     def _wait_for_new_output(self):

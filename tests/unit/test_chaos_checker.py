@@ -2,13 +2,14 @@
 
 import json
 import random
+import time as clock
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import pytest
 import yaml
 
-from headrace import Windowed
+from headrace import Sink, Windowed
 from headrace.testing import TestDriver
 from tests.chaos import checker
 from tests.chaos.deck import SHARES, Deck
@@ -39,8 +40,24 @@ class Message(NamedTuple):
 
 @pytest.fixture(scope="module")
 def right_topics():
-    topics = defaultdict(list)
-    with TestDriver(APP, partitions=2) as driver:
+    topics, tallies = defaultdict(list), {}
+
+    class Rows(Sink):
+        def write(self, batch):
+            topics["order-rows"] += [(each.value["id"], each.value["buyer"]) for each in batch]
+
+    class Files(Sink):
+        def write(self, batch):
+            for each in batch:
+                directory = clock.strftime("%H%M", clock.gmtime(each.timestamp // 1000))
+                topics["order-files"].append((each.value["id"], each.value["buyer"], directory))
+
+    class Tallies(Sink):
+        def write(self, batch):
+            tallies.update((int(each.key), each.value["orders"]) for each in batch)
+
+    sinks = {"order-rows": Rows, "order-files": Files, "tally-rows": Tallies}
+    with TestDriver(APP, partitions=2, sinks=sinks) as driver:
 
         def pipe(topic, *record):
             topics[topic].append(Message(*record))
@@ -60,7 +77,7 @@ def right_topics():
         driver.close_windows()
         for topic in ("paid", "windows", "timers", "updates", "tallies", "audited"):
             topics[topic] = [Message(record.key, record.value) for record in driver.read(topic)]
-    return topics
+    return topics | {"tally-rows": [*tallies.items()]}
 
 
 @pytest.fixture
@@ -87,7 +104,7 @@ def test_the_topology_combines_before_a_repartition(tmp_path):
 def test_right_output_passes_with_a_fact_for_each_order_in_each_result(topics):
     assert verdict(topics) == (0, 0, 0)
     assert Counter(fact[0] for fact in checker.written_facts(topics.get)) == {
-        **dict.fromkeys(("paid", "window", "seen", "bucket", "tally"), ORDERS),
+        **dict.fromkeys(("paid", "window", "seen", "bucket", "tally", "row", "file", "tally row"), ORDERS),
         "update": 2 * ORDERS,
         "audit": AUDITS,
     }
@@ -129,6 +146,23 @@ def test_a_result_that_is_missing_or_written_twice_is_caught(topics, topic, orde
 )
 def test_one_wrong_order_within_a_result_is_caught(topics, topic, kind, change, expected):
     change_last(topics[topic], change, kind)
+    assert verdict(topics) == expected
+
+
+@pytest.mark.parametrize(
+    ("sink", "change", "expected"),
+    [
+        ("order-rows", lambda row: [], (1, 0, 0)),
+        ("order-rows", lambda row: [row, row], (0, 1, 0)),
+        ("order-files", lambda row: [], (1, 0, 0)),
+        ("order-files", lambda row: [row, row], (0, 1, 0)),
+        ("order-files", lambda row: [(*row[:2], "2359")], (1, 0, 1)),
+        ("tally-rows", lambda row: [(row[0], row[1] - 256)], (1, 0, 0)),
+        ("tally-rows", lambda row: [(row[0], row[1] + 256)], (0, 1, 0)),
+    ],
+)
+def test_a_wrong_row_of_a_sink_is_caught(topics, sink, change, expected):
+    topics[sink] += change(topics[sink].pop())
     assert verdict(topics) == expected
 
 
