@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from headrace.model.report import Problem
-from headrace.model.revisions import MANIFEST_FILE
+from headrace.model.revisions import MANIFEST_DIR, MANIFEST_FILE
 from headrace.model.workload import PodMetadata
 from headrace_operator.kinds import (
     CONFIG_MAP,
@@ -22,7 +22,7 @@ from headrace_operator.kinds import (
 )
 from headrace_operator.observed import CONTAINER_NAME, Observed, revision_of
 from headrace_operator.plan.actions import Action, Apply, Delete, Event, Patch
-from headrace_operator.plan.pod_spec import MANIFEST_DIR, pod_spec
+from headrace_operator.plan.pod_spec import pod_spec
 from headrace_operator.plan.revision import Revision, digest
 from headrace_operator.plan.scaling import replicas_for, set_threads
 from headrace_operator.size import Size
