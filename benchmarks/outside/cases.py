@@ -5,7 +5,7 @@ import json
 import random
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -25,7 +25,7 @@ from tests.harness.postgres import running_postgres
 from tests.harness.processes import Server, run
 from tests.harness.waiting import wait_for
 
-_DISTINCT_ROWS = 10_000
+_DISTINCT_ROWS, _ROWS_ALONE, _LIST_SIZE = 10_000, 100_000, 1000
 _WRITES_PER_KEY, _ROWS_PER_TRANSACTION = 2, 10_000
 _POSTGRES_DEFAULTS = ("fsync=on", "shared_buffers=128MB", "wal_level=replica")
 _TABLE = """
@@ -66,15 +66,27 @@ def model(kafka: KafkaCluster, _directory: Path, count: int) -> Iterator[Trials]
     rows = [[round(chance.gauss(), 3) for _ in range(network.FEATURES)] for _ in range(_DISTINCT_ROWS)]
     values = [msgspec.json.encode({"features": row}) for row in rows]
     topic = Input(kafka, "model", ((b"%d" % n, values[n % _DISTINCT_ROWS]) for n in range(count)))
-    expected = np.resize(network.predict(rows)[:, 0], count)
+    answers = network.predict(rows)[:, 0]
+    expected = np.resize(answers, count)
 
     def is_right(job: Job) -> bool:
         keys, scores = np.array(sorted((int(key), float(value)) for key, value in job.read_output())).T
         return np.array_equal(keys, np.arange(count)) and np.allclose(scores, expected, rtol=1e-9, atol=0)
 
+    def alone(score: Callable[[list[dict]], Iterable[float]]) -> Figures:
+        """On values that are already decoded, with no Kafka: the most that batching can give."""
+        decoded, scores = [{"features": row} for row in rows], []
+        started, cpu = time.monotonic(), time.thread_time()
+        for start in range(0, _ROWS_ALONE, _LIST_SIZE):
+            scores.append(score(decoded[(at := start % _DISTINCT_ROWS) : at + _LIST_SIZE]))
+        spent = time.monotonic() - started, time.thread_time() - cpu
+        return figures(_ROWS_ALONE, *spent, np.allclose(np.ravel(scores), np.resize(answers, _ROWS_ALONE)))
+
     yield {
         "mapBatch": partial(topic.headrace, is_right, {}, entrypoint="model:map_batch"),
         "mapValues": partial(topic.headrace, is_right, {}, entrypoint="model:map_values"),
+        "the model alone, on lists": partial(alone, network.score_many),
+        "the model alone, on rows": partial(alone, lambda values: [*map(network.score_one, values)]),
     }
 
 
@@ -131,5 +143,5 @@ def _copy(cursor: psycopg.Cursor, rows: list[tuple]) -> None:
     cursor.execute(f"INSERT INTO orders SELECT * FROM staged {_ON_CONFLICT}")
 
 
-CASES = {"calls": (calls, 100_000), "model": (model, 800_000), "upserts": (upserts, 400_000)}
+CASES = {"calls": (calls, 80_000), "model": (model, 600_000), "upserts": (upserts, 400_000)}
 """Each with its number of records."""

@@ -1,43 +1,16 @@
 """`make bench-outside`: calls, a model and upserts on one thread, each beside what it is compared with."""
 
 import argparse
+import gc
 import json
-import statistics
 import tempfile
+import time
 from pathlib import Path
 
 from benchmarks.outside.cases import CASES
-from benchmarks.throughput.measurements import Figures
+from benchmarks.outside.report import Results, record, table
 from tests.harness.kafka import KafkaCluster
 from tests.samples import ROOT
-
-Results = dict[str, dict[str, list[Figures]]]
-"""By case and by system, each run."""
-
-
-def table(results: Results) -> str:
-    """A ratio is taken within each round, whose runs follow one another."""
-    lines = [
-        "| case | system | records per second | the first row's ratio | records per CPU-second |",
-        "| --- | --- | --: | --: | --: |",
-    ]
-    for case, systems in results.items():
-        ours = next(iter(systems.values()))
-        for system, runs in systems.items():
-            ratios = [a["records_per_s"] / b["records_per_s"] for a, b in zip(ours, runs, strict=True)]
-            cells = (
-                f"`{case}`" if runs is ours else "",
-                system + ("" if all(run["verified"] for run in runs) else " (wrong output)"),
-                _spread([run["records_per_s"] for run in runs], ",.0f"),
-                "" if runs is ours else _spread(ratios, ".2f"),
-                f"{statistics.median(run['records_per_cpu_s'] for run in runs):,.0f}",
-            )
-            lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
-
-
-def _spread(values: list[float], form: str) -> str:
-    return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 
 def main() -> int:
@@ -46,11 +19,15 @@ def main() -> int:
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="A factor for the number of records.")
     parser.add_argument("--output", type=Path, default=ROOT / "build/outside.json")
+    parser.add_argument("--record", action="store_true", help="Write the results into the docs too.")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"there is no case {min(unknown)}")
     options.output.parent.mkdir(exist_ok=True)
+    # As in a thread of Headrace's, since psycopg and the model alone are timed in this process.
+    gc.set_threshold(50_000, 20, 100)
     results: Results = {}
+    started = time.monotonic()
     with KafkaCluster() as kafka:
         for name in options.cases:
             case, records = CASES[name]
@@ -67,7 +44,11 @@ def main() -> int:
             options.output.write_text(json.dumps(results, indent=2) + "\n")
     print(table(results))
     runs = (run for systems in results.values() for each in systems.values() for run in each)
-    return 0 if all(run["verified"] for run in runs) else 1
+    if not all(run["verified"] for run in runs):
+        return 1
+    if options.record:
+        record(results, options.scale, options.runs, time.monotonic() - started)
+    return 0
 
 
 if __name__ == "__main__":

@@ -21,8 +21,6 @@ Trials = dict[str, Callable[[], Figures]]
 """By system, one run. The first is the one that is compared with the others."""
 _COMMIT_MS, _PARTITIONS = 1000, 4
 _LOOK_EVERY_S, _LONGEST_RUN_S = 0.05, 300
-# One thread means one for numpy too.
-_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
 def figures(records: int, seconds: float, cpu_seconds: float, verified: bool) -> Figures:
@@ -77,7 +75,7 @@ class Input:
                 "STATE": f"{directory}/state",
             }
             log = Path(directory, "log")
-            server = Server(command(job, Path(directory)), log, {**names, **_ONE_THREAD, **env}, cwd=APPS)
+            server = Server(command(job, Path(directory)), log, {**names, **env}, cwd=APPS)
             try:
                 _await(server, job.is_assigned)
                 started, cpu = time.monotonic(), cpu_seconds(server)

@@ -1,6 +1,7 @@
 """One client and one call, for Headrace and for a bare loop that has no Kafka."""
 
 import asyncio
+import gc
 import json
 import os
 import time
@@ -47,4 +48,7 @@ async def bare_loop(count):
 
 
 if __name__ == "__main__":
+    # A thread of Headrace's does the same, and the comparison is not of collectors.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
     print(json.dumps(asyncio.run(bare_loop(int(os.environ["RECORDS"])))))
