@@ -18,6 +18,19 @@ from tests.kafka.mishaps import (
     wait_for_numbers,
 )
 
+# The rows that it has sent leave the changelog's end past the files, though they are never committed.
+DIES_WHILE_COPYING = """
+import os, signal
+from headrace._kafka.tasks.ledger import store_moves
+
+def send_and_die(move, writer, room, send=store_moves._send_rows):
+    if sent := send(move, writer, room):
+        writer._state.flush()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return sent
+
+store_moves._send_rows = send_and_die
+"""
 # Without the monitor's rebuild, only the commit's own check stands between the old offset and the new topic.
 BLIND_UNTIL_REFUSED = """
 from headrace._kafka.topics import monitor
@@ -94,7 +107,10 @@ def test_of_the_last_releases_changelogs_an_emptied_one_is_rebuilt_and_a_deleted
     leave(instance)
     delete_records(app, "counts-changelog")
     app.kafka.delete_topic(app.topic("others-changelog"))
-    refused = app.start()
+    refused = app.define(steps, code=DIES_WHILE_COPYING).start()
+    refused.wait_until("a crash in the copy", lambda: refused.log().count("started as process") > 1)
+    refused.kill()
+    refused = app.define(steps).start()
     assert "-others-changelog was deleted" in refused.wait_for_problem("StateLost")
     refused.kill()
 

@@ -216,12 +216,16 @@ class StoreRecovery:
 
     def _move(self, name: str, was: Home, now: Home, positions: Mapping[str, Position]) -> Generator[None]:
         store, place, moves = self._stores[name], self._places[name], self._services.moves
-        # A copy goes on where it stopped, unless the changelog has changed under it.
-        target = f"{now.topic_id} {now.start}"
-        going = replace(was, moving_to=target, moved=was.moved if was.moving_to == target else b"")
         held = {
             (topic, self._partition): standing(self._topics, topic, at) for topic, at in positions.items()
         }
+        if was.end is None and was.topic == now.topic:
+            # Only the changelog's end shows that the files are whole, and the copy is about to move that.
+            was = replace(was, end=self._files_end(name, self._topics.origin(was.topic, was.topic_id)))
+            yield from moves.carry_out(Move(store, place, was, held))
+        # A copy goes on where it stopped, unless the changelog has changed under it.
+        target = f"{now.topic_id} {now.start}"
+        going = replace(was, moving_to=target, moved=was.moved if was.moving_to == target else b"")
         self._moves.append(move := Move(store, place, going, held))
         log.info("%s %s to %s[%d]", "Going on copying" if going.moved else "Copying", name, *place)
         self._start(Restoration(place, now.start, now.end or 0, move.note_strays))
