@@ -12,7 +12,7 @@ from headrace.testing import TestDriver
 from tests.properties.runs import trying
 
 RECORDS = st.lists(
-    st.tuples(st.sampled_from("abcd"), st.integers(0, 20), st.integers(0, 3000), st.booleans()), max_size=40
+    st.tuples(st.sampled_from("abcd"), st.integers(0, 20), st.integers(0, 500), st.booleans()), max_size=40
 )
 
 
@@ -74,8 +74,9 @@ def outcome(shape, call, records, **options):
     topology = Topology()
     shape(topology.stream("in", watermark=Watermark("500ms")), call).to("out")
     with TestDriver(topology, dead_letter_topic="dead", partitions=2, **options) as driver:
-        for key, value, timestamp, crashes in records:
-            driver.pipe("in", key, value, timestamp)
+        # None is out of order by more than the delay, so lag makes none late.
+        for number, (key, value, disorder, crashes) in enumerate(records):
+            driver.pipe("in", key, value, 150 * number + disorder)
             if crashes and options and value % 3 == 0:
                 driver.crash()
         driver.close_windows()

@@ -166,6 +166,7 @@ def test_a_batch_gives_up_only_its_bad_records():
         (lambda values: values[1:], "was given 1 values, and gave 0 results"),
         (lambda values: None, "must return a list or an array, and it gave a NoneType"),
         (set, "it gave a set"),
+        (len, "must return a list or an array"),
     ],
 )
 def test_a_batch_of_the_wrong_shape_is_never_matched_to_records(function, cause):
@@ -227,8 +228,9 @@ def with_tax(prices):
         ({"concurrency": 0}, "concurrency must be a whole number from 1"),
         ({"timeout": "0s"}, "timeout must be more than 0"),
         ({"retry": 3}, "no option retry"),
+        ({"open": dict}, r"write \(client, key, value\)"),
     ],
 )
 def test_bad_options_are_refused(options, cause):
     with pytest.raises(InvalidTopologyError, match=cause):
-        Topology().stream("in").map_async(str, **options)
+        Topology().stream("in").map_async(lambda key, value: value, **options)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from headrace import HeadraceError, RecordFailedError, Topology, Watermark, Windowed
+from headrace import HeadraceError, RecordFailedError, ServiceUnavailable, Topology, Watermark, Windowed
 from tests.harness.processes import run
 from tests.samples import HEADRACE
 
@@ -80,6 +80,16 @@ def test_mistakes_are_named(arguments, options, cause):
         totals().run(*arguments, **options)
 
 
+def test_an_outage_that_ends_a_run_is_an_error_that_a_script_can_catch():
+    def away(value):
+        raise ServiceUnavailable("it is down")
+
+    topology = Topology()
+    topology.stream("in").map_values(away).to("out")
+    with pytest.raises(HeadraceError, match=r"it is down \(while reading in:1\)"):
+        topology.run({"in": [1]}, on_error="skip")
+
+
 def test_the_command_runs_a_python_file(tmp_path):
     (tmp_path / "divide.py").write_text(APP)
     (tmp_path / "in.jsonl").write_text("2\n0\n3\n")
@@ -92,3 +102,11 @@ def test_a_file_that_starts_itself_when_imported_is_told_why_not(tmp_path):
     (tmp_path / "eager.py").write_text(f"{APP}counting.run(bootstrap_servers='127.0.0.1:1')")
     done = run(HEADRACE, "explain", "eager.py", cwd=tmp_path, check=False)
     assert 'put that under `if __name__ == "__main__":`' in done.stderr
+
+
+def test_a_misspelt_parquet_column_is_warned_of(tmp_path, caplog):
+    topology = Topology()
+    files = {"path": tmp_path, "format": "parquet", "columns": {"ammount": "int64"}}
+    topology.stream("in").sink(files=files, store="saved")
+    topology.run({"in": [{"amount": 1}]})
+    assert "has a column 'ammount'" in caplog.text and "amount" in caplog.text.partition("no such field")[2]

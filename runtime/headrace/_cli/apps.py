@@ -51,6 +51,12 @@ def read_app(
     return parse_app(resource | {"spec": with_shorthands(resource["spec"], bootstrap_servers, None, threads)})
 
 
+def needing_brokers(app: StreamApp) -> StreamApp:
+    if app.spec.kafka is None and os.path.isabs(app.spec.entrypoint or ""):
+        raise HeadraceError("a Python file names no brokers: give --bootstrap-servers")
+    return app
+
+
 def app_of(entrypoint: str, name: str, fields: Mapping[str, Any]) -> StreamApp:
     """A manifest cannot name a file, so the entrypoint goes in after the check."""
     if own := fields.keys() & {"entrypoint", "topology", "code"}:

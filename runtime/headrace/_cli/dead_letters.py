@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from headrace._cli.apps import is_file, read_app
+from headrace._cli.apps import is_file, needing_brokers, read_app
 from headrace._cli.kubectl import ClusterApp
 from headrace._cli.options import ApplicationId, Brokers, KubectlContext, Namespace, SpecFields
 from headrace.model.app import StreamApp
@@ -110,7 +110,7 @@ class _Asked:
         if is_file(target):
             if namespace or context:
                 raise typer.BadParameter("--namespace and --context go with a StreamApp's name, not a file")
-            return read_app(Path(target), bootstrap_servers, application_id, settings)
+            return needing_brokers(read_app(Path(target), bootstrap_servers, application_id, settings))
         if bootstrap_servers or application_id or settings:
             raise typer.BadParameter("--bootstrap-servers, --application-id and --set go with a file")
         raise typer.Exit(ClusterApp(target, namespace, context).run_in_pod(self._in_pod))

@@ -45,7 +45,7 @@ def run_on_inputs(
         raise InvalidInputError(f"{min(kafka_only)} is for a run on Kafka, which takes no inputs")
     if type(partitions) is not int or not 1 <= partitions <= _MAX_PARTITIONS:
         raise InvalidInputError(f"partitions must be from 1 to {_MAX_PARTITIONS}, not {partitions!r}")
-    app = with_packages(app_of("", "app", as_manifest_fields(spec)))
+    app = with_packages(app_of("", "app", _spec_fields(spec)))
     plan = Plan(topology, Settings.of(app.application_id, app.spec))
     keys = key if isinstance(key, Mapping) else dict.fromkeys(inputs, key)
     try:
@@ -73,7 +73,7 @@ def run_on_kafka(
     """The instance is a process of its own, since it takes over signals, logging and the start of threads."""
     if is_importing.get():
         raise HeadraceError('it calls run() when it is imported: put that under `if __name__ == "__main__":`')
-    fields = with_shorthands(as_manifest_fields(spec), bootstrap_servers, application_id, threads)
+    fields = with_shorthands(_spec_fields(spec), bootstrap_servers, application_id, threads)
     if "kafka" not in fields:
         raise HeadraceError("give inputs to run on lists or files, or bootstrap_servers to run on Kafka")
     if (name := script_name() or fields.get("applicationId")) is None:
@@ -88,6 +88,12 @@ def run_on_kafka(
         if code := _run_instance(directory):
             error = directory / _ERROR_FILE
             raise HeadraceError(error.read_text("utf-8") if error.exists() else f"the app ended with {code}")
+
+
+def _spec_fields(spec: Mapping[str, Any]) -> Any:
+    if "dead_letter_topic" in spec:
+        raise HeadraceError('write on_error={"dead_letter_topic": NAME}, as in a manifest')
+    return as_manifest_fields(spec)
 
 
 def _run_instance(directory: Path) -> int:

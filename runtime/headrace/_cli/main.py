@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from headrace._cli import dead_letters, rollout
-from headrace._cli.apps import DEFAULT_STATE_DIR, read_app, with_packages
+from headrace._cli.apps import DEFAULT_STATE_DIR, needing_brokers, read_app, with_packages
 from headrace._cli.options import (
     ApplicationId,
     Brokers,
@@ -175,13 +175,12 @@ def run(
         )
     elif no_cache or keep_open or partitions != 1:
         raise typer.BadParameter("--partitions, --no-cache and --keep-open need --input or --records")
-    elif manifest.name.partition(":")[0].endswith(".py") and stream_app.spec.kafka is None:
-        raise typer.BadParameter("give --bootstrap-servers to run on Kafka, or --input to run on files")
     else:
         from headrace._instance.container import Container
         from headrace._instance.start import run_instance
         from headrace._instance.surroundings import Surroundings
 
+        needing_brokers(stream_app)
         hand_over_s = seconds_in("--hand-over-within", hand_over_within)
         surroundings = Surroundings(
             threads_file, node, zone, zone_file, hand_over_s, Container(cgroup), last_words_file
@@ -248,7 +247,7 @@ def reset(
 
     if keep_state and delete_topics:
         raise typer.BadParameter("--delete-topics deletes the state, so it cannot go with --keep-state")
-    stream_app = read_app(manifest, bootstrap_servers, application_id, settings)
+    stream_app = needing_brokers(read_app(manifest, bootstrap_servers, application_id, settings))
     if keep_state:
         reset_offsets(stream_app, to, yes, dry_run)
     else:

@@ -31,6 +31,9 @@ def validate_files(paths: Sequence[Path]) -> None:
     """Check every StreamApp of every file, and then raise all their faults together."""
     faults: list[Fault] = []
     for path in paths:
+        if path.suffix == ".py":
+            faults.append(Fault(f"{path}: validate runs no code; `headrace explain` checks a Python file"))
+            continue
         try:
             manifests = open_manifests(path)
         except InvalidSpecError as error:

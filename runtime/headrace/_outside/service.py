@@ -6,7 +6,7 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from concurrent.futures import Future
 from typing import Any
 
@@ -195,7 +195,8 @@ async def _awaited(result: Any) -> Any:
 
 def _as_list(results: Any, count: int) -> list[Any]:
     # Each of these can be iterated, and would give something other than the results in their order.
-    if isinstance(results, str | bytes | Mapping | Set | None) or hasattr(results, "columns"):
+    misleads = isinstance(results, str | bytes | Mapping | Set) or hasattr(results, "columns")
+    if misleads or not isinstance(results, Iterable):
         raise TypeError(
             f"the function must return a list or an array, and it gave a {type(results).__name__}"
         )

@@ -131,6 +131,8 @@ class FilesOptions(RowOptions):
             raise ValueError("path must be a directory or s3://BUCKET/PREFIX")
         if set(re.findall("%(.?)", self.path)) - set("YmdHM%"):
             raise ValueError("in path, % goes before Y, m, d, H or M: write %% for the sign itself")
+        if self.path.endswith((".parquet", ".jsonl")) and not self.path.endswith(self.format):
+            raise ValueError(f"path names a directory for files of {self.format}: set format, or rename it")
         if self.s3 and not self.path.startswith("s3://"):
             raise ValueError("s3 goes only with a path that starts with s3://")
         if self.columns is not None and (self.format != "parquet" or not self.columns):

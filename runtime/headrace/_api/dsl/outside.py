@@ -1,5 +1,6 @@
 """Adds the nodes of calls and of sinks outside Kafka."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import timedelta
@@ -56,8 +57,11 @@ def add_call(
         signatures = (*(("client", *each) for each in signatures), ("value",))
     if (timeout := parse_duration(given["timeout"])) == 0:
         raise ValueError("timeout must be more than 0")
+    called = as_function(function, signatures, awaited=True)
+    if isinstance(called, PythonFunction) and called.parameters[0] == "client" and _takes_key_first(called):
+        raise ValueError("with `open`, the function takes its result first: write (client, key, value)")
     node = nodes.Call(
-        function=as_function(function, signatures, awaited=True),
+        function=called,
         size=size if size is None else _between("size", size, 1, MAX_BATCH),
         concurrency=_between("concurrency", given["concurrency"], 1, MAX_CONCURRENCY),
         timeout=timeout,
@@ -102,6 +106,12 @@ def _below_no_state(tip: Tip) -> Tip:
 
 def _is_in_one_task(node: nodes.Node) -> bool:
     return not isinstance(node, nodes.Repartition)
+
+
+def _takes_key_first(called: PythonFunction) -> bool:
+    """By the count of its parameters alone, (key, value) would be given the client as its key."""
+    function = called.function
+    return inspect.isfunction(function) and next(iter(inspect.signature(function).parameters)) == "key"
 
 
 def _between(name: str, number: object, least: int, most: int) -> int:

@@ -13,7 +13,7 @@ from headrace._compile.graph.nodes import Call, Export
 from headrace._compile.plan.plan import Plan
 from headrace._embedded.runner import EmbeddedRunner
 from headrace._embedded.topics import LogRecord
-from headrace._errors import RecordFailedError
+from headrace._errors import HeadraceError, RecordFailedError, ServiceUnavailable
 from headrace._serdes.values.event_time import wall_clock
 from headrace._state.directory import StateDirectory
 
@@ -40,10 +40,12 @@ class FileRun:
             with contextlib.closing(runner):
                 try:
                     runner.feed(feed)
-                except RecordFailedError as error:
+                    (runner.commit if self.keep_open else runner.close_windows)()
+                except (RecordFailedError, ServiceUnavailable) as error:
                     # With calls or sinks, the failed record may have been read long before.
                     is_at_once = not plan.graph.of_type(Call) and not plan.graph.of_type(Export)
                     reading = f" (while reading {feed.current.place})" if feed.current and is_at_once else ""
-                    raise RecordFailedError(f"{error}{reading}") from error.__cause__
-                (runner.commit if self.keep_open else runner.close_windows)()
+                    # Nothing is left to wait, so a script must be able to catch an outage too.
+                    kind = RecordFailedError if isinstance(error, RecordFailedError) else HeadraceError
+                    raise kind(f"{error}{reading}") from error.__cause__
         return runner

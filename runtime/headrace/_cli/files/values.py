@@ -50,9 +50,9 @@ def read_items(file: InputFile, place: Lines, coder: UserRecords) -> Iterator[Ou
     envelope = coder.source(file.topic).envelope
     for place.number, item in enumerate(() if file.items is None else file.items, 1):
         try:
-            key, value, *time = item if type(item) is tuple else (None, item)
-            if len(time) > 1:
+            if type(item) is tuple and len(item) not in (2, 3):
                 raise ValueError("a tuple is a (key, value) or a (key, value, timestamp)")
+            key, value, *time = item if type(item) is tuple else (None, item)
             if file.key_field is not None:
                 key = _key_of(value, file.key_field, envelope, required=place.number == 1)
             record = coder.encode(file.topic, key, value, to_timestamp(time[0]) if time else None)

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import logging
 import re
 from collections.abc import Callable
 from datetime import timedelta
@@ -17,12 +18,15 @@ from headrace._sinks.files.directory import open_directory
 from headrace._sinks.files.formats import Files, JsonLines
 from headrace._sinks.rows import Refusals, Row, key_columns, row_of
 from headrace.model.outside_options import FilesOptions
+from headrace.model.spelling import suggestion
 from headrace.model.workload import parse_quantity
 
 DELETED = "_deleted"
 _ROWS_AT_ONCE = 2000
 _NULL_DIRECTORY = "__HIVE_DEFAULT_PARTITION__"
 _LONGEST_NAME, _LONGEST_PATH = 255, 800
+
+log = logging.getLogger(__name__)
 
 
 class FilesSink(Sink):
@@ -32,6 +36,7 @@ class FilesSink(Sink):
         self._options = options
         self._key = options.key or (["key", "start", "end"] if windowed else ["key"] if of_table else [])
         self._marks_deletes = of_table
+        self._unchecked_columns = set(options.columns or ())
         self._new_files: Callable[[], Files] = JsonLines
         if options.format == "parquet":
             from headrace._sinks.files.parquet import Parquet, column_type
@@ -60,6 +65,8 @@ class FilesSink(Sink):
                     rows.append((record.offset or 0, self._placed_row(record)))
                 except (ValueError, TypeError, OverflowError, RecursionError) as error:
                     refusals.add(record.offset, error)
+            if rows and self._unchecked_columns:
+                self._warn_of_misspelt_columns(rows[0][1][1])
             refusals.write_in_halves(rows, files.add)
         refusals.raise_any()
         topic, _, partition = batch.source.rpartition("/")
@@ -68,6 +75,15 @@ class FilesSink(Sink):
             self._directory.put(
                 f"{directory}/{series}-{batch.start:020}.{self._options.format}", series, content
             )
+
+    def _warn_of_misspelt_columns(self, row: Row) -> None:
+        """A column that no field has is all null, which is right only if that was meant."""
+        columns, self._unchecked_columns = self._unchecked_columns, set()
+        for name in sorted(columns - {*row, *self._fields}):
+            if hint := suggestion(name, [field for field in row if field not in columns]):
+                log.warning(
+                    "The sink %s has a column %r, and a record has no such field%s", self._name, name, hint
+                )
 
     def _placed_row(self, record: Record) -> tuple[str, Row]:
         if record.value is not None:
