@@ -143,5 +143,5 @@ def _copy(cursor: psycopg.Cursor, rows: list[tuple]) -> None:
     cursor.execute(f"INSERT INTO orders SELECT * FROM staged {_ON_CONFLICT}")
 
 
-CASES = {"calls": (calls, 80_000), "model": (model, 600_000), "upserts": (upserts, 400_000)}
+CASES = {"calls": (calls, 60_000), "model": (model, 400_000), "upserts": (upserts, 300_000)}
 """Each with its number of records."""
