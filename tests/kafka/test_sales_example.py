@@ -2,7 +2,6 @@
 
 import contextlib
 
-import pytest
 import yaml
 
 from tests.examples.sales import CDC, SALES, run_sql, sql_answer, written
@@ -51,7 +50,6 @@ def debezium(app, postgres):
         print(f"--- Kafka Connect\n{tail(connect.log)}")
 
 
-@pytest.mark.long
 def test_the_table_equals_the_sql_answer_after_inserts_updates_and_deletes(app):
     steps = yaml.safe_load(SALES.read_text().replace("topic: ", "topic: $"))["spec"]["topology"]
     tables = ("customers", "orders", "order_lines")
