@@ -7,11 +7,13 @@
 Any state leads to CLOSED. A task that fails is closed too, and a new one is made after its backoff.
 """
 
+import contextlib
 import logging
 import time
 from collections.abc import Generator
 from enum import Enum, auto
 
+from confluent_kafka import KafkaException
 from confluent_kafka import TopicPartition as KafkaPartition
 
 from headrace._compile.plan.layout import task_part
@@ -135,6 +137,16 @@ class OwnedTask:
             elif place not in resting and queued < most // 2:
                 self._paused.remove(place)
                 self._services.consumer.resume([KafkaPartition(*place)])
+                if self.running.lookahead is not None or self.running.outlet is not None:
+                    self._fetch_at_once(place)
+
+    def _fetch_at_once(self, place: TopicPartition) -> None:
+        """With all else paused, librdkafka notices a resume only after up to a second, but a seek at once."""
+        consumer = self._services.consumer
+        # If the partition cannot seek just now, the fetch is merely late.
+        with contextlib.suppress(KafkaException):
+            if (position := consumer.position([KafkaPartition(*place)])[0]).offset >= 0:
+                consumer.seek(position)
 
     def close(self) -> None:
         self._stop_work()
