@@ -8,13 +8,14 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 
 import msgspec
 import numpy as np
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from benchmarks.outside.apps import model as network
+from benchmarks.outside.apps import forest, network
 from benchmarks.outside.timing import APPS, Input, Trials, figures
 from benchmarks.throughput.measurements import Figures
 from benchmarks.throughput.systems import quix_python
@@ -61,32 +62,43 @@ def calls(kafka: KafkaCluster, directory: Path, count: int) -> Iterator[Trials]:
 
 
 @contextlib.contextmanager
-def model(kafka: KafkaCluster, _directory: Path, count: int) -> Iterator[Trials]:
-    chance = random.Random(1)
-    rows = [[round(chance.gauss(), 3) for _ in range(network.FEATURES)] for _ in range(_DISTINCT_ROWS)]
+def model(
+    scorer: ModuleType, fewer: int, kafka: KafkaCluster, _directory: Path, count: int
+) -> Iterator[Trials]:
+    """The systems that score row by row get `fewer` times fewer records, so that their runs last as long."""
+    name, chance = scorer.__name__.rpartition(".")[2], random.Random(1)
+    rows = [[round(chance.gauss(), 3) for _ in range(scorer.FEATURES)] for _ in range(_DISTINCT_ROWS)]
     values = [msgspec.json.encode({"features": row}) for row in rows]
-    topic = Input(kafka, "model", ((b"%d" % n, values[n % _DISTINCT_ROWS]) for n in range(count)))
-    answers = network.predict(rows)[:, 0]
-    expected = np.resize(answers, count)
+    answers = scorer.predict(rows)[:, 0]
 
-    def is_right(job: Job) -> bool:
-        keys, scores = np.array(sorted((int(key), float(value)) for key, value in job.read_output())).T
-        return np.array_equal(keys, np.arange(count)) and np.allclose(scores, expected, rtol=1e-9, atol=0)
+    def on_kafka(verb: str, count: int) -> Callable[[], Figures]:
+        topic = Input(
+            kafka, f"{name}-{verb}", ((b"%d" % n, values[n % _DISTINCT_ROWS]) for n in range(count))
+        )
+        expected = np.resize(answers, count)
 
-    def alone(score: Callable[[list[dict]], Iterable[float]]) -> Figures:
+        def is_right(job: Job) -> bool:
+            keys, scores = np.array(sorted((int(key), float(value)) for key, value in job.read_output())).T
+            return np.array_equal(keys, np.arange(count)) and np.allclose(scores, expected, rtol=1e-9, atol=0)
+
+        return partial(topic.headrace, is_right, {"MODEL": name}, entrypoint=f"model:{verb}")
+
+    def alone(score: Callable[[list[dict]], Iterable[float]], count: int) -> Figures:
         """On values that are already decoded, with no Kafka: the most that batching can give."""
         decoded, scores = [{"features": row} for row in rows], []
         started, cpu = time.monotonic(), time.thread_time()
-        for start in range(0, _ROWS_ALONE, _LIST_SIZE):
+        for start in range(0, count, _LIST_SIZE):
             scores.append(score(decoded[(at := start % _DISTINCT_ROWS) : at + _LIST_SIZE]))
         spent = time.monotonic() - started, time.thread_time() - cpu
-        return figures(_ROWS_ALONE, *spent, np.allclose(np.ravel(scores), np.resize(answers, _ROWS_ALONE)))
+        return figures(count, *spent, np.allclose(np.ravel(scores), np.resize(answers, count)))
 
     yield {
-        "mapBatch": partial(topic.headrace, is_right, {}, entrypoint="model:map_batch"),
-        "mapValues": partial(topic.headrace, is_right, {}, entrypoint="model:map_values"),
-        "the model alone, on lists": partial(alone, network.score_many),
-        "the model alone, on rows": partial(alone, lambda values: [*map(network.score_one, values)]),
+        "mapBatch": on_kafka("map_batch", count),
+        "mapValues": on_kafka("map_values", count // fewer),
+        "the model alone, on lists": partial(alone, scorer.score_many, _ROWS_ALONE),
+        "the model alone, on rows": partial(
+            alone, lambda some: [*map(scorer.score_one, some)], _ROWS_ALONE // fewer
+        ),
     }
 
 
@@ -143,5 +155,10 @@ def _copy(cursor: psycopg.Cursor, rows: list[tuple]) -> None:
     cursor.execute(f"INSERT INTO orders SELECT * FROM staged {_ON_CONFLICT}")
 
 
-CASES = {"calls": (calls, 60_000), "model": (model, 400_000), "upserts": (upserts, 300_000)}
+CASES = {
+    "calls": (calls, 60_000),
+    "network": (partial(model, network, 1), 400_000),
+    "forest": (partial(model, forest, 50), 400_000),
+    "upserts": (upserts, 300_000),
+}
 """Each with its number of records."""
