@@ -29,7 +29,6 @@ class Backpressure:
         for (topic, _), owned in readers.items():
             if owned.running is not None and (outlet := owned.running.outlet) is not None and outlet.is_full:
                 topics |= self._sources[topic]
-        # librdkafka resumes after the last record that it delivered, so a place must have had one.
-        held = {at for at, owned in readers.items() if at[0] in topics and owned.record_bytes[at]}
+        held = {place for place in readers if place[0] in topics}
         changed, self.held = held ^ self.held, held
         return [readers[place] for place in changed if place in readers]

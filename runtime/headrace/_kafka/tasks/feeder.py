@@ -174,7 +174,7 @@ class Feeder:
             self._stirred_at = time.monotonic()
             owned.busy_seconds += self._stirred_at - started
             self._totals["records_in", topic] += len(batch)
-            owned.record_bytes[place] = (size := sum(map(len, batch))) // len(batch)
+            owned.note_delivery(place, (size := sum(map(len, batch))) // len(batch))
         if place in batches.ends:
             task.inputs[topic].reach_end(batches.ends[place])
         return size

@@ -77,6 +77,8 @@ class OwnedTask:
         self._services = services
         self._recovery: StoreRecovery | None = None
         self._paused: set[TopicPartition] = set()
+        self._may_pause: set[TopicPartition] = set()
+        """librdkafka resumes after the last record that it delivered since a seek. With none, it may skip."""
         self._work = self._follow() if is_copy else self._start()
 
     @property
@@ -123,6 +125,10 @@ class OwnedTask:
         for topic, source in self.running.inputs.items() if self.running else ():
             source.notes |= placement_notes(plan, self._sub_topology.inputs[topic], topic)
 
+    def note_delivery(self, place: TopicPartition, record_bytes: int) -> None:
+        self.record_bytes[place] = record_bytes
+        self._may_pause.add(place)
+
     def limit_fetching(self, tasks: int, resting: set[TopicPartition]) -> None:
         """Stop fetching an input that has had its turn, or has to wait for the task's others."""
         assert self.running is not None
@@ -131,7 +137,7 @@ class OwnedTask:
             most = max(2, room // (_QUEUED_RECORD_BYTES + _QUEUED_EXPANSION * size))
             queued = self.running.surplus(place[0])
             if place not in self._paused:
-                if place in resting or queued > most:
+                if place in self._may_pause and (place in resting or queued > most):
                     self._paused.add(place)
                     self._services.consumer.pause([KafkaPartition(*place)])
             elif place not in resting and queued < most // 2:
@@ -143,6 +149,7 @@ class OwnedTask:
     def _fetch_at_once(self, place: TopicPartition) -> None:
         """With all else paused, librdkafka notices a resume only after up to a second, but a seek at once."""
         consumer = self._services.consumer
+        self._may_pause.remove(place)
         # If the partition cannot seek just now, the fetch is merely late.
         with contextlib.suppress(KafkaException):
             if (position := consumer.position([KafkaPartition(*place)])[0]).offset >= 0:

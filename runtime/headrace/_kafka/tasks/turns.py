@@ -19,7 +19,7 @@ class Turns:
     def __init__(self, starving: Callable[[], set[TopicPartition]]) -> None:
         self._starving = starving
         self.resting: set[TopicPartition] = set()
-        """To be paused. Each has delivered a record: librdkafka resumes after that, and else would skip."""
+        """To be paused."""
         self._served: set[TopicPartition] = set()
         self._waiting: set[TopicPartition] = set()
         """Those that were starving when this turn began, and have not been served in this round."""
