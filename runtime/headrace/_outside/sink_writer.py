@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from queue import SimpleQueue
 
 from headrace._api.sinks import RecordsRefused, Sink, SinkBatch
-from headrace._errors import HeadraceError, ServiceUnavailable
+from headrace._errors import CredentialMissingError, HeadraceError, ServiceUnavailable
 from headrace._outside.outages import Outage, Outages, backoff_s
 
 _SILENT_AFTER_S = 120
@@ -89,10 +89,7 @@ class SinkWriter:
             except RecordsRefused as refusal:
                 write.refusal = refusal
         except BaseException as error:
-            cause = (
-                ServiceUnavailable(str(error), error.reason) if isinstance(error, HeadraceError) else error
-            )
-            self._outages.note(write, write.where, cause, "SinkUnavailable")
+            self._outages.note(write, write.where, _as_outage(error), "SinkUnavailable")
             self._close_sink()
             return False
         finally:
@@ -113,3 +110,10 @@ class SinkWriter:
                 self._step,
                 error,
             )
+
+
+def _as_outage(error: BaseException) -> BaseException:
+    if isinstance(error, CredentialMissingError):
+        hint = "In a pod, a Python topology gets a Secret through spec.env, and reads it as {'env': NAME}"
+        return ServiceUnavailable(f"{error}. {hint}", error.reason)
+    return ServiceUnavailable(str(error), error.reason) if isinstance(error, HeadraceError) else error
