@@ -278,9 +278,7 @@ def test_pods_inherit_the_apps_labels_but_none_that_would_hand_them_to_another_o
 
 def test_a_pod_gets_the_secret_that_a_sink_names():
     sink = {"sink": {"store": "saved", "postgres": {"url": {"secret": "db"}, "table": "rows"}}}
-    pod = applied_stateful_set(new_app(topology=[{"stream": {"topic": "in"}}, sink]))["spec"]["template"][
-        "spec"
-    ]
+    pod = applied_stateful_set(new_app(topology=[{"stream": {"topic": "in"}}, sink]))["template"]["spec"]
     [volume] = [each for each in pod["volumes"] if each["name"] == "secrets"]
     [source] = volume["projected"]["sources"]
     assert (source["secret"]["name"], source["secret"]["items"]) == ("db", [{"key": "uri", "path": "db/uri"}])
