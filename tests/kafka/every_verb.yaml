@@ -3,6 +3,17 @@ code: |
   import sys
   import headrace
 
+  async def amount_of(order):
+      return order["amount"]
+
+  def doubled(numbers):
+      return [2 * number for number in numbers]
+
+  class Announcing(headrace.Sink):
+      def write(self, batch):
+          if any(record.value["id"] < 0 for record in batch):
+              print("sink saw the last record", file=sys.stderr)
+
   def running_total(key, values, state):
       state.update(state.get(0) + values[0]["amount"])
       return state.get()
@@ -102,3 +113,9 @@ topology:
   - to: {topic: $visits}
   - {from: clicks, process: {processor: Changes, stores: [last]}}
   - to: {topic: $changes}
+
+  - {from: orders, mapAsync: {value: amount_of(value)}}
+  - to: {topic: $called}
+  - {from: order-counts, mapBatch: {function: doubled}}
+  - to: {topic: $batched-rows}
+  - {from: orders, sink: {store: announced, class: Announcing}}

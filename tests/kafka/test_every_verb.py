@@ -74,5 +74,5 @@ def test_three_partitions_on_kafka_give_the_results_of_one_on_the_embedded_log(a
     instance.wait_until_drained()
 
     assert {name: result(name, pairs(app, name)) for name in OUTPUTS} == expected
-    for verb in ("peek", "foreach", "print"):
+    for verb in ("peek", "foreach", "print", "sink"):
         assert f"{verb} saw the last record" in instance.log()
