@@ -156,7 +156,7 @@ def _copy(cursor: psycopg.Cursor, rows: list[tuple]) -> None:
 
 
 CASES = {
-    "calls": (calls, 60_000),
+    "calls": (calls, 200_000),
     "network": (partial(model, network, 1), 400_000),
     "forest": (partial(model, forest, 50), 400_000),
     "upserts": (upserts, 300_000),
