@@ -1,8 +1,11 @@
 import os
 import signal
+from contextlib import closing
 
 import pytest
+from confluent_kafka import Consumer
 
+from tests.harness.processes import freeze
 from tests.kafka.counting import COUNT_STEPS, Counting
 
 
@@ -80,6 +83,25 @@ def test_of_two_processes_with_one_name_the_older_exits_and_does_not_fight_back(
     counting.check()
     assert "error: another process runs with this instance's name" in older.log()
     assert newer.metric("headrace_aborts_total") == newer.metric("headrace_thread_restarts_total") == 0
+
+
+def test_a_thread_that_is_fenced_before_its_first_assignment_joins_again(app):
+    """A new coordinator does that too, in favour of the thread's dead predecessor."""
+    counting = Counting(app, 2, failoverTimeout="60s")
+    frozen = app.start("pod-1").wait_until_ready()
+    freeze(frozen.thread_pid())
+    joining = app.start("pod-0")
+    joining.wait_until("a rebalance that cannot end", lambda: "pod-0-0" in app.members())
+    settings = {"group.id": app.id, "group.instance.id": "pod-0-0", "group.protocol": "classic"}
+    settings |= {"bootstrap.servers": app.kafka.bootstrap_servers}
+    with closing(Consumer(settings | {"partition.assignment.strategy": "cooperative-sticky"})) as ghost:
+        ghost.subscribe([app.topic("input")])
+        joining.wait_until("its thread's restart", lambda: joining.metric("headrace_thread_restarts_total"))
+        joining.wait_until("its place back", lambda: (heard := ghost.poll(0)) is not None and heard.error())
+        os.kill(frozen.thread_pid(), signal.SIGCONT)
+    app.wait_until_settled([frozen, joining], tasks=2)
+    counting.feed()
+    counting.check()
 
 
 # The main loop stalls with work in hand while the file that STALL names exists. Heartbeats go on.

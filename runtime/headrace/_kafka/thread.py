@@ -92,8 +92,8 @@ class StreamThread:
         except _ProducerSpent:
             self._abandon()
         except FencedError:
-            if self.liaison.group.has_rejoined:
-                raise EvictedError("the group evicted this thread, and refused a late request") from None
+            if not self.liaison.group.is_established:
+                raise EvictedError("the group refused this thread while it was joining") from None
             raise
         control, machine, monitor = (self.services.plan.control_topic, 0), self.ownership, self.monitor
         is_informed = not monitor.silent and machine.table.position >= (monitor.end_of(control) or 0)

@@ -55,7 +55,7 @@ class FencedError(HeadraceError):
 
 
 class EvictedError(HeadraceError):
-    """The thread was fenced by its own new membership, so only it must start again."""
+    """The thread may have been fenced by another id of its own, so only it must start again."""
 
 
 class CommitStuckError(HeadraceError):

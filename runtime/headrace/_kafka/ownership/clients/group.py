@@ -33,15 +33,20 @@ class Group:
         self._describer = GroupDescriber(settings.app.application_id, admin, settings.open_quiet_admin)
         self._topic = topic
         self._is_planner = False
-        self._listed_as: str | None = None
+        self._is_assigned = False
+        self._established_as: str | None = None
         self._has_rebalanced = False
         self._asked: tuple[int, bytes, Future[Any]] | None = None
         self.consumer.subscribe([topic], on_assign=self._gained, on_revoke=self._lost, on_lost=self._lost)
 
     @property
-    def has_rejoined(self) -> bool:
-        """Since the group last listed it. A late request under its old id is then refused as another's."""
-        return self._listed_as not in (None, self.consumer.memberid())
+    def is_established(self) -> bool:
+        """Whether only another process could fence it.
+
+        A coordinator stores a member's id as it gives it an assignment. Until then, the next coordinator
+        knows only the id before it. And after a rejoin, a late request may still carry that earlier id.
+        """
+        return self._established_as is not None and self._established_as == self.consumer.memberid()
 
     def describe(self, question: int) -> None:
         self._asked = (question, self.consumer.consumer_group_metadata(), self._describer.ask())
@@ -76,7 +81,8 @@ class Group:
         me = next((each for each in group.members if each.member_id == self.consumer.memberid()), None)
         if me is None:
             return None
-        self._listed_as = me.member_id
+        if self._is_assigned:
+            self._established_as = me.member_id
         names = frozenset(each.group_instance_id or each.member_id for each in group.members)
         if group.state != ConsumerGroupState.STABLE:
             return Roster(names, generation, has_older_threads=None)
@@ -93,9 +99,9 @@ class Group:
         consumer.incremental_assign([])
         self.rebalances += 1
         self._is_planner |= self._has_first(partitions)
-        self._has_rebalanced = True
+        self._is_assigned = self._has_rebalanced = True
 
     def _lost(self, consumer: Consumer, partitions: list[KafkaPartition]) -> None:
         consumer.incremental_unassign([])
         self._is_planner &= not self._has_first(partitions)
-        self._has_rebalanced = True
+        self._is_assigned, self._has_rebalanced = False, True
