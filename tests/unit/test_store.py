@@ -1,6 +1,7 @@
 import contextlib
 import os
 import resource
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -76,6 +77,28 @@ def test_unreadable_files_are_dropped_so_that_restore_rebuilds_them(tmp_path):
         file.write_bytes(b"garbage" * 100)
     with opened(tmp_path) as store:
         assert (store.get(b"a"), store.disk.checkpoint.offsets) == (None, {})
+
+
+@pytest.mark.parametrize("flushed_after", [[0], [1], [0, 1], [0, 2], [1, 2]], ids=str)
+def test_files_cut_short_never_give_a_checkpoint_without_its_rows(tmp_path, flushed_after):
+    keys = [b"a", b"b", b"c", b"d"]
+    with opened(tmp_path / "live") as store:
+        for number, key in enumerate(keys):
+            store.load([(key, b"row")], {0: number + 1})
+            if number in flushed_after:
+                store.disk._db.flush(True)
+        # A clean close would flush the rest.
+        shutil.copytree(tmp_path / "live", tmp_path / "crashed")
+    (manifest,) = (tmp_path / "crashed/s/0").glob("MANIFEST-*")
+    reached = set()
+    # Each of its records is longer than this step.
+    for size in range(manifest.stat().st_size, 0, -40):
+        root = shutil.copytree(tmp_path / "crashed", tmp_path / str(size))
+        os.truncate(root / "s/0" / manifest.name, size)
+        with opened(root) as store:
+            reached.add(offset := store.disk.checkpoint.offsets.get(0, 0))
+            assert [key for key in keys if store.disk.get(key)] == keys[:offset]
+    assert {0, len(keys)} <= reached
 
 
 def test_an_open_store_is_not_opened_twice(tmp_path):

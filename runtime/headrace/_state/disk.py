@@ -22,6 +22,7 @@ from rocksdict import (
 )
 
 from headrace._errors import StateUnreadableError
+from headrace._state.chain import BrokenChainError, Chain
 from headrace._state.locks import DirectoryLock
 
 FORMAT = 1
@@ -163,6 +164,7 @@ class Disk:
                 self._deletes += 1
             else:
                 batch.put(key, value)
+        self._chain.extend(batch)
         checkpoint = Checkpoint(self.checkpoint.topic_id, self.checkpoint.offsets | offsets, time.time())
         batch.put(CHECKPOINT_KEY, msgspec.msgpack.encode(checkpoint))
         try:
@@ -215,18 +217,19 @@ class Disk:
 
     def _open_or_rebuild(self) -> None:
         try:
-            self._open()
+            return self._open()
         except StateUnreadableError:
             raise
         except Exception as error:
             if not _is_corruption(error):
                 self._fail(error)
-            log.warning("The files in %s cannot be read, and will be rebuilt: %s", self._path, error)
-            shutil.rmtree(self._path, ignore_errors=True)
-            try:
-                self._open()
-            except Exception as second_error:
-                self._fail(second_error)
+            log.warning("The files in %s cannot be read, and will be rebuilt: %s", self._path, str(error))
+        # Only once the error is gone, since its traceback may hold a cursor, which keeps the files locked.
+        shutil.rmtree(self._path, ignore_errors=True)
+        try:
+            return self._open()
+        except Exception as error:
+            self._fail(error)
 
     def _open(self) -> None:
         options = self._memory.options()
@@ -239,6 +242,7 @@ class Disk:
                 raise StateUnreadableError(
                     f"{self._path} has format {self.checkpoint.format}, which needs a newer Headrace"
                 )
+            self._chain = Chain(db)
         except Exception:
             db.close()
             raise
@@ -255,6 +259,6 @@ class Disk:
 def _is_corruption(error: Exception) -> bool:
     """Whether the files are at fault. RocksDB also says Corruption when the machine keeps it from them."""
     text = str(error)
-    if os.strerror(errno.ENOENT) in text or isinstance(error, msgspec.DecodeError):
+    if os.strerror(errno.ENOENT) in text or isinstance(error, msgspec.DecodeError | BrokenChainError):
         return True
     return "Corruption" in text and "IO error" not in text

@@ -15,10 +15,10 @@ from headrace._kafka.tasks.ledger.log import Ledger
 from headrace._kafka.tasks.ledger.records import Home
 from headrace._kafka.tasks.writer import KafkaWriter
 from headrace._serdes.records import Position, RawRecord
+from headrace._state.chain import PAST_ALL_ROWS
 from headrace._state.disk import CHECKPOINT_KEY, Row
 from headrace._state.store import Store
 
-_PAST_ALL_ROWS = b"\xff\xff"
 _FIRST_PAGE, _LARGEST_PAGE = 4, 512
 # A row costs time as well as bytes, however small it is.
 _ROW_OVERHEAD = 100
@@ -47,13 +47,13 @@ class Move:
 
     @property
     def has_rows(self) -> bool:
-        return self.home.moving_to is not None and (bool(self.strays) or self.home.moved < _PAST_ALL_ROWS)
+        return self.home.moving_to is not None and (bool(self.strays) or self.home.moved < PAST_ALL_ROWS)
 
     def next_rows(self, count: int) -> list[Row]:
         if self.strays:
             return [(self.strays.pop(), None) for _ in range(min(count, len(self.strays)))]
-        rows = self.store.disk.page(self.home.moved, _PAST_ALL_ROWS, count)
-        self.home = replace(self.home, moved=rows[-1][0] + b"\x00" if len(rows) == count else _PAST_ALL_ROWS)
+        rows = self.store.disk.page(self.home.moved, PAST_ALL_ROWS, count)
+        self.home = replace(self.home, moved=rows[-1][0] + b"\x00" if len(rows) == count else PAST_ALL_ROWS)
         self.copied += len(rows)
         return [row for row in rows if row[0] != CHECKPOINT_KEY]
 
