@@ -83,10 +83,13 @@ def test_unreadable_files_are_dropped_so_that_restore_rebuilds_them(tmp_path):
 def test_files_cut_short_never_give_a_checkpoint_without_its_rows(tmp_path, flushed_after):
     keys = [b"a", b"b", b"c", b"d"]
     with opened(tmp_path / "live") as store:
+        # The files are copied while they are open, so nothing may change them in the background.
+        store.disk._db.set_options({"disable_auto_compactions": "true"})
         for number, key in enumerate(keys):
             store.load([(key, b"row")], {0: number + 1})
             if number in flushed_after:
                 store.disk._db.flush(True)
+        wait_for("the flushed logs to go", lambda: len([*tmp_path.glob("live/s/0/*.log")]) == 1)
         # A clean close would flush the rest.
         shutil.copytree(tmp_path / "live", tmp_path / "crashed")
     (manifest,) = (tmp_path / "crashed/s/0").glob("MANIFEST-*")
