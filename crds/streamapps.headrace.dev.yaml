@@ -517,6 +517,79 @@ spec:
                       type: string
                       maxLength: 100
                       pattern: ^[a-zA-Z0-9._-]+$
+                    globalTable:
+                      description: Reads a whole topic into every thread before processing starts, for joins by
+                        any key.
+                      type: object
+                      properties:
+                        key:
+                          description: How keys are stored in the topic. The default is spec.defaultSerdes.key.
+                          type: string
+                          enum:
+                          - string
+                          - json
+                          - bytes
+                          - int
+                          - long
+                          - double
+                          - avro
+                          - protobuf
+                          - jsonSchema
+                        value:
+                          description: How values are stored in the topic. The default is spec.defaultSerdes.value.
+                          type: string
+                          enum:
+                          - string
+                          - json
+                          - bytes
+                          - int
+                          - long
+                          - double
+                          - avro
+                          - protobuf
+                          - jsonSchema
+                        keySchema:
+                          description: The same as valueSchema, for keys.
+                          x-kubernetes-preserve-unknown-fields: true
+                        valueSchema:
+                          description: 'For avro, protobuf and jsonSchema: the schema, as text or a mapping. By
+                            default, records are read with their writers'' schemas, and written with the latest
+                            of the subject <topic>-value.'
+                          x-kubernetes-preserve-unknown-fields: true
+                        timestamp:
+                          description: 'Expression for a record''s event time: a number of timestampUnit, ISO 8601
+                            text or a datetime. Write processing_time for the time of reading. The default is the
+                            record''s own timestamp.'
+                          x-kubernetes-preserve-unknown-fields: true
+                        timestampUnit:
+                          description: What an event time that is a number counts since 1970. The default is ms,
+                            with a warning if times look like another unit.
+                          type: string
+                          enum:
+                          - s
+                          - ms
+                          - us
+                          - ns
+                        envelope:
+                          description: With debezium, the value is the row after a change, and a delete is a tombstone.
+                            With connect, it is the payload. With both, a key of one column is that column's value.
+                          type: string
+                          enum:
+                          - debezium
+                          - connect
+                        topic:
+                          description: The topic to read.
+                          type: string
+                          maxLength: 249
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        store:
+                          description: The name of the store that holds the rows.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                      required:
+                      - topic
+                      - store
                     stream:
                       description: Reads topics as a stream of independent records.
                       type: object
@@ -689,91 +762,202 @@ spec:
                       required:
                       - topic
                       - store
-                    globalTable:
-                      description: Reads a whole topic into every thread before processing starts, for joins by
-                        any key.
+                    aggregate:
+                      description: Computes fields such as sum and avg for each group, or folds its values from
+                        an initial one.
                       type: object
                       properties:
-                        key:
-                          description: How keys are stored in the topic. The default is spec.defaultSerdes.key.
-                          type: string
-                          enum:
-                          - string
-                          - json
-                          - bytes
-                          - int
-                          - long
-                          - double
-                          - avro
-                          - protobuf
-                          - jsonSchema
-                        value:
-                          description: How values are stored in the topic. The default is spec.defaultSerdes.value.
-                          type: string
-                          enum:
-                          - string
-                          - json
-                          - bytes
-                          - int
-                          - long
-                          - double
-                          - avro
-                          - protobuf
-                          - jsonSchema
-                        keySchema:
-                          description: The same as valueSchema, for keys.
-                          x-kubernetes-preserve-unknown-fields: true
-                        valueSchema:
-                          description: 'For avro, protobuf and jsonSchema: the schema, as text or a mapping. By
-                            default, records are read with their writers'' schemas, and written with the latest
-                            of the subject <topic>-value.'
-                          x-kubernetes-preserve-unknown-fields: true
-                        timestamp:
-                          description: 'Expression for a record''s event time: a number of timestampUnit, ISO 8601
-                            text or a datetime. Write processing_time for the time of reading. The default is the
-                            record''s own timestamp.'
-                          x-kubernetes-preserve-unknown-fields: true
-                        timestampUnit:
-                          description: What an event time that is a number counts since 1970. The default is ms,
-                            with a warning if times look like another unit.
-                          type: string
-                          enum:
-                          - s
-                          - ms
-                          - us
-                          - ns
-                        envelope:
-                          description: With debezium, the value is the row after a change, and a delete is a tombstone.
-                            With connect, it is the payload. With both, a key of one column is that column's value.
-                          type: string
-                          enum:
-                          - debezium
-                          - connect
-                        topic:
-                          description: The topic to read.
-                          type: string
-                          maxLength: 249
-                          pattern: ^[a-zA-Z0-9._-]+$
                         store:
-                          description: The name of the store that holds the rows.
+                          description: The name of the step's state. Internal topics are named after it, so keep
+                            it when you edit.
                           type: string
                           maxLength: 100
                           pattern: ^[a-zA-Z0-9._-]+$
+                        outputMode:
+                          description: update writes each changed row; append writes a window once, when it closes;
+                            complete writes every row at each commit that changed one.
+                          type: string
+                          default: update
+                          enum:
+                          - update
+                          - append
+                          - complete
+                        fields:
+                          description: The result's fields, each one of count(), count(EXPR), sum, min, max, avg,
+                            first or last(EXPR).
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                        init:
+                          description: 'In place of fields: expression for a new group''s acc.'
+                          x-kubernetes-preserve-unknown-fields: true
+                        add:
+                          description: Expression that folds value into acc.
+                          x-kubernetes-preserve-unknown-fields: true
+                        subtract:
+                          description: 'For a regrouped table: expression that takes a row''s old value out of acc.'
+                          x-kubernetes-preserve-unknown-fields: true
+                        merge:
+                          description: 'For session windows: expression that combines acc with other, the result
+                            of a later session.'
+                          x-kubernetes-preserve-unknown-fields: true
                       required:
-                      - topic
+                      - store
+                    count:
+                      description: Counts the records of each group into a table.
+                      type: object
+                      properties:
+                        store:
+                          description: The name of the step's state. Internal topics are named after it, so keep
+                            it when you edit.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        outputMode:
+                          description: update writes each changed row; append writes a window once, when it closes;
+                            complete writes every row at each commit that changed one.
+                          type: string
+                          default: update
+                          enum:
+                          - update
+                          - append
+                          - complete
+                      required:
+                      - store
+                    dropDuplicates:
+                      description: Keeps the first of the records that are the same, across partitions.
+                      type: object
+                      properties:
+                        store:
+                          description: The name of the step's state. Internal topics are named after it, so keep
+                            it when you edit.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        by:
+                          description: Expression for what makes two records the same.
+                          default: key
+                          x-kubernetes-preserve-unknown-fields: true
+                        within:
+                          description: How close in event time a duplicate is to the record that was kept. The default
+                            is the watermark's delay, and with no watermark, for ever.
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                        lateTopic:
+                          description: The topic that takes records that are behind the watermark.
+                          type: string
+                          maxLength: 249
+                          pattern: ^[a-zA-Z0-9._-]+$
+                      required:
                       - store
                     filter:
                       description: Keeps the records for which the expression is true.
                       x-kubernetes-preserve-unknown-fields: true
-                    mapValues:
-                      description: Replaces each value with the expression's result.
+                    flatMap:
+                      description: Makes one record of each (key, value) pair that the expression gives.
                       x-kubernetes-preserve-unknown-fields: true
+                    flatMapGroupsWithState:
+                      description: 'After groupBy: calls a function with each record and its key''s state, for any
+                        number of results.'
+                      type: object
+                      properties:
+                        store:
+                          description: The name of the step's state. Internal topics are named after it, so keep
+                            it when you edit.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        function:
+                          description: A function of (key, values, state), usually a name in spec.code.
+                          x-kubernetes-preserve-unknown-fields: true
+                        timeout:
+                          description: The clock of the timeouts that the function sets. eventTime needs a watermark.
+                          type: string
+                          default: none
+                          enum:
+                          - none
+                          - processingTime
+                          - eventTime
+                        outputMode:
+                          description: Whether results replace earlier ones of their key. Every result is written
+                            in both modes.
+                          type: string
+                          default: update
+                          enum:
+                          - update
+                          - append
+                        lateTopic:
+                          description: 'With eventTime: the topic that takes records that are behind the watermark.'
+                          type: string
+                          maxLength: 249
+                          pattern: ^[a-zA-Z0-9._-]+$
+                      required:
+                      - store
+                      - function
                     flatMapValues:
                       description: Makes one record, with the same key, of each item that the expression gives.
                       x-kubernetes-preserve-unknown-fields: true
-                    selectKey:
-                      description: Replaces each key with the expression's result.
+                    foreach:
+                      description: Evaluates the expression for its side effect, and ends the branch.
                       x-kubernetes-preserve-unknown-fields: true
+                    groupBy:
+                      description: Groups records by the expression, for the aggregation that follows. `key` does
+                        not repartition.
+                      x-kubernetes-preserve-unknown-fields: true
+                    join:
+                      description: Joins with another stream, a table or a global table.
+                      type: object
+                      properties:
+                        with:
+                          description: The name of the stream, table or global table on the right.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        type:
+                          description: Which sides give a result even when the other has no match.
+                          type: string
+                          default: inner
+                          enum:
+                          - inner
+                          - left
+                          - outer
+                        value:
+                          description: Expression over left and right for the result. A side with no match is None.
+                          default: '{''left'': left, ''right'': right}'
+                          x-kubernetes-preserve-unknown-fields: true
+                        store:
+                          description: The name of the join's state. A join of a stream with a table needs none.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        before:
+                          description: 'For two streams: how much earlier than the left record the right one may
+                            be.'
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                        after:
+                          description: 'For two streams: how much later than the left record the right one may be.'
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                        grace:
+                          description: 'For two streams: how long to wait for records that are out of order.'
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                        lateTopic:
+                          description: 'For two streams: the topic that takes records whose window has closed.'
+                          type: string
+                          maxLength: 249
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        foreignKey:
+                          description: 'For two tables, or a global table: expression over the left value for the
+                            right row''s key.'
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - with
                     map:
                       description: Replaces each key and value.
                       type: object
@@ -786,14 +970,6 @@ spec:
                           description: Expression for the new value.
                           default: value
                           x-kubernetes-preserve-unknown-fields: true
-                    flatMap:
-                      description: Makes one record of each (key, value) pair that the expression gives.
-                      x-kubernetes-preserve-unknown-fields: true
-                    select:
-                      description: Builds each value from the given fields, with one expression for each.
-                      type: object
-                      additionalProperties:
-                        x-kubernetes-preserve-unknown-fields: true
                     mapAsync:
                       description: Replaces each value with the result of a call. Many are in flight, and results
                         keep their order.
@@ -881,243 +1057,6 @@ spec:
                           pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
                       required:
                       - function
-                    peek:
-                      description: Evaluates the expression for its side effect, and passes the record on.
-                      x-kubernetes-preserve-unknown-fields: true
-                    foreach:
-                      description: Evaluates the expression for its side effect, and ends the branch.
-                      x-kubernetes-preserve-unknown-fields: true
-                    merge:
-                      description: Interleaves the named streams. A single name is merged with the step before.
-                      type: array
-                      items:
-                        type: string
-                        maxLength: 100
-                        pattern: ^[a-zA-Z0-9._-]+$
-                      maxItems: 100
-                      minItems: 1
-                    repartition:
-                      description: Spreads the records by key through an internal topic.
-                      type: object
-                      properties:
-                        partitions:
-                          description: How many partitions to spread the records over. The default is that of the
-                            widest input.
-                          type: integer
-                          maximum: 10000
-                          minimum: 1
-                    groupBy:
-                      description: Groups records by the expression, for the aggregation that follows. `key` does
-                        not repartition.
-                      x-kubernetes-preserve-unknown-fields: true
-                    window:
-                      description: 'After groupBy: aggregates each window of each key on its own.'
-                      type: object
-                      properties:
-                        type:
-                          description: The kind of window.
-                          type: string
-                          enum:
-                          - tumbling
-                          - hopping
-                          - sliding
-                          - session
-                          - count
-                        size:
-                          description: A duration, or a number of records for a count window. A session has none.
-                          x-kubernetes-int-or-string: true
-                        advance:
-                          description: How far apart hopping windows, or overlapping count windows, start.
-                          x-kubernetes-int-or-string: true
-                        gap:
-                          description: The inactivity that ends a session.
-                          type: string
-                          maxLength: 16
-                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
-                        grace:
-                          description: How long a window stays open after its end. With no grace and no watermark
-                            it never closes.
-                          type: string
-                          maxLength: 16
-                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
-                        lateTopic:
-                          description: The topic that takes records whose windows have all closed.
-                          type: string
-                          maxLength: 249
-                          pattern: ^[a-zA-Z0-9._-]+$
-                      required:
-                      - type
-                    count:
-                      description: Counts the records of each group into a table.
-                      type: object
-                      properties:
-                        store:
-                          description: The name of the step's state. Internal topics are named after it, so keep
-                            it when you edit.
-                          type: string
-                          maxLength: 100
-                          pattern: ^[a-zA-Z0-9._-]+$
-                        outputMode:
-                          description: update writes each changed row; append writes a window once, when it closes;
-                            complete writes every row at each commit that changed one.
-                          type: string
-                          default: update
-                          enum:
-                          - update
-                          - append
-                          - complete
-                      required:
-                      - store
-                    reduce:
-                      description: Folds the values of each group into a table.
-                      type: object
-                      properties:
-                        store:
-                          description: The name of the step's state. Internal topics are named after it, so keep
-                            it when you edit.
-                          type: string
-                          maxLength: 100
-                          pattern: ^[a-zA-Z0-9._-]+$
-                        outputMode:
-                          description: update writes each changed row; append writes a window once, when it closes;
-                            complete writes every row at each commit that changed one.
-                          type: string
-                          default: update
-                          enum:
-                          - update
-                          - append
-                          - complete
-                        add:
-                          description: Expression that folds value into acc. A key's first value becomes acc as
-                            it is.
-                          x-kubernetes-preserve-unknown-fields: true
-                        subtract:
-                          description: 'For a regrouped table: expression that takes a row''s old value out of acc.'
-                          x-kubernetes-preserve-unknown-fields: true
-                      required:
-                      - store
-                      - add
-                    aggregate:
-                      description: Computes fields such as sum and avg for each group, or folds its values from
-                        an initial one.
-                      type: object
-                      properties:
-                        store:
-                          description: The name of the step's state. Internal topics are named after it, so keep
-                            it when you edit.
-                          type: string
-                          maxLength: 100
-                          pattern: ^[a-zA-Z0-9._-]+$
-                        outputMode:
-                          description: update writes each changed row; append writes a window once, when it closes;
-                            complete writes every row at each commit that changed one.
-                          type: string
-                          default: update
-                          enum:
-                          - update
-                          - append
-                          - complete
-                        fields:
-                          description: The result's fields, each one of count(), count(EXPR), sum, min, max, avg,
-                            first or last(EXPR).
-                          type: object
-                          additionalProperties:
-                            x-kubernetes-preserve-unknown-fields: true
-                        init:
-                          description: 'In place of fields: expression for a new group''s acc.'
-                          x-kubernetes-preserve-unknown-fields: true
-                        add:
-                          description: Expression that folds value into acc.
-                          x-kubernetes-preserve-unknown-fields: true
-                        subtract:
-                          description: 'For a regrouped table: expression that takes a row''s old value out of acc.'
-                          x-kubernetes-preserve-unknown-fields: true
-                        merge:
-                          description: 'For session windows: expression that combines acc with other, the result
-                            of a later session.'
-                          x-kubernetes-preserve-unknown-fields: true
-                      required:
-                      - store
-                    join:
-                      description: Joins with another stream, a table or a global table.
-                      type: object
-                      properties:
-                        with:
-                          description: The name of the stream, table or global table on the right.
-                          type: string
-                          maxLength: 100
-                          pattern: ^[a-zA-Z0-9._-]+$
-                        type:
-                          description: Which sides give a result even when the other has no match.
-                          type: string
-                          default: inner
-                          enum:
-                          - inner
-                          - left
-                          - outer
-                        value:
-                          description: Expression over left and right for the result. A side with no match is None.
-                          default: '{''left'': left, ''right'': right}'
-                          x-kubernetes-preserve-unknown-fields: true
-                        store:
-                          description: The name of the join's state. A join of a stream with a table needs none.
-                          type: string
-                          maxLength: 100
-                          pattern: ^[a-zA-Z0-9._-]+$
-                        before:
-                          description: 'For two streams: how much earlier than the left record the right one may
-                            be.'
-                          type: string
-                          maxLength: 16
-                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
-                        after:
-                          description: 'For two streams: how much later than the left record the right one may be.'
-                          type: string
-                          maxLength: 16
-                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
-                        grace:
-                          description: 'For two streams: how long to wait for records that are out of order.'
-                          type: string
-                          maxLength: 16
-                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
-                        lateTopic:
-                          description: 'For two streams: the topic that takes records whose window has closed.'
-                          type: string
-                          maxLength: 249
-                          pattern: ^[a-zA-Z0-9._-]+$
-                        foreignKey:
-                          description: 'For two tables, or a global table: expression over the left value for the
-                            right row''s key.'
-                          x-kubernetes-preserve-unknown-fields: true
-                      required:
-                      - with
-                    dropDuplicates:
-                      description: Keeps the first of the records that are the same, across partitions.
-                      type: object
-                      properties:
-                        store:
-                          description: The name of the step's state. Internal topics are named after it, so keep
-                            it when you edit.
-                          type: string
-                          maxLength: 100
-                          pattern: ^[a-zA-Z0-9._-]+$
-                        by:
-                          description: Expression for what makes two records the same.
-                          default: key
-                          x-kubernetes-preserve-unknown-fields: true
-                        within:
-                          description: How close in event time a duplicate is to the record that was kept. The default
-                            is the watermark's delay, and with no watermark, for ever.
-                          type: string
-                          maxLength: 16
-                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
-                        lateTopic:
-                          description: The topic that takes records that are behind the watermark.
-                          type: string
-                          maxLength: 249
-                          pattern: ^[a-zA-Z0-9._-]+$
-                      required:
-                      - store
                     mapGroupsWithState:
                       description: 'After groupBy: calls a function with each record and its key''s state, for at
                         most one result.'
@@ -1156,44 +1095,25 @@ spec:
                       required:
                       - store
                       - function
-                    flatMapGroupsWithState:
-                      description: 'After groupBy: calls a function with each record and its key''s state, for any
-                        number of results.'
+                    mapValues:
+                      description: Replaces each value with the expression's result.
+                      x-kubernetes-preserve-unknown-fields: true
+                    merge:
+                      description: Interleaves the named streams. A single name is merged with the step before.
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 100
+                        pattern: ^[a-zA-Z0-9._-]+$
+                      maxItems: 100
+                      minItems: 1
+                    peek:
+                      description: Evaluates the expression for its side effect, and passes the record on.
+                      x-kubernetes-preserve-unknown-fields: true
+                    print:
+                      description: Writes each record to the log, and passes it on.
                       type: object
-                      properties:
-                        store:
-                          description: The name of the step's state. Internal topics are named after it, so keep
-                            it when you edit.
-                          type: string
-                          maxLength: 100
-                          pattern: ^[a-zA-Z0-9._-]+$
-                        function:
-                          description: A function of (key, values, state), usually a name in spec.code.
-                          x-kubernetes-preserve-unknown-fields: true
-                        timeout:
-                          description: The clock of the timeouts that the function sets. eventTime needs a watermark.
-                          type: string
-                          default: none
-                          enum:
-                          - none
-                          - processingTime
-                          - eventTime
-                        outputMode:
-                          description: Whether results replace earlier ones of their key. Every result is written
-                            in both modes.
-                          type: string
-                          default: update
-                          enum:
-                          - update
-                          - append
-                        lateTopic:
-                          description: 'With eventTime: the topic that takes records that are behind the watermark.'
-                          type: string
-                          maxLength: 249
-                          pattern: ^[a-zA-Z0-9._-]+$
-                      required:
-                      - store
-                      - function
+                      properties: {}
                     process:
                       description: Runs a processor, which has stores, timers and named children.
                       type: object
@@ -1211,8 +1131,8 @@ spec:
                           maxItems: 100
                       required:
                       - processor
-                    toTable:
-                      description: Turns a stream into a table, in which each record replaces the row of its key.
+                    reduce:
+                      description: Folds the values of each group into a table.
                       type: object
                       properties:
                         store:
@@ -1221,57 +1141,43 @@ spec:
                           type: string
                           maxLength: 100
                           pattern: ^[a-zA-Z0-9._-]+$
+                        outputMode:
+                          description: update writes each changed row; append writes a window once, when it closes;
+                            complete writes every row at each commit that changed one.
+                          type: string
+                          default: update
+                          enum:
+                          - update
+                          - append
+                          - complete
+                        add:
+                          description: Expression that folds value into acc. A key's first value becomes acc as
+                            it is.
+                          x-kubernetes-preserve-unknown-fields: true
+                        subtract:
+                          description: 'For a regrouped table: expression that takes a row''s old value out of acc.'
+                          x-kubernetes-preserve-unknown-fields: true
                       required:
                       - store
-                    toStream:
-                      description: Turns a table into the stream of its updates.
-                      type: object
-                      properties: {}
-                    to:
-                      description: Writes a stream, or a table's updates, to a topic.
+                      - add
+                    repartition:
+                      description: Spreads the records by key through an internal topic.
                       type: object
                       properties:
-                        key:
-                          description: How keys are stored in the topic. The default is spec.defaultSerdes.key.
-                          type: string
-                          enum:
-                          - string
-                          - json
-                          - bytes
-                          - int
-                          - long
-                          - double
-                          - avro
-                          - protobuf
-                          - jsonSchema
-                        value:
-                          description: How values are stored in the topic. The default is spec.defaultSerdes.value.
-                          type: string
-                          enum:
-                          - string
-                          - json
-                          - bytes
-                          - int
-                          - long
-                          - double
-                          - avro
-                          - protobuf
-                          - jsonSchema
-                        keySchema:
-                          description: The same as valueSchema, for keys.
-                          x-kubernetes-preserve-unknown-fields: true
-                        valueSchema:
-                          description: 'For avro, protobuf and jsonSchema: the schema, as text or a mapping. By
-                            default, records are read with their writers'' schemas, and written with the latest
-                            of the subject <topic>-value.'
-                          x-kubernetes-preserve-unknown-fields: true
-                        topic:
-                          description: The topic to write.
-                          type: string
-                          maxLength: 249
-                          pattern: ^[a-zA-Z0-9._-]+$
-                      required:
-                      - topic
+                        partitions:
+                          description: How many partitions to spread the records over. The default is that of the
+                            widest input.
+                          type: integer
+                          maximum: 10000
+                          minimum: 1
+                    select:
+                      description: Builds each value from the given fields, with one expression for each.
+                      type: object
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                    selectKey:
+                      description: Replaces each key with the expression's result.
+                      x-kubernetes-preserve-unknown-fields: true
                     sink:
                       description: Writes a stream, or a table's updates, to PostgreSQL, to files or to your own
                         class, exactly once.
@@ -1470,10 +1376,104 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                       required:
                       - store
-                    print:
-                      description: Writes each record to the log, and passes it on.
+                    to:
+                      description: Writes a stream, or a table's updates, to a topic.
+                      type: object
+                      properties:
+                        key:
+                          description: How keys are stored in the topic. The default is spec.defaultSerdes.key.
+                          type: string
+                          enum:
+                          - string
+                          - json
+                          - bytes
+                          - int
+                          - long
+                          - double
+                          - avro
+                          - protobuf
+                          - jsonSchema
+                        value:
+                          description: How values are stored in the topic. The default is spec.defaultSerdes.value.
+                          type: string
+                          enum:
+                          - string
+                          - json
+                          - bytes
+                          - int
+                          - long
+                          - double
+                          - avro
+                          - protobuf
+                          - jsonSchema
+                        keySchema:
+                          description: The same as valueSchema, for keys.
+                          x-kubernetes-preserve-unknown-fields: true
+                        valueSchema:
+                          description: 'For avro, protobuf and jsonSchema: the schema, as text or a mapping. By
+                            default, records are read with their writers'' schemas, and written with the latest
+                            of the subject <topic>-value.'
+                          x-kubernetes-preserve-unknown-fields: true
+                        topic:
+                          description: The topic to write.
+                          type: string
+                          maxLength: 249
+                          pattern: ^[a-zA-Z0-9._-]+$
+                      required:
+                      - topic
+                    toStream:
+                      description: Turns a table into the stream of its updates.
                       type: object
                       properties: {}
+                    toTable:
+                      description: Turns a stream into a table, in which each record replaces the row of its key.
+                      type: object
+                      properties:
+                        store:
+                          description: The name of the step's state. Internal topics are named after it, so keep
+                            it when you edit.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                      required:
+                      - store
+                    window:
+                      description: 'After groupBy: aggregates each window of each key on its own.'
+                      type: object
+                      properties:
+                        type:
+                          description: The kind of window.
+                          type: string
+                          enum:
+                          - tumbling
+                          - hopping
+                          - sliding
+                          - session
+                          - count
+                        size:
+                          description: A duration, or a number of records for a count window. A session has none.
+                          x-kubernetes-int-or-string: true
+                        advance:
+                          description: How far apart hopping windows, or overlapping count windows, start.
+                          x-kubernetes-int-or-string: true
+                        gap:
+                          description: The inactivity that ends a session.
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                        grace:
+                          description: How long a window stays open after its end. With no grace and no watermark
+                            it never closes.
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                        lateTopic:
+                          description: The topic that takes records whose windows have all closed.
+                          type: string
+                          maxLength: 249
+                          pattern: ^[a-zA-Z0-9._-]+$
+                      required:
+                      - type
                   x-kubernetes-validations:
                   - rule: 'size(dyn(self)) == 1 + (has(self.name) ? 1 : 0) + (has(self.from) ? 1 : 0)'
                     message: 'a step has exactly one verb: start each with ''- '', and write {} for no options'

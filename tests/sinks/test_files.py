@@ -11,7 +11,7 @@ from pyarrow import parquet
 
 from headrace import ServiceUnavailable, Topology
 from headrace._sinks.files.sink import FilesSink
-from headrace.model.outside_options import FilesOptions
+from headrace.model.sink_options import FilesOptions
 from headrace.testing import TestDriver, _driver
 from tests.sinks.driving import batch_of, letters, sinking
 from tests.sinks.places import Disk, OnS3

@@ -14,7 +14,7 @@ from headrace import ServiceUnavailable, Topology
 from headrace._errors import HeadraceError
 from headrace._sinks.postgres import offsets
 from headrace._sinks.postgres.sink import PostgresSink
-from headrace.model.outside_options import PostgresOptions
+from headrace.model.sink_options import PostgresOptions
 from headrace.testing import TestDriver, _driver
 from tests.samples import manifest
 from tests.sinks.driving import batch_of, letters, sinking

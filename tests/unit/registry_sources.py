@@ -6,8 +6,8 @@ from headrace._compile.plan.settings import Settings
 from headrace._embedded.topics import LogRecord
 from headrace._engine.decoding import decoder_for
 from headrace._registry.choose import use_registry
-from headrace._verbs.context import NO_NODES, Context
-from headrace._verbs.failures import StepError
+from headrace._verbs.kit.context import NO_NODES, Context
+from headrace._verbs.kit.failures import StepError
 from headrace.model.kafka import SchemaRegistry
 
 

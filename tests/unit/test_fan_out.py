@@ -3,7 +3,7 @@
 import pytest
 
 from headrace import RecordFailedError
-from headrace._verbs import fan_out
+from headrace._verbs.kit import fan_out
 from headrace.testing import TestDriver
 from tests.samples import manifest
 from tests.unit.embedded import driver_for, rows

@@ -7,8 +7,9 @@ import pytest
 
 from headrace._embedded import runner
 from headrace._engine import timekeeper
-from headrace._verbs import outbox, tables
 from headrace._verbs.joins import streams
+from headrace._verbs.kit import outbox
+from headrace._verbs.tables import complete
 from tests.memory_disk import memory_disks
 from tests.unit.embedded import driver_for, rows
 
@@ -61,7 +62,7 @@ class Interrupted:
         monkeypatch.setattr(runner, "_PIECES_PER_TURN", 3)
         monkeypatch.setattr(timekeeper, "_PIECES_AT_ONCE", 1)
         monkeypatch.setattr(streams, "_RESULTS_AT_ONCE", 5)
-        monkeypatch.setattr(tables, "_FEW_ROWS", 5)
+        monkeypatch.setattr(complete, "_FEW_ROWS", 5)
         monkeypatch.setattr(embedded, "_commit_once", commit_and_die)
         monkeypatch.setattr(
             embedded, "_holds_much", lambda: any(t.context.unfinished for t in embedded._tasks)

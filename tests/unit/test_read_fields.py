@@ -5,7 +5,7 @@ import pytest
 from headrace._compile.plan.read_fields import fields_read
 from headrace._embedded.topics import LogRecord
 from headrace._engine.decoding import decoder_for
-from headrace._verbs.context import NO_NODES, Context
+from headrace._verbs.kit.context import NO_NODES, Context
 from tests.unit.embedded import driver_for, rows
 
 OUT = "to: {topic: out}"

@@ -6,7 +6,8 @@ from typing import Any, Literal, Protocol
 
 from headrace._api.windows import Duration
 from headrace._serdes.values.windowed import Windowed
-from headrace.model.stateful_options import StoreType
+
+StoreType = Literal["keyValue", "window", "session"]
 
 
 @dataclass(frozen=True)

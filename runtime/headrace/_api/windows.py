@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Literal
 
 from headrace.model.durations import parse_duration
-from headrace.model.stateful_options import WindowType
 
 Duration = str | timedelta
+WindowType = Literal["tumbling", "hopping", "sliding", "session", "count"]
 MAX_WINDOWS_PER_RECORD = 10_000
 
 _OPTIONS = {

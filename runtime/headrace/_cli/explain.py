@@ -15,13 +15,6 @@ from headrace._compile.yaml.loading import load_topology
 from headrace._instance.logs import printable
 from headrace.model.app import StreamApp
 
-_PARTS = {
-    nodes.ToStream: "the table's updates",
-    nodes.Regroup: "old and new rows under their new keys",
-    nodes.Subscribe: "requests for right rows",
-    nodes.Identify: "records under their identities",
-}
-
 
 def explain_app(app: StreamApp, mermaid: bool, sample: FileRun | None) -> None:
     # Steps can be shown without running `code`, unless they are to be run on a sample.
@@ -89,8 +82,7 @@ def as_mermaid(plan: Plan) -> Iterator[str]:
             yield f"  n{node.id} --> {shape('topic', _written_topic(plan, node))}"
         elif isinstance(node, nodes.GlobalSource):
             yield f"  {shape('topic', node.topics[0])} --> {shape('store', node.store)}"
-        elif isinstance(node, nodes.GlobalJoin):
-            yield f"  {shape('store', node.global_store)} -.- n{node.id}"
+        yield from (f"  {shape('store', store)} -.- n{node.id}" for store in node.global_stores)
 
 
 def _describe(plan: Plan, node: nodes.Node) -> str:
@@ -100,7 +92,7 @@ def _describe(plan: Plan, node: nodes.Node) -> str:
         return f"{node.step}: combines, and writes {_written_topic(plan, node)}"
     if isinstance(node, nodes.Sink | nodes.Repartition):
         return f"{node.step}: writes {_written_topic(plan, node)}"
-    detail = f"store {', '.join(node.store_names)}" if node.store_names else _PARTS.get(type(node))
+    detail = f"store {', '.join(node.store_names)}" if node.store_names else node.shown_as
     return f"{node.step}: {detail}" if detail else node.step
 
 

@@ -12,7 +12,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from headrace._api.dsl.outside import as_manifest_fields
 from headrace._api.dsl.topology import Inputs, Topology
 from headrace._api.results import Results, check_known
 from headrace._cli.apps import DEFAULT_STATE_DIR, app_of, with_packages, with_shorthands
@@ -26,6 +25,7 @@ from headrace._compile.yaml.scripts import pickled, script_name
 from headrace._embedded.results import Collector
 from headrace._errors import HeadraceError, InvalidInputError, ServiceUnavailable
 from headrace._instance.logs import command_log, configure_logging
+from headrace._verbs.sink import as_manifest_fields
 from headrace.model.app import StreamApp
 
 _MAX_PARTITIONS = 256

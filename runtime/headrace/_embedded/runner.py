@@ -13,7 +13,6 @@ from typing import Any
 from headrace._api.sinks import Sink
 from headrace._compile.graph.key_groups import KeyGroup
 from headrace._compile.graph.nodes import Repartition
-from headrace._compile.graph.sensitivity import follows_time
 from headrace._compile.plan.analysis import feeds_only_tables
 from headrace._compile.plan.layout import fitted, lay_out, task_part
 from headrace._compile.plan.plan import Plan, SubTopology
@@ -32,9 +31,9 @@ from headrace._registry.choose import use_no_registry
 from headrace._serdes.records import Outgoing, Position
 from headrace._serdes.values.event_time import END_OF_TIME
 from headrace._state.directory import StateDirectory, close_stores
-from headrace._verbs.base import table_contents
-from headrace._verbs.combiner import Combiner
-from headrace._verbs.context import NO_NODES, Context
+from headrace._verbs.aggregation.combiner import Combiner
+from headrace._verbs.kit.base import table_contents
+from headrace._verbs.kit.context import NO_NODES, Context
 
 # Counted in records, not seconds, so that a run's output is the same every time.
 _RECORDS_PER_COMMIT = 50_000
@@ -145,7 +144,7 @@ class EmbeddedRunner:
     def close_windows(self) -> None:
         """End event time one node at a time, so that each has seen the last results of those above it."""
         self.commit()
-        for node in filter(follows_time, self._plan.graph):
+        for node in (each for each in self._plan.graph if each.follows_time):
             self._on_each_task(partial(_end_time, node.id))
 
     def crash(self, wiped: Collection[int]) -> None:

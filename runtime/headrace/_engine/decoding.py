@@ -14,8 +14,8 @@ from headrace._serdes.serde_choices import RegistrySerde
 from headrace._serdes.serdes import json_advice
 from headrace._serdes.stored.envelope import NOT_A_RECORD
 from headrace._serdes.values.digits import json_reader_for, read_json
-from headrace._verbs.context import Context
-from headrace._verbs.failures import StepError
+from headrace._verbs.kit.context import Context
+from headrace._verbs.kit.failures import StepError
 
 # Key, value, timestamp and the raw record. A watermark, or the StepError of a record that cannot be
 # decoded, keeps its place in the queue as a value, with NOT_A_RECORD for a timestamp.

@@ -1,17 +1,12 @@
 """Hands each stateful step its keys as its store spells them, so that the step need not care."""
 
-from collections.abc import Callable
-
 from headrace._compile.graph import nodes
 from headrace._state.speller import Speller
-from headrace._verbs.aggregation import StreamAggregator
-from headrace._verbs.base import TaskProcessor
-from headrace._verbs.context import Context
-from headrace._verbs.respelling import Spell, stored_spelling
-
-Receiver = Callable[..., None]
-
-_TAKE_UPDATES = (nodes.TableJoin, nodes.Subscriptions, nodes.ForeignKeyJoin)
+from headrace._verbs.aggregation.aggregators import StreamAggregator
+from headrace._verbs.kit.base import TaskProcessor
+from headrace._verbs.kit.context import Context
+from headrace._verbs.kit.respelling import Spell, stored_spelling
+from headrace._verbs.kit.verb import Receiver
 
 
 def respelled_inputs(node: nodes.Node, processor: TaskProcessor, context: Context) -> list[Receiver]:
@@ -22,10 +17,7 @@ def respelled_inputs(node: nodes.Node, processor: TaskProcessor, context: Contex
     if node.store not in context.plan.placement.old_stores:
         speller = Speller(store, store.put)
         spell: Spell = speller.spell
-        inputs = [
-            _before(spell, each) if isinstance(node, _TAKE_UPDATES) else speller.before(each)
-            for each in inputs
-        ]
+        inputs = [_before(spell, each) if node.joins_tables else speller.before(each) for each in inputs]
     elif isinstance(processor, StreamAggregator):
         spell = stored_spelling(store, context.plan)
         inputs = [_before(spell, each) for each in inputs]

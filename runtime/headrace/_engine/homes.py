@@ -6,13 +6,13 @@ from itertools import repeat
 from confluent_kafka import murmur2
 
 from headrace._compile.graph.key_groups import KeyGroup, keyed_feeds, needs_equal_keys_together
-from headrace._compile.graph.nodes import Repartition, Source, Subscriptions
+from headrace._compile.graph.nodes import Repartition, Source
 from headrace._compile.plan.layout import why_it_stays
 from headrace._compile.plan.plan import Plan
 from headrace._errors import TopicMismatchError
 from headrace._serdes.identity.partitioners import CRC32, OURS, crc32_partition
 from headrace._serdes.records import RawRecord
-from headrace._verbs.routing import home_of_keys
+from headrace._verbs.kit.routing import home_of_keys
 
 _KEYS_REMEMBERED = 10_000
 
@@ -125,7 +125,7 @@ def _must_be_at_home(plan: Plan, source: Source) -> bool:
         return True
     # Old rows lie where their producer put them, which is wrong only if they must meet what we have routed.
     return any(
-        isinstance(feed, Repartition) and not isinstance(plan.graph[feed.parents[0]], Subscriptions)
+        isinstance(feed, Repartition) and plan.graph[feed.parents[0]].round_trip != "answers"
         for _, feeds in keyed_feeds(plan.graph)
         if any(each.id == source.id for each in feeds)
         for feed in feeds

@@ -13,7 +13,7 @@ from headrace._engine.order.spill import Room
 from headrace._engine.order.survey import NO_SURVEY, Survey
 from headrace._serdes.records import Position, RawRecord
 from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME, UNTIMED
-from headrace._verbs.context import Context, Forward
+from headrace._verbs.kit.context import Context, Forward
 
 _UNSURVEYED = 2**63
 # How far to look for the record that places a run of tombstones in time.

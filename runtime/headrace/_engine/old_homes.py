@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from headrace._compile.graph.key_groups import keyed_feeds
-from headrace._compile.graph.nodes import ForeignKeyJoin, Join, Source
+from headrace._compile.graph.key_groups import is_join, keyed_feeds
+from headrace._compile.graph.nodes import Source
 from headrace._compile.plan.layout import why_it_stays
 from headrace._compile.plan.plan import Plan
 from headrace._engine.homes import TopicHomes
@@ -28,8 +28,8 @@ def scattered_topics(
         sources = {
             t: feed for feed in feeds if isinstance(feed, Source) for t in feed.topics if partitions[t] > 1
         }
-        has_others = len(sources) > 1 or isinstance(node, ForeignKeyJoin)
-        if not (isinstance(node, Join) and has_others and group and plan.has_old_keys(group)):
+        has_others = len(sources) > 1 or node.round_trip == "joins"
+        if not (is_join(node) and has_others and group and plan.has_old_keys(group)):
             continue
         for topic in sources.keys() - strays.keys():
             homes = TopicHomes(plan, sources[topic], partitions[topic])

@@ -13,7 +13,7 @@ from headrace._engine.order.merging import Run
 from headrace._serdes.records import Headers, Position, RawRecord
 from headrace._serdes.stored.codec import unpack
 from headrace._serdes.values.event_time import UNTIMED
-from headrace._verbs.context import Context
+from headrace._verbs.kit.context import Context
 
 
 class Replay(NamedTuple):

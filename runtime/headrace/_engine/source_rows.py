@@ -10,8 +10,8 @@ from headrace._serdes.stored.keys import encode_key
 from headrace._state.disk import Row
 from headrace._state.speller import Speller
 from headrace._state.store import Store, encode_row
-from headrace._verbs.context import Context
-from headrace._verbs.failures import too_deep
+from headrace._verbs.kit.context import Context
+from headrace._verbs.kit.failures import too_deep
 
 
 def row_decoder(node: Reader, context: Context, store: Store) -> Callable[[Sequence[RawRecord]], list[Row]]:

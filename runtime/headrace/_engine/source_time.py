@@ -18,8 +18,8 @@ from headrace._serdes.values.event_time import (
     to_timestamp,
 )
 from headrace._serdes.values.plain import plain
-from headrace._verbs.codegen import RECORD, FunctionWriter
-from headrace._verbs.context import Context
+from headrace._verbs.kit.codegen import RECORD, FunctionWriter
+from headrace._verbs.kit.context import Context
 from headrace.model.durations import format_duration
 from headrace.model.spelling import closest
 

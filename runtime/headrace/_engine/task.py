@@ -35,10 +35,10 @@ from headrace._errors import StateUnreadableError
 from headrace._serdes.records import Outgoing, Position, RawRecord
 from headrace._serdes.stored.envelope import Combined
 from headrace._serdes.values.event_time import NO_TIME, UNTIMED
-from headrace._verbs.aggregation import StreamAggregator
-from headrace._verbs.base import TaskProcessor
-from headrace._verbs.context import Context, Forward
-from headrace._verbs.failures import StepError, too_deep
+from headrace._verbs.aggregation.aggregators import StreamAggregator
+from headrace._verbs.kit.base import TaskProcessor
+from headrace._verbs.kit.context import Context, Forward
+from headrace._verbs.kit.failures import StepError, too_deep
 
 
 class Task:

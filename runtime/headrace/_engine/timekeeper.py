@@ -4,15 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from headrace._compile.graph.nodes import Node, Process, Repartition, Source
-from headrace._compile.graph.sensitivity import follows_time
+from headrace._compile.graph.nodes import Node, Repartition, Source
 from headrace._compile.plan.analysis import carries_watermarks, time_ancestors
 from headrace._compile.plan.plan import SubTopology
 from headrace._engine.clocks import Reading, StreamTime, least_watermark
 from headrace._engine.metadata import short_name
 from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
-from headrace._verbs.base import TaskProcessor
-from headrace._verbs.context import Context
+from headrace._verbs.kit.base import TaskProcessor
+from headrace._verbs.kit.context import Context
 
 _PIECES_AT_ONCE = 4
 
@@ -48,7 +47,7 @@ class Timekeeper:
     ) -> None:
         self._context = context
         plan = context.plan
-        timed = {node.id: processors[node.id] for node in sub_topology.nodes if follows_time(node)}
+        timed = {node.id: processors[node.id] for node in sub_topology.nodes if node.follows_time}
 
         def time_at(node: Node) -> _TimeAt:
             above = time_ancestors(plan, node)
@@ -78,9 +77,7 @@ class Timekeeper:
         self._clocks = list({id(clock): clock for time, _ in self._timed for clock in time.clocks}.values())
         # The other processors keep their time in their stores.
         self._storeless = {
-            short_name(node.step): processors[node.id]
-            for node in sub_topology.nodes
-            if isinstance(node, Process)
+            short_name(node.step): processors[node.id] for node in sub_topology.nodes if node.runs_a_processor
         }
         for name, processor in self._storeless.items():
             processor.restore_time(behind.get(name, times[processor].read()[0]))

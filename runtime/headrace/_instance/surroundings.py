@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from headrace._instance.container import Container
-from headrace.model.app import MAX_THREADS
 from headrace.model.report import HALT
+from headrace.model.workload import MAX_THREADS
 
 
 @dataclass(frozen=True)

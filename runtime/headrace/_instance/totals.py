@@ -44,9 +44,4 @@ def _subjects(plan: Plan) -> Iterator[tuple[str, str]]:
     for node in plan.graph:
         steps = node.transforms if isinstance(node, nodes.Fused) else (node,)
         yield from (("errors", each.step) for each in steps)
-        if isinstance(node, nodes.Stateful | nodes.Repartition | nodes.Join):
-            yield "dropped", node.step
-        if isinstance(node, nodes.Stateful):
-            yield "late", node.step
-        if isinstance(node, nodes.Deduplicate):
-            yield "duplicates", node.step
+        yield from ((kind, node.step) for kind in node.counted_events)

@@ -10,9 +10,9 @@ from headrace._api.windows import optional_duration
 from headrace._compile.graph.nodes import Export
 from headrace._compile.plan.analysis import upserts
 from headrace._errors import InvalidTopologyError
-from headrace._verbs.codegen import evaluate_callable
-from headrace._verbs.context import Context
-from headrace.model.outside_options import FilesOptions, PostgresOptions
+from headrace._verbs.kit.codegen import evaluate_callable
+from headrace._verbs.kit.context import Context
+from headrace.model.sink_options import FilesOptions, PostgresOptions
 
 
 def sink_factory(node: Export, context: Context) -> tuple[Callable[[], Sink], Sink]:

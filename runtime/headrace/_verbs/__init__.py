@@ -1,1 +1,1 @@
-"""What each kind of node does to a record. Knows nothing of Kafka."""
+"""One module or folder for each verb: its options, its node, its traits and its processor."""

@@ -1,18 +1,79 @@
 """dropDuplicates. Each identity has a sorted list of the timestamps of its records that were kept."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from headrace._compile.graph.nodes import Deduplicate, Identify
+from headrace._api.user_code.functions import KEY_AND_VALUE, Function, as_function
+from headrace._api.windows import optional_duration
+from headrace._compile.graph.draft import Tip
+from headrace._compile.graph.nodes import Node, Stateful
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import decode_key, encode_key
 from headrace._state.sorted_lists import SortedLists
-from headrace._verbs.base import StatefulProcessor
-from headrace._verbs.codegen import compile_function
-from headrace._verbs.context import Context, Forward
+from headrace._verbs.kit.base import StatefulProcessor
+from headrace._verbs.kit.codegen import compile_function
+from headrace._verbs.kit.context import Context, Forward
+from headrace._verbs.kit.scope import Scope
+from headrace._verbs.kit.verb import StoreOptions, Verb, build
+from headrace.model.base import Duration, Expr, TopicName
 
 
+class DropDuplicatesOptions(StoreOptions):
+    by: Expr = "key"
+    """Expression for what makes two records the same."""
+    within: Duration | None = None
+    """How close in event time a duplicate is to the record that was kept. The default is the
+    watermark's delay, and with no watermark, for ever."""
+    late_topic: TopicName | None = None
+    """The topic that takes records that are behind the watermark."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Identify(Node):
+    """Makes (identity,) the key of each record, and [key, value] its value, for a Deduplicate."""
+
+    function: Function
+
+    shown_as = "records under their identities"
+    cargo = "identifiedRecords"
+    carries_records = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deduplicate(Stateful):
+    within: int | None
+
+    stored_as = "dropDuplicates"
+    carries_records = True
+    counted_events = (*Stateful.counted_events, "duplicates")
+
+    @property
+    def follows_time(self) -> bool:
+        return self.within is not None or self.delay is not None
+
+    @property
+    def sees_order(self) -> bool:
+        return True
+
+
+def _drop_duplicates(scope: Scope, options: DropDuplicatesOptions) -> Any:
+    return scope.stream().drop_duplicates(**dict(options) | {"by": scope.expression(options.by)})
+
+
+def add_deduplication(tip: Tip, by: object, store: str, within: object, late_topic: str | None) -> Tip:
+    node = Deduplicate(store=store, within=optional_duration(within), late_topic=late_topic)
+    if tip.node.delay is None:
+        if late_topic is not None:
+            raise ValueError("lateTopic needs a watermark, without which no record is late here")
+        if within is None:
+            tip.draft.warn("its state grows without bound: give it `within`, or give its stream a watermark")
+    identified = tip.then(Identify(function=as_function(by, KEY_AND_VALUE)), rekeyed=True, windowed=False)
+    return identified.partitioned(store).then(node, rekeyed=True, windowed=tip.windowed)
+
+
+@build.register
 def identify(node: Identify, context: Context, forward: Forward) -> Forward:
     identity_of = compile_function(context, node.step, node.function, node.windowed)
     # In a tuple, None is an identity like any other, where a null key would be dropped.
@@ -70,3 +131,14 @@ class Deduplicator(StatefulProcessor):
             return True
         # Spark forgets a record as soon as the watermark reaches the end of its delay.
         return self._within is None and kept + self._lifetime > self.now
+
+
+VERBS = [
+    Verb(
+        "dropDuplicates",
+        DropDuplicatesOptions,
+        _drop_duplicates,
+        "Keeps the first of the records that are the same, across partitions.",
+    )
+]
+build.register(Deduplicate, Deduplicator)

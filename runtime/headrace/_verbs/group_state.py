@@ -6,23 +6,82 @@ which is then a fourth item of the key's row.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
-from headrace._compile.graph.nodes import WithGroupState
+from headrace._api.user_code.functions import Function, as_constant
+from headrace._compile.graph.draft import Tip, check_choice
+from headrace._compile.graph.nodes import Stateful
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS, NUMBER_SIZE, decode_key, encode_key, encode_number
 from headrace._serdes.values.copying import deep_copy
 from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME, to_timestamp
-from headrace._verbs.base import StatefulProcessor
-from headrace._verbs.codegen import evaluate_callable
-from headrace._verbs.context import Context, Forward
-from headrace._verbs.failures import StepError
-from headrace._verbs.fan_out import FanOut
+from headrace._verbs.kit.base import StatefulProcessor
+from headrace._verbs.kit.codegen import evaluate_callable
+from headrace._verbs.kit.context import Context, Forward
+from headrace._verbs.kit.failures import StepError
+from headrace._verbs.kit.fan_out import FanOut
+from headrace._verbs.kit.layouts import Entry, Layout, keyed_as, layout_of
+from headrace._verbs.kit.scope import Scope
+from headrace._verbs.kit.verb import StoreOptions, Verb, build
+from headrace.model.base import Expr, TopicName
 from headrace.model.durations import parse_duration
+from headrace.model.signatures import Traits
 
 _STATE = b"K"
 # No key starts with this, so these come first at their time.
 _OVERDUE = b"\x00"
+
+
+TimeoutType = Literal["none", "processingTime", "eventTime"]
+
+
+class GroupStateOptions(StoreOptions):
+    function: Expr
+    """A function of (key, values, state), usually a name in spec.code."""
+    timeout: TimeoutType = "none"
+    """The clock of the timeouts that the function sets. eventTime needs a watermark."""
+    output_mode: Literal["update", "append"] = "update"
+    """Whether results replace earlier ones of their key. Every result is written in both modes."""
+    late_topic: TopicName | None = None
+    """With eventTime: the topic that takes records that are behind the watermark."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithGroupState(Stateful):
+    function: Function
+    """Gives the user's function when it is called with no arguments."""
+    flat: bool
+    timeout: TimeoutType
+
+    stored_as = "groupState"
+
+    @property
+    def follows_time(self) -> bool:
+        return True
+
+    @property
+    def row_traits(self) -> Traits:
+        return {} if self.timeout == "none" else {"timeout": self.timeout}
+
+
+def _group_state(method: str) -> Callable[[Scope, Any], Any]:
+    return lambda scope, options: getattr(scope.grouped_stream(), method)(
+        **dict(options) | {"function": scope.over(options.function)}
+    )
+
+
+def add_group_state(
+    tip: Tip, function: object, store: str, flat: bool, timeout: TimeoutType, late_topic: str | None
+) -> Tip:
+    if check_choice("a timeout", timeout, TimeoutType) == "eventTime" and tip.node.delay is None:
+        raise ValueError("an eventTime timeout needs a watermark on the stream, or it would never fire")
+    if late_topic is not None and timeout != "eventTime":
+        raise ValueError("lateTopic needs `timeout: eventTime`, without which no record is late here")
+    node = WithGroupState(
+        store=store, function=as_constant(function), flat=flat, timeout=timeout, late_topic=late_topic
+    )
+    return tip.partitioned(store).then(node)
 
 
 class _State:
@@ -149,3 +208,27 @@ class GroupStateProcessor(StatefulProcessor):
         self.put(_STATE + key_bytes, None if is_empty else [state.value, state.timeout, timestamp, *filed_at])
         for result in results:
             self._forward(key, result, timestamp, headers)
+
+
+@layout_of.register
+def _layout(node: WithGroupState, store: str) -> Layout:
+    return keyed_as(
+        node, Layout("keyValue", lambda key, row, _: [Entry(decode_key(key), row[0], row[2])], b"K")
+    )
+
+
+VERBS = [
+    Verb(
+        "mapGroupsWithState",
+        GroupStateOptions,
+        _group_state("map_groups_with_state"),
+        "After groupBy: calls a function with each record and its key's state, for at most one result.",
+    ),
+    Verb(
+        "flatMapGroupsWithState",
+        GroupStateOptions,
+        _group_state("flat_map_groups_with_state"),
+        "After groupBy: calls a function with each record and its key's state, for any number of results.",
+    ),
+]
+build.register(WithGroupState, GroupStateProcessor)

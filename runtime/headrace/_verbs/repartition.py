@@ -1,17 +1,46 @@
-"""Encodes the records that go to another task."""
+"""repartition, and the writing of any record that goes to another task."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, singledispatch
 from typing import Any
 
-from headrace._compile.graph.nodes import Repartition
+from pydantic import Field
+
+from headrace._compile.graph.nodes import Node, Repartition
+from headrace._compile.plan.analysis import combinable_aggregate
 from headrace._compile.plan.ordering import ordering_of
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.envelope import seal_combined, seal_envelope, seal_ordered
-from headrace._verbs.context import Context, Forward
-from headrace._verbs.failures import StepError
-from headrace._verbs.routing import router_for
-from headrace._verbs.sinks import check_size
+from headrace._verbs.kit.base import TaskProcessor
+from headrace._verbs.kit.context import Context, Forward
+from headrace._verbs.kit.failures import StepError
+from headrace._verbs.kit.routing import router_for, with_old_answers
+from headrace._verbs.kit.scope import Scope
+from headrace._verbs.kit.topic_writer import check_size
+from headrace._verbs.kit.verb import Built, Verb, build
+from headrace.model.base import Model
+
+
+class RepartitionOptions(Model):
+    partitions: int | None = Field(None, ge=1, le=10_000)
+    """How many partitions to spread the records over. The default is that of the widest input."""
+
+
+def _repartition(scope: Scope, options: RepartitionOptions) -> Any:
+    return scope.stream().repartition(partitions=options.partitions, name=scope.step_name)
+
+
+@build.register
+def _writer(node: Repartition, context: Context, _forward: Forward) -> Built:
+    if context.cached and (below := combinable_aggregate(context.plan, node)):
+        return combiner_for(below, node, context)
+    return with_old_answers(node, context.plan, repartition_sink(node, context))
+
+
+@singledispatch
+def combiner_for(below: Node, node: Repartition, context: Context) -> TaskProcessor:
+    """Does a part of a step's work above its topic. A node that `combines` registers one."""
+    raise NotImplementedError(type(below))
 
 
 def repartition_sink(node: Repartition, context: Context, combined_for: str | None = None) -> Forward:
@@ -50,3 +79,13 @@ def _sealer(node: Repartition, context: Context) -> Callable[[Any, Any, int], by
         return seal_ordered(sender, stamp, watermark, key, value, timestamp)
 
     return seal
+
+
+VERBS = [
+    Verb(
+        "repartition",
+        RepartitionOptions,
+        _repartition,
+        "Spreads the records by key through an internal topic.",
+    )
+]

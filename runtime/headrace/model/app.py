@@ -36,9 +36,6 @@ MAX_APP_NAME_LENGTH = 52
 APP_NAME_PATTERN = "^[a-z][-a-z0-9]*$"
 ENTRYPOINT_PATTERN = r"^[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_]*$"
 
-# Just under what a broker takes by default, so that a larger record follows onError.
-DEFAULT_RECORD_BYTES = 1_000_000
-
 
 class Parallelism(Model):
     instances: int = Field(1, ge=0, le=MAX_INSTANCES)

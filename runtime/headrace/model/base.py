@@ -12,6 +12,8 @@ TOPIC_PATTERN = r"^[a-zA-Z0-9._-]+$"
 MAX_TOPIC_LENGTH = 249
 MAX_NAME_LENGTH = 100
 MAX_EXPRESSION_LENGTH = 10_000
+# Just under what a broker takes by default, so that a larger record follows onError.
+DEFAULT_RECORD_BYTES = 1_000_000
 
 
 class Model(BaseModel):

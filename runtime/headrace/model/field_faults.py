@@ -8,7 +8,6 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from headrace._errors import Fault, FieldPath
-from headrace.model.app import StreamApp
 from headrace.model.spelling import closest, suggestion
 
 _MOST_SHOWN = 5
@@ -22,7 +21,7 @@ _EXPECTED = {
 }
 
 
-def field_faults(error: ValidationError, resource: Any, model: type[BaseModel] = StreamApp) -> list[Fault]:
+def field_faults(error: ValidationError, resource: Any, model: type[BaseModel]) -> list[Fault]:
     errors = error.errors(include_url=False)[: 10 * _MOST_SHOWN]
     unknown = [each["loc"] for each in errors if each["type"] == "extra_forbidden"]
     meant = {(*path[:-1], closest(str(path[-1]), _fields_at(model, path[:-1]))) for path in unknown}

@@ -96,7 +96,7 @@ def parse_app(resource: Mapping[str, Any]) -> StreamApp:
     try:
         return StreamApp.model_validate(dict(resource))
     except ValidationError as error:
-        raise InvalidSpecError(*field_faults(error, dict(resource))) from None
+        raise InvalidSpecError(*field_faults(error, dict(resource), StreamApp)) from None
 
 
 def _resources(document: Document) -> list[Document]:

@@ -1,7 +1,11 @@
 """How much memory a StreamApp gives each of its instances, and each of their threads."""
 
-from headrace.model.app import StreamAppSpec
+from typing import TYPE_CHECKING
+
 from headrace.model.workload import parse_quantity
+
+if TYPE_CHECKING:
+    from headrace.model.app import StreamAppSpec
 
 MIB = 1 << 20
 # Python, librdkafka and RocksDB with nothing in them, with room for a batch and for user code.
@@ -11,7 +15,7 @@ _WITHOUT_A_LIMIT, _LEAST = 192 * MIB, 24 * MIB
 _USABLE = 0.7
 
 
-def memory_limit(spec: StreamAppSpec) -> int | None:
+def memory_limit(spec: "StreamAppSpec") -> int | None:
     """The limit in the spec, or with none its request. A limit that the container really has comes first."""
     given = spec.resources and {**(spec.resources.requests or {}), **(spec.resources.limits or {})}
     if not given or "memory" not in given:

@@ -7,15 +7,17 @@ from dataclasses import replace
 from typing import Any, Generic, Literal, TypeVar, overload
 
 from headrace._api.dsl import stream, table
-from headrace._api.dsl.draft import Tip, check_choice
-from headrace._api.dsl.processing import add_group_state
 from headrace._api.folds import Field, Fold
 from headrace._api.group_state import GroupState
 from headrace._api.user_code.functions import VALUE, Function, Signatures, as_function
-from headrace._api.windows import Duration, Window
-from headrace._compile.graph.nodes import Aggregate, Complete, Repartition, ToStream
+from headrace._api.windows import Duration, Window, WindowType
+from headrace._compile.graph.draft import Tip, check_choice
+from headrace._compile.graph.nodes import Repartition, ToStream
 from headrace._serdes.values.windowed import Windowed
-from headrace.model.stateful_options import OutputMode, TimeoutType, WindowType
+from headrace._verbs.aggregation.node import Aggregate
+from headrace._verbs.aggregation.verb import OutputMode
+from headrace._verbs.group_state import TimeoutType, add_group_state
+from headrace._verbs.tables.complete import Complete
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -28,6 +30,8 @@ _MERGE: Signatures = (("acc", "other"), ("key", "acc", "other"))
 
 class Grouped(Generic[K, V]):
     """Records that are about to be aggregated by key. Those of a regrouped table can be taken back."""
+
+    _kind = "grouped"
 
     def __init__(
         self, tip: Tip, window: Window | None = None, late_topic: str | None = None, retracts: bool = False
@@ -142,6 +146,8 @@ class Grouped(Generic[K, V]):
 
 
 class GroupedStream(Grouped[K, V]):
+    _kind = "grouped stream"
+
     def window(
         self,
         type: WindowType,

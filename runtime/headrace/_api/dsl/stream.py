@@ -5,18 +5,26 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic, Literal, TypeVar, Unpack, overload
 
-from headrace._api.dsl import grouped, joins, table
-from headrace._api.dsl.draft import AnySerde, Tip, check_serde, check_topic, is_the_key
-from headrace._api.dsl.outside import CallOptions, add_call, add_export
-from headrace._api.dsl.processing import add_deduplication, add_process, store_specs
+from headrace._api.dsl import grouped, table
 from headrace._api.processors import Processor, StoreSpec
 from headrace._api.sinks import Sink as UserSink
 from headrace._api.user_code.functions import KEY_AND_VALUE, VALUE, WithContext, as_function, select_fields
 from headrace._api.windows import Duration
+from headrace._compile.graph.draft import AnySerde, Tip, check_serde, check_topic, is_the_key
 from headrace._compile.graph.nodes import Merge, Repartition, Sink, ToTable, Transform, TransformKind
 from headrace._serdes.values.windowed import Windowed
+from headrace._verbs.calls.adding import CallOptions, add_call
+from headrace._verbs.deduplication import add_deduplication
+from headrace._verbs.joins.joiner import JoinType
+from headrace._verbs.joins.request import (
+    JoinRequest,
+    join_stream_with_global_table,
+    join_stream_with_table,
+    join_streams,
+)
+from headrace._verbs.process.verb import add_process, store_specs
+from headrace._verbs.sink import add_export
 from headrace.model.base import check_name
-from headrace.model.stateful_options import JoinType
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -27,6 +35,8 @@ R = TypeVar("R")
 
 class Stream(Generic[K, V]):
     """Independent records. Calling two verbs on one stream branches it."""
+
+    _kind = "stream"
 
     def __init__(self, tip: Tip) -> None:
         self._tip = tip
@@ -207,14 +217,14 @@ class Stream(Generic[K, V]):
         included. A global table is looked up by `foreign_key`, or else by the key.
         """
         with self._tip.draft.step("join"):
-            request = joins.JoinRequest(
+            request = JoinRequest(
                 self._tip, other._tip, value, type, store, foreign_key, before, after, grace, late_topic
             )
             if isinstance(other, Stream):
-                return Stream(joins.join_streams(request))
+                return Stream(join_streams(request))
             if isinstance(other, table.Table):
-                return Stream(joins.join_stream_with_table(request))
-            return Stream(joins.join_stream_with_global_table(request))
+                return Stream(join_stream_with_table(request))
+            return Stream(join_stream_with_global_table(request))
 
     def drop_duplicates(
         self,

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, Literal, TypeVar, Unpack, overload
 
-from headrace._api.dsl import grouped, joins, stream
-from headrace._api.dsl.draft import AnySerde, Tip, is_the_key
-from headrace._api.dsl.outside import CallOptions, add_call, add_export
+from headrace._api.dsl import grouped, stream
 from headrace._api.sinks import Sink as UserSink
 from headrace._api.user_code.functions import (
     KEY_AND_VALUE,
@@ -18,9 +16,14 @@ from headrace._api.user_code.functions import (
     reads_metadata,
     select_fields,
 )
-from headrace._compile.graph.nodes import Regroup, TableTransform, ToStream
+from headrace._compile.graph.draft import AnySerde, Tip, is_the_key
+from headrace._compile.graph.nodes import TableTransform, ToStream
 from headrace._compile.graph.old_values import view_reads_metadata
-from headrace.model.stateful_options import JoinType
+from headrace._verbs.calls.adding import CallOptions, add_call
+from headrace._verbs.joins.joiner import JoinType
+from headrace._verbs.joins.request import JoinRequest, join_tables
+from headrace._verbs.sink import add_export
+from headrace._verbs.tables.views import Regroup
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -31,6 +34,8 @@ R = TypeVar("R")
 
 class Table(Generic[K, V]):
     """The latest value of each key. An update with a null value, a tombstone, deletes its key."""
+
+    _kind = "table"
 
     def __init__(self, tip: Tip) -> None:
         self._tip = tip
@@ -123,7 +128,7 @@ class Table(Generic[K, V]):
             return self._join(other, value, type=type, store=store, foreign_key=foreign_key)
 
     def _join(self, other: Table[Any, Any], value: object, **options: Any) -> Table[Any, Any]:
-        return Table(joins.join_tables(joins.JoinRequest(self._tip, other._tip, value, **options)))
+        return Table(join_tables(JoinRequest(self._tip, other._tip, value, **options)))
 
     def to_stream(self) -> stream.Stream[K, V]:
         """The table's updates. A tombstone is a record whose value is None."""
@@ -163,6 +168,8 @@ class Table(Generic[K, V]):
 
 class GlobalTable(Generic[K, V]):
     """A table that every thread holds whole. Streams can be joined with it."""
+
+    _kind = "global table"
 
     def __init__(self, tip: Tip) -> None:
         self._tip = tip

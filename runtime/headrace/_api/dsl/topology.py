@@ -2,30 +2,23 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
-from typing import Any, Literal, overload
+from typing import Any, overload
 
-from headrace._api.dsl.draft import AnySerde, Draft, Tip, check_choice, check_serde, check_topic
-from headrace._api.dsl.processing import add_process
 from headrace._api.dsl.stream import Stream
 from headrace._api.dsl.table import GlobalTable, Table
 from headrace._api.processors import Processor, StoreSpec
 from headrace._api.results import Results
-from headrace._api.user_code.expressions import Expression
-from headrace._api.user_code.functions import VALUE, WithContext, as_function
 from headrace._api.windows import Watermark, optional_duration
+from headrace._compile.graph.draft import AnySerde, Draft, Tip
 from headrace._compile.graph.nodes import GlobalSource, Source
 from headrace._serdes.cdc.connect import Envelope
 from headrace._serdes.values.event_time import TimeUnit
+from headrace._verbs.kit.sources import EventTime, reader_fields
+from headrace._verbs.process.verb import add_process
 from headrace.model.durations import parse_duration
 
 Inputs = Mapping[str, Iterable[Any] | str | PathLike[str]]
 """By topic: a file's path, or items that are each a value, a (key, value) or a (key, value, timestamp)."""
-
-EventTime = Callable[[Any], Any] | WithContext[Any, Any, Any] | Literal["processing_time"] | None
-"""A function of the value that gives a number of `timestamp_unit`, ISO 8601 text or a datetime; or the time
-of reading; or by default the record's own timestamp."""
-
-_PROCESSING_TIME = Expression("processing_time", frozenset({"processing_time"}), may_mutate=False)
 
 
 class Topology:
@@ -53,7 +46,7 @@ class Topology:
                 optional_duration(watermark.max_ahead)
                 if optional_duration(watermark.idle_after) == 0:
                     raise ValueError("idleAfter must be more than 0")
-            reading = _reading(topic, key, value, timestamp, timestamp_unit, envelope)
+            reading = reader_fields(topic, key, value, timestamp, timestamp_unit, envelope)
             source = Source(**reading, watermark=watermark, delay=delay)
             return Stream(Tip(self._draft, self._draft.add(source)))
 
@@ -93,7 +86,7 @@ class Topology:
         """Read a whole topic into every thread before processing starts, for joins by any key."""
         with self._draft.step("global_table"):
             node = GlobalSource(
-                **_reading(topic, key, value, timestamp, timestamp_unit, envelope), store=store
+                **reader_fields(topic, key, value, timestamp, timestamp_unit, envelope), store=store
             )
             return GlobalTable(Tip(self._draft, self._draft.add(node)))
 
@@ -165,35 +158,3 @@ class Topology:
         streams: list[Stream[Any, Any]] = [self._draft.look_up(parent) for parent in parents]
         first, *others = streams
         return first.merge(*others) if others else first
-
-
-def _reading(
-    topic: str | Sequence[str],
-    key: AnySerde | None,
-    value: AnySerde | None,
-    timestamp: object,
-    unit: TimeUnit | None,
-    envelope: Envelope | None,
-) -> dict[str, Any]:
-    topics = tuple(dict.fromkeys(map(check_topic, [topic] if isinstance(topic, str) else topic)))
-    if not topics:
-        raise ValueError("give at least one topic")
-    if timestamp == "processing_time":
-        timestamp = _PROCESSING_TIME
-    if unit is not None:
-        check_choice("a timestampUnit", unit, TimeUnit)
-        if unit != "ms" and timestamp == _PROCESSING_TIME:
-            raise ValueError("processing_time is in milliseconds: leave out timestampUnit")
-    if envelope is not None:
-        check_choice("an envelope", envelope, Envelope)
-        if value in ("bytes", "int", "long", "double"):
-            raise ValueError(f"a value that is read as {value} has no envelope: use json or avro")
-    event_time = None if timestamp is None else as_function(timestamp, VALUE)
-    return {
-        "topics": topics,
-        "key_serde": check_serde(key),
-        "value_serde": check_serde(value),
-        "timestamp": event_time,
-        "timestamp_unit": unit,
-        "envelope": envelope,
-    }

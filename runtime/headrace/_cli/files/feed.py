@@ -21,7 +21,7 @@ from headrace._errors import InvalidInputError
 from headrace._instance.logs import command_log
 from headrace._serdes.records import Outgoing
 from headrace._serdes.values.event_time import END_OF_TIME, UNTIMED
-from headrace._verbs.context import NO_NODES, Context
+from headrace._verbs.kit.context import NO_NODES, Context
 
 
 class Feed:

@@ -2,31 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from headrace._api.windows import Window
 from headrace._compile.graph import nodes
 from headrace._compile.graph.key_groups import placing_serde
 from headrace._compile.plan.analysis import export_below, source_backed_stores
 from headrace._compile.plan.plan import Plan
-from headrace.model.signatures import FIELD, Signature, Traits
+from headrace.model.signatures import Signature, Traits
 
-_STEPS: dict[type[nodes.Node], str] = {
-    nodes.ToTable: "table",
-    nodes.Complete: "completeOutput",
-    nodes.Aggregate: "aggregation",
-    nodes.StreamJoin: "streamJoin",
-    nodes.TableJoin: "tableJoin",
-    nodes.ForeignKeyJoin: "foreignKeyJoin",
-    nodes.Subscriptions: "subscriptions",
-    nodes.Deduplicate: "dropDuplicates",
-    nodes.WithGroupState: "groupState",
-    nodes.Process: "process",
-}
-_CARGO: dict[type[nodes.Node], str] = {
-    nodes.Regroup: "tableUpdates",
-    nodes.Identify: "identifiedRecords",
-    nodes.Subscribe: "foreignKeyRequests",
-    nodes.Subscriptions: "foreignKeyAnswers",
-}
 _REKEYING = ("select_key", "map", "flat_map")
 
 
@@ -44,7 +25,7 @@ def signatures(plan: Plan) -> list[Signature]:
     ]
     key_serdes, mirrors = _key_serdes(plan), source_backed_stores(plan)
     for name, node in plan.stores.items():
-        traits = _store_traits(name, node) | {"keySerde": key_serdes[plan.feeds(node)[0].id]}
+        traits = node.store_traits(name) | {"keySerde": key_serdes[plan.feeds(node)[0].id]}
         traits |= _serdes(mirrors[name]) if name in mirrors else {}
         traits |= _envelopes(_sources_of_keys(plan, node))
         found.append(Signature("store", name, _owner(plan, node, name), traits))
@@ -64,44 +45,10 @@ def added_signatures(plan: Plan) -> list[Signature]:
     return sorted(found, key=lambda each: each.key)
 
 
-def _store_traits(name: str, node: nodes.Node) -> Traits:
-    traits: Traits = {"step": _STEPS[type(node)]}
-    match node:
-        case nodes.Aggregate(fold=fold):
-            traits |= _window_traits(node.window)
-            traits |= {"input": "table" if node.retracts else "stream", "fold": fold.kind}
-            traits |= {FIELD + field_name: field.kind for field_name, field in sorted(fold.fields)}
-        case nodes.Join(type=join_type):
-            traits["joinType"] = join_type
-        case nodes.WithGroupState(timeout=timeout) if timeout != "none":
-            traits["timeout"] = timeout
-        case nodes.Process(stores=stores):
-            return traits | {"storeType": next(store.type for store in stores if store.name == name)}
-    return traits | {"keys": _keys(node)}
-
-
-def _window_traits(window: Window | None) -> Traits:
-    if window is None:
-        return {"window": "none"}
-    match window.type:
-        case "session":
-            return {"window": "session", "gap": window.size}
-        case "sliding":
-            return {"window": "sliding", "size": window.size}
-        case "count":
-            return {"window": "count", "records": window.size, "advanceRecords": window.advance}
-    kind = "tumbling" if window.advance == window.size else "hopping"
-    return {"window": kind, "size": window.size, "advance": window.advance}
-
-
 def _repartition_traits(plan: Plan, node: nodes.Repartition) -> Traits:
     (parent,) = plan.graph.parents(node)
-    traits: Traits = {"contents": _CARGO.get(type(parent), "records"), "keys": _keys(node)}
+    traits: Traits = {"contents": parent.cargo or "records", **node.key_traits}
     return traits if node.partitions is None else traits | {"partitions": node.partitions}
-
-
-def _keys(node: nodes.Node) -> str:
-    return "windowed" if node.windowed else "plain"
 
 
 def _serdes(reader: nodes.Reader) -> Traits:
@@ -130,12 +77,12 @@ def _sources_of_keys(plan: Plan, node: nodes.Node) -> Iterator[nodes.Source]:
         rekeys = any(isinstance(step, nodes.Transform) and step.kind in _REKEYING for step in steps)
         if isinstance(parent, nodes.Source):
             yield parent
-        elif not (rekeys or isinstance(parent, (nodes.Process, *_CARGO))):
+        elif not (rekeys or parent.runs_a_processor or parent.cargo):
             yield from _sources_of_keys(plan, parent)
 
 
 def _owner(plan: Plan, node: nodes.Node, name: str) -> str:
-    if isinstance(node, nodes.Process):
+    if node.runs_a_processor:
         return name
     if export := export_below(plan, node):
         return export.name

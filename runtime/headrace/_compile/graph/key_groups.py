@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from headrace._compile.graph.graph import Graph
-from headrace._compile.graph.nodes import Node, Process, Repartition, Source, StreamTableJoin
+from headrace._compile.graph.nodes import Node, Repartition, Source
 from headrace._serdes.serde_choices import RegistrySerde
 
 Feed = Source | Repartition
@@ -46,7 +46,12 @@ def key_groups(graph: Graph) -> list[KeyGroup]:
 
 
 def is_keyed(node: Node) -> bool:
-    return bool(node.store_names) or isinstance(node, StreamTableJoin)
+    return bool(node.store_names) or node.looks_up
+
+
+def is_join(keyed: Node) -> bool:
+    """Whether the keys of its parents meet as users wrote them. Requests are routed to the rows they want."""
+    return len(keyed.parents) > 1 and keyed.round_trip != "answers"
 
 
 def keyed_feeds(graph: Graph) -> list[tuple[Node, list[Feed]]]:
@@ -60,11 +65,9 @@ def keyed_feeds(graph: Graph) -> list[tuple[Node, list[Feed]]]:
 
 def needs_equal_keys_together(graph: Graph, node: Node) -> bool:
     """Whether the node, or one below it in its sub-topology, keeps or looks up rows by these keys."""
-    if isinstance(node, Process):
-        return node.by_key
-    if isinstance(node, Repartition):
-        return False
-    return is_keyed(node) or any(needs_equal_keys_together(graph, child) for child in graph.children(node))
+    if (needs := node.needs_keys_together) is not None:
+        return needs
+    return any(needs_equal_keys_together(graph, child) for child in graph.children(node))
 
 
 def _share(one: Node, other: Node) -> bool:

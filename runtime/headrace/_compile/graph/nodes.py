@@ -1,15 +1,17 @@
-"""The nodes of a topology, as plain data. Durations are milliseconds."""
+"""What every node of a topology tells the planner, and the nodes that the planner itself makes or moves.
 
+Any other node is in its verb's module. Nodes are plain data, and their durations are milliseconds.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
-from headrace._api.folds import Fold
-from headrace._api.processors import StoreSpec
 from headrace._api.user_code.functions import Function
-from headrace._api.windows import Watermark, Window
+from headrace._api.windows import Watermark
 from headrace._serdes.serde_choices import SerdeChoice
-from headrace.model.outside_options import FilesOptions, PostgresOptions
-from headrace.model.stateful_options import JoinType, TimeoutType
+from headrace.model.signatures import Traits
+from headrace.model.sink_options import FilesOptions, PostgresOptions
 
 TransformKind = Literal[
     "filter", "map_values", "flat_map_values", "select_key", "map", "flat_map", "peek", "print"
@@ -31,14 +33,82 @@ class Node:
     automatic: bool = False
     """Whether the plan added it, to bring keys together, and no step asks for it."""
 
+    shown_as: ClassVar[str | None] = None
+    """What `explain` says of a node with no store, whose step has several."""
+    cargo: ClassVar[str | None] = None
+    """Names what it sends, under keys of its own making, if those are not users' records."""
+    carries_records: ClassVar[bool] = False
+    """Whether what leaves it has a key and a value exactly as they came."""
+    counted_events: ClassVar[tuple[str, ...]] = ()
+    """The kinds that it adds to `Context.counts`, beside errors, so that their metrics start at 0."""
+    looks_up: ClassVar[bool] = False
+    """Whether the records of its first parent read the rows of the others, which are tables."""
+    joins_tables: ClassVar[bool] = False
+    """Whether it reads the store of a parent table, and also takes that table's updates."""
+    round_trip: ClassVar[Literal["asks", "answers", "joins"] | None] = None
+    """Its part in a join that sends requests to another task, and gets the answers back."""
+    reads_old_values: ClassVar[bool] = False
+    """Whether it reads the value that an update of its parent table replaces."""
+    replaces_rows: ClassVar[bool] = False
+    """Whether a record takes the place of its key's row."""
+    folds: ClassVar[bool] = False
+    """Whether it makes a table of groups, so that no record passes through as it came."""
+    passes_by: ClassVar[bool] = False
+    """Whether it works on a record in any partition, and leaves its key alone."""
+    runs_a_processor: ClassVar[bool] = False
+    """Whether a user's class may forward any key, to any child, and keep any key in its stores."""
+
     @property
     def store_names(self) -> tuple[str, ...]:
         return ()
 
     @property
+    def claims(self) -> Mapping[str, object]:
+        """The names that it takes. Two steps may take the same only with equal values other than None."""
+        return dict.fromkeys(self.store_names)
+
+    @property
+    def global_stores(self) -> tuple[str, ...]:
+        """Those that it reads."""
+        return ()
+
+    @property
     def time_parents(self) -> tuple[int, ...]:
         """The parents whose records pass through it, and so move its time."""
-        return self.parents
+        return self.parents[:1] if self.looks_up else self.parents
+
+    @property
+    def follows_time(self) -> bool:
+        """Whether anything in it closes, expires or fires as event time passes."""
+        return False
+
+    @property
+    def sees_order(self) -> bool:
+        """Whether its final result can tell in which order the records of different tasks came."""
+        return self.follows_time or self.looks_up
+
+    @property
+    def needs_keys_together(self) -> bool | None:
+        """Whether equal keys must reach one task. None leaves that to the steps below."""
+        return True if self.store_names or self.looks_up else None
+
+    @property
+    def combines(self) -> bool:
+        """Whether the tasks above a repartition can do a part of its work, with the same result."""
+        return False
+
+    @property
+    def keeps_values(self) -> bool:
+        """If not, only its own functions see a value, and the fields that they ignore need no decoding."""
+        return True
+
+    def store_traits(self, store: str) -> Traits:
+        """All that decides how the store's bytes are read. An edit that changes one is refused."""
+        raise NotImplementedError
+
+    @property
+    def key_traits(self) -> Traits:
+        return {"keys": "windowed" if self.windowed else "plain"}
 
     def functions(self) -> list[Function]:
         return [value for value in vars(self).values() if isinstance(value, Function)]
@@ -65,6 +135,10 @@ class GlobalSource(Reader):
 
     store: str
 
+    @property
+    def claims(self) -> Mapping[str, object]:
+        return {self.store: None}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Sink(Node):
@@ -80,6 +154,8 @@ class Transform(Node):
     kind: TransformKind
     function: Function | None = None
 
+    passes_by = True
+
 
 @dataclass(frozen=True, kw_only=True)
 class Fused(Node):
@@ -87,13 +163,15 @@ class Fused(Node):
 
     transforms: tuple[Transform, ...]
 
+    passes_by = True
+
     def functions(self) -> list[Function]:
         return [function for transform in self.transforms for function in transform.functions()]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Merge(Node):
-    pass
+    carries_records = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,6 +188,13 @@ class Repartition(Node):
     """Whether it only takes records to a call or a sink. Those with no key keep their partition."""
     keeps_partition: bool = False
     """Whether all of them do."""
+
+    carries_records = True
+    counted_events = ("dropped",)
+
+    @property
+    def needs_keys_together(self) -> bool:
+        return False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,11 +224,18 @@ class Export(Node):
     """A function gives the user's class or factory when it is called with no arguments."""
     of_table: bool
 
+    @property
+    def claims(self) -> Mapping[str, object]:
+        return {self.name: None}
+
 
 @dataclass(frozen=True, kw_only=True)
 class ToStream(Node):
     rebuilt: bool = False
     """Whether the updates only become the same table again, elsewhere."""
+
+    shown_as = "the table's updates"
+    carries_records = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,122 +245,32 @@ class TableTransform(Node):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Regroup(Node):
-    """Turns a table's update into [value to add, value to take out] under each new key."""
-
-    function: Function
-
-
-@dataclass(frozen=True, kw_only=True)
 class Stateful(Node):
     store: str
     late_topic: str | None = None
+
+    stored_as: ClassVar[str]
+    """Names the kind of step in its store's signature, which is a stored format."""
+    counted_events: ClassVar[tuple[str, ...]] = ("dropped", "late")
 
     @property
     def store_names(self) -> tuple[str, ...]:
         return (self.store,)
 
+    def store_traits(self, store: str) -> Traits:
+        return {"step": self.stored_as, **self.row_traits, **self.key_traits}
+
+    @property
+    def row_traits(self) -> Traits:
+        """Those of its options that decide how its rows are read."""
+        return {}
+
 
 @dataclass(frozen=True, kw_only=True)
 class ToTable(Stateful):
-    pass
-
-
-@dataclass(frozen=True, kw_only=True)
-class Complete(Stateful):
-    """A table that sends all its rows at each commit that changed one."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Aggregate(Stateful):
-    fold: Fold
-    window: Window | None = None
-    final_only: bool = False
-    retracts: bool = False
-    """Whether it reads a Regroup."""
-
-    def functions(self) -> list[Function]:
-        return self.fold.functions()
-
-
-@dataclass(frozen=True, kw_only=True)
-class Join(Node):
-    type: JoinType
-    joiner: Function
-
-
-@dataclass(frozen=True, kw_only=True)
-class StreamTableJoin(Join):
-    @property
-    def time_parents(self) -> tuple[int, ...]:
-        return self.parents[:1]
-
-
-@dataclass(frozen=True, kw_only=True)
-class GlobalJoin(Join):
-    global_store: str
-    foreign_key: Function | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class StreamJoin(Join, Stateful):
-    before: int
-    after: int
-    grace: int | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class TableJoin(Join, Stateful):
-    pass
-
-
-@dataclass(frozen=True, kw_only=True)
-class Subscribe(Node):
-    """A foreign-key join's first part: left rows ask for the right rows that they name."""
-
-    foreign_key: Function
-
-
-@dataclass(frozen=True, kw_only=True)
-class Subscriptions(Stateful):
-    """Its second part, beside the right table: answers, and answers again when a row changes."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class ForeignKeyJoin(Join, Stateful):
-    """Its third part, beside the left table: joins each answer that is still wanted."""
-
-    foreign_key: Function
-
-
-@dataclass(frozen=True, kw_only=True)
-class Identify(Node):
-    """Makes (identity,) the key of each record, and [key, value] its value, for a Deduplicate."""
-
-    function: Function
-
-
-@dataclass(frozen=True, kw_only=True)
-class Deduplicate(Stateful):
-    within: int | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class WithGroupState(Stateful):
-    function: Function
-    """Gives the user's function when it is called with no arguments."""
-    flat: bool
-    timeout: TimeoutType
-
-
-@dataclass(frozen=True, kw_only=True)
-class Process(Node):
-    processor: Function
-    """Gives the user's class or factory when it is called with no arguments."""
-    stores: tuple[StoreSpec, ...]
-    by_key: bool = False
-    """Whether equal keys must reach one task. If not, it takes each partition as it is."""
+    stored_as = "table"
+    carries_records = replaces_rows = True
 
     @property
-    def store_names(self) -> tuple[str, ...]:
-        return tuple(store.name for store in self.stores)
+    def sees_order(self) -> bool:
+        return True

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from headrace._api.user_code.functions import reads_metadata
 from headrace._compile.graph.graph import Graph
-from headrace._compile.graph.nodes import ForeignKeyJoin, Node, Subscriptions, TableJoin, TableTransform
+from headrace._compile.graph.nodes import Node, TableTransform
 
 
 def view_reads_metadata(nodes: Graph | Sequence[Node], table: Node) -> bool:
@@ -19,4 +19,4 @@ def view_reads_metadata(nodes: Graph | Sequence[Node], table: Node) -> bool:
 def is_looked_up(graph: Graph, table: Node) -> bool:
     """Such a join reads the store, so it may have seen a value whose update was held back and replaced."""
     readers = graph.descendants(table, through=lambda node: isinstance(node, TableTransform))
-    return any(isinstance(node, TableJoin | Subscriptions | ForeignKeyJoin) for node in readers)
+    return any(node.joins_tables for node in readers)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from headrace._api.user_code.expressions import Expression
 from headrace._compile.graph.graph import Graph
-from headrace._compile.graph.nodes import Fused, Node, Process, Repartition, Transform
+from headrace._compile.graph.nodes import Fused, Node, Repartition, Transform
 
 # Python compiles at most 20 nested blocks, and a step in a fused function may open one.
 _MAX_FUSED = 16
@@ -30,7 +30,7 @@ def _share_repartitions(graph: Graph) -> Graph:
 
 
 def _shareable_kind(node: Node, graph: Graph) -> object:
-    if any(isinstance(graph[parent], Process) for parent in node.parents):
+    if any(graph[parent].runs_a_processor for parent in node.parents):
         # A processor may forward to just one of them, by name.
         return None
     if isinstance(node, Repartition) and node.shareable:

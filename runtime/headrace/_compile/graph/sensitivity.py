@@ -4,7 +4,6 @@ from headrace._compile.graph import nodes
 from headrace._compile.graph.graph import Graph
 from headrace._compile.graph.nodes import Node
 
-_ALWAYS_SEE_ORDER = (nodes.StreamTableJoin, nodes.Deduplicate, nodes.ToTable)
 _KEEP_EVERY_KEY = ("map_values", "peek", "print")
 
 
@@ -27,27 +26,9 @@ def only_shows_rows(node: Node) -> bool:
     )
 
 
-def follows_time(node: Node) -> bool:
-    """Whether anything in the node closes, expires or fires as event time passes."""
-    match node:
-        case nodes.Aggregate(window=window):
-            return window is not None and (window.grace is not None or window.type == "count")
-        case nodes.StreamJoin(grace=grace, type=type):
-            return grace is not None or type != "inner"
-        case nodes.Deduplicate(within=within, delay=delay):
-            return within is not None or delay is not None
-    return isinstance(node, nodes.WithGroupState | nodes.Process)
-
-
 def _sees_order(graph: Graph, node: Node, seen_below: bool) -> bool:
     """Whether a final result can tell in which order the records of different tasks reach a node."""
-    if follows_time(node):
-        # Whether a record is late depends on those before it.
-        return True
-    match node:
-        case nodes.Aggregate(retracts=False, fold=fold):
-            return seen_below or fold.kind not in ("count", "fields")
-        case nodes.ToStream(rebuilt=False):
-            # As a stream, each passing value of a row counts, and not only its last.
-            return not all(map(only_shows_rows, graph.descendants(node)))
-    return seen_below or isinstance(node, _ALWAYS_SEE_ORDER)
+    if isinstance(node, nodes.ToStream) and not node.rebuilt:
+        # As a stream, each passing value of a row counts, and not only its last.
+        return not all(map(only_shows_rows, graph.descendants(node)))
+    return seen_below or node.sees_order

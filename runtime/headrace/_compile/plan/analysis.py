@@ -2,13 +2,9 @@
 
 from headrace._compile.graph import nodes
 from headrace._compile.graph.nodes import Node
-from headrace._compile.graph.sensitivity import follows_time, only_shows_rows
+from headrace._compile.graph.sensitivity import only_shows_rows
 from headrace._compile.plan.plan import Plan
-from headrace.model.outside_options import PostgresOptions
-
-_END_A_STREAM = (nodes.ToTable, nodes.Aggregate, nodes.Repartition)
-_READ_OLD_VALUES = (nodes.Regroup, nodes.Subscribe)
-_COMBINABLE_FIELDS = ("count", "sum", "min", "max")
+from headrace.model.sink_options import PostgresOptions
 
 
 def may_coalesce(plan: Plan, table: Node) -> bool:
@@ -19,13 +15,13 @@ def may_coalesce(plan: Plan, table: Node) -> bool:
     record that caused it.
     """
     graph = plan.graph
-    below = graph.descendants(table, through=lambda node: not isinstance(node, nodes.StreamTableJoin))
+    below = graph.descendants(table, through=lambda node: not node.looks_up)
     if plan.settings.on_error != "fail":
-        harmless = nodes.ToStream | nodes.Sink | nodes.Export | nodes.StreamTableJoin
-        if not all(isinstance(node, harmless) or export_below(plan, node) for node in below):
+        harmless = nodes.ToStream | nodes.Sink | nodes.Export
+        if not all(isinstance(node, harmless) or node.looks_up or export_below(plan, node) for node in below):
             return False
     views = {node.id for node in _views(plan, table)}
-    if any(isinstance(node, nodes.StreamTableJoin) and node.id not in views for node in below):
+    if any(node.looks_up and node.id not in views for node in below):
         return False
     streams = [node for node in below if isinstance(node, nodes.ToStream) and not node.rebuilt]
     return all(only_shows_rows(node) for stream in streams for node in graph.descendants(stream))
@@ -40,9 +36,8 @@ def replaces_rows(plan: Plan, feed: Node) -> bool:
     """Whether a record of this input can take the place of its key's row, in a table or in a database."""
     graph = plan.graph
     return any(
-        isinstance(node, nodes.ToTable | nodes.Subscriptions | nodes.ForeignKeyJoin)
-        or (isinstance(node, nodes.Export) and upserts(node))
-        for node in graph.descendants(feed, through=lambda node: not isinstance(node, nodes.Aggregate))
+        node.replaces_rows or (isinstance(node, nodes.Export) and upserts(node))
+        for node in graph.descendants(feed, through=lambda node: not node.folds)
     )
 
 
@@ -51,20 +46,15 @@ def upserts(export: nodes.Export) -> bool:
     return export.of_table if mode is None else mode == "upsert"
 
 
-def combinable_aggregate(plan: Plan, repartition: nodes.Repartition) -> nodes.Aggregate | None:
+def combinable_aggregate(plan: Plan, repartition: nodes.Repartition) -> nodes.Stateful | None:
     """The aggregation below a repartition, if the tasks above can do part of it with the same result."""
     children = plan.graph.children(repartition)
     if not (plan.settings.optimize and plan.settings.on_error == "fail" and repartition.shareable):
         return None
     match children:
-        case [nodes.Aggregate(window=None, retracts=False, fold=fold) as aggregate]:
-            in_any_order = fold.kind in ("count", "fields") and all(
-                field.kind in _COMBINABLE_FIELDS for _, field in fold.fields
-            )
-            # Below the topic a key has been through its serde, and a record has another offset.
-            reads_place = any(f.reads("key") or f.reads("context") for f in fold.functions())
-            looked_up = any(isinstance(node, nodes.StreamTableJoin) for node in _views(plan, aggregate))
-            if in_any_order and not reads_place and not looked_up and may_coalesce(plan, aggregate):
+        case [nodes.Stateful(combines=True) as aggregate]:
+            looked_up = any(node.looks_up for node in _views(plan, aggregate))
+            if not looked_up and may_coalesce(plan, aggregate):
                 return aggregate
     return None
 
@@ -72,8 +62,7 @@ def combinable_aggregate(plan: Plan, repartition: nodes.Repartition) -> nodes.Ag
 def needs_old_values(plan: Plan, table: Node) -> bool:
     """Whether a step below reads the value that an update replaces."""
     return any(
-        isinstance(node, _READ_OLD_VALUES)
-        or (isinstance(node, nodes.TableTransform) and node.kind == "filter")
+        node.reads_old_values or (isinstance(node, nodes.TableTransform) and node.kind == "filter")
         for node in _views(plan, table)
     )
 
@@ -103,13 +92,15 @@ def reusable_sources(plan: Plan) -> dict[str, str]:
 
 
 def carries_watermarks(plan: Plan, repartition: nodes.Repartition) -> bool:
-    return repartition.delay is not None and any(map(follows_time, plan.graph.descendants(repartition)))
+    return repartition.delay is not None and any(
+        node.follows_time for node in plan.graph.descendants(repartition)
+    )
 
 
 def feeds_only_tables(plan: Plan, node: Node) -> bool:
     """Whether an input's records only update tables, with no stream among them that looks one up."""
-    streams = plan.graph.descendants(node, through=lambda other: not isinstance(other, _END_A_STREAM))
-    return not any(isinstance(other, nodes.StreamTableJoin) for other in streams)
+    streams = plan.graph.descendants(node, through=lambda other: not _ends_a_stream(other))
+    return not any(other.looks_up for other in streams)
 
 
 def is_table_source(plan: Plan, source: nodes.Source) -> bool:
@@ -129,6 +120,10 @@ def time_ancestors(plan: Plan, node: Node) -> list[Node]:
             if not isinstance(parent, nodes.Repartition):
                 frontier.append(parent)
     return list(found.values())
+
+
+def _ends_a_stream(node: Node) -> bool:
+    return node.folds or isinstance(node, nodes.ToTable | nodes.Repartition)
 
 
 def _views(plan: Plan, table: Node) -> list[Node]:

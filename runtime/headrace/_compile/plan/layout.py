@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from headrace._compile.graph.key_groups import (
     KeyGroup,
     has_no_lasting_bytes,
+    is_join,
     key_groups,
     keyed_feeds,
     placing_serde,
 )
-from headrace._compile.graph.nodes import Join, Node, Repartition, Source
+from headrace._compile.graph.nodes import Node, Repartition, Source
 from headrace._compile.plan.analysis import feeds_only_tables, is_table_source, reusable_sources
 from headrace._compile.plan.plan import Plan, SubTopology
 from headrace._errors import TopicMismatchError
@@ -120,7 +121,7 @@ def _refuse_unlike_keys(plan: Plan, group: KeyGroup) -> None:
         serdes = {
             feed.key_serde for feed in group.sources if feed in feeds and isinstance(feed.key_serde, str)
         }
-        if isinstance(node, Join) and len(serdes) > 1 and serdes & {"int", "long", "double"}:
+        if is_join(node) and len(serdes) > 1 and serdes & {"int", "long", "double"}:
             raise TopicMismatchError(
                 f"{node.step} joins keys that are {' and '.join(sorted(map(str, serdes)))}, which are in "
                 f"different partitions. {why_it_stays(group.stores & plan.placement.old_stores)}"

@@ -7,21 +7,13 @@ from itertools import count
 from headrace._compile.graph.graph import Graph
 from headrace._compile.graph.key_groups import key_groups, needs_equal_keys_together
 from headrace._compile.graph.nodes import (
-    ForeignKeyJoin,
-    Fused,
-    GlobalJoin,
     Node,
     Repartition,
     Source,
     Stateful,
-    StreamTableJoin,
-    Subscribe,
-    Subscriptions,
-    TableJoin,
     TableTransform,
     ToStream,
     ToTable,
-    Transform,
 )
 from headrace._compile.graph.parts import looping_repartitions
 from headrace._compile.graph.sensitivity import order_sensitive
@@ -60,7 +52,7 @@ def place(graph: Graph, placement: Placement) -> Graph:
     if _has_avoidable_loops(graph):
         groups = [group for group in key_groups(graph) if group.stores & placement.old_stores]
         old = {feed.id for group in groups for feed in group.feeds}
-        meetings = [node for node in graph if len(node.parents) > 1 and not isinstance(node, Subscriptions)]
+        meetings = [node for node in graph if len(node.parents) > 1 and node.round_trip != "answers"]
         for meeting in [node for node in meetings if old.isdisjoint(feed.id for feed in graph.feeds(node))]:
             graph = _out_of_its_loop(graph, meeting.id, placement.missed_copies)
     for source in graph.of_type(Source):
@@ -99,7 +91,7 @@ def _repartitioned(graph: Graph, source: Source, name: str) -> Graph:
     above: Node = source
     while True:
         keyed = [child for child in graph.children(above) if needs_equal_keys_together(graph, child)]
-        if len(keyed) > 1 or not isinstance(keyed[0], Transform | Fused | GlobalJoin):
+        if len(keyed) > 1 or not keyed[0].passes_by:
             break
         above = keyed[0]
     node = Repartition(name=_free(graph, name), keeps_null_keys=True, step=source.step)
@@ -113,8 +105,8 @@ def _repartitioned(graph: Graph, source: Source, name: str) -> Graph:
 def _has_avoidable_loops(graph: Graph) -> bool:
     """Finding the step that closes each loop takes long in a large topology, and most have none."""
     looping = looping_repartitions(graph)
-    own = {node.id for join in graph.of_type(ForeignKeyJoin) for node in _round_trip(graph, join)}
-    looked_up = (feed.id for join in graph.of_type(StreamTableJoin) for feed in graph.feeds(join))
+    own = {node.id for join in graph for node in _round_trip(graph, join)}
+    looked_up = (feed.id for join in graph if join.looks_up for feed in graph.feeds(join))
     return bool(looping - own) or not looping.isdisjoint(looked_up)
 
 
@@ -145,7 +137,7 @@ def _loop_closed_by(graph: Graph, meeting_id: int) -> set[str]:
     own = _round_trip(graph, meeting)
     before = looping_repartitions(Graph(node for node in nodes[:end] if node not in own))
     closed = looping - before - {node.id for node in own}
-    if isinstance(meeting, StreamTableJoin):
+    if meeting.looks_up:
         closed |= looping.intersection(feed.id for feed in graph.feeds(meeting))
     closed &= order_sensitive(graph)
     return {node.name or "" for node in graph.of_type(Repartition) if node.id in closed}
@@ -153,8 +145,8 @@ def _loop_closed_by(graph: Graph, meeting_id: int) -> set[str]:
 
 def _round_trip(graph: Graph, join: Node) -> list[Node]:
     """A foreign-key join's other nodes, from its answers back to where its left rows ask."""
-    trip = [graph[join.parents[1]]] if isinstance(join, ForeignKeyJoin) else []
-    while trip and not isinstance(trip[-1], Subscribe):
+    trip = [graph[join.parents[1]]] if join.round_trip == "joins" else []
+    while trip and trip[-1].round_trip != "asks":
         trip.append(graph[trip[-1].parents[0]])
     return trip
 
@@ -165,11 +157,11 @@ def _with_a_side_apart(
     meeting = graph[meeting_id]
     readers = [meeting]
     if trip := _round_trip(graph, meeting):
-        readers = [node for node in trip if isinstance(node, Subscriptions)] if side else [meeting, trip[-1]]
+        readers = [node for node in trip if node.round_trip == "answers"] if side else [meeting, trip[-1]]
     above = graph[readers[0].parents[side]]
     edges = {(reader.id, above.id) for reader in readers}
-    is_lookup = isinstance(meeting, StreamTableJoin)
-    if isinstance(meeting, TableJoin | ForeignKeyJoin) or (is_lookup and side):
+    is_lookup = meeting.looks_up
+    if meeting.joins_tables or (is_lookup and side):
         return _with_a_copy(graph, above, edges, meeting.step, missed_copies)
     if isinstance(above, Repartition) and len(graph.children(above)) == 1:
         return graph

@@ -2,9 +2,8 @@
 
 import copy
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from headrace._api.dsl.topology import Topology
 from headrace._compile.graph.graph import Graph
 from headrace._compile.graph.key_groups import KeyGroup, is_keyed, key_groups
 from headrace._compile.graph.nodes import (
@@ -29,6 +28,9 @@ from headrace._errors import InvalidTopologyError
 from headrace._serdes.identity.partitioners import OURS
 from headrace._serdes.serde_choices import as_choice
 
+if TYPE_CHECKING:
+    from headrace._api.dsl.topology import Topology
+
 
 @dataclass(frozen=True)
 class SubTopology:
@@ -52,7 +54,7 @@ class SubTopology:
 
 
 class Plan:
-    def __init__(self, topology: Topology, settings: Settings) -> None:
+    def __init__(self, topology: "Topology", settings: Settings) -> None:
         self.settings = settings
         self.serdes = TopicSerdes()
         self.skips = Skips()

@@ -34,7 +34,7 @@ def _fields_below(plan: Plan, source: nodes.Source) -> set[str]:
                 fields |= _fields_of([transform.function])
                 if transform.kind in _REPLACE_THE_VALUE:
                     break
-        elif isinstance(node, nodes.Aggregate) and not _keeps_values(node):
+        elif not node.keeps_values:
             fields |= _fields_of(node.functions())
         elif not isinstance(node, nodes.Merge):
             raise _WholeValue
@@ -45,11 +45,6 @@ def _ends_the_value(node: nodes.Node) -> bool:
     if isinstance(node, nodes.Fused):
         return any(transform.kind in _REPLACE_THE_VALUE for transform in node.transforms)
     return not isinstance(node, nodes.Merge)
-
-
-def _keeps_values(node: nodes.Aggregate) -> bool:
-    slides = node.window is not None and node.window.type == "sliding"
-    return slides or node.fold.kind == "reduce" or node.late_topic is not None
 
 
 def _fields_of(functions: list[Function]) -> set[str]:

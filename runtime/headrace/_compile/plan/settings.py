@@ -1,10 +1,13 @@
 """What a StreamApp says, beside its steps, about how they run."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from headrace.model.app import DEFAULT_RECORD_BYTES, DeadLetter, StreamAppSpec
+from headrace.model.base import DEFAULT_RECORD_BYTES
 from headrace.model.memory import memory_limit
+
+if TYPE_CHECKING:
+    from headrace.model.app import StreamAppSpec
 
 
 @dataclass(frozen=True)
@@ -24,14 +27,14 @@ class Settings:
     """Of an instance, in bytes."""
 
     @classmethod
-    def of(cls, application_id: str, spec: StreamAppSpec) -> "Settings":
+    def of(cls, application_id: str, spec: "StreamAppSpec") -> "Settings":
         return cls(
             application_id,
             spec.optimize,
             spec.default_serdes.key,
             spec.default_serdes.value,
             "fail" if spec.on_error == "fail" else "skip",
-            spec.on_error.dead_letter_topic if isinstance(spec.on_error, DeadLetter) else None,
+            None if isinstance(spec.on_error, str) else spec.on_error.dead_letter_topic,
             spec.max_record_bytes,
             memory_limit(spec),
         )

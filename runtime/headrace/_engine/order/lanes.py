@@ -32,7 +32,7 @@ from headrace._serdes.stored.envelope import (
     watermark_in,
 )
 from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
-from headrace._verbs.context import Context, Forward
+from headrace._verbs.kit.context import Context, Forward
 
 MAX_LANES = 512
 """As many as fit into an offset's metadata. Past that, senders share a lane."""

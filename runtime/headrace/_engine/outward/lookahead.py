@@ -22,9 +22,9 @@ from headrace._engine.inputs import Input
 from headrace._outside.calls import Call, Line
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.envelope import NOT_A_RECORD
-from headrace._verbs.call_functions import call_functions
-from headrace._verbs.context import Context, Forward
-from headrace._verbs.failures import StepError, too_deep
+from headrace._verbs.calls.functions import call_functions
+from headrace._verbs.kit.context import Context, Forward
+from headrace._verbs.kit.failures import StepError, too_deep
 
 _LEAST_WINDOW = 256
 # Calls go on while the main loop commits, and while the first record's is slower than the others.

@@ -24,8 +24,8 @@ from headrace._serdes.records import Position, RawRecord, headers_as_text
 from headrace._serdes.stored.envelope import open_envelope
 from headrace._sinks.choose import sink_factory
 from headrace._sinks.rows import MOST_REFUSALS
-from headrace._verbs.context import Context
-from headrace._verbs.failures import StepError
+from headrace._verbs.kit.context import Context
+from headrace._verbs.kit.failures import StepError
 
 _NOTE = "sink"
 _BATCH_RECORDS, _BATCH_BYTES = 10_000, 8 << 20

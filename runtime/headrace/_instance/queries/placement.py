@@ -1,13 +1,12 @@
 """How many partitions a store has, and which of them a key should be in."""
 
-from headrace._compile.graph.nodes import Process
 from headrace._compile.plan.layout import Layout
 from headrace._compile.plan.plan import Plan
 from headrace._engine.homes import PARTITIONERS
 from headrace._instance.queries.messages import Query
 from headrace._serdes.identity.partitioners import OURS
 from headrace._serdes.stored.keys import decode_key
-from headrace._verbs.routing import home_of_keys
+from headrace._verbs.kit.routing import home_of_keys
 
 
 def partition_count(plan: Plan, layout: Layout, store: str) -> int:
@@ -19,7 +18,7 @@ def partition_count(plan: Plan, layout: Layout, store: str) -> int:
 def likeliest_partition(plan: Plan, query: Query, partitions: int) -> int | None:
     """Only a guess: a store may have its rows where their producer put them."""
     node = plan.stores[query.store]
-    if not query.one_key or isinstance(node, Process):
+    if not query.one_key or node.runs_a_processor:
         return None
     group = plan.key_group(plan.feeds(node)[0])
     # Only a built-in serde: any other would run user code, or ask a schema registry.

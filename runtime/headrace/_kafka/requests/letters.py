@@ -9,7 +9,7 @@ from headrace._compile.plan.analysis import replaces_rows
 from headrace._compile.plan.plan import Plan
 from headrace._kafka.requests.records import LetterId
 from headrace._serdes.records import Headers
-from headrace._verbs.letters import PREFIX
+from headrace._verbs.kit.letters import PREFIX
 
 _FIRST = f"{PREFIX}step"
 

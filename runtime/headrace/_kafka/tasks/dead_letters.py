@@ -1,8 +1,8 @@
 """Signs a dead letter and makes it fit its topic. One that the brokers refused would have nowhere to go."""
 
 from headrace._serdes.records import Outgoing
-from headrace._verbs.letters import PREFIX
-from headrace._verbs.topic_rules import TopicRules
+from headrace._verbs.kit.letters import PREFIX
+from headrace._verbs.kit.topic_rules import TopicRules
 
 _WHERE = [f"{PREFIX}{name}" for name in ("topic", "partition", "offset")]
 _RECORD = f"{PREFIX}record"

@@ -12,7 +12,7 @@ from headrace._kafka.tasks.restore import Restoration, Restorer, plan_restoratio
 from headrace._kafka.topics.topics import Topics
 from headrace._serdes.values.event_time import wall_clock
 from headrace._state.directory import StateDirectory, close_stores
-from headrace._verbs.context import NO_NODES, Context
+from headrace._verbs.kit.context import NO_NODES, Context
 
 
 class GlobalTables:

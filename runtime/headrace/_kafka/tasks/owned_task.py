@@ -31,7 +31,7 @@ from headrace._serdes.records import Position
 from headrace._serdes.values.event_time import wall_clock
 from headrace._state.directory import close_stores
 from headrace._state.store import Store
-from headrace._verbs.context import Context
+from headrace._verbs.kit.context import Context
 
 # A decoded record that waits for its turn takes about this much memory, and a multiple of its own size.
 _QUEUED_RECORD_BYTES, _QUEUED_EXPANSION = 2000, 3

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from headrace._engine.task import Task
-from headrace._verbs.base import StatefulProcessor
+from headrace._verbs.kit.base import StatefulProcessor
 
 _LARGEST_SLICE = 128
 # How long it may take, at a commit, to send the updates that all of a thread's tasks hold back.

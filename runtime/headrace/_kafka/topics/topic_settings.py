@@ -16,7 +16,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 from headrace._compile.graph.nodes import Repartition
 from headrace._compile.plan.plan import Plan
 from headrace._kafka.client.errors import error_of
-from headrace._verbs.topic_rules import UNLIMITED, TopicRules
+from headrace._verbs.kit.topic_rules import UNLIMITED, TopicRules
 from headrace.model.app import StreamAppSpec
 
 Config = dict[str, str]

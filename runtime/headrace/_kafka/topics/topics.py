@@ -26,7 +26,7 @@ from headrace._kafka.topics.topic_settings import (
     spelled,
     wanted_settings,
 )
-from headrace._verbs.topic_rules import TopicRules
+from headrace._verbs.kit.topic_rules import TopicRules
 
 _TIMEOUT_S = 5
 _POSITIONS_PARTITIONS = 2

@@ -7,7 +7,7 @@ from typing import Any
 
 import fsspec
 
-from headrace.model.outside_options import FilesOptions, S3Options
+from headrace.model.sink_options import FilesOptions, S3Options
 
 # Readers of tables pass over names that start with a dot.
 _UNFINISHED = ".headrace"

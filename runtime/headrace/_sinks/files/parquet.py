@@ -12,7 +12,7 @@ from pyarrow import parquet
 from headrace._serdes.values.digits import decimal_of
 from headrace._serdes.values.event_time import to_timestamp
 from headrace._sinks.rows import Row, as_data
-from headrace.model.outside_options import COLUMN_TYPE
+from headrace.model.sink_options import COLUMN_TYPE
 
 _TYPES = {"date": arrow.date32(), "timestamp": arrow.timestamp("us", "UTC")}
 _FAULTS_OF_A_ROW = (arrow.ArrowException, TypeError, ValueError, ArithmeticError, RecursionError)

@@ -17,7 +17,7 @@ from headrace._serdes.values.event_time import EPOCH
 from headrace._sinks.files.directory import open_directory
 from headrace._sinks.files.formats import Files, JsonLines
 from headrace._sinks.rows import Refusals, Row, key_columns, row_of
-from headrace.model.outside_options import FilesOptions
+from headrace.model.sink_options import FilesOptions
 from headrace.model.spelling import suggestion
 from headrace.model.workload import parse_quantity
 

@@ -19,7 +19,7 @@ from headrace._serdes.serdes import json_or_null
 from headrace._sinks.postgres.offsets import Offsets
 from headrace._sinks.postgres.table import Table
 from headrace._sinks.rows import Refusals, Row, key_columns, row_of
-from headrace.model.outside_options import PostgresOptions
+from headrace.model.sink_options import PostgresOptions
 from headrace.model.spelling import suggestion
 
 # Without these, a server that has vanished would keep a write waiting for hours.

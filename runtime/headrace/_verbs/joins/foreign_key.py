@@ -6,20 +6,58 @@ Requests for one right row stay in order, and so do its answers, so the last ans
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
-from headrace._compile.graph.nodes import ForeignKeyJoin, Subscribe, Subscriptions
+from headrace._api.user_code.functions import Function
+from headrace._compile.graph.nodes import Node, Stateful
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS, decode_key, encode_key
 from headrace._state.walk import Walk
-from headrace._verbs.backlog import Backlog
-from headrace._verbs.base import StatefulProcessor
-from headrace._verbs.context import Context, Forward, ForwardUpdate
-from headrace._verbs.joins.joiner import compile_foreign_key, compile_joiner
-from headrace._verbs.table_views import lookup_for
-from headrace._verbs.tables import StoredTable
+from headrace._verbs.joins.joiner import StoredJoin, compile_foreign_key, compile_joiner
+from headrace._verbs.kit.backlog import Backlog
+from headrace._verbs.kit.base import StatefulProcessor
+from headrace._verbs.kit.context import Context, Forward, ForwardUpdate
+from headrace._verbs.kit.layouts import layout_of, table_layout
+from headrace._verbs.kit.lookups import lookup_for
+from headrace._verbs.kit.verb import build
+from headrace._verbs.tables.stored import StoredTable
 
 
+@dataclass(frozen=True, kw_only=True)
+class Subscribe(Node):
+    """A foreign-key join's first part: left rows ask for the right rows that they name."""
+
+    foreign_key: Function
+
+    shown_as = "requests for right rows"
+    cargo = "foreignKeyRequests"
+    round_trip = "asks"
+    reads_old_values = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subscriptions(Stateful):
+    """Its second part, beside the right table: answers, and answers again when a row changes."""
+
+    stored_as = "subscriptions"
+    cargo = "foreignKeyAnswers"
+    round_trip = "answers"
+    joins_tables = replaces_rows = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForeignKeyJoin(StoredJoin):
+    """Its third part, beside the left table: joins each answer that is still wanted."""
+
+    foreign_key: Function
+
+    stored_as = "foreignKeyJoin"
+    round_trip = "joins"
+    joins_tables = replaces_rows = True
+
+
+@build.register
 def subscribe(node: Subscribe, context: Context, forward: Forward) -> ForwardUpdate:
     foreign_key = compile_foreign_key(node, node.foreign_key, context)
 
@@ -122,3 +160,8 @@ class ForeignKeyJoiner(StoredTable):
         has_row = left is not None and (right is not None or self._keeps_unmatched)
         result = self._joiner(key, left, right, timestamp, headers) if has_row else None
         self.write(key, result, timestamp, headers, quiet_if_absent=True)
+
+
+build.register(Subscriptions, Subscribers)
+build.register(ForeignKeyJoin, ForeignKeyJoiner)
+layout_of.register(ForeignKeyJoin, table_layout)

@@ -1,16 +1,34 @@
-"""The user's functions in a join."""
+"""What all joins share: the node, and the user's functions."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from headrace._api.user_code.functions import Function
-from headrace._compile.graph.nodes import Join, Node
+from headrace._compile.graph.nodes import Node, Stateful
 from headrace._serdes.records import Headers
-from headrace._verbs.codegen import FunctionWriter, compile_function
-from headrace._verbs.context import Context
+from headrace._verbs.kit.codegen import FunctionWriter, compile_function
+from headrace._verbs.kit.context import Context
+from headrace.model.signatures import Traits
+
+JoinType = Literal["inner", "left", "outer"]
+
 
 Joiner = Callable[[Any, Any, Any, int, Headers], Any]
 """Takes the key, the left and right values, the timestamp and the headers."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Join(Node):
+    type: JoinType
+    joiner: Function
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredJoin(Join, Stateful):
+    @property
+    def row_traits(self) -> Traits:
+        return {"joinType": self.type}
 
 
 def compile_joiner(node: Join, context: Context) -> Joiner:

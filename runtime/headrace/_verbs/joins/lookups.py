@@ -1,21 +1,44 @@
 """A stream joined with a table or a global table: each record meets the row as it is then."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-from headrace._compile.graph.nodes import GlobalJoin, Join, StreamTableJoin
+from headrace._api.user_code.functions import Function
 from headrace._serdes.records import Headers
-from headrace._verbs.context import Context, Forward
-from headrace._verbs.joins.joiner import compile_foreign_key, compile_joiner
-from headrace._verbs.routing import as_read_from
-from headrace._verbs.table_views import Lookup, lookup_for, store_lookup
+from headrace._verbs.joins.joiner import Join, compile_foreign_key, compile_joiner
+from headrace._verbs.kit.context import Context, Forward
+from headrace._verbs.kit.lookups import Lookup, lookup_for, store_lookup
+from headrace._verbs.kit.routing import as_read_from
+from headrace._verbs.kit.verb import build
 
 
+@dataclass(frozen=True, kw_only=True)
+class StreamTableJoin(Join):
+    looks_up = True
+    counted_events = ("dropped",)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GlobalJoin(Join):
+    global_store: str
+    foreign_key: Function | None
+
+    passes_by = True
+    counted_events = ("dropped",)
+
+    @property
+    def global_stores(self) -> tuple[str, ...]:
+        return (self.global_store,)
+
+
+@build.register
 def join_with_table(node: StreamTableJoin, context: Context, forward: Forward) -> list[Callable[..., None]]:
     lookup = lookup_for(context.plan.graph[node.parents[1]], context)
     return [_joining(node, context, forward, lookup, None), lambda *_update: None]
 
 
+@build.register
 def join_with_global_table(node: GlobalJoin, context: Context, forward: Forward) -> Forward:
     (table,) = (source for source in context.plan.global_sources if source.store == node.global_store)
     find = store_lookup(context.global_stores[table.store], context)

@@ -13,7 +13,6 @@ from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from headrace._compile.graph.nodes import StreamJoin
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import (
     AFTER_ALL_KEYS,
@@ -27,13 +26,27 @@ from headrace._serdes.stored.keys import (
 from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
 from headrace._state.timeline import Timeline
 from headrace._state.walk import Walk
-from headrace._verbs.backlog import Backlog
-from headrace._verbs.base import StatefulProcessor
-from headrace._verbs.context import Context, Forward
-from headrace._verbs.joins.joiner import compile_joiner
+from headrace._verbs.joins.joiner import StoredJoin, compile_joiner
+from headrace._verbs.kit.backlog import Backlog
+from headrace._verbs.kit.base import StatefulProcessor
+from headrace._verbs.kit.context import Context, Forward
+from headrace._verbs.kit.verb import build
 
 _LATEST, _REPEATS = b"T", b"N"
 _RESULTS_AT_ONCE = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamJoin(StoredJoin):
+    before: int
+    after: int
+    grace: int | None
+
+    stored_as = "streamJoin"
+
+    @property
+    def follows_time(self) -> bool:
+        return self.grace is not None or self.type != "inner"
 
 
 @dataclass(frozen=True)
@@ -263,3 +276,6 @@ class StreamJoiner(StatefulProcessor):
 
 def _key_and_time(row_key: bytes) -> tuple[Any, int]:
     return decode_key(row_key, 1), decode_number(row_key, key_end(row_key, 1))
+
+
+build.register(StreamJoin, StreamJoiner)

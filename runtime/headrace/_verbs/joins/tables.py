@@ -1,14 +1,22 @@
 """Two tables joined on their keys. The result is stored, so that what it replaces is always exact."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-from headrace._compile.graph.nodes import TableJoin
 from headrace._serdes.records import Headers
-from headrace._verbs.context import Context, ForwardUpdate
-from headrace._verbs.joins.joiner import compile_joiner
-from headrace._verbs.table_views import lookup_for
-from headrace._verbs.tables import StoredTable
+from headrace._verbs.joins.joiner import StoredJoin, compile_joiner
+from headrace._verbs.kit.context import Context, ForwardUpdate
+from headrace._verbs.kit.layouts import layout_of, table_layout
+from headrace._verbs.kit.lookups import lookup_for
+from headrace._verbs.kit.verb import build
+from headrace._verbs.tables.stored import StoredTable
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableJoin(StoredJoin):
+    stored_as = "tableJoin"
+    joins_tables = True
 
 
 class TableJoiner(StoredTable):
@@ -36,3 +44,7 @@ class TableJoiner(StoredTable):
             has_row = right is not None or self._type != "inner"
         result = self._joiner(key, left, right, timestamp, headers) if has_row else None
         self.write(key, result, timestamp, headers, quiet_if_absent=alone)
+
+
+build.register(TableJoin, TableJoiner)
+layout_of.register(TableJoin, table_layout)

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from headrace._compile.graph.nodes import Aggregate
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import decode_key
 from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
 from headrace._serdes.values.windowed import Windowed
 from headrace._state.timeline import Timeline
-from headrace._verbs.aggregation import Aggregator
-from headrace._verbs.context import Context, ForwardUpdate
+from headrace._verbs.aggregation.aggregators import Aggregator
+from headrace._verbs.aggregation.node import Aggregate
+from headrace._verbs.kit.context import Context, ForwardUpdate
 
 
 class WindowAggregator(Aggregator):

@@ -6,11 +6,11 @@ A row is [accumulator, timestamp] under the window's start and the key.
 from collections.abc import Iterator
 from typing import Any
 
-from headrace._compile.graph.nodes import Aggregate
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import encode_key
 from headrace._serdes.values.windowed import Windowed
-from headrace._verbs.context import Context, ForwardUpdate
+from headrace._verbs.aggregation.node import Aggregate
+from headrace._verbs.kit.context import Context, ForwardUpdate
 from headrace._verbs.windows.base import WindowAggregator
 
 

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any
 
-from headrace._compile.graph.nodes import Aggregate
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import NUMBER_SIZE, decode_key, decode_number, encode_key, encode_number
 from headrace._serdes.values.windowed import Windowed
 from headrace._state.sorted_lists import SortedLists
 from headrace._state.timeline import PAGE
-from headrace._verbs.context import Context, ForwardUpdate
+from headrace._verbs.aggregation.node import Aggregate
+from headrace._verbs.kit.context import Context, ForwardUpdate
 from headrace._verbs.windows.base import WindowAggregator
 
 

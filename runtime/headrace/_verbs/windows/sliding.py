@@ -10,11 +10,11 @@ from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from typing import Any
 
-from headrace._compile.graph.nodes import Aggregate
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import NUMBER_SIZE, decode_number, encode_key, encode_number
 from headrace._serdes.values.windowed import Windowed
-from headrace._verbs.context import Context, ForwardUpdate
+from headrace._verbs.aggregation.node import Aggregate
+from headrace._verbs.kit.context import Context, ForwardUpdate
 from headrace._verbs.windows.base import WindowAggregator
 
 _RECORDS, _REPEATS, _ARRIVALS = b"R", b"E", b"N"

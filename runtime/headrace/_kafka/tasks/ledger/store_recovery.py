@@ -32,7 +32,7 @@ from headrace._serdes.records import Position, RawRecord
 from headrace._serdes.values.event_time import wall_clock
 from headrace._state.disk import Checkpoint
 from headrace._state.store import Store
-from headrace._verbs.context import NO_NODES, Context
+from headrace._verbs.kit.context import NO_NODES, Context
 
 if TYPE_CHECKING:
     from headrace._kafka.tasks.services import TaskServices

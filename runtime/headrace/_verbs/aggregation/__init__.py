@@ -1,0 +1,1 @@
+"""count, reduce and aggregate."""

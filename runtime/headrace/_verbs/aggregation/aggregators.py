@@ -1,0 +1,98 @@
+"""Aggregation with no window, of a stream or of a regrouped table."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from headrace._serdes.records import Headers
+from headrace._serdes.stored.keys import encode_key
+from headrace._verbs.aggregation.folds import Step, compile_fold, result_function
+from headrace._verbs.aggregation.node import Aggregate
+from headrace._verbs.kit.base import StatefulProcessor
+from headrace._verbs.kit.context import Context, ForwardUpdate
+from headrace._verbs.kit.held_rows import HeldRows, Locate
+from headrace._verbs.kit.updates import Updates
+
+
+class Aggregator(StatefulProcessor):
+    """What all aggregations share. Stores and Updates hold accumulators; results are made on the way out."""
+
+    def __init__(self, node: Aggregate, context: Context, forward: ForwardUpdate) -> None:
+        super().__init__(node, context)
+        self.fold = compile_fold(node, context)
+        self._finish = result_function(node)
+        self.forward = forward if self._finish is None else self._finishing(forward)
+        self.updates = updates = Updates(node, context, self.forward)
+        self.send = updates.send
+        self._may_hold_rows = updates.may_change_in_place or (node.final_only and context.journal is None)
+
+    def hold_rows(self, locate: Locate, sends: bool = True) -> HeldRows | None:
+        """Take the short cut, if nothing can tell. `send` must not be used then."""
+        if not self._may_hold_rows:
+            return None
+        self.updates = HeldRows(self.context, self.store, locate, self.forward if sends else None)
+        return self.updates
+
+    def inputs(self) -> list[Callable[..., None]]:
+        return [self.process]
+
+    def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+        raise NotImplementedError
+
+    def result(self, acc: Any) -> Any:
+        return acc if acc is None or self._finish is None else self._finish(acc)
+
+    def contents(self, store: str) -> Iterator[tuple[Any, Any]]:
+        return ((key, self.result(acc)) for key, acc in self.accumulators())
+
+    def accumulators(self) -> Iterator[tuple[Any, Any]]:
+        return super().contents(self.store.name)
+
+    def _finishing(self, forward: ForwardUpdate) -> ForwardUpdate:
+        return lambda key, new, timestamp, headers, old: forward(
+            key, self.result(new), timestamp, headers, self.result(old)
+        )
+
+
+class StreamAggregator(Aggregator):
+    def __init__(self, node: Aggregate, context: Context, forward: ForwardUpdate) -> None:
+        super().__init__(node, context, forward)
+        self._held = self.hold_rows(self._locate)
+
+    def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+        if key is None or value is None:
+            return self.context.ignore(self.step)
+        return self._fold_in(self.fold.add, key, value, timestamp, headers)
+
+    def merge(self, key: Any, acc: Any, timestamp: int, headers: Headers) -> None:
+        """Take in what a Combiner made of several records."""
+        self._fold_in(self.fold.merge, key, acc, timestamp, headers)
+
+    def _locate(self, key: Any, _start: None) -> tuple[bytes, Any, Any]:
+        row_key = encode_key(key)
+        return row_key, key, self.store.get(row_key)
+
+    def _fold_in(self, step: Step, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+        if self._held is not None:
+            return self._held.fold_in(step, None, key, value, timestamp, headers)
+        row_key = encode_key(key)
+        old, latest = self.store.get(row_key) or (None, timestamp)
+        new = step(old, key, value, timestamp, headers)
+        if timestamp > latest:
+            latest = timestamp
+        self.put(row_key, None if new is None else [new, latest])
+        return self.send(row_key, key, new, latest, headers, old)
+
+
+class TableAggregator(Aggregator):
+    def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+        added, removed = value
+        row_key = encode_key(key)
+        old, latest = self.store.get(row_key) or (None, timestamp)
+        new = old
+        if removed is not None and new is not None:
+            new = self.fold.subtract(new, key, removed, timestamp, headers)
+        if added is not None:
+            new = self.fold.add(new, key, added, timestamp, headers)
+        latest = max(latest, timestamp)
+        self.put(row_key, None if new is None else [new, latest])
+        self.send(row_key, key, new, latest, headers, old)

@@ -1,0 +1,68 @@
+"""Turns an aggregation's functions into calls on an accumulator, which is None for a new group."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from headrace._api.user_code.functions import Function
+from headrace._compile.plan.analysis import needs_old_values
+from headrace._serdes.records import Headers
+from headrace._serdes.values.copying import deep_copy
+from headrace._verbs.aggregation import field_folds
+from headrace._verbs.aggregation.node import Aggregate
+from headrace._verbs.kit.codegen import RECORD, FunctionWriter
+from headrace._verbs.kit.context import Context
+
+Step = Callable[[Any, Any, Any, int, Headers], Any]
+"""Takes the accumulator and a record, and returns the new accumulator."""
+
+
+@dataclass(frozen=True)
+class Folder:
+    add: Step
+    subtract: Step
+    merge: Callable[[Any, Any, Any, int, Headers], Any]
+    """Like add, with another accumulator in place of the value."""
+
+
+def compile_fold(node: Aggregate, context: Context) -> Folder:
+    fold = node.fold
+    if fold.kind == "count":
+        return Folder(
+            lambda acc, _key, _value, _timestamp, _headers: 1 if acc is None else acc + 1,
+            lambda acc, *_: acc - 1,
+            lambda acc, _key, other, *_: (acc or 0) + other,
+        )
+    if fold.kind == "fields":
+        add, subtract = (field_folds.compile_step(node, context, sign) for sign in "+-")
+        return Folder(add, subtract, field_folds.merger(node))
+    assert fold.add is not None
+    add = _compile(node, fold.add, context)
+    subtract, merge = (_compile(node, f, context) if f else add for f in (fold.subtract, fold.merge))
+    return Folder(add, subtract, merge)
+
+
+def result_function(node: Aggregate) -> Callable[[Any], Any] | None:
+    """What turns an accumulator into the table's value, or None if it already is that."""
+    return field_folds.finisher(node) if node.fold.kind == "fields" else None
+
+
+def _compile(node: Aggregate, function: Function, context: Context) -> Step:
+    writer = FunctionWriter(context, ("acc", *RECORD))
+    copy = writer.bind(deep_copy) if context.isolates else ""
+    with writer.blaming(node.step):
+        if node.fold.init is None:
+            writer.line(f"if acc is None: return {copy}(value)")
+        else:
+            writer.line(f"if acc is None: acc = {copy}({writer.call(node.fold.init)})")
+        if function.may_mutate:
+            # The old accumulator must survive a change in place if it may be put back or retracted.
+            if context.journal is not None or needs_old_values(context.plan, node):
+                writer.line(f"acc = {copy}(acc)")
+            # One value may go into many windows, and a function may keep it or change it.
+            if node.window is not None and node.window.type != "tumbling":
+                writer.line(f"value = {copy}(value)")
+        if function is node.fold.merge:
+            writer.line("left = acc; right = other = value")
+        writer.line(f"return {writer.call(function)}")
+    return writer.finish()

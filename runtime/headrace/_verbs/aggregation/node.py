@@ -1,0 +1,72 @@
+"""The node of count, reduce and aggregate, with a window or without."""
+
+from dataclasses import dataclass
+
+from headrace._api.folds import Fold
+from headrace._api.user_code.functions import Function
+from headrace._api.windows import Window
+from headrace._compile.graph.nodes import Stateful
+from headrace.model.signatures import FIELD, Traits
+
+_COMBINABLE_FIELDS = ("count", "sum", "min", "max")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Aggregate(Stateful):
+    fold: Fold
+    window: Window | None = None
+    final_only: bool = False
+    retracts: bool = False
+    """Whether it reads a Regroup."""
+
+    stored_as = "aggregation"
+    folds = True
+
+    def functions(self) -> list[Function]:
+        return self.fold.functions()
+
+    @property
+    def follows_time(self) -> bool:
+        return self.window is not None and (self.window.grace is not None or self.window.type == "count")
+
+    @property
+    def sees_order(self) -> bool:
+        return self.follows_time or not (self.retracts or self.fold.kind in ("count", "fields"))
+
+    @property
+    def combines(self) -> bool:
+        fold = self.fold
+        in_any_order = fold.kind in ("count", "fields") and all(
+            field.kind in _COMBINABLE_FIELDS for _, field in fold.fields
+        )
+        # Below the topic a key has been through its serde, and a record has another offset.
+        reads_place = any(f.reads("key") or f.reads("context") for f in fold.functions())
+        return self.window is None and not self.retracts and in_any_order and not reads_place
+
+    @property
+    def keeps_values(self) -> bool:
+        slides = self.window is not None and self.window.type == "sliding"
+        return slides or self.fold.kind == "reduce" or self.late_topic is not None
+
+    @property
+    def row_traits(self) -> Traits:
+        return {
+            **_window_traits(self.window),
+            "input": "table" if self.retracts else "stream",
+            "fold": self.fold.kind,
+            **{FIELD + name: field.kind for name, field in sorted(self.fold.fields)},
+        }
+
+
+def _window_traits(window: Window | None) -> Traits:
+    if window is None:
+        return {"window": "none"}
+    match window.type:
+        case "session":
+            return {"window": "session", "gap": window.size}
+        case "sliding":
+            return {"window": "sliding", "size": window.size}
+        case "count":
+            return {"window": "count", "records": window.size, "advanceRecords": window.advance}
+    kind = "tumbling" if window.advance == window.size else "hopping"
+    return {"window": kind, "size": window.size, "advance": window.advance}

@@ -1,0 +1,137 @@
+"""The options of count, reduce and aggregate, and what runs them."""
+
+import ast
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Literal, get_args
+
+from headrace._api.folds import Field, FieldKind
+from headrace._api.user_code.expressions import parse_tree
+from headrace._api.windows import WindowType
+from headrace._errors import BadValueError
+from headrace._verbs.aggregation.aggregators import StreamAggregator, TableAggregator
+from headrace._verbs.aggregation.folds import result_function
+from headrace._verbs.aggregation.node import Aggregate
+from headrace._verbs.kit.context import Context, ForwardUpdate
+from headrace._verbs.kit.layouts import Layout, layout_of, table_layout
+from headrace._verbs.kit.scope import Scope
+from headrace._verbs.kit.verb import Built, StoreOptions, Verb, build
+from headrace._verbs.windows.counting import CountWindows
+from headrace._verbs.windows.hopping import HoppingWindows
+from headrace._verbs.windows.layouts import window_layout
+from headrace._verbs.windows.session import SessionWindows
+from headrace._verbs.windows.sliding import SlidingWindows
+from headrace.model.base import Expr, FieldExprs
+
+OutputMode = Literal["update", "append", "complete"]
+
+_WINDOWS: dict[WindowType, Callable[[Aggregate, Context, ForwardUpdate], Built]] = {
+    "tumbling": HoppingWindows,
+    "hopping": HoppingWindows,
+    "sliding": SlidingWindows,
+    "session": SessionWindows,
+    "count": CountWindows,
+}
+
+
+class CountOptions(StoreOptions):
+    output_mode: OutputMode = "update"
+    """update writes each changed row; append writes a window once, when it closes; complete writes
+    every row at each commit that changed one."""
+
+
+class ReduceOptions(CountOptions):
+    add: Expr
+    """Expression that folds value into acc. A key's first value becomes acc as it is."""
+    subtract: Expr | None = None
+    """For a regrouped table: expression that takes a row's old value out of acc."""
+
+
+class AggregateOptions(CountOptions):
+    fields: FieldExprs | None = None
+    """The result's fields, each one of count(), count(EXPR), sum, min, max, avg, first or last(EXPR)."""
+    init: Expr | None = None
+    """In place of fields: expression for a new group's acc."""
+    add: Expr | None = None
+    """Expression that folds value into acc."""
+    subtract: Expr | None = None
+    """For a regrouped table: expression that takes a row's old value out of acc."""
+    merge: Expr | None = None
+    """For session windows: expression that combines acc with other, the result of a later session."""
+
+
+def _aggregation(
+    method: str, functions: Callable[[Scope, Any], dict[str, Any]]
+) -> Callable[[Scope, Any], Any]:
+    def verb(scope: Scope, options: CountOptions) -> Any:
+        aggregate = getattr(scope.grouped(), method)
+        table = aggregate(**functions(scope, options), store=options.store, output_mode=options.output_mode)
+        # Final results never change, so later steps take them as independent records.
+        return table.to_stream() if options.output_mode == "append" else table
+
+    return verb
+
+
+def _reduce(scope: Scope, options: ReduceOptions | AggregateOptions) -> dict[str, Any]:
+    return {
+        "add": scope.expression(options.add, "acc"),
+        "subtract": scope.expression(options.subtract, "acc"),
+    }
+
+
+def _aggregate(scope: Scope, options: AggregateOptions) -> dict[str, Any]:
+    return {
+        **_reduce(scope, options),
+        "init": scope.over(options.init, "key"),
+        "merge": scope.over(options.merge, "key", "acc", "other", "value", "left", "right"),
+        "fields": {name: _field(scope, name, source) for name, source in (options.fields or {}).items()},
+    }
+
+
+def _field(scope: Scope, name: str, source: str) -> Field:
+    kinds = get_args(FieldKind)
+    match parse_tree(source):
+        case ast.Call(ast.Name("count"), [], []):
+            return Field.count()
+        case ast.Call(ast.Name(kind), [argument], []) if kind in kinds:
+            return getattr(Field, kind)(scope.expression(ast.unparse(argument)))  # type: ignore[no-any-return]
+    raise BadValueError(
+        f"the field {name} must be count(), or one of {', '.join(kinds)} around one expression; "
+        "compute anything else in a select after it",
+        source,
+    )
+
+
+@build.register
+def _aggregator(node: Aggregate, context: Context, forward: ForwardUpdate) -> Built:
+    if node.window is not None:
+        return _WINDOWS[node.window.type](node, context, forward)
+    return (TableAggregator if node.retracts else StreamAggregator)(node, context, forward)
+
+
+@layout_of.register
+def _layout(node: Aggregate, store: str) -> Layout:
+    layout = table_layout(node, store) if node.window is None else window_layout(node.window)
+    return replace(layout, finish=result_function(node))
+
+
+VERBS = [
+    Verb(
+        "count",
+        CountOptions,
+        _aggregation("count", lambda *_: {}),
+        "Counts the records of each group into a table.",
+    ),
+    Verb(
+        "reduce",
+        ReduceOptions,
+        _aggregation("reduce", _reduce),
+        "Folds the values of each group into a table.",
+    ),
+    Verb(
+        "aggregate",
+        AggregateOptions,
+        _aggregation("aggregate", _aggregate),
+        "Computes fields such as sum and avg for each group, or folds its values from an initial one.",
+    ),
+]

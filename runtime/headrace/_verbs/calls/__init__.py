@@ -1,0 +1,1 @@
+"""mapAsync and mapBatch. A task's Lookahead runs them, ahead of their records' turn."""

@@ -1,0 +1,33 @@
+"""Where each kind of window keeps its results. See docs/formats.md."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from headrace._api.windows import Window
+from headrace._serdes.stored.keys import NUMBER_SIZE, decode_key, decode_number, encode_number, key_end
+from headrace._state.disk import Disk
+from headrace._state.store import decode_row
+from headrace._verbs.kit.layouts import Entry, Layout
+
+
+def window_layout(window: Window) -> Layout:
+    def timed(key: bytes, row: Any, _: Disk) -> list[Entry]:
+        start = decode_number(key)
+        return [Entry(decode_key(key, NUMBER_SIZE), row[0], row[1], start, start + window.size)]
+
+    def counted(key: bytes, row: Any, _: Disk) -> list[Entry]:
+        return [Entry(decode_key(key), acc, time, start, start + window.size) for start, acc, time in row[1]]
+
+    if window.type == "session":
+        return Layout("session", _sessions, b"I", has_times=True)
+    if window.type == "count":
+        return Layout("window", counted)
+    return Layout("window", timed, b"W", "start", has_times=True)
+
+
+def _sessions(key: bytes, spans: Any, disk: Disk) -> Iterator[Entry]:
+    # A key with many sessions has a row for each, whose key goes on with its start.
+    key = key[: key_end(key)]
+    for start, end in spans:
+        (acc,) = decode_row(disk.get(b"S" + encode_number(end) + encode_number(start) + key) or b"")
+        yield Entry(decode_key(key), acc, end, start, end)
