@@ -1,12 +1,14 @@
 """Joins give the batch answer, whichever side is ahead."""
 
 from collections import Counter
+from unittest import mock
 
 import pytest
 from hypothesis import strategies as st
 
+from headrace._verbs.joins import periods
 from tests.properties import models
-from tests.properties.inputs import BOTH, records
+from tests.properties.inputs import BOTH, DELAY, records
 from tests.properties.runs import for_any_run, plain_key, stamped_output, unordered
 from tests.properties.steps import (
     GROUPINGS,
@@ -161,3 +163,98 @@ def test_filtered_tables_of_which_one_may_hold_back_no_update(foreign_key, recor
         right = {key: right[row.value["group"]] for key, row in left.items() if row.value["group"] in right}
     step = join(kind, store="joined", **({"foreignKey": "value.group"} if foreign_key else {}))
     check_table_join(step | {"from": "left"}, models.joined_rows(left, right, kind), records, run, sources)
+
+
+def until_of(record):
+    """As UNTIL has it. Some periods are empty, some are over before their record, and some are long."""
+    amount = record.value["amount"] or 0
+    return max(0, record.timestamp + amount * abs(amount) * 2)
+
+
+UNTIL = "max(0, timestamp + (value.amount or 0) * abs(value.amount or 0) * 2)"
+PERIODS = {
+    "until": ({"until": UNTIL}, lambda left, right: left.timestamp <= right.timestamp <= until_of(left)),
+    "until and before": (
+        {"until": UNTIL, "before": "9ms"},
+        lambda left, right: left.timestamp - 9 <= right.timestamp <= until_of(left),
+    ),
+    "window": (
+        {"window": {"type": "tumbling", "size": "10ms"}},
+        lambda left, right: left.timestamp // 10 == right.timestamp // 10,
+    ),
+}
+
+
+def period_join(kind, period, rekeyed, watermark, **options):
+    steps = stream_join(kind, 0, 0, rekeyed, watermark)[:-1]
+    return [*steps, join(kind, store="joined", **PERIODS[period][0], **options)]
+
+
+def period_results(records, kind, period, rekeyed=()):
+    left, right = (models.side(records, topic, topic in rekeyed) for topic in BOTH)
+    pairs = [
+        (one, other)
+        for one in left
+        for other in right
+        if one.key is not None and one.key == other.key and PERIODS[period][1](one, other)
+    ]
+    for one in left if kind != "inner" else ():
+        if all(one is not pair[0] for pair in pairs):
+            waits = period != "window" and one.key is not None
+            pairs.append((one._replace(timestamp=max(one.timestamp, until_of(one))) if waits else one, None))
+    if kind == "outer":
+        pairs += [(None, other) for other in right if all(other is not pair[1] for pair in pairs)]
+    return models.as_written(pairs)
+
+
+kinds = st.sampled_from(["outer", "left", "inner"])
+
+
+@pytest.mark.parametrize("period", PERIODS)
+@for_any_run(
+    records(BOTH),
+    kind=kinds,
+    rekeyed=rekeyings,
+    watermark=st.sampled_from([True, True, False]),
+    at_once=st.sampled_from([1, 2, 256]),
+)
+def test_two_streams_within_a_period(period, records, run, kind, rekeyed, watermark, at_once):
+    steps = [*period_join(kind, period, rekeyed, watermark), OUT]
+    with mock.patch.object(periods, "_ROWS_AT_ONCE", at_once), run.driver(steps) as driver:
+        run.pipe(driver, records)
+        if watermark:
+            driver.advance_event_time(records[-1].timestamp + 200)
+            assert driver.store("joined") == {}
+        else:
+            driver.close_windows()
+
+        assert stamped_output(driver) == period_results(records, kind, period, rekeyed)
+        assert driver.counts("late") == 0
+
+
+@for_any_run(records(BOTH, order="late"), kind=kinds, period=st.sampled_from([*PERIODS]))
+def test_a_period_joins_exactly_the_records_that_are_on_time(records, run, kind, period):
+    steps = [*period_join(kind, period, (), True, grace="2ms", lateTopic="late"), OUT]
+    with run.driver(steps) as driver:
+        run.pipe(driver, records)
+        driver.advance_event_time(records[-1].timestamp + 200)
+
+        late = {record.value["id"] for record in driver.read("late")}
+        on_time = [record for record in models.with_values(records) if record.value["id"] not in late]
+        assert stamped_output(driver) == period_results(on_time, kind, period)
+        for number in late:
+            assert records[number].timestamp + DELAY + 2 < max(each.timestamp for each in records[:number])
+
+
+@for_any_run(records(BOTH), period=st.sampled_from([*PERIODS]), rekeyed=rekeyings)
+def test_a_period_feeds_a_window_with_nothing_late(records, run, period, rekeyed):
+    window = [{"groupBy": "'all'"}, {"window": {"type": "tumbling", "size": "3ms"}}]
+    steps = [*period_join("outer", period, rekeyed, True), *window, fold("count", outputMode="append"), OUT]
+    expected = Counter(time // 3 * 3 for *_, time in period_results(records, "outer", period, rekeyed))
+    with run.driver(steps) as driver:
+        run.pipe(driver, records)
+        driver.advance_event_time(records[-1].timestamp + 200)
+
+        assert unordered((row.key.start, row.value) for row in driver.read("out")) == unordered(
+            expected.items()
+        )

@@ -1,6 +1,11 @@
+from unittest import mock
+
 import pytest
 
-from headrace._errors import InvalidTopologyError
+from headrace import Topology
+from headrace._errors import InvalidTopologyError, RecordFailedError
+from headrace._state.store import Store
+from headrace.testing import TestDriver
 from tests.unit.embedded import driver_for, rows
 
 
@@ -132,6 +137,10 @@ def test_a_regrouped_table_takes_the_old_value_out():
     [
         ("stream", "stream", "after: 1s", "needs a store"),
         ("stream", "stream", "store: j", "needs before or after"),
+        ("stream", "stream", "store: j, until: value, after: 1s", "with until takes no after"),
+        ("stream", "stream", "store: j, until: value, window: {type: tumbling, size: 1s}", "takes no until"),
+        ("stream", "stream", "store: j, window: {type: tumbling, size: 0s}", "must be more than 0"),
+        ("table", "table", "store: j, until: value", "takes no until"),
         ("stream", "table", "type: outer", "is inner or left, not outer"),
         ("stream", "table", "before: 1s", "takes no before"),
         ("stream", "table", "foreignKey: value", "put selectKey before the join"),
@@ -142,3 +151,95 @@ def test_a_regrouped_table_takes_the_old_value_out():
 def test_options_that_do_not_fit_the_join_are_refused(left, right, options, message):
     with pytest.raises(InvalidTopologyError, match=rf"step 3 \(join\): .*{message}"):
         driver_for(joined(left, right, options))
+
+
+WINDOW = "window: {type: tumbling, size: 10ms}"
+
+
+def test_until_includes_both_ends_and_reads_a_time_as_a_source_does():
+    topology = joined("stream", "stream", "store: j, until: left.end, before: 2ms, grace: 1s", "right")
+    rights = [("right", "k", time, time) for time in (7, 8, 15, 16)]
+    for end in (15, "1970-01-01T00:00:00.015Z"):
+        assert output(topology, [*rights[:2], ("left", "k", {"end": end}, 10), *rights[2:]]) == [8, 15]
+
+
+def test_a_left_record_with_no_match_is_written_and_stamped_at_its_until():
+    topology = joined("stream", "stream", "type: left, store: j, until: value, grace: 0s")
+    with driver_for(topology) as driver:
+        driver.pipe_all("left", [("long", 500, 10), ("short", 20, 11), ("other", 600, 20)])
+        assert driver.read("out") == []
+        driver.pipe("right", "long", "bid", 21)
+        results = [(result.value, result.timestamp) for result in driver.read("out")]
+        assert results == [([500, "bid"], 21), ([20, None], 20)]
+        assert driver.store("j").keys() == {
+            ("left", "long", 10),
+            ("left", "other", 20),
+            ("right", "long", 21),
+        }
+
+
+@pytest.mark.parametrize("until", [None, "soon", -1])
+def test_an_until_that_is_no_time_fails_its_record(until):
+    with pytest.raises(RecordFailedError, match=r"(?s)step 3 \(join\).*until gave no time"):
+        output(joined("stream", "stream", "store: j, until: value.end"), [("left", "k", {"end": until})])
+
+
+def test_an_until_in_seconds_fails_its_record():
+    with pytest.raises(RecordFailedError, match="looks like seconds"):
+        output(
+            joined("stream", "stream", "store: j, until: value"), [("left", "k", 1700000060, 1700000000000)]
+        )
+
+
+@pytest.mark.parametrize(
+    ("bound", "stamps"),
+    [("after: 5ms", [17, 17, 18, 14]), ("until: value", [30, 30, 40, 14]), (WINDOW, [19, 19, 19, 19])],
+)
+def test_results_can_be_stamped_with_the_end_of_their_period(bound, stamps):
+    topology = joined("stream", "stream", f"type: outer, store: j, {bound}, resultTime: end")
+    with driver_for(topology) as driver:
+        driver.pipe("right", "a", 1, 13)
+        driver.pipe_all("left", [("a", 30, 12), ("b", 40, 13)])
+        driver.pipe_all("right", [("a", 2, 14), ("c", 3, 14)])
+        driver.close_windows()
+        assert [result.timestamp for result in sorted(driver.read("out"), key=lambda r: r.key)] == stamps
+
+
+def test_a_window_join_sees_its_window_and_turns_away_records_of_closed_ones():
+    topology = joined(
+        "stream", "stream", f"store: j, {WINDOW}, grace: 0s", "[key, window.start, left, right]"
+    )
+    times = [("left", 19), ("right", 10), ("right", 20), ("right", 19), ("left", 29)]
+    with driver_for(topology) as driver:
+        for side, time in times:
+            driver.pipe(side, "k", time, time)
+        assert rows(driver.read("out")) == [("k", ["k", 10, 19, 10]), ("k", ["k", 20, 29, 20])]
+        assert driver.counts("late") == 1
+
+
+@pytest.mark.parametrize(
+    "bound", [{"until": lambda end: end}, {"window": {"type": "tumbling", "size": "1s"}}]
+)
+def test_a_stream_meets_itself_once_in_python_however_many_the_matches(bound):
+    topology = Topology()
+    events = topology.stream("in")
+    events.join(events, lambda left, right: 1, store="j", grace="0s", **bound).to("out")
+    with TestDriver(topology) as driver:
+        driver.pipe_all("in", [("k", 999, 5)] * 270)
+        assert len(driver.read("out")) == 270 * 270
+
+
+@pytest.mark.parametrize("bound", ["until: value", WINDOW])
+def test_a_record_reads_few_rows_that_it_does_not_match(bound):
+    """All lefts have one key and come first, so most are over or far ahead. One outlasts them all."""
+
+    def rows_read(lefts):
+        with driver_for(joined("stream", "stream", f"store: j, {bound}, grace: 1h")) as driver:
+            driver.pipe_all("left", [("k", 10**9, 0)] + [("k", n * 10 + 9, n * 10) for n in range(lefts)])
+            read, scan = [], Store.scan
+            with mock.patch.object(Store, "scan", lambda *given: (read.append(0) or r for r in scan(*given))):
+                driver.pipe("right", "k", "bid", lefts * 5 + 3)
+            assert len(driver.read("out")) == (1 if bound == WINDOW else 2)
+            return len(read)
+
+    assert rows_read(1000) == rows_read(100) < 10

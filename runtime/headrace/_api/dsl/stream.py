@@ -15,7 +15,7 @@ from headrace._compile.graph.nodes import Merge, Repartition, Sink, ToTable, Tra
 from headrace._serdes.values.windowed import Windowed
 from headrace._verbs.calls.adding import CallOptions, add_call
 from headrace._verbs.deduplication import add_deduplication
-from headrace._verbs.joins.joiner import JoinType
+from headrace._verbs.joins.joiner import JoinType, ResultTime
 from headrace._verbs.joins.request import (
     JoinRequest,
     join_stream_with_global_table,
@@ -166,6 +166,9 @@ class Stream(Generic[K, V]):
         grace: Duration | None = None,
         late_topic: str | None = None,
         foreign_key: Callable[[V], Any] | None = None,
+        until: Callable[[V], Any] | WithContext[K, V, Any] | None = None,
+        window: Mapping[str, Any] | None = None,
+        result_time: ResultTime | None = None,
     ) -> Stream[K, R]: ...
 
     @overload
@@ -181,6 +184,9 @@ class Stream(Generic[K, V]):
         grace: Duration | None = None,
         late_topic: str | None = None,
         foreign_key: Callable[[V], Any] | None = None,
+        until: Callable[[V], Any] | WithContext[K, V, Any] | None = None,
+        window: Mapping[str, Any] | None = None,
+        result_time: ResultTime | None = None,
     ) -> Stream[K, R]: ...
 
     @overload
@@ -196,6 +202,9 @@ class Stream(Generic[K, V]):
         grace: Duration | None = None,
         late_topic: str | None = None,
         foreign_key: Callable[[V], Any] | None = None,
+        until: Callable[[V], Any] | WithContext[K, V, Any] | None = None,
+        window: Mapping[str, Any] | None = None,
+        result_time: ResultTime | None = None,
     ) -> Stream[K, R]: ...
 
     def join(
@@ -210,16 +219,20 @@ class Stream(Generic[K, V]):
         grace: Duration | None = None,
         late_topic: str | None = None,
         foreign_key: Callable[[V], Any] | None = None,
+        until: Callable[[V], Any] | WithContext[K, V, Any] | None = None,
+        window: Mapping[str, Any] | None = None,
+        result_time: ResultTime | None = None,
     ) -> Stream[K, R]:
         """Make value(left, right) of each match; a side with no match is None.
 
         Another stream needs `store`, and matches from `before` earlier to `after` later, both ends
-        included. A global table is looked up by `foreign_key`, or else by the key.
+        included. In place of `after`, `until` gives each left record its own last time. In place of both,
+        `window={"type": "tumbling", "size": "10s"}` matches the records of one window.
+        A global table is looked up by `foreign_key`, or else by the key.
         """
         with self._tip.draft.step("join"):
-            request = JoinRequest(
-                self._tip, other._tip, value, type, store, foreign_key, before, after, grace, late_topic
-            )
+            bounds = (before, after, grace, late_topic, until, window, result_time)
+            request = JoinRequest(self._tip, other._tip, value, type, store, foreign_key, *bounds)
             if isinstance(other, Stream):
                 return Stream(join_streams(request))
             if isinstance(other, table.Table):

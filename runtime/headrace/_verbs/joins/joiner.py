@@ -12,6 +12,7 @@ from headrace._verbs.kit.context import Context
 from headrace.model.signatures import Traits
 
 JoinType = Literal["inner", "left", "outer"]
+ResultTime = Literal["latest", "end"]
 
 
 Joiner = Callable[[Any, Any, Any, int, Headers], Any]
@@ -29,6 +30,19 @@ class StoredJoin(Join, Stateful):
     @property
     def row_traits(self) -> Traits:
         return {"joinType": self.type}
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamsJoin(StoredJoin):
+    """Any join of two streams."""
+
+    grace: int | None
+    stamps_end: bool
+    """Whether a result has the last time at which its left record could match, not its records' latest."""
+
+    @property
+    def follows_time(self) -> bool:
+        return self.grace is not None or self.type != "inner"
 
 
 def compile_joiner(node: Join, context: Context) -> Joiner:

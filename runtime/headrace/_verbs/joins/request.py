@@ -1,17 +1,21 @@
 """Adds the nodes of each kind of join, and refuses options that do not belong to it."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from headrace._api.user_code.functions import VALUE, Function, Signatures, as_function
-from headrace._api.windows import optional_duration
+from headrace._api.windows import Window, optional_duration
 from headrace._compile.graph.draft import Tip, check_choice
 from headrace._compile.graph.nodes import GlobalSource, Repartition, Stateful
 from headrace._verbs.joins.foreign_key import ForeignKeyJoin, Subscribe, Subscriptions
-from headrace._verbs.joins.joiner import JoinType
+from headrace._verbs.joins.joiner import JoinType, ResultTime, StreamsJoin
 from headrace._verbs.joins.lookups import GlobalJoin, StreamTableJoin
 from headrace._verbs.joins.streams import StreamJoin
 from headrace._verbs.joins.tables import TableJoin
+from headrace._verbs.joins.until import UntilJoin
+from headrace._verbs.joins.windowed import WindowJoin
 
 _JOINER: Signatures = (("left", "right"), ("key", "left", "right"))
 
@@ -28,6 +32,9 @@ class JoinRequest:
     after: object = None
     grace: object = None
     late_topic: str | None = None
+    until: object = None
+    window: object = None
+    result_time: ResultTime | None = None
 
     def common(self, what: str, allowed: tuple[str, ...], outer: bool) -> dict[str, Any]:
         options = {
@@ -36,6 +43,9 @@ class JoinRequest:
             "after": self.after,
             "grace": self.grace,
             "lateTopic": self.late_topic,
+            "until": self.until,
+            "window": self.window,
+            "resultTime": self.result_time,
         }
         if extra := [name for name, given in options.items() if given is not None and name not in allowed]:
             hint = "; put selectKey before the join" if extra[0] == "foreignKey" else ""
@@ -53,11 +63,9 @@ class JoinRequest:
 
 
 def join_streams(request: JoinRequest) -> Tip:
-    common = request.common("of two streams", ("before", "after", "grace", "lateTopic"), outer=True)
-    store = request.required_store()
-    before, after, grace = map(optional_duration, (request.before, request.after, request.grace))
-    if before is None and after is None:
-        raise ValueError("a join of two streams needs before or after, to say how far apart matches may be")
+    what, bounds, make_node = _bound_of(request)
+    common = request.common(what, (*bounds, "grace", "lateTopic", "resultTime"), outer=True)
+    store, grace = request.required_store(), optional_duration(request.grace)
     left, right = request.left, request.right
     if left.windowed != right.windowed:
         raise ValueError("only one of its streams has windowed keys: give it plain ones with selectKey")
@@ -66,16 +74,39 @@ def join_streams(request: JoinRequest) -> Tip:
     if grace is None:
         nulls = "" if request.type == "inner" else ", and it never writes a record that has no match"
         left.draft.warn(f"with no grace and no watermark its state grows without bound{nulls}")
-    node = StreamJoin(
-        **common,
-        store=store,
-        before=before or 0,
-        after=after or 0,
-        grace=grace,
-        late_topic=request.late_topic,
-    )
+    stamps_end = check_choice("a resultTime", request.result_time or "latest", ResultTime) == "end"
+    if stamps_end and (left.node.delay, right.node.delay) == (None, None):
+        left.draft.warn(
+            "its results are stamped ahead, so with no watermark they may close windows below early"
+        )
+    node = make_node(**common, store=store, grace=grace, stamps_end=stamps_end, late_topic=request.late_topic)
     left = left.partitioned(f"{store}-left", keeps_null_keys=request.type != "inner")
     return left.then(node, right.partitioned(f"{store}-right", keeps_null_keys=request.type == "outer"))
+
+
+def _bound_of(request: JoinRequest) -> tuple[str, tuple[str, ...], Callable[..., StreamsJoin]]:
+    """What a join of two streams is called, the options that bound it, and what makes its node."""
+    before, after = optional_duration(request.before), optional_duration(request.after)
+    if request.window is not None:
+        if request.left.windowed:
+            raise ValueError("its keys already have windows: join them with `after: 0s`, or use selectKey")
+        return "within a window", ("window",), partial(WindowJoin, window=_window(request.window))
+    if request.until is not None:
+        until = as_function(request.until, VALUE)
+        return "with until", ("until", "before"), partial(UntilJoin, until=until, before=before or 0)
+    if before is None and after is None:
+        raise ValueError(
+            "a join of two streams needs before or after, until or window, to say which records match"
+        )
+    return "of two streams", ("before", "after"), partial(StreamJoin, before=before or 0, after=after or 0)
+
+
+def _window(given: object) -> Window:
+    if not isinstance(given, Mapping) or given.get("type") != "tumbling":
+        raise ValueError("its window must be such as {'type': 'tumbling', 'size': '10s'}")
+    if extra := sorted(given.keys() - {"type", "size"}):
+        raise ValueError(f"its window takes type and size, not {extra[0]}")
+    return Window.checked("tumbling", size=given.get("size"), advance=None, grace=None)
 
 
 def join_stream_with_table(request: JoinRequest) -> Tip:

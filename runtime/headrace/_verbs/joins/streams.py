@@ -26,7 +26,7 @@ from headrace._serdes.stored.keys import (
 from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
 from headrace._state.timeline import Timeline
 from headrace._state.walk import Walk
-from headrace._verbs.joins.joiner import StoredJoin, compile_joiner
+from headrace._verbs.joins.joiner import StreamsJoin, compile_joiner
 from headrace._verbs.kit.backlog import Backlog
 from headrace._verbs.kit.base import StatefulProcessor
 from headrace._verbs.kit.context import Context, Forward
@@ -37,16 +37,11 @@ _RESULTS_AT_ONCE = 256
 
 
 @dataclass(frozen=True, kw_only=True)
-class StreamJoin(StoredJoin):
+class StreamJoin(StreamsJoin):
     before: int
     after: int
-    grace: int | None
 
     stored_as = "streamJoin"
-
-    @property
-    def follows_time(self) -> bool:
-        return self.grace is not None or self.type != "inner"
 
 
 @dataclass(frozen=True)
@@ -79,6 +74,7 @@ class StreamJoiner(StatefulProcessor):
         context.results[node.store] = self._send_alone
         self._joiner = compile_joiner(node, context)
         self._grace = node.grace
+        self._left_stamp_after = node.after if node.stamps_end else 0
         self._watermarked = node.delay is not None
         # Without a watermark, one side may run far ahead.
         self._expires_by_own_time = node.grace is not None and not self._watermarked
@@ -191,7 +187,7 @@ class StreamJoiner(StatefulProcessor):
             self._match(key, value, arrival, len(prefix), row_key, values)
         if side.keeps_unmatched and not matches:
             if arrival.late:
-                self._send(side, key, value, None, timestamp, arrival.headers)
+                self._send(side, key, value, None, self._stamp_alone(side, timestamp), arrival.headers)
             else:
                 side.unmatched.put(timestamp, key_bytes + tail, [self.context.copy(value)])
         return None
@@ -217,8 +213,11 @@ class StreamJoiner(StatefulProcessor):
             suffix = row_key[1:time_at] + row_key[time_at + NUMBER_SIZE :]
             if other.unmatched.get(timestamp, suffix):
                 other.unmatched.put(timestamp, suffix, None)
+        left, right = (arrival.timestamp, timestamp) if arrival.is_left else (timestamp, arrival.timestamp)
         for other_value in values:
-            self._send(side, key, value, other_value, max(arrival.timestamp, timestamp), arrival.headers)
+            self._send(
+                side, key, value, other_value, max(left + self._left_stamp_after, right), arrival.headers
+            )
 
     def _keep(self, side: _Side, key_bytes: bytes, value: Any, timestamp: int) -> bytes:
         """Returns the row's tail."""
@@ -261,9 +260,13 @@ class StreamJoiner(StatefulProcessor):
             return False
         timestamp, suffix, values = row
         side.unmatched.take_first(timestamp + 1)
+        stamp = self._stamp_alone(side, timestamp)
         for value in values:
-            self.context.send_result(self.store.name, decode_key(suffix), value, timestamp, side.is_left)
+            self.context.send_result(self.store.name, decode_key(suffix), value, stamp, side.is_left)
         return True
+
+    def _stamp_alone(self, side: _Side, timestamp: int) -> int:
+        return timestamp + self._left_stamp_after if side.is_left else timestamp
 
     def _send_alone(self, key: Any, value: Any, timestamp: int, is_left: bool) -> None:
         self._send(self._left if is_left else self._right, key, value, None, timestamp, None)

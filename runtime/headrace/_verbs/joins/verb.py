@@ -1,14 +1,21 @@
 """The options of join."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
 from headrace._api.user_code.expressions import RECORD_VARIABLES
-from headrace._verbs.joins.joiner import JoinType
+from headrace._verbs.joins.joiner import JoinType, ResultTime
 from headrace._verbs.kit.scope import Scope, as_records
 from headrace._verbs.kit.verb import Verb
 from headrace.model.base import Duration, Expr, Model, Name, TopicName
+
+
+class JoinWindow(Model):
+    type: Literal["tumbling"]
+    """The kind of window."""
+    size: Duration
+    """How long each window is."""
 
 
 class JoinOptions(Model):
@@ -30,6 +37,13 @@ class JoinOptions(Model):
     """For two streams: the topic that takes records whose window has closed."""
     foreign_key: Expr | None = None
     """For two tables, or a global table: expression over the left value for the right row's key."""
+    until: Expr | None = None
+    """For two streams: expression over the left record for the last time at which a right one matches."""
+    window: JoinWindow | None = None
+    """For two streams: records match if they lie in the same window."""
+    result_time: ResultTime | None = None
+    """For two streams: a result has the later of its two timestamps (latest, the default), or the last time
+    at which its left record could match (end)."""
 
 
 def _join(scope: Scope, options: JoinOptions) -> Any:
@@ -38,9 +52,15 @@ def _join(scope: Scope, options: JoinOptions) -> Any:
     if right._kind != "global table":
         as_records(right)
     variables = [name for name in RECORD_VARIABLES if name != "value"]
-    joiner = scope.over(options.value, "left", "right", *variables, *scope.window_variable)
+    variables += ["window"] if options.window else scope.window_variable
+    joiner = scope.over(options.value, "left", "right", *variables)
     given = {
-        name: getattr(options, name) for name in ("type", "store", "before", "after", "grace", "late_topic")
+        name: getattr(options, name)
+        for name in ("type", "store", "before", "after", "grace", "late_topic", "result_time")
+    }
+    given |= {
+        "until": scope.expression(options.until, "left"),
+        "window": options.window and dict(options.window),
     }
     foreign_key = scope.expression(options.foreign_key, "left")
     if left._kind == right._kind == "table":

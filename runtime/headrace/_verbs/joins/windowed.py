@@ -1,0 +1,56 @@
+"""A join of the records that have the same key and lie in the same window."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from headrace._api.windows import Window
+from headrace._serdes.records import Headers
+from headrace._serdes.stored.keys import encode_number
+from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
+from headrace._serdes.values.windowed import Windowed
+from headrace._verbs.joins.joiner import StreamsJoin, compile_joiner
+from headrace._verbs.joins.periods import Arrival, Candidate, PeriodJoiner
+from headrace._verbs.kit.context import Context, Forward
+from headrace._verbs.kit.verb import build
+from headrace.model.signatures import Traits
+
+
+@dataclass(frozen=True, kw_only=True)
+class WindowJoin(StreamsJoin):
+    window: Window
+
+    stored_as = "windowJoin"
+
+    @property
+    def row_traits(self) -> Traits:
+        return super().row_traits | {"size": self.window.size}
+
+
+class WindowJoiner(PeriodJoiner):
+    def __init__(self, node: WindowJoin, context: Context, forward: Forward) -> None:
+        super().__init__(node, context, forward, self._join_in_window)
+        self._size = node.window.size
+        self._join = compile_joiner(replace(node, windowed=True), context)
+
+    def last_of(self, is_left: bool, key: Any, value: Any, timestamp: int, headers: Headers) -> int:
+        return self._bounds(timestamp)[1] - 1
+
+    @property
+    def open_from(self) -> int:
+        closed = self.closed
+        return self._bounds(closed)[0] if NO_TIME < closed < END_OF_TIME else closed
+
+    def candidates(self, arrival: Arrival, prefix: bytes, position: bytes) -> Iterator[Candidate]:
+        low, high = (prefix + b"\x00" + encode_number(end) for end in (arrival.last, arrival.last + 1))
+        return self.store.scan(max(low, position), high)
+
+    def _bounds(self, time: int) -> tuple[int, int]:
+        start = time - time % self._size
+        return start, start + self._size
+
+    def _join_in_window(self, key: Any, left: Any, right: Any, timestamp: int, headers: Headers) -> Any:
+        return self._join(Windowed(key, *self._bounds(timestamp)), left, right, timestamp, headers)
+
+
+build.register(WindowJoin, WindowJoiner)
