@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Generic, Literal, TypeVar, overload
+from zoneinfo import ZoneInfo
 
 from headrace._api.dsl import stream, table
 from headrace._api.folds import Field, Fold
 from headrace._api.group_state import GroupState
 from headrace._api.user_code.functions import VALUE, Function, Signatures, as_function
-from headrace._api.windows import Duration, Window, WindowType
+from headrace._api.windows import Duration, ResultTime, Window, WindowType
 from headrace._compile.graph.draft import Tip, check_choice
 from headrace._compile.graph.nodes import Repartition, ToStream
 from headrace._serdes.values.windowed import Windowed
@@ -157,11 +158,26 @@ class GroupedStream(Grouped[K, V]):
         gap: Duration | None = None,
         grace: Duration | None = None,
         late_topic: str | None = None,
+        time_zone: str | ZoneInfo | None = None,
+        offset: Duration | None = None,
+        result_time: ResultTime = "latest",
     ) -> Grouped[Windowed[K], V]:
-        """Aggregate each window of each key on its own."""
+        """Aggregate each window of each key on its own.
+
+        Tumbling and hopping windows align to the clocks of `time_zone`, and start `offset` later.
+        """
         with self._tip.draft.step("window"):
             check_choice("a type of window", type, WindowType)
-            window = Window.checked(type, size=size, advance=advance, gap=gap, grace=grace)
+            window = Window.checked(
+                type,
+                size=size,
+                advance=advance,
+                gap=gap,
+                grace=grace,
+                time_zone=time_zone,
+                offset=offset,
+                result_time=check_choice("a result time", result_time, ResultTime),
+            )
             return Grouped(self._tip, window, late_topic)
 
     def map_groups_with_state(

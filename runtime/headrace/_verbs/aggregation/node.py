@@ -6,6 +6,7 @@ from headrace._api.folds import Fold
 from headrace._api.user_code.functions import Function
 from headrace._api.windows import Window
 from headrace._compile.graph.nodes import Stateful
+from headrace.model.durations import format_duration
 from headrace.model.signatures import FIELD, Traits
 
 _COMBINABLE_FIELDS = ("count", "sum", "min", "max")
@@ -69,4 +70,7 @@ def _window_traits(window: Window | None) -> Traits:
         case "count":
             return {"window": "count", "records": window.size, "advanceRecords": window.advance}
     kind = "tumbling" if window.advance == window.size else "hopping"
+    # In one trait, since a trait that the stored signature lacks would be no conflict.
+    kind += f" in {window.time_zone}" if window.time_zone else ""
+    kind += f" offset by {format_duration(window.offset)}" if window.offset else ""
     return {"window": kind, "size": window.size, "advance": window.advance}

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from headrace._api.windows import Window
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import decode_key
 from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
@@ -14,8 +15,9 @@ from headrace._verbs.kit.context import Context, ForwardUpdate
 
 class WindowAggregator(Aggregator):
     def __init__(self, node: Aggregate, context: Context, forward: ForwardUpdate) -> None:
-        super().__init__(node, context, forward)
         assert node.window is not None
+        self.stamps_end = node.window.result_time == "end"
+        super().__init__(node, context, _stamping_end(node.window, forward) if self.stamps_end else forward)
         self.size = node.window.size
         self.advance_by = node.window.advance
         self.grace = node.window.grace
@@ -29,7 +31,10 @@ class WindowAggregator(Aggregator):
         self.close_time = self._close_time(now)
 
     def window_at(self, start: int, key_bytes: bytes) -> Windowed[Any]:
-        return Windowed(decode_key(key_bytes), start, start + self.size)
+        return Windowed(decode_key(key_bytes), start, self.end_of(start))
+
+    def end_of(self, start: int) -> int:
+        return start + self.size
 
     def changed(
         self, row_key: bytes, window: Windowed[Any], new: Any, timestamp: int, headers: Headers, old: Any
@@ -55,3 +60,8 @@ class WindowAggregator(Aggregator):
         if now >= END_OF_TIME or now == NO_TIME:
             return now
         return NO_TIME if self.grace is None else now - self.grace
+
+
+def _stamping_end(window: Window, forward: ForwardUpdate) -> ForwardUpdate:
+    """Rows keep their latest record's timestamp, so an edit may change resultTime."""
+    return lambda key, new, _, headers, old: forward(key, new, window.last_millisecond(key.end), headers, old)

@@ -1,4 +1,4 @@
-"""Tumbling and hopping windows: aligned to the epoch, end excluded.
+"""Tumbling and hopping windows.
 
 A row is [accumulator, timestamp] under the window's start and the key.
 """
@@ -12,11 +12,14 @@ from headrace._serdes.values.windowed import Windowed
 from headrace._verbs.aggregation.node import Aggregate
 from headrace._verbs.kit.context import Context, ForwardUpdate
 from headrace._verbs.windows.base import WindowAggregator
+from headrace._verbs.windows.bounds import window_bounds
 
 
 class HoppingWindows(WindowAggregator):
     def __init__(self, node: Aggregate, context: Context, forward: ForwardUpdate) -> None:
         super().__init__(node, context, forward)
+        assert node.window is not None
+        self._bounds = window_bounds(node.window)
         self._windows = self.timeline(b"W")
         self._held = self.hold_rows(self._locate, sends=not self.final_only)
         self._newest_start = self._windows.latest()
@@ -26,19 +29,17 @@ class HoppingWindows(WindowAggregator):
     def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         if key is None:
             return self.context.ignore(self.step, holds_time=True)
-        size, advance_by = self.size, self.advance_by
-        # The first window that holds the record and has not closed.
-        start = (timestamp if timestamp > self.close_time else self.close_time) - size + advance_by
-        start = start - start % advance_by if start > 0 else 0
-        if start > timestamp:
+        if not (starts := self._bounds.starts(timestamp, self.close_time)):
             return self.late(key, value, timestamp, headers)
-        while start <= timestamp:
+        for start in starts:
             if self._held is None:
                 self._fold_in(start, key, value, timestamp, headers)
             else:
                 self._held.fold_in(self.fold.add, start, key, value, timestamp, headers)
-            start += advance_by
         return None
+
+    def end_of(self, start: int) -> int:
+        return self._bounds.end_of(start)
 
     def flush(self) -> None:
         super().flush()
@@ -50,7 +51,7 @@ class HoppingWindows(WindowAggregator):
         row_key = self._windows.row_key(start, encode_key(key))
         self._windows.note(start, row_key)
         row = self.store.get(row_key, may_be_on_disk=start < self._unwritten_from)
-        return row_key, Windowed(key, start, start + self.size), row
+        return row_key, Windowed(key, start, self._bounds.end_of(start)), row
 
     def _fold_in(self, start: int, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         row_key, window, row = self._locate(key, start)
@@ -64,10 +65,12 @@ class HoppingWindows(WindowAggregator):
 
     @property
     def wake_at(self) -> int:
-        return self._first_open_start + self.size + (self.grace or 0)
+        return self.end_of(self._first_open_start) + (self.grace or 0)
 
     @property
     def output_time(self) -> int:
+        if self.stamps_end:
+            return min(self.now, self.end_of(self._first_open_start) - 1)
         # An update carries its window's timestamp, so any open window may still give an early one.
         return min(self.now, self._first_open_start)
 
@@ -80,4 +83,4 @@ class HoppingWindows(WindowAggregator):
 
     @property
     def _first_open_start(self) -> int:
-        return (self.close_time - self.size) // self.advance_by * self.advance_by + self.advance_by
+        return self._bounds.first_start(self.close_time)

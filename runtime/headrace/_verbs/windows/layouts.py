@@ -8,12 +8,17 @@ from headrace._serdes.stored.keys import NUMBER_SIZE, decode_key, decode_number,
 from headrace._state.disk import Disk
 from headrace._state.store import decode_row
 from headrace._verbs.kit.layouts import Entry, Layout
+from headrace._verbs.windows.bounds import window_bounds
 
 
 def window_layout(window: Window) -> Layout:
+    bounds = window_bounds(window)
+
     def timed(key: bytes, row: Any, _: Disk) -> list[Entry]:
         start = decode_number(key)
-        return [Entry(decode_key(key, NUMBER_SIZE), row[0], row[1], start, start + window.size)]
+        end = bounds.end_of(start)
+        timestamp = window.last_millisecond(end) if window.result_time == "end" else row[1]
+        return [Entry(decode_key(key, NUMBER_SIZE), row[0], timestamp, start, end)]
 
     def counted(key: bytes, row: Any, _: Disk) -> list[Entry]:
         return [Entry(decode_key(key), acc, time, start, start + window.size) for start, acc, time in row[1]]

@@ -30,7 +30,7 @@ class SlidingWindows(WindowAggregator):
     def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         if key is None or value is None:
             return self.context.ignore(self.step, holds_time=True)
-        if timestamp + 1 < self.output_time:
+        if timestamp + 1 < self._first_open_start:
             return self.late(key, value, timestamp, headers)
         key_bytes = encode_key(key)
         self._keep(key_bytes, value, timestamp)
@@ -52,13 +52,16 @@ class SlidingWindows(WindowAggregator):
         return None if counted else self.late(key, value, timestamp, headers)
 
     def catch_up(self) -> bool:
-        limit = self.output_time
+        limit = self._first_open_start
         # A record is needed until the window that starts just after it has closed.
         return self.close_first(self._windows, limit) or self._expiries.take_page(limit - 1, self._forget)
 
     @property
     def output_time(self) -> int:
-        """The start of the earliest window that is still open."""
+        return self.close_time if self.stamps_end else self._first_open_start
+
+    @property
+    def _first_open_start(self) -> int:
         return self.close_time - self.size
 
     @property
@@ -104,7 +107,7 @@ class SlidingWindows(WindowAggregator):
                 return (3 if start == 0 else 0 if rows[start] else 1 if start == own_right else 2, start)
             return (0 if rows[start] else 2 if start == own_left else 3 if start == own_right else 1, -start)
 
-        return [(start, rows[start]) for start in sorted(rows, key=order) if start >= self.output_time]
+        return [(start, rows[start]) for start in sorted(rows, key=order) if start >= self._first_open_start]
 
     def _fold_records(
         self, key: Any, key_bytes: bytes, start: int, nearby: dict[int, Any], headers: Headers

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import WithJsonSchema
 
-from headrace._api.windows import WindowType
+from headrace._api.windows import ResultTime, WindowType
 from headrace._verbs.kit.scope import Scope
 from headrace._verbs.kit.verb import Verb
 from headrace.model.base import Duration, Model, TopicName
@@ -28,6 +28,12 @@ class WindowOptions(Model):
     """How long a window stays open after its end. With no grace and no watermark it never closes."""
     late_topic: TopicName | None = None
     """The topic that takes records whose windows have all closed."""
+    time_zone: str | None = None
+    """An IANA name, such as Europe/Berlin. Tumbling and hopping windows align to its clocks, not to UTC."""
+    offset: Duration | None = None
+    """Starts tumbling and hopping windows this much later: with 6h, a day runs from 06:00."""
+    result_time: ResultTime = "latest"
+    """A result's timestamp: that of the window's latest record, or with end, its last millisecond."""
 
 
 def _window(scope: Scope, options: WindowOptions) -> Any:
