@@ -248,6 +248,10 @@ class TableTransform(Node):
 class Stateful(Node):
     store: str
     late_topic: str | None = None
+    ttl: int | None = None
+    """For a table: how long after its last change a row goes."""
+    history: int | None = None
+    """For a table: how long the earlier versions of its rows are kept."""
 
     stored_as: ClassVar[str]
     """Names the kind of step in its store's signature, which is a stored format."""
@@ -256,6 +260,11 @@ class Stateful(Node):
     @property
     def store_names(self) -> tuple[str, ...]:
         return (self.store,)
+
+    @property
+    def follows_time(self) -> bool:
+        # A copy's rows go only with the tombstones that its table sends.
+        return self.history is not None or (self.ttl is not None and not self.automatic)
 
     def store_traits(self, store: str) -> Traits:
         return {"step": self.stored_as, **self.row_traits, **self.key_traits}

@@ -82,12 +82,15 @@ def reusable_sources(plan: Plan) -> dict[str, str]:
 
     Compaction may drop the value that a row had at the committed offset, and a skipped record is still
     in the topic. So it is only for tables whose old values nobody reads, where nothing is skipped.
+    The topic also says nothing of rows that have expired, or of earlier versions.
     """
     if not plan.settings.optimize or plan.settings.on_error != "fail":
         return {}
     mirrors = source_backed_stores(plan).items()
     return {
-        store: source.topics[0] for store, source in mirrors if not needs_old_values(plan, plan.stores[store])
+        store: source.topics[0]
+        for store, source in mirrors
+        if not (plan.stores[store].follows_time or needs_old_values(plan, plan.stores[store]))
     }
 
 

@@ -162,7 +162,7 @@ def _with_a_side_apart(
     edges = {(reader.id, above.id) for reader in readers}
     is_lookup = meeting.looks_up
     if meeting.joins_tables or (is_lookup and side):
-        return _with_a_copy(graph, above, edges, meeting.step, missed_copies)
+        return _with_a_copy(graph, above, edges, meeting, missed_copies)
     if isinstance(above, Repartition) and len(graph.children(above)) == 1:
         return graph
     stem = f"{_stored_table(graph, graph[meeting.parents[1]])[0].store}-lookups" if is_lookup else None
@@ -172,16 +172,18 @@ def _with_a_side_apart(
 
 
 def _with_a_copy(
-    graph: Graph, view: Node, edges: set[tuple[int, int]], step: str, missed_copies: frozenset[str]
+    graph: Graph, view: Node, edges: set[tuple[int, int]], meeting: Node, missed_copies: frozenset[str]
 ) -> Graph:
     # The copy is of the stored rows, so that an edit to a filter between them leaves it true.
     table, views = _stored_table(graph, view)
     if (name := _free(graph, f"{table.store}-copy")) in missed_copies:
         return graph
+    # A record meets the row as of its own time, in the copy as in the table.
+    ttl, history = (table.ttl, table.history) if meeting.looks_up else (None, None)
     copy = [
-        ToStream(step=step, rebuilt=True),
-        Repartition(step=step, name=name),
-        ToTable(step=step, store=name),
+        ToStream(step=meeting.step, rebuilt=True),
+        Repartition(step=meeting.step, name=name),
+        ToTable(step=meeting.step, store=name, ttl=ttl, history=history),
     ]
     return _inserted(graph, table, [*copy, *views], edges)
 

@@ -67,6 +67,10 @@ class Context:
         """Set before the task is made."""
         self.results: dict[str, Callable[..., None]] = {}
         """By store, how its step sends a result that time has made due."""
+        self.rows_at: dict[str, Callable[[bytes, int], Any]] = {}
+        """By the store of a table with a ttl or a history: gives the row that a row key has at a time."""
+        self.copies: dict[str, list[Forward]] = defaultdict(list)
+        """By a table's store, what takes the versions that only its copies are to hear of."""
         self.outside_seconds: dict[str, float] = defaultdict(float)
         """By step, for how long the task has had all of a step's calls, or its sink, to itself."""
         self.unfinished = True
