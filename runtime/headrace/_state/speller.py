@@ -12,12 +12,18 @@ from headrace._serdes.stored.keys import AFTER_ALL_KEYS
 from headrace._state.store import Store, encode_row
 
 SPELLING_ROW = AFTER_ALL_KEYS + b"spelling"
+COUNT_ROW = SPELLING_ROW + b"s"
+"""How many spellings a store has, if it may have several and does."""
 
 # Keys whose fields keep changing must not grow the row for ever.
-_LARGEST_ROW, _FULL = 64 << 10, "full"
+LARGEST_ROW, FULL = 64 << 10, "full"
 # Plain text is what most stores have, and alone it needs no row.
-_PLAIN_TEXT = {f" {TEXT}": ""}
+PLAIN_TEXT = {f" {TEXT}": ""}
 _MOST_OUTLINES, _MOST_PATTERNS = 256, 8
+
+
+def spelling_row(number: int) -> bytes:
+    return SPELLING_ROW + b"%d" % number if number else SPELLING_ROW
 
 
 class _RowFull(Exception):
@@ -99,11 +105,11 @@ class Speller:
         if slot not in self._samples:
             has_row = self._read_row()
             if slot not in self._samples:
-                if _FULL in self._samples:
+                if FULL in self._samples:
                     raise _RowFull
                 if not self._learns:
                     self._is_typical = False
-                    return own if has_row else _PLAIN_TEXT.get(slot, own)
+                    return own if has_row else PLAIN_TEXT.get(slot, own)
                 self._learn(slot, own, has_row)
         sample = self._samples[slot]
         self._is_typical &= type(sample) is type(own)
@@ -120,11 +126,11 @@ class Speller:
     def _learn(self, slot: str, own: Any, has_row: bool) -> None:
         assert self._keep is not None
         if not (has_row or self._samples) and any(self._store.scan(b"", AFTER_ALL_KEYS)):
-            self._samples = _PLAIN_TEXT
+            self._samples = PLAIN_TEXT
         grown = {slot: own} | self._samples
-        is_full = len(encode_row(grown)) > _LARGEST_ROW
-        self._samples = self._samples | {_FULL: True} if is_full else grown
-        if has_row or self._samples != _PLAIN_TEXT:
+        is_full = len(encode_row(grown)) > LARGEST_ROW
+        self._samples = self._samples | {FULL: True} if is_full else grown
+        if has_row or self._samples != PLAIN_TEXT:
             self._keep(self._row_key, self._samples)
         if is_full:
             raise _RowFull

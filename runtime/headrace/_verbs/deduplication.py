@@ -10,11 +10,12 @@ from headrace._api.windows import optional_duration
 from headrace._compile.graph.draft import Tip
 from headrace._compile.graph.nodes import Node, Stateful
 from headrace._serdes.records import Headers
-from headrace._serdes.stored.keys import decode_key, encode_key
+from headrace._serdes.stored.keys import NUMBER_SIZE, decode_key, encode_key
 from headrace._state.sorted_lists import SortedLists
 from headrace._verbs.kit.base import StatefulProcessor
 from headrace._verbs.kit.codegen import compile_function
 from headrace._verbs.kit.context import Context, Forward
+from headrace._verbs.kit.rows import Rows, rows_of
 from headrace._verbs.kit.scope import Scope
 from headrace._verbs.kit.verb import StoreOptions, Verb, build
 from headrace.model.base import Duration, Expr, TopicName
@@ -142,3 +143,4 @@ VERBS = [
     )
 ]
 build.register(Deduplicate, Deduplicator)
+rows_of.register(Deduplicate, lambda node, store: Rows({b"K": 1, b"X": 1 + NUMBER_SIZE}))

@@ -22,6 +22,7 @@ from headrace._verbs.kit.context import Context, Forward
 from headrace._verbs.kit.failures import StepError
 from headrace._verbs.kit.fan_out import FanOut
 from headrace._verbs.kit.layouts import Entry, Layout, keyed_as, layout_of
+from headrace._verbs.kit.rows import Rows, rows_of
 from headrace._verbs.kit.scope import Scope
 from headrace._verbs.kit.verb import StoreOptions, Verb, build
 from headrace.model.base import Expr, TopicName
@@ -215,6 +216,15 @@ def _layout(node: WithGroupState, store: str) -> Layout:
     return keyed_as(
         node, Layout("keyValue", lambda key, row, _: [Entry(decode_key(key), row[0], row[2])], b"K")
     )
+
+
+@rows_of.register
+def _rows(node: WithGroupState, store: str) -> Rows:
+    def key_start(row_key: bytes) -> int:
+        after_time = 1 + NUMBER_SIZE
+        return 2 * after_time if row_key.startswith(_OVERDUE, after_time) else after_time
+
+    return Rows({_STATE: 1, b"T": key_start})
 
 
 VERBS = [

@@ -57,6 +57,7 @@ class ProcessorRunner(TaskProcessor):
         }
         """For each store with a retention, the time that it is still catching up with, if any."""
         self._watermarked = node.delay is not None
+        self._windowed = node.windowed
         self._make = evaluate_callable(context, node.step, node.processor)
         self._processor: Processor | None = None
 
@@ -123,6 +124,8 @@ class ProcessorRunner(TaskProcessor):
 
     def _process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         assert self._processor is not None
+        for store in self.stores.values():
+            store.note_record((key, key.key) if self._windowed and key is not None else (key,))
         record = Record(key, value, **vars(self.context.record_context(timestamp, headers)))
         self._call(self._processor.process, record, timestamp, headers)
 

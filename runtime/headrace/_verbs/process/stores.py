@@ -34,6 +34,9 @@ class UserStore:
         is_old = store.name in context.plan.placement.old_stores
         self._keys = UserKeys(store, _ROWS, spec.type != "keyValue", is_old)
 
+    def note_record(self, keys: tuple[Any, ...]) -> None:
+        self._keys.own = keys
+
     def items(self) -> Iterator[tuple[Any, Any]]:
         return self._scan(b"", AFTER_ALL_KEYS)
 
