@@ -687,9 +687,15 @@ spec:
                               pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
                           required:
                           - delay
+                        pattern:
+                          description: 'In place of topic: a regular expression for the whole names of the topics
+                            to read, later ones too.'
+                          type: string
+                          maxLength: 500
+                          minLength: 1
                       x-kubernetes-validations:
-                      - rule: has(self.topic) != has(self.topics)
-                        message: give either topic or topics
+                      - rule: '[has(self.topic), has(self.topics), has(self.pattern)].exists_one(given, given)'
+                        message: give either topic or topics, or a pattern
                     table:
                       description: Reads a topic as a table, in which each record replaces the row of its key.
                       type: object
@@ -959,7 +965,7 @@ spec:
                       required:
                       - with
                     map:
-                      description: Replaces each key and value.
+                      description: Replaces each key, value or headers.
                       type: object
                       properties:
                         key:
@@ -969,6 +975,10 @@ spec:
                         value:
                           description: Expression for the new value.
                           default: value
+                          x-kubernetes-preserve-unknown-fields: true
+                        headers:
+                          description: 'Expression for a mapping that replaces the headers. To add one, write {**headers,
+                            ''name'': ...}.'
                           x-kubernetes-preserve-unknown-fields: true
                     mapAsync:
                       description: Replaces each value with the result of a call. Many are in flight, and results
@@ -1419,8 +1429,16 @@ spec:
                           type: string
                           maxLength: 249
                           pattern: ^[a-zA-Z0-9._-]+$
-                      required:
-                      - topic
+                        topicFrom:
+                          description: 'In place of topic: expression for the name of each record''s topic. One
+                            that is missing is created.'
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxTopics:
+                          description: 'With topicFrom: how many topics the app may choose in all. A record for
+                            one more follows onError. The default is 100.'
+                          type: integer
+                          maximum: 1000
+                          minimum: 1
                     toStream:
                       description: Turns a table into the stream of its updates.
                       type: object

@@ -90,7 +90,12 @@ SPEC_ADDITIONS = {
             "message": "a step has exactly one verb: start each with '- ', and write {} for no options",
         }
     ),
-    "StreamOptions": _rules(_either("topic", "topics")),
+    "StreamOptions": _rules(
+        {
+            "rule": "[has(self.topic), has(self.topics), has(self.pattern)].exists_one(given, given)",
+            "message": "give either topic or topics, or a pattern",
+        }
+    ),
 }
 
 STATUS_ADDITIONS: dict[str, Json] = {

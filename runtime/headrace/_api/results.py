@@ -21,12 +21,14 @@ class OutputRecord:
 class Results:
     """`results[topic]` gives an output topic's records, in the order in which they were written."""
 
-    def __init__(self, records: Mapping[str, list[OutputRecord]]) -> None:
+    def __init__(self, records: Mapping[str, list[OutputRecord]], takes_any_topic: bool = False) -> None:
         self._records = records
+        self._takes_any_topic = takes_any_topic
 
     def __getitem__(self, topic: str) -> list[OutputRecord]:
-        check_known("output topic", topic, list(self._records))
-        return self._records[topic]
+        if not self._takes_any_topic:
+            check_known("output topic", topic, list(self._records))
+        return self._records.get(topic, [])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._records)

@@ -27,7 +27,7 @@ def run_on_files(app: StreamApp, files: FileRun) -> None:
     written: Counter[str] = Counter()
     # What user code prints must not mix with the records.
     with contextlib.redirect_stdout(sys.stderr):
-        plan = load_plan(app)
+        plan = load_plan(app).matching(files.topics)
     warn_of_entrypoint(app, plan)
     coder, feed, on_screen = UserRecords(plan), files.feed(plan), output.isatty()
 

@@ -46,7 +46,7 @@ def run_on_inputs(
     if type(partitions) is not int or not 1 <= partitions <= _MAX_PARTITIONS:
         raise InvalidInputError(f"partitions must be from 1 to {_MAX_PARTITIONS}, not {partitions!r}")
     app = with_packages(app_of("", "app", _spec_fields(spec)))
-    plan = Plan(topology, Settings.of(app.application_id, app.spec))
+    plan = Plan(topology, Settings.of(app.application_id, app.spec)).matching(inputs)
     keys = key if isinstance(key, Mapping) else dict.fromkeys(inputs, key)
     try:
         for topic in (*inputs, *keys):

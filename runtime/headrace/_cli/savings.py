@@ -24,19 +24,17 @@ class _NoSink(Sink):
 
 def compare(topology: Topology, settings: Settings, sample: FileRun) -> Iterator[str]:
     """Run the sample with the optimiser on and off, taking tables' topics to be compacted."""
-    if any(file.size is None for file in sample.feed(Plan(topology, settings)).files):
+    if any(file.size is None for file in sample.feed(Plan(topology, settings).matching(sample.topics)).files):
         raise InvalidInputError("a sample is read twice, so it must be a file that exists, and not a pipe")
     figures = {}
     for optimize in (True, False):
-        plan = Plan(topology, replace(settings, optimize=optimize))
+        plan = Plan(topology, replace(settings, optimize=optimize)).matching(sample.topics)
         stand_ins = {node.name: _NoSink for node in plan.graph.of_type(Export)}
         started = time.process_time()
         with contextlib.redirect_stdout(sys.stderr):
             options = {"compacted": plan.sources, "stand_ins": stand_ins}
             written = sample.run(plan, sample.feed(plan), lambda _: None, **options).log.bytes_written
-        internal = sum(
-            size for topic, size in written.items() if topic not in {*plan.readers, *plan.output_topics}
-        )
+        internal = sum(size for topic, size in written.items() if plan.is_internal(topic))
         figures[optimize] = (
             time.process_time() - started,
             internal,

@@ -11,6 +11,7 @@ from itertools import groupby
 from typing import Any
 
 from headrace._api.sinks import Sink
+from headrace._compile.graph import nodes
 from headrace._compile.graph.key_groups import KeyGroup
 from headrace._compile.graph.nodes import Repartition
 from headrace._compile.plan.analysis import feeds_only_tables
@@ -76,6 +77,7 @@ class EmbeddedRunner:
         self._surveys = self._output_bytes = 0
         self._output_topics = set(plan.output_topics)
         self._compacted = compacted
+        self._width = partitions
         self._partitions = dict.fromkeys([*plan.readers, *plan.output_topics], partitions)
         # What the app writes to its own input is not fed, and so is not checked.
         loops = [topic for topic in plan.sources if topic in self._output_topics and partitions > 1]
@@ -98,6 +100,8 @@ class EmbeddedRunner:
     def feed(self, records: Iterable[Outgoing]) -> None:
         """Take each record through the whole topology before the next."""
         for outgoing in records:
+            if outgoing[0] not in self._inputs:
+                self._replan(self._plan.matching([*self._inputs, outgoing[0]]))
             self._stages.cause += 1
             if self._stages and any(outgoing[0] in source.topics for source, _ in self._global_feeds):
                 # Earlier records must not meet this row.
@@ -108,7 +112,7 @@ class EmbeddedRunner:
             except StrayKey as stray:
                 # The move waits for all that the log holds, and no task may be given this record yet.
                 self.log.take_back(record)
-                self._move(stray.topic)
+                self._replan(self._plan.placed(self._plan.placement.moving([stray.topic])))
                 record = self.log.append(outgoing)
             self._uncommitted_input.append(record)
             self._load_global_tables(record)
@@ -179,6 +183,8 @@ class EmbeddedRunner:
 
     def _take(self, plan: Plan) -> None:
         self._plan = plan
+        self._inputs = {topic for topic, reader in plan.readers.items() if not reader.is_unmatched}
+        self._partitions.update(dict.fromkeys(plan.readers, self._width))
         self._layout = lay_out(plan, self._partitions, self._compacted)
         self._partitions.update(self._layout.partitions)
         self._stages = Stages(plan)
@@ -194,12 +200,19 @@ class EmbeddedRunner:
         self._plan = self._plan.following(partitioner, group)
         return partitioner
 
-    def _move(self, topic: str) -> None:
-        """Repartition a source from here on. All its rows so far are where they belong."""
+    def _replan(self, plan: Plan) -> None:
+        """For a source that is repartitioned from here on, or that has a new topic."""
         self.commit()
         self._close_tasks()
-        self._take(self._plan.placed(self._plan.placement.moving([topic])))
+        self._take(plan)
         self._open_tasks(wiped=())
+
+    def _open_output(self, sink: nodes.Sink, most: int) -> bool:
+        if len({topic for topic, _ in self._plan.chosen}) >= most:
+            return False
+        self._output_topics.add(sink.topic)
+        self._partitions[sink.topic] = self._width
+        return True
 
     def _open_tasks(self, wiped: Collection[int]) -> None:
         for sub_topology, width in zip(self._plan.sub_topologies, self._layout.widths, strict=True):
@@ -225,6 +238,7 @@ class EmbeddedRunner:
             self._plan, sub_topology, partition, stores, self._global_stores, self.log.now, self._cached
         )
         context.outside, context.topic_ids = self._outside, self._exports.topic_ids
+        context.open_output = self._open_output
         task = Task(sub_topology, self._layout, context, committed, in_order=self.in_order)
         # Mostly it only finds that it has no work left. Any output waits for the next turn.
         task.process(self.log.now, 1)

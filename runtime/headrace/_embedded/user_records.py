@@ -1,8 +1,10 @@
 """Records as users give and see them, in the serdes that the topology uses for each topic."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
+from headrace._compile.graph.draft import check_topic
 from headrace._compile.graph.nodes import Reader
 from headrace._compile.plan.plan import Plan
 from headrace._registry.choose import use_no_registry
@@ -11,27 +13,37 @@ from headrace._serdes.serdes import KEY_SERDES, Coder
 from headrace.model.spelling import suggestion
 
 
+@dataclass
+class _Output:
+    """The serdes of the steps that write one topic."""
+
+    keys: list[Coder] = field(default_factory=list)
+    values: list[Coder] = field(default_factory=list)
+    is_windowed: bool = False
+
+
 class UserRecords:
     def __init__(self, plan: Plan) -> None:
         use_no_registry(plan)
         self._serdes = plan.serdes
+        self._plan = plan
         self._sources = plan.readers
-        self._output_serdes: dict[str, list[tuple[Coder, Coder]]] = {
-            topic: [] for topic in plan.output_topics
-        }
-        self._windowed = {sink.topic for sink in plan.sinks if sink.windowed}
-        for sink in plan.sinks:
-            key_serde = KEY_SERDES["json"] if sink.windowed else plan.serdes.key(sink)
-            self._output_serdes[sink.topic].append((key_serde, plan.serdes.value(sink)))
+        self._outputs: dict[str, _Output] = {}
+        self._chosen = 0
+        self._find_outputs()
 
     def source(self, topic: str) -> Reader:
         if topic not in self._sources:
-            hint = suggestion(topic, tuple(self._sources)) or f"; it reads {', '.join(self._sources)}"
-            raise ValueError(f"the topology does not read the topic {topic!r}{hint}")
+            if (reader := self._plan.reader_of(topic)) is None:
+                hint = (
+                    suggestion(topic, tuple(self._sources)) or f"; it reads {', '.join(self._plan.readers)}"
+                )
+                raise ValueError(f"the topology does not read the topic {topic!r}{hint}")
+            self._sources[check_topic(topic)] = reader
         return self._sources[topic]
 
     def is_windowed(self, topic: str) -> bool:
-        return topic in self._windowed
+        return self._output(topic).is_windowed
 
     def encode(
         self,
@@ -50,11 +62,22 @@ class UserRecords:
 
     def decode(self, record: RawRecord) -> tuple[Any, Any]:
         """What no sink's serde can read stays bytes, as a dead letter does."""
-        serdes = self._output_serdes[record.topic()]
-        return (
-            _decode([key for key, _ in serdes], record.key()),
-            _decode([value for _, value in serdes], record.value()),
-        )
+        output = self._output(record.topic())
+        return _decode(output.keys, record.key()), _decode(output.values, record.value())
+
+    def _output(self, topic: str) -> _Output:
+        if self._chosen != len(self._plan.chosen):
+            self._find_outputs()
+        return self._outputs[topic]
+
+    def _find_outputs(self) -> None:
+        self._chosen = len(self._plan.chosen)
+        self._outputs = {topic: _Output() for topic in self._plan.output_topics}
+        for sink in self._plan.sinks:
+            output = self._outputs[sink.topic]
+            output.keys.append(KEY_SERDES["json"] if sink.windowed else self._serdes.key(sink))
+            output.values.append(self._serdes.value(sink))
+            output.is_windowed |= sink.windowed
 
 
 def _encode(part: str, serde: Coder, data: Any) -> bytes | None:

@@ -83,7 +83,8 @@ class Task:
         )
         self._speaker = next(iter(self.inputs.values()))
         self._is_waited_for = ordering_of(context.plan).is_waited_for(sub_topology)
-        said = read_metadata(committed.get(self._speaker.topic, Position(0)))
+        # Another input may have been the first at the last commit.
+        said = {name: note for at in [*committed.values()][::-1] for name, note in read_metadata(at).items()}
         context.stamp = said.get(STAMP, NO_TIME)
         self._settled = {topic: read_metadata(at).get(SETTLED, at.offset) for topic, at in committed.items()}
         self._is_held_up = False

@@ -36,6 +36,7 @@ from headrace._kafka.client.errors import KafkaRefusedError, KafkaUnreachableErr
 from headrace._kafka.ownership.events import Intent, Told
 from headrace._kafka.ownership.records import Profile
 from headrace._kafka.requests.inbox import load_skips
+from headrace._kafka.tasks.chosen_topics import ProducerOutgrown
 from headrace._kafka.tasks.ledger.first_start import record_start
 from headrace._kafka.tasks.owned_task import task_id
 from headrace._kafka.tasks.parking import Parking
@@ -163,7 +164,7 @@ class _Worker:
                     moves.announce(stray)
                 except Unsettled:
                     log.info("Starting the tasks again, to agree on where their keys lie")
-                except KafkaUnreachableError as error:
+                except (KafkaUnreachableError, ProducerOutgrown) as error:
                     log.warning("Starting the tasks again, because %s", error)
 
     def _profile(self, services: TaskServices) -> Profile:

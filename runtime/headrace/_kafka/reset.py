@@ -27,6 +27,7 @@ from headrace._kafka.client.offsets import OffsetQuery, answer, commit_offsets, 
 from headrace._kafka.tasks.ledger.log import LedgerCopy
 from headrace._kafka.tasks.ledger.resume import last_position
 from headrace._kafka.topics.lineage_log import LineageLog
+from headrace._kafka.topics.patterns import with_matches
 from headrace._kafka.topics.topics import TopicInfo, describe_topics
 from headrace._serdes.records import Position
 from headrace.model.app import StreamApp
@@ -134,7 +135,7 @@ class Reset:
         )
 
     def _moves(self, start: str, repartitions: Sequence[str] = (), only_if_stuck: bool = False) -> list[Move]:
-        plan, admin = self._plan, self._admin
+        plan, admin = with_matches(self._plan, self._admin, self._settings), self._admin
         info = describe_topics(admin, [*sorted(plan.sources), *repartitions], self._settings)
         if missing := sorted(plan.sources.keys() - info.keys()):
             raise MissingTopicsError(f"the input topic {', '.join(missing)} does not exist")

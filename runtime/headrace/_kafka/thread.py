@@ -119,6 +119,7 @@ class StreamThread:
         if self.ending.leaves_group if self.ending else self.liaison.group.needs_rebalance:
             self.liaison.group.leave()
         self.feeder.close()
+        self.monitor.close()
         self._inbox.close()
         self.services.close()
         self.liaison.close()

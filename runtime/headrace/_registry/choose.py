@@ -5,11 +5,12 @@ import importlib
 from collections.abc import Callable
 from typing import Any
 
-from headrace._compile.graph.nodes import Reader, Sink
+from headrace._compile.graph.nodes import Reader, Sink, stand_in
 from headrace._compile.plan.plan import Plan
 from headrace._compile.plan.topic_serdes import Use, typed_json
 from headrace._serdes.serde_choices import Protobuf, RegistrySerde
 from headrace._serdes.serdes import Coder
+from headrace._verbs.to import ChoosingSink
 from headrace.model.kafka import SchemaRegistry
 
 _MODULES = {"avro": "avro", "jsonSchema": "json_schema", "protobuf": "protobuf"}
@@ -32,6 +33,7 @@ def use_registry(plan: Plan, spec: SchemaRegistry | None) -> None:
 
     plan.serdes.registry = make
     nodes: list[Reader | Sink] = [*plan.readers.values(), *plan.sinks]
+    nodes += [node.to("any") for node in plan.graph.of_type(ChoosingSink)]
     for node in nodes:
         plan.serdes.key(node)
         plan.serdes.value(node)
@@ -66,4 +68,7 @@ def _coder(plan: Plan, choice: RegistrySerde, use: Use, client: Callable[[], Any
 
 
 def _is_enveloped(plan: Plan, use: Use) -> bool:
-    return not use.writes and plan.readers[use.topic].envelope is not None
+    enveloped = [reader for reader in plan.readers.values() if reader.envelope]
+    return not use.writes and any(
+        use.topic in (*each.topics, stand_in(each.pattern or "")) for each in enveloped
+    )

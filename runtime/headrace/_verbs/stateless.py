@@ -3,7 +3,7 @@
 import ast
 import functools
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -12,6 +12,8 @@ from pydantic import Field
 from headrace._api.user_code.expressions import Expression
 from headrace._api.user_code.functions import Function
 from headrace._compile.graph.nodes import Fused, Merge, Transform
+from headrace._serdes.records import Headers, headers_from_text
+from headrace._serdes.serdes import KEY_SERDES
 from headrace._verbs.kit.codegen import FunctionWriter
 from headrace._verbs.kit.context import Context, Forward
 from headrace._verbs.kit.fan_out import FanOut
@@ -38,6 +40,8 @@ class MapOptions(Model):
     """Expression for the new key."""
     value: Expr = "value"
     """Expression for the new value."""
+    headers: Expr | None = None
+    """Expression for a mapping that replaces the headers. To add one, write {**headers, 'name': ...}."""
 
 
 def _with_expression(method: str, reads: Callable[[Scope], Any]) -> Callable[[Scope, Any], Any]:
@@ -45,9 +49,10 @@ def _with_expression(method: str, reads: Callable[[Scope], Any]) -> Callable[[Sc
 
 
 def _map(scope: Scope, options: MapOptions) -> Any:
+    headers = scope.expression(options.headers)
     if scope.expression(options.key).source == "key" and not scope.window_variable:
-        return scope.stream().map_values(scope.expression(options.value))
-    return scope.stream().map(scope.combined("(%s, %s)", [options.key, options.value]))
+        return scope.stream()._transform("map_values", scope.expression(options.value), headers)
+    return scope.stream().map(scope.combined("(%s, %s)", [options.key, options.value]), headers=headers)
 
 
 def _select(scope: Scope, fields: dict[str, str]) -> Any:
@@ -69,18 +74,26 @@ def chain(transforms: Sequence[Transform], context: Context, forward: Forward) -
             continue
         with writer.blaming(transform.step):
             function = _lazy(transform.function) if transform.kind in _FLAT else transform.function
+            # Each of a map's functions sees the record as it came.
+            if transform.headers is not None:
+                given = writer.call(transform.headers, transform.windowed)
+                writer.line(f"_hr_headers = {writer.bind(_as_headers)}({given})")
             writer.line(_STATEMENTS[transform.kind].format(writer.call(function, transform.windowed)))
+        if transform.headers is not None:
+            writer.line("headers = _hr_headers")
         if transform.kind in _FLAT:
             fan_out = FanOut(transform.step, context, pairs=transform.kind == "flat_map")
             writer.line(f"_hr_items = {writer.bind(fan_out.each)}(_hr_items)")
-        if transform.kind == "filter":
+            # The steps below change these variables, and the next item must not see that.
+            shared = ["key"] if transform.kind == "flat_map_values" else []
+            shared += ["headers"] if any(each.headers for each in transforms) else []
+            for name in shared:
+                writer.line(f"_hr_{name}_{transform.id} = {name}")
+            writer.open_block(f"for {'value' if 'key' in shared else 'key, value'} in _hr_items:")
+            for name in shared:
+                writer.line(f"{name} = _hr_{name}_{transform.id}")
+        elif transform.kind == "filter":
             writer.open_block("if _hr_keep:")
-        elif transform.kind == "flat_map":
-            writer.open_block("for key, value in _hr_items:")
-        elif transform.kind == "flat_map_values":
-            writer.line(f"_hr_key_{transform.id} = key")
-            writer.open_block("for value in _hr_items:")
-            writer.line(f"key = _hr_key_{transform.id}")
     writer.line(f"{writer.bind(forward)}(key, value, timestamp, headers)")
     return writer.finish()
 
@@ -96,6 +109,28 @@ def _lazy_expression(expression: Expression) -> Expression:
 def _lazy(function: Function) -> Function:
     """A list comprehension could fill the memory before its items were counted."""
     return _lazy_expression(function) if isinstance(function, Expression) else function
+
+
+def _as_headers(given: object) -> Headers:
+    if not isinstance(given, Mapping):
+        raise TypeError(f"headers must be a mapping of names to values, not {given!r:.60}")
+    return headers_from_text(
+        {_header_name(name): _header_value(name, value) for name, value in given.items()}
+    )
+
+
+def _header_name(name: object) -> str:
+    if not isinstance(name, str) or not name.isprintable():
+        raise ValueError(f"a header's name must be printable text, not {name!r:.60}")
+    return name
+
+
+def _header_value(name: str, value: object) -> str | bytes | None:
+    if isinstance(value, int | float):
+        return KEY_SERDES["json"].encode(value)
+    if not isinstance(value, str | bytes | None):
+        raise TypeError(f"the header {name!r} must be text, bytes, a number or None, not {value!r:.60}")
+    return value
 
 
 def _print(step: str, key: Any, value: Any) -> None:
@@ -151,7 +186,7 @@ VERBS = [
         _with_expression("foreach", Scope.stream),
         "Evaluates the expression for its side effect, and ends the branch.",
     ),
-    Verb("map", MapOptions, _map, "Replaces each key and value."),
+    Verb("map", MapOptions, _map, "Replaces each key, value or headers."),
     Verb(
         "select",
         FieldExprs,

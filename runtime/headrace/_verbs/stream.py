@@ -10,6 +10,8 @@ from headrace._verbs.kit.sources import SourceOptions, source_arguments
 from headrace._verbs.kit.verb import Verb
 from headrace.model.base import Duration, Model, TopicName
 
+_LONGEST_PATTERN = 500
+
 
 class WatermarkOptions(Model):
     delay: Duration
@@ -27,18 +29,22 @@ class StreamOptions(SourceOptions):
     """Several topics to read as one stream, in place of topic."""
     watermark: WatermarkOptions | None = None
     """Closes windows by the slowest partition, across repartitions too."""
+    pattern: str | None = Field(None, min_length=1, max_length=_LONGEST_PATTERN)
+    """In place of topic: a regular expression for the whole names of the topics to read, later ones too."""
 
     @model_validator(mode="after")
     def _one_way_to_name_topics(self) -> Self:
-        if (self.topic is None) == (self.topics is None):
-            raise ValueError("give either topic or topics")
+        if [self.topic, self.topics, self.pattern].count(None) != 2:
+            raise ValueError("give either topic or topics, or a pattern")
         return self
 
 
 def _stream(scope: Scope, options: StreamOptions) -> Any:
     watermark = Watermark(**dict(options.watermark)) if options.watermark else None
     topics = options.topic or options.topics or ()
-    return scope.topology.stream(topics, **source_arguments(scope, options), watermark=watermark)
+    return scope.topology.stream(
+        topics, **source_arguments(scope, options), watermark=watermark, pattern=options.pattern
+    )
 
 
 VERBS = [

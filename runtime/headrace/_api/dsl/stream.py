@@ -8,10 +8,11 @@ from typing import Any, Generic, Literal, TypeVar, Unpack, overload
 from headrace._api.dsl import grouped, table
 from headrace._api.processors import Processor, StoreSpec
 from headrace._api.sinks import Sink as UserSink
+from headrace._api.user_code.expressions import Expression
 from headrace._api.user_code.functions import KEY_AND_VALUE, VALUE, WithContext, as_function, select_fields
 from headrace._api.windows import Duration
-from headrace._compile.graph.draft import AnySerde, Tip, check_serde, check_topic, is_the_key
-from headrace._compile.graph.nodes import Merge, Repartition, Sink, ToTable, Transform, TransformKind
+from headrace._compile.graph.draft import AnySerde, Tip, check_serde, is_the_key
+from headrace._compile.graph.nodes import Merge, Repartition, ToTable, Transform, TransformKind
 from headrace._serdes.values.windowed import Windowed
 from headrace._verbs.calls.adding import CallOptions, add_call
 from headrace._verbs.deduplication import add_deduplication
@@ -24,6 +25,7 @@ from headrace._verbs.joins.request import (
 )
 from headrace._verbs.process.verb import add_process, store_specs
 from headrace._verbs.sink import add_export
+from headrace._verbs.to import add_writer
 from headrace.model.base import check_name
 
 K = TypeVar("K")
@@ -31,6 +33,9 @@ V = TypeVar("V")
 K2 = TypeVar("K2")
 V2 = TypeVar("V2")
 R = TypeVar("R")
+NewHeaders = Mapping[str, str | bytes | int | float | None]
+
+_THE_VALUE = Expression("value", frozenset({"value"}), may_mutate=False)
 
 
 class Stream(Generic[K, V]):
@@ -62,10 +67,25 @@ class Stream(Generic[K, V]):
     def select_key(self, function: Callable[[K, V], K2] | WithContext[K, V, K2]) -> Stream[K2, V]:
         return self._transform("select_key", function)
 
+    @overload
     def map(
-        self, function: Callable[[K, V], tuple[K2, V2]] | WithContext[K, V, tuple[K2, V2]]
-    ) -> Stream[K2, V2]:
-        return self._transform("map", function)
+        self,
+        function: Callable[[K, V], tuple[K2, V2]] | WithContext[K, V, tuple[K2, V2]],
+        *,
+        headers: Callable[[K, V], NewHeaders] | WithContext[K, V, NewHeaders] | None = None,
+    ) -> Stream[K2, V2]: ...
+
+    @overload
+    def map(
+        self, *, headers: Callable[[K, V], NewHeaders] | WithContext[K, V, NewHeaders]
+    ) -> Stream[K, V]: ...
+
+    def map(self, function: object = None, *, headers: object = None) -> Stream[Any, Any]:
+        """Replace each key and value, its headers, or both. Each function sees the record as it came."""
+        with self._tip.draft.step("map"):
+            if function is None and headers is not None:
+                return self._transform("map_values", _THE_VALUE, headers)
+            return self._transform("map", function, headers)
 
     def flat_map(
         self, function: Callable[[K, V], Iterable[tuple[K2, V2]]] | WithContext[K, V, Iterable[tuple[K2, V2]]]
@@ -270,12 +290,18 @@ class Stream(Generic[K, V]):
         with self._tip.draft.step("to_table"):
             return table.Table(self._tip.partitioned(store).then(ToTable(store=store)))
 
-    def to(self, topic: str, *, key: AnySerde | None = None, value: AnySerde | None = None) -> None:
-        """Write the stream to a topic."""
+    def to(
+        self,
+        topic: str | None = None,
+        *,
+        key: AnySerde | None = None,
+        value: AnySerde | None = None,
+        topic_from: Callable[[K, V], str] | WithContext[K, V, str] | None = None,
+        max_topics: int | None = None,
+    ) -> None:
+        """Write the stream to a topic, or each record to the one that `topic_from` names."""
         with self._tip.draft.step("to"):
-            self._tip.then(
-                Sink(topic=check_topic(topic), key_serde=check_serde(key), value_serde=check_serde(value))
-            )
+            add_writer(self._tip, topic, check_serde(key), check_serde(value), topic_from, max_topics)
 
     def sink(
         self,
@@ -289,10 +315,11 @@ class Stream(Generic[K, V]):
         with self._tip.draft.step("sink"):
             add_export(self._tip, store, sink, postgres, files)
 
-    def _transform(self, kind: TransformKind, function: object) -> Stream[Any, Any]:
+    def _transform(self, kind: TransformKind, function: object, headers: object = None) -> Stream[Any, Any]:
         with self._tip.draft.step(kind):
             signatures = VALUE if kind.endswith("_values") else KEY_AND_VALUE
-            node = Transform(kind=kind, function=as_function(function, signatures))
+            new_headers = None if headers is None else as_function(headers, KEY_AND_VALUE)
+            node = Transform(kind=kind, function=as_function(function, signatures), headers=new_headers)
             if kind in ("select_key", "map", "flat_map"):
                 return Stream(self._tip.then(node, rekeyed=True, windowed=False))
             return Stream(self._tip.then(node))

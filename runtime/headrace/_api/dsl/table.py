@@ -141,10 +141,19 @@ class Table(Generic[K, V]):
             self.to_stream().print()
             return self
 
-    def to(self, topic: str, *, key: AnySerde | None = None, value: AnySerde | None = None) -> None:
-        """Write the table's updates to a topic."""
+    def to(
+        self,
+        topic: str | None = None,
+        *,
+        key: AnySerde | None = None,
+        value: AnySerde | None = None,
+        topic_from: Callable[[K, V | None], str] | WithContext[K, V | None, str] | None = None,
+        max_topics: int | None = None,
+    ) -> None:
+        """Write the table's updates to a topic, or each to the one that `topic_from` names."""
         with self._tip.draft.step("to"):
-            self.to_stream().to(topic, key=key, value=value)
+            updates: stream.Stream[K, Any] = self.to_stream()
+            updates.to(topic, key=key, value=value, topic_from=topic_from, max_topics=max_topics)
 
     def sink(
         self,

@@ -29,7 +29,7 @@ class Topology:
 
     def stream(
         self,
-        topic: str | Sequence[str],
+        topic: str | Sequence[str] = (),
         *,
         key: AnySerde | None = None,
         value: AnySerde | None = None,
@@ -37,8 +37,9 @@ class Topology:
         timestamp_unit: TimeUnit | None = None,
         envelope: Envelope | None = None,
         watermark: Watermark | None = None,
+        pattern: str | None = None,
     ) -> Stream[Any, Any]:
-        """Read one topic, or several, as a stream of independent records."""
+        """Read one topic, several, or all whose names match a regular expression, as a stream of records."""
         with self._draft.step("stream"):
             delay = None
             if watermark is not None:
@@ -46,9 +47,10 @@ class Topology:
                 optional_duration(watermark.max_ahead)
                 if optional_duration(watermark.idle_after) == 0:
                     raise ValueError("idleAfter must be more than 0")
-            reading = reader_fields(topic, key, value, timestamp, timestamp_unit, envelope)
+            reading = reader_fields(topic, key, value, timestamp, timestamp_unit, envelope, pattern)
             source = Source(**reading, watermark=watermark, delay=delay)
-            return Stream(Tip(self._draft, self._draft.add(source)))
+            # A topic that appears later may have any number of partitions.
+            return Stream(Tip(self._draft, self._draft.add(source), rekeyed=pattern is not None))
 
     def table(
         self,
@@ -90,7 +92,7 @@ class Topology:
             )
             return GlobalTable(Tip(self._draft, self._draft.add(node)))
 
-    def add_source(self, name: str, topic: str | Sequence[str], **options: Any) -> "Topology":
+    def add_source(self, name: str, topic: str | Sequence[str] = (), **options: Any) -> "Topology":
         """A named source for the Processor API. It takes the options of `stream`."""
         with self._draft.step("source", name):
             self._draft.remember(name, self.stream(topic, **options))

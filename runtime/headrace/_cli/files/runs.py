@@ -27,6 +27,11 @@ class FileRun:
     cached: bool = True
     keep_open: bool = False
 
+    @property
+    def topics(self) -> list[str]:
+        """Those of --input."""
+        return [file.topic for file in self.inputs]
+
     def feed(self, plan: Plan) -> Feed:
         return Feed(plan, self.inputs, self.records, self.decimal_mark, wall_clock())
 

@@ -3,6 +3,7 @@
 Any other node is in its verb's module. Nodes are plain data, and their durations are milliseconds.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal
@@ -122,6 +123,15 @@ class Reader(Node):
     timestamp: Function | None = None
     timestamp_unit: Literal["s", "ms", "us", "ns"] | None = None
     envelope: Literal["debezium", "connect"] | None = None
+    pattern: str | None = None
+    """While no topic is known to match it, `topics` has its stand-in."""
+
+    @property
+    def is_unmatched(self) -> bool:
+        return self.pattern is not None and self.topics == (stand_in(self.pattern),)
+
+    def matches(self, topic: str) -> bool:
+        return self.pattern is not None and re.fullmatch(self.pattern, topic) is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,10 +151,14 @@ class GlobalSource(Reader):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sink(Node):
-    topic: str
+class Writer(Node):
     key_serde: SerdeChoice | None
     value_serde: SerdeChoice | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sink(Writer):
+    topic: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,6 +167,8 @@ class Transform(Node):
 
     kind: TransformKind
     function: Function | None = None
+    headers: Function | None = None
+    """Gives the new headers of a map."""
 
     passes_by = True
 
@@ -283,3 +299,8 @@ class ToTable(Stateful):
     @property
     def sees_order(self) -> bool:
         return True
+
+
+def stand_in(pattern: str) -> str:
+    """No topic can have this name."""
+    return f"/{pattern}/"

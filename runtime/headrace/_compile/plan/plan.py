@@ -1,6 +1,9 @@
 """Cuts a graph into sub-topologies at its repartition topics, and names its internal topics."""
 
 import copy
+import re
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +19,8 @@ from headrace._compile.graph.nodes import (
     Sink,
     Source,
     Stateful,
+    Writer,
+    stand_in,
 )
 from headrace._compile.graph.optimizer import optimize
 from headrace._compile.graph.parts import End, cut
@@ -24,7 +29,7 @@ from headrace._compile.plan.settings import Settings
 from headrace._compile.plan.skips import Skips
 from headrace._compile.plan.topic_checks import check_topics
 from headrace._compile.plan.topic_serdes import TopicSerdes
-from headrace._errors import InvalidTopologyError
+from headrace._errors import InvalidTopologyError, TopicMismatchError
 from headrace._serdes.identity.partitioners import OURS
 from headrace._serdes.serde_choices import as_choice
 
@@ -58,17 +63,13 @@ class Plan:
         self.settings = settings
         self.serdes = TopicSerdes()
         self.skips = Skips()
+        self.chosen: dict[tuple[str, int], Sink] = {}
+        """By topic and node, the outputs that records have named since the process began."""
         self.namespace: dict[str, Any] = topology._draft.namespace
         graph = Graph(_with_serdes(node, settings) for node in topology._draft.nodes)
         self.warnings = topology._draft.warnings
         self.placement = Placement()
-        self._take(_name_repartitions(optimize(graph) if settings.optimize else graph))
-        self.key_groups = key_groups(self.graph)
-        """As the steps are written, so that a key keeps its partition when a source is moved."""
-        self.written: Plan = copy.copy(self)
-        """The plan with no automatic nodes. The others have the same ids in both."""
-        self.written.written = self.written
-        self._place()
+        self._write(_name_repartitions(optimize(graph) if settings.optimize else graph))
 
     def placed(self, placement: Placement) -> "Plan":
         """The same topology, for an app with this past and these topics."""
@@ -78,6 +79,50 @@ class Plan:
         plan.placement = placement
         plan._place()
         return plan
+
+    def matching(self, topics: Iterable[str]) -> "Plan":
+        """The same topology, with each pattern reading those of these topics that it matches."""
+        if not self.patterns:
+            return self
+        found: dict[int, list[str]] = defaultdict(list)
+        for topic in sorted(set(topics)):
+            if source := self.matcher_of(topic):
+                found[source.id].append(topic)
+        plan = copy.copy(self)
+        plan._write(
+            Graph(
+                replace(node, topics=tuple(found[node.id] or [stand_in(node.pattern)]))
+                if isinstance(node, Source) and node.pattern
+                else node
+                for node in self.written.graph
+            )
+        )
+        return plan
+
+    @property
+    def patterns(self) -> list[Source]:
+        return [source for source in self.graph.of_type(Source) if source.pattern]
+
+    def reader_of(self, topic: str) -> Reader | None:
+        """The step that reads a topic of the user's, or that would if the topic were known."""
+        return self.readers.get(topic) or self.matcher_of(topic)
+
+    def matcher_of(self, topic: str) -> Source | None:
+        """No pattern reads what the app itself writes, or Kafka's own topics."""
+        sources = [source for source in self.patterns if source.matches(topic)]
+        if not sources or topic.startswith("__") or self.is_internal(topic) or topic in self.output_topics:
+            return None
+        if len(sources) > 1:
+            raise TopicMismatchError(
+                f"{sources[0].step} and {sources[1].step} both match {topic}: one step reads a topic"
+            )
+        return sources[0]
+
+    def is_internal(self, topic: str) -> bool:
+        """Whether it has the name of one of the app's own topics, in this or any other topology."""
+        own = (self.slots_topic, self.control_topic, self.positions_topic, self.requests_topic)
+        of_a_step = rf"{re.escape(self.settings.application_id)}-.+-(changelog|repartition)(-\d+)?"
+        return topic in own or re.fullmatch(of_a_step, topic) is not None
 
     @property
     def slots_topic(self) -> str:
@@ -109,7 +154,7 @@ class Plan:
     @property
     def sinks(self) -> list[Sink]:
         late = (self.late_sink(node) for node in self.graph.of_type(Stateful))
-        return [*self.graph.of_type(Sink), *filter(None, late)]
+        return [*self.graph.of_type(Sink), *filter(None, late), *self.chosen.values()]
 
     def late_sink(self, node: Stateful) -> Sink | None:
         if node.late_topic is None:
@@ -152,6 +197,15 @@ class Plan:
     def following(self, partitioner: str, group: KeyGroup) -> "Plan":
         return self.placed(self.placement.following(partitioner, group.stores))
 
+    def _write(self, graph: Graph) -> None:
+        self._take(graph)
+        self.key_groups = key_groups(self.graph)
+        """As the steps are written, so that a key keeps its partition when a source is moved."""
+        self.written: Plan = copy.copy(self)
+        """The plan with no automatic nodes. The others have the same ids in both."""
+        self.written.written = self.written
+        self._place()
+
     def _place(self) -> None:
         self._take(place(self.written.graph, self.placement))
         routed = [self.key_group(node) for node in self.graph.of_type(Repartition)]
@@ -181,7 +235,7 @@ class Plan:
 
 
 def _with_serdes(node: Node, settings: Settings) -> Node:
-    if not isinstance(node, Reader | Sink):
+    if not isinstance(node, Reader | Writer):
         return node
     key = node.key_serde or as_choice(settings.key_serde)
     value = node.value_serde or as_choice(settings.value_serde)

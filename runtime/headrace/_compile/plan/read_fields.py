@@ -31,7 +31,7 @@ def _fields_below(plan: Plan, source: nodes.Source) -> set[str]:
             for transform in node.transforms:
                 if transform.function is None:
                     raise _WholeValue
-                fields |= _fields_of([transform.function])
+                fields |= _fields_of(transform.functions())
                 if transform.kind in _REPLACE_THE_VALUE:
                     break
         elif not node.keeps_values:

@@ -1,6 +1,7 @@
 """Refuses a plan whose topics would clash, loop, or not be valid in Kafka."""
 
 from collections.abc import Iterable
+from itertools import product
 from typing import TYPE_CHECKING
 
 from headrace._compile.graph.nodes import Node, Repartition, Source, Stateful
@@ -19,6 +20,12 @@ def check_topics(plan: "Plan") -> None:
         ((topic, source) for source in sources for topic in source.topics),
         "{step}: {other} already reads {name!r}; to use it twice, name that step and use `from`",
     )
+    for named in (source for source in sources if not source.pattern):
+        for topic, source in product(named.topics, plan.patterns):
+            if source.matches(topic):
+                raise InvalidTopologyError(
+                    f"{source.step}: its pattern matches {topic!r}, which {named.step} reads"
+                )
     global_topics = ((source.topics[0], source) for source in plan.global_sources)
     _refuse_repeats(global_topics, "{step}: {other} already holds all of {name!r}; join with that one")
     repartitions = [(plan.repartition_topic(node), node) for node in plan.graph.of_type(Repartition)]

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Literal
 
 from headrace._api.user_code.async_functions import refuse_async
-from headrace._compile.graph.nodes import Reader, Sink
+from headrace._compile.graph.nodes import Reader, Sink, stand_in
 from headrace._errors import InvalidTopologyError, ServiceUnavailable
 from headrace._serdes.models import ModelReader
 from headrace._serdes.serde_choices import RegistrySerde, Serde, SerdeChoice, TypedJson
@@ -43,7 +43,10 @@ class TopicSerdes:
 
     def _coder(self, node: Reader | Sink, part: Literal["key", "value"], choice: SerdeChoice | None) -> Coder:
         assert choice is not None
-        use = Use(node.topic, part, True) if isinstance(node, Sink) else Use(node.topics[0], part, False)
+        if isinstance(node, Sink):
+            use = Use(node.topic, part, True)
+        else:
+            use = Use(stand_in(node.pattern) if node.pattern else node.topics[0], part, False)
         if isinstance(choice, str):
             return use.built_in[choice]
         if (node.step, use) not in self._made:

@@ -17,7 +17,7 @@ from headrace.model.timeouts import transaction_timeout_ms
 
 # Topics may hold rows and records of this size from before maxRecordSize. Brokers never see this limit.
 _LEAST_MESSAGE_BYTES = 16 << 20
-_BATCH_BYTES = 512 << 10
+BATCH_BYTES = 512 << 10
 # librdkafka's own structures for one record, which its limits in bytes leave out.
 _RECORD_OVERHEAD = 400
 _REPEAT_LOG_S = 10
@@ -164,7 +164,7 @@ class ClientSettings:
     def producer_queue_bytes(self) -> int:
         return max(self.queue_bytes // 4, message_bytes(self.app.spec))
 
-    def producer(self, transactional: bool, most_batch_bytes: int = _BATCH_BYTES) -> dict[str, Any]:
+    def producer(self, transactional: bool, most_batch_bytes: int = BATCH_BYTES) -> dict[str, Any]:
         settings = self._common() | {
             "enable.idempotence": True,
             # Java's partitioner; librdkafka's own disagrees with it.
@@ -173,7 +173,7 @@ class ClientSettings:
             "linger.ms": 10,
             "message.max.bytes": max(_LEAST_MESSAGE_BYTES, message_bytes(self.app.spec)),
             # A topic's limit is on a whole batch, and librdkafka does not split one that is refused.
-            "batch.size": min(_BATCH_BYTES, most_batch_bytes),
+            "batch.size": most_batch_bytes,
             "queue.buffering.max.kbytes": self.producer_queue_bytes >> 10,
             "queue.buffering.max.messages": self.queue_bytes // 4 // _RECORD_OVERHEAD,
             "message.timeout.ms": self.transaction_timeout_ms,

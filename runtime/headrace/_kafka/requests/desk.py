@@ -21,6 +21,7 @@ from headrace._kafka.client.transactions import initialised
 from headrace._kafka.requests.letters import Judge, Letter
 from headrace._kafka.requests.records import REPLAYS, SKIPS, ReplayRequest, Skip, read_request
 from headrace._kafka.topics.lineage_log import LineageLog
+from headrace._kafka.topics.patterns import with_matches
 from headrace._kafka.topics.topics import TopicInfo, describe_topics
 from headrace._serdes.records import RawRecord
 from headrace.model.app import StreamApp
@@ -58,7 +59,7 @@ class Desk:
         own = describe_topics(admin, [plan.slots_topic, plan.requests_topic], settings)
         if len(own) < 2 or (placement := LineageLog(admin, plan, settings).placement(Placement())) is None:
             raise MissingTopicsError(f"{plan.settings.application_id} has not run yet, with this release")
-        self.plan = plan.placed(placement)
+        self.plan = with_matches(plan, admin, settings).placed(placement)
         self.judge = Judge(self.plan, own[plan.slots_topic].id)
 
     def letters(self) -> Iterator[tuple[Letter, bool]]:

@@ -203,6 +203,7 @@ class OwnedTask:
         global_stores = services.global_tables.stores
         context = Context(plan, self._sub_topology, self.partition, self.stores, global_stores, wall_clock())
         context.topic_rules, context.topic_ids, context.outside = topics.rules, topics.ids, services.outside
+        context.open_output = services.chosen_topics.open
         self.running = Task(self._sub_topology, topics.layout, context, positions, services.witness)
         for topic, source in self.running.inputs.items():
             source.notes |= identity_notes(topics, topic)

@@ -17,7 +17,6 @@ from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.client.errors import CommitStuckError, error_of, failure_of, raise_if_lasting
 from headrace._kafka.client.transactions import connected, initialised
 from headrace._kafka.tasks.stray_requests import TXN_OFFSET_COMMIT, StrayRequests
-from headrace._kafka.topics.topic_settings import record_room
 from headrace._kafka.topics.topics import Topics
 from headrace._serdes.records import Outgoing
 
@@ -66,9 +65,7 @@ class RecordProducer:
         self._failure: KafkaError | None = None
         self._began_at: float | None = None
         self._is_spent = False
-        written = {*topics.internal, *topics.plan.output_topics}
-        room = min(record_room(topics.configs[topic]) for topic in written)
-        config = settings.producer(transactional, room)
+        config = settings.producer(transactional, topics.batch_bytes)
         self._strays = StrayRequests(config)
         # A transaction reports a lost record itself. Without one, every delivery must be checked.
         reports = self._strays.settings if transactional else {"on_delivery": partial(self._delivered, None)}

@@ -10,6 +10,7 @@ from headrace._engine.witness import Witness
 from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.client.committed import CommittedOffsets
 from headrace._kafka.client.fetcher import Fetcher
+from headrace._kafka.tasks.chosen_topics import ChosenTopics
 from headrace._kafka.tasks.global_tables import GlobalTables
 from headrace._kafka.tasks.horizons import Horizons
 from headrace._kafka.tasks.ledger.log import Ledger
@@ -53,6 +54,7 @@ class TaskServices:
         self.restorer = Restorer(settings)
         self.horizons = Horizons(admin, topics, self.unsettled)
         self.ledger = Ledger(admin, topics, settings)
+        self.chosen_topics = ChosenTopics(admin, topics, settings)
         self.moves = StoreMoves(self.ledger, settings.queue_bytes // 8)
 
     @cached_property

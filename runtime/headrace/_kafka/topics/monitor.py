@@ -12,6 +12,7 @@ from headrace._engine.commit import TopicPartition
 from headrace._kafka.client.errors import error_of
 from headrace._kafka.client.offsets import OffsetQuery
 from headrace._kafka.topics.end_history import EndHistory
+from headrace._kafka.topics.patterns import PatternWatch
 from headrace._kafka.topics.topics import Topics, request_descriptions, topic_info
 
 _ENDS_EVERY_S, _ANSWERED_AFTER_S = 0.5, 0.05
@@ -31,6 +32,7 @@ class Monitor:
     def __init__(self, admin: AdminClient, topics: Topics) -> None:
         self._admin = admin
         self._topics = topics
+        self._patterns = PatternWatch(admin, topics.plan)
         self._ends: dict[TopicPartition, int] = {}
         self._histories: dict[TopicPartition, EndHistory] = {}
         self._ends_query: OffsetQuery | None = None
@@ -38,7 +40,7 @@ class Monitor:
         self._ends_asked_at = self._ends_known_at = self._interval_s = 0.0
         self._checked_at = self._all_checked_at = self._answered_at = time.monotonic()
         self.changed_topic: str | None = None
-        """A topic that was deleted, replaced or given more partitions since the thread started."""
+        """A topic that was deleted, replaced, widened or first matched since the thread started."""
 
     @property
     def silent(self) -> bool:
@@ -64,6 +66,7 @@ class Monitor:
     def poll(self, places: Iterable[TopicPartition], is_quiet: bool) -> None:
         now = time.monotonic()
         self._admin.poll(0)
+        self.changed_topic = self.changed_topic or self._patterns.new_topic()
         if (
             now - self._ends_asked_at >= _ANSWERED_AFTER_S
             and self._ends_query is not None
@@ -89,6 +92,9 @@ class Monitor:
             if now - self._all_checked_at >= interval_s:
                 topics, self._all_checked_at = [*self._topics.info], now
             self._descriptions = request_descriptions(self._admin, topics)
+
+    def close(self) -> None:
+        self._patterns.close()
 
     def _note_ends(self) -> None:
         for place, end in self._ends.items():

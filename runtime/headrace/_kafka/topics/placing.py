@@ -23,6 +23,7 @@ from headrace._kafka.client.errors import error_of, raise_if_lasting
 from headrace._kafka.client.offsets import OffsetQuery
 from headrace._kafka.client.samples import sample
 from headrace._kafka.topics.lineage_log import LineageLog
+from headrace._kafka.topics.patterns import with_matches
 from headrace._kafka.topics.placement_notes import noted_placement
 from headrace._kafka.topics.topics import Topics, describe_topics
 
@@ -52,7 +53,7 @@ class Placer:
         """The plan to run now. None if the brokers should be asked again."""
         if (placement := lineage.placement(self._found)) is None:
             return None
-        plan = self._plan.placed(placement)
+        plan = with_matches(self._plan, admin, settings).placed(placement)
         if not plan.key_groups:
             return plan
         internal = [*map(plan.changelog_topic, plan.stores)]

@@ -92,15 +92,20 @@ def wanted_settings(plan: Plan, spec: StreamAppSpec) -> dict[str, Wanted]:
     wanted[plan.slots_topic] = internal(_NEVER_EXPIRES, {})
     wanted[plan.control_topic] = internal(_NEVER_EXPIRES, _SMALL_SEGMENTS)
     wanted[plan.requests_topic] = internal(_NEVER_EXPIRES, roomy)
-    size = roomy if least > _USUAL_MAX_BYTES else {}
-    # Brokers before 3.6 lack the timestamp settings, and a cluster's policy may forbid any of them.
-    choices = (size | _KEEPS_OLD_RESULTS | _TAKES_ANY_TIME, size | _KEEPS_OLD_RESULTS, size)
     outputs = (topic for topic in plan.output_topics if topic not in plan.readers)
-    wanted |= dict.fromkeys(outputs, Wanted(preferred=choices, users=for_outputs))
+    wanted |= dict.fromkeys(outputs, wanted_of_outputs(spec))
     if dead_letters := plan.settings.dead_letter_topic:
         # They are stamped when they are written, so the brokers' retention suits them.
         wanted[dead_letters] = Wanted(preferred=(roomy,), users=for_outputs)
     return wanted
+
+
+def wanted_of_outputs(spec: StreamAppSpec) -> Wanted:
+    is_large = spec.max_record_bytes + _FRAMING_BYTES > _USUAL_MAX_BYTES
+    size = {_MAX_BYTES: str(message_bytes(spec))} if is_large else {}
+    # Brokers before 3.6 lack the timestamp settings, and a cluster's policy may forbid any of them.
+    choices = (size | _KEEPS_OLD_RESULTS | _TAKES_ANY_TIME, size | _KEEPS_OLD_RESULTS, size)
+    return Wanted(preferred=choices, users=_as_text(spec.cluster.output_topic_config))
 
 
 def read_configs(admin: AdminClient, topics: Iterable[str]) -> dict[str, Config] | None:

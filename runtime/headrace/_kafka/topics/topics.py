@@ -13,7 +13,7 @@ from confluent_kafka.admin import AclOperation, AdminClient, NewPartitions, NewT
 from headrace._compile.plan.layout import Layout, lay_out
 from headrace._compile.plan.plan import Plan
 from headrace._errors import MissingTopicsError, TopicMismatchError
-from headrace._kafka.client.clients import ClientSettings
+from headrace._kafka.client.clients import BATCH_BYTES, ClientSettings
 from headrace._kafka.client.errors import KafkaAccessDeniedError, error_of, raise_if_lasting
 from headrace._kafka.client.offsets import OffsetQuery
 from headrace._kafka.requests import records as requests
@@ -23,7 +23,9 @@ from headrace._kafka.topics.topic_settings import (
     change_config,
     output_rules,
     read_configs,
+    record_room,
     spelled,
+    wanted_of_outputs,
     wanted_settings,
 )
 from headrace._verbs.kit.topic_rules import TopicRules
@@ -66,6 +68,13 @@ class Topics:
     def rules(self) -> dict[str, TopicRules]:
         return {topic: output_rules(topic, self.configs[topic]) for topic in self.plan.output_topics}
 
+    @property
+    def batch_bytes(self) -> int:
+        """The largest batch that every topic which the app writes would take."""
+        return min(
+            BATCH_BYTES, *(record_room(self.configs[t]) for t in (*self.internal, *self.plan.output_topics))
+        )
+
     def origin(self, topic: str, topic_id: str | None = None) -> str:
         """What a store's files note as their source. After a reset it differs, for a user's topic too."""
         return f"{topic_id or self.info[topic].id} {self.slots_id}"
@@ -81,6 +90,10 @@ def prepare_topics(admin: AdminClient, plan: Plan, settings: ClientSettings) -> 
     """Return None until the brokers list what has just been created. Every thread may call this at once."""
     wanted = wanted_settings(plan, settings.app.spec)
     info = describe_topics(admin, [*(plan.readers | wanted)], settings)
+    # A chosen topic that was deleted is made again only when a record names it.
+    for topic, node in [each for each in plan.chosen if each[0] not in info]:
+        del plan.chosen[topic, node]
+        wanted = wanted_settings(plan, settings.app.spec)
     if missing := [topic for topic in plan.readers if topic not in info]:
         raise MissingTopicsError(f"waiting for the input topic {', '.join(missing)} to be created")
     if (configs := read_configs(admin, info)) is None:
@@ -93,8 +106,7 @@ def prepare_topics(admin: AdminClient, plan: Plan, settings: ClientSettings) -> 
     partitions = layout.partitions | {plan.positions_topic: _POSITIONS_PARTITIONS, plan.control_topic: 1}
     partitions[plan.requests_topic] = requests.PARTITIONS
     if new := {topic: partitions.get(topic, layout.slots) for topic in wanted if topic not in info}:
-        replicas = settings.app.spec.cluster.replication_factor or max(info[t].replicas for t in plan.sources)
-        _create(admin, new, replicas, wanted)
+        _create(admin, new, _replicas(plan, info, settings), wanted)
         return None
     topics = Topics(layout, info, configs, plan)
     try:
@@ -104,6 +116,11 @@ def prepare_topics(admin: AdminClient, plan: Plan, settings: ClientSettings) -> 
     except KafkaException:
         return None
     return topics if is_wide_enough(admin, topics, plan.positions_topic, _POSITIONS_PARTITIONS) else None
+
+
+def create_output(admin: AdminClient, topics: Topics, topic: str, settings: ClientSettings) -> None:
+    replicas = _replicas(topics.plan, topics.info, settings)
+    _create(admin, {topic: topics.layout.slots}, replicas, {topic: wanted_of_outputs(settings.app.spec)})
 
 
 def is_wide_enough(admin: AdminClient, topics: Topics, topic: str, partitions: int) -> bool:
@@ -154,6 +171,10 @@ def check_writable(admin: AdminClient, plan: Plan, topics: Topics) -> None:
     ]:
         names = ", ".join(denied)
         raise KafkaAccessDeniedError(f"Kafka refused the app's records, for lack of an ACL to write {names}")
+
+
+def _replicas(plan: Plan, info: dict[str, TopicInfo], settings: ClientSettings) -> int:
+    return settings.app.spec.cluster.replication_factor or max(info[t].replicas for t in plan.sources)
 
 
 def _create(admin: AdminClient, partitions: dict[str, int], replicas: int, wanted: dict[str, Wanted]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from headrace._api.user_code.functions import RecordContext
+from headrace._compile.graph.nodes import Sink
 from headrace._compile.plan.plan import Plan, SubTopology
 from headrace._errors import RecordFailedError
 from headrace._outside.outside import Outside
@@ -32,7 +33,9 @@ log = logging.getLogger(__name__)
 
 class Context:
     outside: Outside
-    """Set before a task is made."""
+    """Set before a task is made, as is the next."""
+    open_output: Callable[[Sink, int], bool]
+    """Makes a topic that a record has chosen ready to be written. False if that many have been chosen."""
 
     def __init__(
         self,

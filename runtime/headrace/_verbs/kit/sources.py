@@ -1,11 +1,14 @@
 """What the verbs that read a topic share."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from headrace._api.user_code.expressions import Expression
 from headrace._api.user_code.functions import VALUE, WithContext, as_function
 from headrace._compile.graph.draft import AnySerde, check_choice, check_serde, check_topic
+from headrace._compile.graph.nodes import stand_in
+from headrace._errors import BadValueError
 from headrace._serdes.cdc.connect import Envelope
 from headrace._serdes.values.event_time import TimeUnit
 from headrace._verbs.kit.scope import Scope
@@ -50,9 +53,14 @@ def reader_fields(
     timestamp: object,
     unit: TimeUnit | None,
     envelope: Envelope | None,
+    pattern: str | None = None,
 ) -> dict[str, Any]:
     """For a Reader node, from the builder's arguments."""
     topics = tuple(dict.fromkeys(map(check_topic, [topic] if isinstance(topic, str) else topic)))
+    if pattern is not None:
+        if topics:
+            raise ValueError("give either topics or a pattern")
+        topics = (stand_in(_check_pattern(pattern)),)
     if not topics:
         raise ValueError("give at least one topic")
     if timestamp == "processing_time":
@@ -73,4 +81,19 @@ def reader_fields(
         "timestamp": event_time,
         "timestamp_unit": unit,
         "envelope": envelope,
+        "pattern": pattern,
     }
+
+
+def _check_pattern(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except (re.error, TypeError, OverflowError, RecursionError) as error:
+        raise BadValueError(
+            f"the pattern is not a regular expression: {error}. For any text, write .*", str(pattern)
+        ) from None
+    if re.fullmatch(r"[\w.-]*[-_]\*", pattern):
+        raise BadValueError(
+            f"in a regular expression, * repeats the character before it: write {pattern[:-1]}.*", pattern
+        )
+    return pattern

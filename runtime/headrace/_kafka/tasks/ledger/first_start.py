@@ -40,17 +40,15 @@ def record_start(
         # A thread writes its start before anything else. So what it did after that is never taken for the
         # work of an app with no ledger, as long as the ledger is read last.
         past = _Past(admin, topics, settings, lineage())
-        _read(ledger)
+        read_start(ledger)
         try:
             news = past.news(ledger)
         except OffsetsLostError:
-            if _read(ledger).inputs:
+            if read_start(ledger).inputs:
                 return False
             raise
-        if news.inputs or news.freed:
-            key, value = f"start/{uuid.uuid4().hex}".encode(), msgspec.json.encode(news)
-            if not append_record(settings, (ledger.topic, STARTS), key, value):
-                return False
+        if (news.inputs or news.freed) and not append_start(settings, ledger, news):
+            return False
     except KafkaException as exception:
         raise_if_lasting(error_of(exception), "give the app's offsets")
         return False
@@ -58,7 +56,12 @@ def record_start(
     return is_wide_enough(admin, topics, topics.plan.slots_topic, topics.layout.slots)
 
 
-def _read(ledger: LedgerCopy) -> Start:
+def append_start(settings: ClientSettings, ledger: LedgerCopy, start: Start) -> bool:
+    key = f"start/{uuid.uuid4().hex}".encode()
+    return append_record(settings, (ledger.topic, STARTS), key, msgspec.json.encode(start))
+
+
+def read_start(ledger: LedgerCopy) -> Start:
     with contextlib.closing(ledger.catch_up([STARTS])) as reading:
         wait_out(reading, _TIMEOUT_S)
     return ledger.start
@@ -94,6 +97,13 @@ class _Past:
                 if signature.kind == "store"
             }
         begun = {topic for (topic, _), position in committed.items() if read_metadata(position)}
+        # A topic that joins a pattern's others is new, and so are all its records.
+        begun |= {
+            t
+            for source in self._plan.patterns
+            if any(map(source.matches, known.inputs))
+            for t in source.topics
+        }
         streams = [
             t for t in new if t not in begun and not is_table_source(self._plan, self._plan.sources[t])
         ]

@@ -51,10 +51,13 @@ class Start(Record, frozen=True):
     """Where they were before the app had a ledger."""
     freed: set[str] = set()
     """The ids of deleted internal topics whose names the topology has since put to a new use."""
+    chosen: list[str] = []
+    """The output topics that records have named, in the order in which they were first asked for."""
 
     def then(self, later: "Start") -> "Start":
         inputs, stores = later.inputs | self.inputs, later.stores | self.stores
-        return Start(self.slots_id, inputs, stores, self.freed | later.freed)
+        chosen = [*dict.fromkeys([*self.chosen, *later.chosen])]
+        return Start(self.slots_id, inputs, stores, self.freed | later.freed, chosen)
 
 
 R = TypeVar("R", bound=Record)
