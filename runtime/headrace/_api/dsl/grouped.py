@@ -8,7 +8,7 @@ from typing import Any, Generic, Literal, TypeVar, overload
 from zoneinfo import ZoneInfo
 
 from headrace._api.dsl import stream, table
-from headrace._api.folds import Field, Fold
+from headrace._api.folds import Field, Fold, Order, Top
 from headrace._api.group_state import GroupState
 from headrace._api.user_code.functions import VALUE, Function, Signatures, as_function
 from headrace._api.windows import Duration, ResultTime, Window, WindowType
@@ -94,7 +94,8 @@ class Grouped(Generic[K, V]):
         with self._tip.draft.step("aggregate"):
             if fields and (init, add, subtract, merge) == (None,) * 4:
                 checked = {
-                    name: replace(f, function=_optional(f.function, VALUE)) for name, f in fields.items()
+                    name: Field(f.kind, _optional(f.function, VALUE), _optional(f.by, VALUE))
+                    for name, f in fields.items()
                 }
                 fold = Fold("fields", fields=tuple(checked.items()))
             elif not fields and init is not None and add is not None:
@@ -103,6 +104,23 @@ class Grouped(Generic[K, V]):
             else:
                 raise ValueError("give either fields, or init and add")
             return self._aggregate(fold, store, output_mode)
+
+    def top_n(
+        self,
+        by: Callable[[V], Any],
+        *,
+        limit: int,
+        store: str,
+        order: Order = "descending",
+        output_mode: OutputMode = "update",
+    ) -> table.Table[K, list[V]]:
+        """Keep each group's `limit` best values, best first. Of equal ranks, the smaller value comes first.
+
+        A value for which `by` gives None is left out. On a table, a row that leaves lets the next one in.
+        """
+        with self._tip.draft.step("top_n"):
+            top = Top(as_function(by, VALUE), limit, check_choice("an order", order, Order))
+            return self._aggregate(Fold("topN", top=top), store, output_mode)
 
     def _aggregate(self, fold: Fold, store: str, mode: OutputMode) -> table.Table[Any, Any]:
         window = self._window_for(check_choice("an output mode", mode, OutputMode))

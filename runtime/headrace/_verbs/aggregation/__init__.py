@@ -1,1 +1,1 @@
-"""count, reduce and aggregate."""
+"""count, reduce, aggregate and topN."""

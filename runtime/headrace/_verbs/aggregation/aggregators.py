@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from headrace._serdes.records import Headers
-from headrace._serdes.stored.keys import encode_key
+from headrace._serdes.stored.keys import AFTER_ALL_KEYS, encode_key
 from headrace._verbs.aggregation.folds import Step, compile_fold, result_function
+from headrace._verbs.aggregation.members import MEMBERS, Distinct, Members
 from headrace._verbs.aggregation.node import Aggregate
+from headrace._verbs.aggregation.sweeper import Sweeper
 from headrace._verbs.kit.base import StatefulProcessor
 from headrace._verbs.kit.context import Context, ForwardUpdate
 from headrace._verbs.kit.held_rows import HeldRows, Locate
@@ -18,12 +20,42 @@ class Aggregator(StatefulProcessor):
 
     def __init__(self, node: Aggregate, context: Context, forward: ForwardUpdate) -> None:
         super().__init__(node, context)
-        self.fold = compile_fold(node, context)
+        self.sweeper = Sweeper(self.store, context, self.delete_member)
+        self.fold = compile_fold(node, context, self.open_members(node))
         self._finish = result_function(node)
         self.forward = forward if self._finish is None else self._finishing(forward)
         self.updates = updates = Updates(node, context, self.forward)
         self.send = updates.send
-        self._may_hold_rows = updates.may_change_in_place or (node.final_only and context.journal is None)
+        in_place = updates.may_change_in_place or (node.final_only and context.journal is None)
+        self._may_hold_rows = in_place and not node.has_members
+
+    def open_members(self, node: Aggregate) -> Distinct:
+        """Makes what keeps the groups' distinct and ranked values."""
+        self.members = Members(self.store, self.put, node.retracts)
+        # A field that an edit has removed may have left some.
+        self.has_members = node.has_members or bool(self.store.keys(MEMBERS, MEMBERS + AFTER_ALL_KEYS, 1))
+        return self.members
+
+    def enter_group(self, group: bytes, is_new: bool) -> None:
+        """Say whose members the next fold changes."""
+        if is_new and self.sweeper.is_busy:
+            self.sweeper.finish(group)
+        self.members.group = MEMBERS + group
+
+    def drop_group(self, group: bytes) -> None:
+        """Delete a group's row, and its members: a page of them now, and the rest as later work."""
+        self.store.put(group, None)
+        self.drop_members(group)
+
+    def drop_members(self, group: bytes) -> None:
+        if self.has_members:
+            self.sweeper.sweep(group, MEMBERS + group, MEMBERS + group + AFTER_ALL_KEYS)
+
+    def delete_member(self, row_key: bytes) -> None:
+        self.store.put(row_key, None)
+
+    def work(self) -> bool:
+        return self.sweeper.work() or super().work() or self.sweeper.is_busy
 
     def hold_rows(self, locate: Locate, sends: bool = True) -> HeldRows | None:
         """Take the short cut, if nothing can tell. `send` must not be used then."""
@@ -76,6 +108,8 @@ class StreamAggregator(Aggregator):
             return self._held.fold_in(step, None, key, value, timestamp, headers)
         row_key = encode_key(key)
         old, latest = self.store.get(row_key) or (None, timestamp)
+        if self.has_members:
+            self.enter_group(row_key, old is None)
         new = step(old, key, value, timestamp, headers)
         if timestamp > latest:
             latest = timestamp
@@ -88,6 +122,8 @@ class TableAggregator(Aggregator):
         added, removed = value
         row_key = encode_key(key)
         old, latest = self.store.get(row_key) or (None, timestamp)
+        if self.has_members:
+            self.enter_group(row_key, old is None)
         new = old
         if removed is not None and new is not None:
             new = self.fold.subtract(new, key, removed, timestamp, headers)

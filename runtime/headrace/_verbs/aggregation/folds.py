@@ -4,14 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from headrace._api.folds import Top
 from headrace._api.user_code.functions import Function
 from headrace._compile.plan.analysis import needs_old_values
 from headrace._serdes.records import Headers
 from headrace._serdes.values.copying import deep_copy
-from headrace._verbs.aggregation import field_folds
+from headrace._verbs.aggregation import field_folds, rankings
+from headrace._verbs.aggregation.members import Distinct
 from headrace._verbs.aggregation.node import Aggregate
 from headrace._verbs.kit.codegen import RECORD, FunctionWriter
 from headrace._verbs.kit.context import Context
+from headrace._verbs.kit.failures import StepError
 
 Step = Callable[[Any, Any, Any, int, Headers], Any]
 """Takes the accumulator and a record, and returns the new accumulator."""
@@ -25,8 +28,10 @@ class Folder:
     """Like add, with another accumulator in place of the value."""
 
 
-def compile_fold(node: Aggregate, context: Context) -> Folder:
+def compile_fold(node: Aggregate, context: Context, members: Distinct | None = None) -> Folder:
     fold = node.fold
+    if fold.top is not None:
+        return _compile_top(node, fold.top, context, members)
     if fold.kind == "count":
         return Folder(
             lambda acc, _key, _value, _timestamp, _headers: 1 if acc is None else acc + 1,
@@ -34,7 +39,8 @@ def compile_fold(node: Aggregate, context: Context) -> Folder:
             lambda acc, _key, other, *_: (acc or 0) + other,
         )
     if fold.kind == "fields":
-        add, subtract = (field_folds.compile_step(node, context, sign) for sign in "+-")
+        add = field_folds.compile_step(node, context, members, "+")
+        subtract = field_folds.compile_step(node, context, members, "-") if node.retracts else add
         return Folder(add, subtract, field_folds.merger(node))
     assert fold.add is not None
     add = _compile(node, fold.add, context)
@@ -44,7 +50,34 @@ def compile_fold(node: Aggregate, context: Context) -> Folder:
 
 def result_function(node: Aggregate) -> Callable[[Any], Any] | None:
     """What turns an accumulator into the table's value, or None if it already is that."""
+    if node.fold.top is not None:
+        return rankings.ranked_values
     return field_folds.finisher(node) if node.fold.kind == "fields" else None
+
+
+def _compile_top(node: Aggregate, top: Top, context: Context, members: Distinct | None) -> Folder:
+    ranking = rankings.ranking_for(node, context, members, "", top.limit, top.order == "descending")
+
+    def compile_step(change: Callable[..., Any]) -> Step:
+        writer = FunctionWriter(context, ("acc", *RECORD))
+        writer.line(f"if acc is None: acc = {writer.bind(rankings.EMPTY)}")
+        with writer.blaming(node.step):
+            writer.line(
+                f"if value is not None: acc = {writer.bind(change)}(acc, value, {writer.call(top.by)})"
+            )
+        # A table's group goes with its last row.
+        writer.line("return acc if acc[0] else None" if node.retracts else "return acc")
+        return writer.finish()
+
+    def merge(acc: Any, _key: Any, other: Any, *_: Any) -> Any:
+        try:
+            return rankings.merge_rankings(top.limit, acc or rankings.EMPTY, other)
+        except TypeError as error:
+            raise StepError(node.step) from error
+
+    add = compile_step(ranking.add)
+    subtract = compile_step(ranking.subtract) if isinstance(ranking, rankings.TableRanking) else add
+    return Folder(add, subtract, merge)
 
 
 def _compile(node: Aggregate, function: Function, context: Context) -> Step:

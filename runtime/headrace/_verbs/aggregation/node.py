@@ -1,4 +1,4 @@
-"""The node of count, reduce and aggregate, with a window or without."""
+"""The node of count, reduce, aggregate and topN, with a window or without."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,8 @@ from headrace._compile.graph.nodes import Stateful
 from headrace.model.durations import format_duration
 from headrace.model.signatures import FIELD, Traits
 
-_COMBINABLE_FIELDS = ("count", "sum", "min", "max")
+_COMBINABLE_FIELDS = ("count", "sum", "min", "max", "minBy", "maxBy")
+_EXTREMES = ("min", "max", "minBy", "maxBy")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +33,7 @@ class Aggregate(Stateful):
 
     @property
     def sees_order(self) -> bool:
-        return self.follows_time or not (self.retracts or self.fold.kind in ("count", "fields"))
+        return self.follows_time or not (self.retracts or self.fold.kind in ("count", "fields", "topN"))
 
     @property
     def combines(self) -> bool:
@@ -47,15 +48,24 @@ class Aggregate(Stateful):
     @property
     def keeps_values(self) -> bool:
         slides = self.window is not None and self.window.type == "sliding"
-        return slides or self.fold.kind == "reduce" or self.late_topic is not None
+        return slides or self.fold.kind in ("reduce", "topN") or self.late_topic is not None
+
+    @property
+    def has_members(self) -> bool:
+        """Whether a group has distinct or ranked values in rows of their own."""
+        kinds = {field.kind for _, field in self.fold.fields}
+        ranks = self.fold.top is not None or not kinds.isdisjoint(_EXTREMES)
+        return "countDistinct" in kinds or (self.retracts and ranks)
 
     @property
     def row_traits(self) -> Traits:
+        top = self.fold.top
         return {
             **_window_traits(self.window),
             "input": "table" if self.retracts else "stream",
             "fold": self.fold.kind,
             **{FIELD + name: field.kind for name, field in sorted(self.fold.fields)},
+            **({"limit": top.limit, "order": top.order} if top else {}),
         }
 
 

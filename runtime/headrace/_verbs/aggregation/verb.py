@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal, cast, get_args
 
 from headrace._api.folds import Field, FieldKind
 from headrace._api.user_code.expressions import parse_tree
@@ -24,6 +24,8 @@ from headrace._verbs.windows.sliding import SlidingWindows
 from headrace.model.base import Expr, FieldExprs
 
 OutputMode = Literal["update", "append", "complete"]
+
+_WITH_BY = ("minBy", "maxBy")
 
 _WINDOWS: dict[WindowType, Callable[[Aggregate, Context, ForwardUpdate], Built]] = {
     "tumbling": HoppingWindows,
@@ -49,7 +51,8 @@ class ReduceOptions(CountOptions):
 
 class AggregateOptions(CountOptions):
     fields: FieldExprs | None = None
-    """The result's fields, each one of count(), count(EXPR), sum, min, max, avg, first or last(EXPR)."""
+    """The result's fields, each one of count(); count, countDistinct, sum, min, max, avg, first or
+    last(EXPR); or minBy or maxBy(EXPR, BY)."""
     init: Expr | None = None
     """In place of fields: expression for a new group's acc."""
     add: Expr | None = None
@@ -60,7 +63,7 @@ class AggregateOptions(CountOptions):
     """For session windows: expression that combines acc with other, the result of a later session."""
 
 
-def _aggregation(
+def aggregation(
     method: str, functions: Callable[[Scope, Any], dict[str, Any]]
 ) -> Callable[[Scope, Any], Any]:
     def verb(scope: Scope, options: CountOptions) -> Any:
@@ -89,15 +92,17 @@ def _aggregate(scope: Scope, options: AggregateOptions) -> dict[str, Any]:
 
 
 def _field(scope: Scope, name: str, source: str) -> Field:
-    kinds = get_args(FieldKind)
+    kinds = [kind for kind in get_args(FieldKind) if kind not in _WITH_BY]
     match parse_tree(source):
         case ast.Call(ast.Name("count"), [], []):
             return Field.count()
-        case ast.Call(ast.Name(kind), [argument], []) if kind in kinds:
-            return getattr(Field, kind)(scope.expression(ast.unparse(argument)))  # type: ignore[no-any-return]
+        case ast.Call(ast.Name(kind), arguments, []) if kind in get_args(FieldKind) and len(arguments) == (
+            2 if kind in _WITH_BY else 1
+        ):
+            return Field(cast(FieldKind, kind), *(scope.expression(ast.unparse(each)) for each in arguments))
     raise BadValueError(
-        f"the field {name} must be count(), or one of {', '.join(kinds)} around one expression; "
-        "compute anything else in a select after it",
+        f"the field {name} must be count(), or one of {', '.join(kinds)} around one expression, "
+        f"or {' or '.join(_WITH_BY)} around two; compute anything else in a select after it",
         source,
     )
 
@@ -119,19 +124,19 @@ VERBS = [
     Verb(
         "count",
         CountOptions,
-        _aggregation("count", lambda *_: {}),
+        aggregation("count", lambda *_: {}),
         "Counts the records of each group into a table.",
     ),
     Verb(
         "reduce",
         ReduceOptions,
-        _aggregation("reduce", _reduce),
+        aggregation("reduce", _reduce),
         "Folds the values of each group into a table.",
     ),
     Verb(
         "aggregate",
         AggregateOptions,
-        _aggregation("aggregate", _aggregate),
+        aggregation("aggregate", _aggregate),
         "Computes fields such as sum and avg for each group, or folds its values from an initial one.",
     ),
 ]

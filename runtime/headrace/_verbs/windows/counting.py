@@ -26,12 +26,16 @@ class CountWindows(WindowAggregator):
             windows = [*windows, [seen, None, timestamp]]
         still_open = []
         for start, old, latest in windows:
+            group = row_key + encode_number(start)
+            self.enter_group(group, is_new=False)
             new, latest = self.fold.add(old, key, value, timestamp, headers), max(latest, timestamp)
             window = Windowed(key, start, start + self.size)
-            self.changed(row_key + encode_number(start), window, new, latest, headers, old)
+            self.changed(group, window, new, latest, headers, old)
             if seen + 1 < window.end:
                 still_open.append([start, new, latest])
-            elif self.final_only and new is not None:
+                continue
+            self.drop_members(group)
+            if self.final_only and new is not None:
                 self.forward(window, new, latest, headers, None)
         return self.put(row_key, [seen + 1, still_open])
 
@@ -46,6 +50,7 @@ class CountWindows(WindowAggregator):
         row_key, (seen, windows) = row
         self.store.put(row_key, [seen, []])
         for start, acc, latest in windows:
+            self.drop_members(row_key + encode_number(start))
             self.closed(self.window_at(start, row_key), acc, latest)
         return True
 

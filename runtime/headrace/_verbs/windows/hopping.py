@@ -1,18 +1,22 @@
 """Tumbling and hopping windows.
 
-A row is [accumulator, timestamp] under the window's start and the key.
+A row is [accumulator, timestamp] under the window's start and the key. Its distinct values are under the
+same, in a range of their own.
 """
 
 from collections.abc import Iterator
 from typing import Any
 
 from headrace._serdes.records import Headers
-from headrace._serdes.stored.keys import encode_key
+from headrace._serdes.stored.keys import decode_number, encode_key
 from headrace._serdes.values.windowed import Windowed
+from headrace._verbs.aggregation.members import Distinct, Members
 from headrace._verbs.aggregation.node import Aggregate
 from headrace._verbs.kit.context import Context, ForwardUpdate
 from headrace._verbs.windows.base import WindowAggregator
 from headrace._verbs.windows.bounds import window_bounds
+
+_MEMBERS = b"M"
 
 
 class HoppingWindows(WindowAggregator):
@@ -25,6 +29,11 @@ class HoppingWindows(WindowAggregator):
         self._newest_start = self._windows.latest()
         self._unwritten_from = self._newest_start + 1
         """A window that starts here or later has no row from before this commit."""
+
+    def open_members(self, node: Aggregate) -> Distinct:
+        self._member_rows = self.timeline(_MEMBERS)
+        self.members = Members(self.store, self._put_member)
+        return self.members
 
     def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         if key is None:
@@ -56,12 +65,18 @@ class HoppingWindows(WindowAggregator):
     def _fold_in(self, start: int, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         row_key, window, row = self._locate(key, start)
         old, latest = row or (None, timestamp)
+        self.members.group = _MEMBERS + row_key[1:]
         new, latest = self.fold.add(old, key, value, timestamp, headers), max(timestamp, latest)
         self.put(row_key, None if new is None else [new, latest])
         self.changed(row_key, window, new, latest, headers, old)
 
+    def _put_member(self, row_key: bytes, row: Any) -> None:
+        self._member_rows.note(decode_number(row_key, len(_MEMBERS)), row_key)
+        self.put(row_key, row)
+
     def catch_up(self) -> bool:
-        return self.close_first(self._windows, self._first_open_start)
+        limit = self._first_open_start
+        return self.close_first(self._windows, limit) or self._member_rows.drop_page(limit)
 
     @property
     def wake_at(self) -> int:

@@ -13,9 +13,11 @@ from headrace._serdes.stored.keys import NUMBER_SIZE, decode_key, decode_number,
 from headrace._serdes.values.windowed import Windowed
 from headrace._state.sorted_lists import SortedLists
 from headrace._state.timeline import PAGE
+from headrace._verbs.aggregation.members import Distinct
 from headrace._verbs.aggregation.node import Aggregate
 from headrace._verbs.kit.context import Context, ForwardUpdate
 from headrace._verbs.windows.base import WindowAggregator
+from headrace._verbs.windows.sightings import SessionSightings
 
 
 class SessionWindows(WindowAggregator):
@@ -24,6 +26,14 @@ class SessionWindows(WindowAggregator):
         self._gap = self.size
         self._sessions = self.timeline(b"S")
         self._spans = SortedLists(self.store, b"I", self.put, itemgetter(0))
+
+    def open_members(self, node: Aggregate) -> Distinct:
+        self._sightings = SessionSightings(self.store, self.put)
+        self.has_members = node.has_members or self._sightings.has_rows()
+        return self._sightings
+
+    def delete_member(self, row_key: bytes) -> None:
+        self._sightings.forget(row_key)
 
     def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         if key is None:
@@ -47,6 +57,10 @@ class SessionWindows(WindowAggregator):
             else:
                 row_key = self._sessions.put(old_end, suffix, None)
                 self.changed(row_key, Windowed(key, old_start, old_end), None, old_end, headers, old)
+        if self.has_members:
+            self._sightings.enter(key_bytes, start, end)
+            if len(touched) == 2:
+                acc = self._sightings.counted_once(acc, *touched)
         acc = self.fold.add(acc, key, value, timestamp, headers)
         # A null accumulator deletes the session, so it cannot bridge two later records.
         self._spans.change(key_bytes, touched, None if acc is None else [start, end])
@@ -54,12 +68,16 @@ class SessionWindows(WindowAggregator):
         return self.changed(row_key, Windowed(key, start, end), acc, end, headers, replaced)
 
     def catch_up(self) -> bool:
-        return self._sessions.take_page(
-            self.close_time - self._gap, self._close, 1 if self.final_only else PAGE
-        )
+        size = 1 if self.final_only or self.has_members else PAGE
+        return self._sessions.take_page(self.close_time - self._gap, self._close, size)
 
     def _close(self, end: int, suffix: bytes, row: list[Any]) -> None:
-        self._spans.change(suffix[NUMBER_SIZE:], [[decode_number(suffix), end]])
+        start, key_bytes = decode_number(suffix), suffix[NUMBER_SIZE:]
+        self._spans.change(key_bytes, [[start, end]])
+        if self.has_members:
+            self.sweeper.sweep(
+                key_bytes + encode_number(start), *self._sightings.rows_of(key_bytes, start, end)
+            )
         if self.final_only:
             self.closed(_window(end, suffix), row[0], end)
 

@@ -13,9 +13,11 @@ from typing import Any
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import NUMBER_SIZE, decode_number, encode_key, encode_number
 from headrace._serdes.values.windowed import Windowed
+from headrace._verbs.aggregation.members import Distinct
 from headrace._verbs.aggregation.node import Aggregate
 from headrace._verbs.kit.context import Context, ForwardUpdate
 from headrace._verbs.windows.base import WindowAggregator
+from headrace._verbs.windows.sightings import SlidingSightings
 
 _RECORDS, _REPEATS, _ARRIVALS = b"R", b"E", b"N"
 
@@ -26,6 +28,10 @@ class SlidingWindows(WindowAggregator):
         self._windows = self.timeline(b"W")
         self._expiries = self.timeline(b"X")
         self._keeps_values = node.fold.kind != "count"
+
+    def open_members(self, node: Aggregate) -> Distinct:
+        self._sightings = SlidingSightings(self.store, self.put, expires=node.follows_time)
+        return self._sightings
 
     def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         if key is None or value is None:
@@ -40,7 +46,9 @@ class SlidingWindows(WindowAggregator):
         nearby = {decode_number(row_key[-NUMBER_SIZE:]): row for row_key, row in self.store.scan(low, high)}
 
         counted = False
+        self._sightings.begin_record(key_bytes, timestamp)
         for start, row in self._affected_windows(key_bytes, timestamp, list(nearby)):
+            self._sightings.enter(start, start + self.size, is_new=row is None)
             if row is None:
                 old, (new, latest) = None, self._fold_records(key, key_bytes, start, nearby, headers)
             else:
@@ -49,12 +57,17 @@ class SlidingWindows(WindowAggregator):
             row_key = self._windows.put(start, key_bytes, [new, latest])
             self.changed(row_key, Windowed(key, start, start + self.size), new, latest, headers, old)
             counted |= start <= timestamp
+        self._sightings.end_record()
         return None if counted else self.late(key, value, timestamp, headers)
 
     def catch_up(self) -> bool:
         limit = self._first_open_start
         # A record is needed until the window that starts just after it has closed.
-        return self.close_first(self._windows, limit) or self._expiries.take_page(limit - 1, self._forget)
+        return (
+            self.close_first(self._windows, limit)
+            or self._expiries.take_page(limit - 1, self._forget)
+            or self._sightings.forget_page(limit)
+        )
 
     @property
     def output_time(self) -> int:

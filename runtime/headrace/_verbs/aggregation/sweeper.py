@@ -1,0 +1,59 @@
+"""Deletes the rows of groups that have gone, a page at a time."""
+
+from collections import deque
+from collections.abc import Callable
+
+from headrace._serdes.stored.keys import AFTER_ALL_KEYS
+from headrace._state.store import Store
+from headrace._state.timeline import PAGE
+from headrace._verbs.kit.context import Context
+
+_GONE = AFTER_ALL_KEYS + b"gone"
+
+
+class Sweeper:
+    """A range that one page did not empty has a row, [low, high], so that it is finished after a restart."""
+
+    def __init__(self, store: Store, context: Context, delete: Callable[[bytes], None]) -> None:
+        self._store = store
+        self._context = context
+        self._delete = delete
+        # Some may have been finished since, or taken back with a skipped record.
+        self._jobs = deque(job for job, _ in store.scan(_GONE, _GONE + AFTER_ALL_KEYS))
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._jobs)
+
+    def sweep(self, group: bytes, low: bytes, high: bytes) -> None:
+        if (rest := self._delete_page(low, high)) is not None:
+            self._store.put(_GONE + group, rest)
+            self._jobs.append(_GONE + group)
+            self._context.unfinished = True
+
+    def work(self) -> bool:
+        if not self._jobs:
+            return False
+        if not self._continue(self._jobs[0]):
+            self._jobs.popleft()
+        return True
+
+    def finish(self, group: bytes) -> None:
+        """For a group that comes back before its old rows have gone."""
+        while self._continue(_GONE + group):
+            pass
+
+    def _continue(self, job: bytes) -> bool:
+        if (rest := self._store.get(job)) is not None:
+            rest = self._delete_page(*rest)
+            self._store.put(job, rest)
+        return rest is not None
+
+    def _delete_page(self, low: bytes, high: bytes) -> list[bytes] | None:
+        """Gives the range that is left, if it has rows."""
+        if not (keys := self._store.keys(low, high, PAGE)):
+            return None
+        for key in keys:
+            self._delete(key)
+        low = keys[-1] + b"\x00"
+        return [low, high] if self._store.keys(low, high, 1) else None
