@@ -8,7 +8,7 @@ from headrace._state.store import Store
 from headrace._state.timeline import PAGE
 from headrace._verbs.kit.context import Context
 
-_GONE = AFTER_ALL_KEYS + b"gone"
+GONE = AFTER_ALL_KEYS + b"gone"
 
 
 class Sweeper:
@@ -19,7 +19,7 @@ class Sweeper:
         self._context = context
         self._delete = delete
         # Some may have been finished since, or taken back with a skipped record.
-        self._jobs = deque(job for job, _ in store.scan(_GONE, _GONE + AFTER_ALL_KEYS))
+        self._jobs = deque(job for job, _ in store.scan(GONE, GONE + AFTER_ALL_KEYS))
 
     @property
     def is_busy(self) -> bool:
@@ -27,8 +27,8 @@ class Sweeper:
 
     def sweep(self, group: bytes, low: bytes, high: bytes) -> None:
         if (rest := self._delete_page(low, high)) is not None:
-            self._store.put(_GONE + group, rest)
-            self._jobs.append(_GONE + group)
+            self._store.put(GONE + group, rest)
+            self._jobs.append(GONE + group)
             self._context.unfinished = True
 
     def work(self) -> bool:
@@ -40,7 +40,7 @@ class Sweeper:
 
     def finish(self, group: bytes) -> None:
         """For a group that comes back before its old rows have gone."""
-        while self._continue(_GONE + group):
+        while self._continue(GONE + group):
             pass
 
     def _continue(self, job: bytes) -> bool:
