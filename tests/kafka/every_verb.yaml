@@ -73,6 +73,16 @@ topology:
   - aggregate: {store: sizes, init: 0, add: acc + 1, subtract: acc - 1}
   - filter: value > 0
   - to: {topic: $regrouped-rows}
+  - {from: users, select: {user: key, team: value.team}}
+  - groupBy: value.team
+  - topN: {store: first-members, by: value.user, limit: 2, order: ascending}
+  - to: {topic: $ranked-rows}
+  - {from: by-item, window: {type: tumbling, size: 30s, offset: 7s, timeZone: Asia/Kolkata, resultTime: end}}
+  - aggregate:
+      store: variety
+      outputMode: append
+      fields: {amounts: countDistinct(value.amount), largest: "maxBy(value.id, value.amount)"}
+  - to: {topic: $variety}
 
   - {from: by-item, window: {type: tumbling, size: 10s}}
   - aggregate: {store: tumbling, outputMode: append, fields: {total: sum(value.amount), mean: avg(value.amount)}}
