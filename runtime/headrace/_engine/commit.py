@@ -46,7 +46,11 @@ def commit(
                 topic = task.reused.get(store.name) or task.context.plan.changelog_topic(store.name)
                 if store.name not in task.reused:
                     writer.send_changes((topic, task.partition), rows)
+                if task.bequest is not None:
+                    task.bequest.mirror(store.name, rows, writer)
                 changelogs.append((store, (topic, task.partition)))
+            if task.bequest is not None and not task.context.unfinished:
+                task.bequest.send_legacies(writer, is_final=task.is_frozen)
         positions |= {(topic, task.partition): position for topic, position in task.positions().items()}
 
     # 2. The log commits all of that together with the input offsets.

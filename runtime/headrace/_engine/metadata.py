@@ -19,6 +19,8 @@ SETTLED = "settled"
 """While the task has work left: the records below this offset have had all their effects."""
 REPLAYED = "replayed"
 """By short_name of its id, the offset in the requests topic below which all replays have been dealt with."""
+RESIZE = "resize"
+"""The number of the last step of a resize that the task knew of, and whether it has done what that asks."""
 
 # A task tells those below it how far it is, in the metadata of its first input.
 WATERMARKS = "out"

@@ -9,6 +9,7 @@ from headrace._compile.plan.analysis import carries_watermarks, feeds_only_table
 from headrace._compile.plan.layout import Layout
 from headrace._compile.plan.ordering import ordering_of
 from headrace._compile.plan.plan import SubTopology
+from headrace._engine.bequest import Bequest
 from headrace._engine.clocks import SourceWatermark, StreamTime, UpstreamWatermark
 from headrace._engine.decoding import Decoded, decoder_for
 from headrace._engine.inputs import Input
@@ -54,6 +55,12 @@ class Task:
         in_order: bool = False,
     ) -> None:
         self.has_processed = self.has_committed_work = False
+        self.bequest: Bequest | None = None
+        """Set while some of its stores are on their way to other partitions."""
+        self.is_frozen = False
+        """While it is, only a record makes it do anything: time does not pass by itself."""
+        self.notes: dict[str, Any] = {}
+        """What else is committed with each of its offsets."""
         self._witness = witness
         self.context = context
         self.partition = context.partition
@@ -149,7 +156,7 @@ class Task:
                 break
         if context.unfinished:
             return done
-        if any([source.catch_up() for source in self.inputs.values()]):  # noqa: C419
+        if not self.is_frozen and any([source.catch_up() for source in self.inputs.values()]):  # noqa: C419
             self._time.advance()
         if self._is_waited_for and all(each.caught_up and not each.waiting for each in self.inputs.values()):
             # Stamps start again at the end of a backlog, or one wrong timestamp would hold them up for ever.
@@ -159,7 +166,7 @@ class Task:
     def tick(self, now: int) -> None:
         """Let the wall clock act: on idle inputs, timeouts and punctuation."""
         self.context.wall_clock = now
-        if self.context.unfinished:
+        if self.context.unfinished or self.is_frozen:
             return
         if any([source.clock.tick(now, source.empty_at) for source in self.inputs.values()]):  # noqa: C419
             self._time.advance()
@@ -242,7 +249,7 @@ class Task:
         positions = {}
         for topic, source in self.inputs.items():
             saved = source.saved() | (self._progress() if source is self._speaker else {})
-            saved |= self.replays.saved(topic)
+            saved |= self.replays.saved(topic) | self.notes
             if self.context.unfinished:
                 saved[SETTLED] = self._settled.get(topic, 0)
             positions[topic] = Position(source.offset, write_metadata(saved))

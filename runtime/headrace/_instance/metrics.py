@@ -15,7 +15,7 @@ from prometheus_client.utils import floatToGoString
 
 from headrace._instance.supervisor import Snapshot
 from headrace._instance.totals import added, by_kind
-from headrace.model.report import ParkedReport, TaskReport, ThreadReport
+from headrace.model.report import ParkedReport, ResizeReport, TaskReport, ThreadReport
 
 # By the kind that threads count: the metric's name, its label, and its help.
 _COUNTERS = {
@@ -39,6 +39,7 @@ _COUNTERS = {
     "cache_hits": ("cache_hits", "store", "Reads of a store that its cache answered."),
     "cache_misses": ("cache_misses", "store", "Reads of a store that went to RocksDB."),
     "restored": ("records_restored", None, "Changelog records read to restore stores."),
+    "resize_copied": ("resize_copied_rows", None, "Rows copied to another number of partitions."),
     "restore_seconds": ("restore_seconds", None, "Time spent restoring stores."),
     "busy_seconds": ("busy_seconds", "thread", "Time that a thread spent processing and committing."),
     "cpu_seconds": ("cpu_seconds", "thread", "CPU time that a thread's process used."),
@@ -66,6 +67,7 @@ class InstanceCollector(Collector):
         yield from _counters(snapshot)
         yield from _health(snapshot)
         yield from _copies(snapshot)
+        yield from _resize(snapshot)
         yield from _lag(snapshot)
         yield from _levels(snapshot)
         yield _gauge("start_time_seconds", "When the instance started, in Unix time.", self._started_at)
@@ -96,7 +98,7 @@ def _counters(snapshot: Snapshot) -> Iterator[Metric]:
 
 
 def _of_topic(topic: str, snapshot: Snapshot) -> dict[str, str]:
-    suffix = topic.rpartition("-")[2]
+    suffix = topic.rstrip("-0123456789").rpartition("-")[2]
     is_internal = topic.startswith(f"{snapshot.application_id}-") and suffix in ("repartition", "changelog")
     return {"topic": topic, "role": suffix} if is_internal else {"topic": topic}
 
@@ -134,6 +136,18 @@ def _copies(snapshot: Snapshot) -> Iterator[Metric]:
         "standby_disk_bytes", "What standbys take in RocksDB.", sum(it.disk_bytes for it in standbys)
     )
     yield _gauge("incoming_tasks", "Tasks that move here once they are warm.", len(copies) - len(standbys))
+
+
+def _resize(snapshot: Snapshot) -> Iterator[Metric]:
+    reports = [thread.resize for thread in snapshot.report.threads if thread.resize]
+    stages = get_args(get_type_hints(ResizeReport)["stage"])
+    current = {stage: int(bool(reports) and reports[0].stage == stage) for stage in stages}
+    yield _gauge("resize_stage", "1 for the stage that a change of partitions is at.", current, "stage")
+    yield _gauge(
+        "resize_remaining_rows",
+        "About how many rows are still to be copied to another number of partitions.",
+        sum(report.total_rows - report.copied_rows for report in reports),
+    )
 
 
 def _by_state(kind: type, reports: list[Any]) -> dict[str, int]:

@@ -73,6 +73,7 @@ class Reporter:
             moving_slots=moving_slots(thread.ownership.table),
             awaits_older_threads=thread.ownership.awaits_older_threads,
             outside={step: self._outside_report(step) for step in self._outside_steps},
+            resize=thread.resizer.report(),
         )
         totals: Rows = [(*name, count) for name, count in thread.totals.items()]
         totals += [

@@ -37,6 +37,7 @@ from headrace._kafka.ownership.events import Intent, Told
 from headrace._kafka.ownership.records import Profile
 from headrace._kafka.requests.inbox import load_skips
 from headrace._kafka.tasks.chosen_topics import ProducerOutgrown
+from headrace._kafka.resizing.preparation import with_next_topics
 from headrace._kafka.tasks.ledger.first_start import record_start
 from headrace._kafka.tasks.owned_task import task_id
 from headrace._kafka.tasks.parking import Parking
@@ -148,9 +149,7 @@ class _Worker:
             self._totals = added(zeros(plan), self._totals)
             state = StateDirectory(self._options.state_dir, shares.stores)
             moves = MoveWatch(admin, lineage, plan, topics)
-            services = TaskServices(
-                topics, settings, state, admin, witness, lineage.has_version_1, self._outside
-            )
+            services = TaskServices(topics, settings, state, admin, witness, lineage, self._outside)
             thread = StreamThread(services, self._profile(services), self._parking(plan), moves.settle)
             with (
                 contextlib.closing(thread),
@@ -169,6 +168,9 @@ class _Worker:
 
     def _profile(self, services: TaskServices) -> Profile:
         plan, widths = services.plan, services.topics.layout.widths
+        if (after := services.topics.next) is not None:
+            # The new partitions get their threads now, which follow them until the switch.
+            widths = [*map(max, widths, after.layout.widths)]
         stateful = (width for part, width in zip(plan.sub_topologies, widths, strict=True) if part.stores)
         return Profile(
             self._options.name,
@@ -179,7 +181,8 @@ class _Worker:
             transactional=services.is_transactional,
             node=self._options.node,
             address=self._options.query_address,
-            kept=services.state.kept(plan.stores),
+            kept=services.state.kept(map(plan.kept_as, plan.stores)),
+            resize=services.watch.wish.shape,
         )
 
     def _parking(self, plan: Plan) -> Parking:
@@ -223,6 +226,7 @@ class _Worker:
                     and (topics := prepare_topics(admin, plan, settings))
                     and record_start(admin, topics, settings, lineage.entries)
                     and lineage.claim(plan, topics)
+                    and (topics := with_next_topics(admin, topics, lineage, settings))
                     and load_skips(admin, topics, settings)
                 ):
                     return plan, topics
@@ -268,7 +272,7 @@ class _Worker:
             is_news = shown != (
                 shown := (thread.tasks.hold, thread.tasks.is_opening, thread.ownership.is_placed)
             )
-            if is_news or time.monotonic() >= look_at:
+            if is_news or thread.services.watch.is_outdated or time.monotonic() >= look_at:
                 look_at = time.monotonic() + _HEARTBEAT_S
                 self._take_orders(0)
                 if told != (told := Told(self._order.intent, self._order.zone)):
@@ -292,6 +296,8 @@ class _Worker:
     def _reason_to_rebuild(self, thread: StreamThread, shares: Shares) -> str | None:
         if self._order.intent.is_urgent:
             return None
+        if thread.services.watch.is_outdated:
+            return "a change of partitions has begun or ended"
         if thread.monitor.changed_topic is not None:
             return f"the topic {thread.monitor.changed_topic} has changed"
         if thread.services.settings.connection.outdated:

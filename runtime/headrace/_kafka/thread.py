@@ -5,6 +5,7 @@ import logging
 import math
 import time
 from collections import Counter
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -19,6 +20,7 @@ from headrace._kafka.ownership.events import Hold
 from headrace._kafka.ownership.machine import Phase
 from headrace._kafka.ownership.records import Profile
 from headrace._kafka.requests.inbox import Inbox
+from headrace._kafka.resizing.resizer import Resizer
 from headrace._kafka.tasks.feeder import Feeder
 from headrace._kafka.tasks.health import observe, usages
 from headrace._kafka.tasks.load_meter import LoadMeter
@@ -39,6 +41,7 @@ _POLL_S, _STARTING_POLL_S, _ASLEEP_POLL_S = 0.02, 0.005, 0.1
 _BATCHES_PER_QUEUE = 16
 # Offsets must be committed again before they expire, and global tables fill the cache too.
 _COMMIT_ANYWAY_S = 15
+_WHILE_RESIZE_WAITS_S = 0.1
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +67,7 @@ class StreamThread:
         self._inbox = Inbox(services, self.tasks, self.feeder, self.monitor)
         self.liaison = Liaison(profile, topics, settings, admin, services.unsettled)
         self.ownership = machine = self.liaison.machine
+        self.resizer = Resizer(services, self.tasks, machine, self.totals)
         services.consumer, services.clear_generation = (
             self.liaison.group.consumer,
             lambda: machine.clear_generation,
@@ -74,7 +78,7 @@ class StreamThread:
         self._meter = LoadMeter()
         self._writer: KafkaWriter | None = None
         self._observed: events.Observed | None = None
-        self._has_backlog = self._is_behind = False
+        self._has_backlog = self._is_behind = self._is_answer_due = False
         self._last_commit = (0, 0.0)
         self._in_touch_at = time.monotonic()
 
@@ -118,6 +122,7 @@ class StreamThread:
         self.tasks.take(Hold())
         if self.ending.leaves_group if self.ending else self.liaison.group.needs_rebalance:
             self.liaison.group.leave()
+        self.resizer.close()
         self.feeder.close()
         self.monitor.close()
         self._inbox.close()
@@ -141,6 +146,7 @@ class StreamThread:
                 scheduler.note_pass(done, sheet.processing.started_at, sheet.processing.stop())
             if (
                 self.feeder.wants_commit
+                or self._is_resize_waiting()
                 or self._is_cache_full()
                 or (scheduler.is_commit_due(is_behind or self._has_backlog, time.monotonic()))
             ):
@@ -149,6 +155,9 @@ class StreamThread:
         self._follow_ownership()
         self._inbox.poll()
         self.tasks.advance()
+        if self.resizer.step(self._writer):
+            self._is_answer_due = True
+            self.feeder.wake_all()
         if self._writer is not None:
             services.moves.step(self._writer, self._commit)
         if services.restorer.busy:
@@ -159,7 +168,7 @@ class StreamThread:
 
     def _fetch(self, batch: int) -> list[Any]:
         consumer = self.services.consumer
-        if self._has_backlog or self.services.restorer.busy:
+        if self._has_backlog or self.services.restorer.busy or self.resizer.is_copying:
             return consumer.consume(batch, 0)
         if self.feeder.waits_outside:
             if not self._is_behind:
@@ -178,6 +187,7 @@ class StreamThread:
     def _follow_ownership(self) -> None:
         liaison, now = self.liaison, time.monotonic()
         observed = observe(self.tasks, self.monitor, self.services.global_tables.loaded, now)
+        observed = replace(observed, followed=self.resizer.followed)
         if observed != self._observed:
             self._observed = observed
             liaison.tell(observed)
@@ -229,6 +239,11 @@ class StreamThread:
             or time.monotonic() - at > _COMMIT_ANYWAY_S
         )
 
+    def _is_resize_waiting(self) -> bool:
+        """Each step takes a commit of every task, and a drain one for each repartition on a record's way."""
+        is_wanted = self._is_answer_due or self.services.watch.resizes.is_switching
+        return is_wanted and time.monotonic() - self._last_commit[1] > _WHILE_RESIZE_WAITS_S
+
     def _is_cache_full(self) -> bool:
         tasks, limit = self.tasks, self.services.state.cache_limit
         return self._has_changes and cache_is_full(tasks.running(), tasks.stores(), limit)
@@ -242,7 +257,7 @@ class StreamThread:
         ):
             return self._scheduler.note_commit(started, started)
         commits = self.totals["commits", ""]
-        self._last_commit = (self.feeder.turns_taken, started)
+        self._last_commit, self._is_answer_due = (self.feeder.turns_taken, started), False
         self.timesheet.committing.start()
         commit(tasks, writer, self.tasks.committing)
         trim_caches(self.tasks.stores(), self.services.state.cache_limit)

@@ -2,7 +2,7 @@
 
 import contextlib
 import resource
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from headrace._state.disk import Disk, DiskMemory
@@ -33,12 +33,14 @@ class StateDirectory:
         paths = (path for name in names for path in (self.root / name).glob("*/CURRENT"))
         return frozenset(int(path.parent.name) for path in paths if path.parent.name.isdecimal())
 
-    def open(self, names: list[str], partition: int | str) -> dict[str, Store]:
+    def open(
+        self, names: list[str], partition: int | str, kept_as: Callable[[str], str] = str
+    ) -> dict[str, Store]:
         """Open all the stores or none. Raises BlockingIOError while another thread has one open."""
         stores: dict[str, Store] = {}
         try:
             for name in names:
-                stores[name] = Store(name, Disk(self.root / name / str(partition), self.disk_memory))
+                stores[name] = Store(name, Disk(self.root / kept_as(name) / str(partition), self.disk_memory))
         except BaseException:
             close_stores(stores)
             raise

@@ -200,6 +200,10 @@ class Disk:
         properties = ("rocksdb.total-sst-files-size", "rocksdb.cur-size-all-mem-tables")
         return sum(self._db.property_int_value(name) or 0 for name in properties)
 
+    @property
+    def estimated_rows(self) -> int:
+        return self._db.property_int_value("rocksdb.estimate-num-keys") or 0
+
     def close(self) -> None:
         self._memory.buffered.pop(self, None)
         # After a failed write RocksDB repeats the error here, and committed rows are safe in Kafka.
@@ -211,7 +215,7 @@ class Disk:
         # A tombstone frees nothing while it is in the write buffer, which small writes take long to fill.
         if self._deletes < _DELETES_WORTH_A_FLUSH:
             return
-        if self._deletes * 3 >= (self._db.property_int_value("rocksdb.estimate-num-keys") or 0):
+        if self._deletes * 3 >= self.estimated_rows:
             self.flush()
             self._deletes = 0
 

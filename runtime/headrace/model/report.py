@@ -82,6 +82,32 @@ class OutsideReport(msgspec.Struct, rename="camel"):
     """The time of its calls, divided by how many it may have in flight. At its limit, it is all the time."""
 
 
+class PartitionChange(msgspec.Struct, frozen=True):
+    kind: Literal["store", "repartition"]
+    name: str
+    before: int
+    after: int
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.kind, self.name
+
+
+class ResizeReport(msgspec.Struct, rename="camel"):
+    """How far stores and repartition topics have got on their way to another number of partitions."""
+
+    stage: Literal["waiting", "copying", "following", "switching", "finishing"]
+    """It waits until every thread's spec asks for the same. It finishes by deleting the unused topics."""
+    changes: list[PartitionChange] = []
+    copied_rows: int = 0
+    """Of this thread's own tasks, as is the estimate of the total."""
+    total_rows: int = 0
+    behind: int = 0
+    """Records that this thread's copies of the new partitions have yet to read."""
+    blocked: str | None = None
+    """Why it does not go on. The app runs as before meanwhile."""
+
+
 class ThreadReport(msgspec.Struct, rename="camel"):
     number: int
     state: Literal["starting", "waiting", "joining", "restoring", "running", "stopping", "failed"]
@@ -116,6 +142,7 @@ class ThreadReport(msgspec.Struct, rename="camel"):
     """The names of the topology's stores, once the thread may write to them."""
     outside: dict[str, OutsideReport] = {}
     """By step."""
+    resize: ResizeReport | None = None
 
 
 class Outcome(msgspec.Struct, frozen=True, array_like=True):

@@ -43,6 +43,9 @@ def misreadings(stored: Mapping[tuple[str, str], Signature], new: list[Signature
         now = signature.traits | {
             name: signature.traits.get(name, each) for name, each in _UNLESS_GIVEN.items()
         }
+        if signature.kind == "repartition":
+            # Its records, and the stores behind it, are moved to the new count.
+            now.pop("partitions", None)
         changed = [name for name, value in now.items() if old.get(name, value) != value]
         if changed:
             # The first says the most: the others often follow from it.

@@ -5,9 +5,11 @@ An entry is a stored format: see docs/formats.md.
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from functools import reduce
 
 import msgspec
 
+from headrace._compile.evolution.resizes import Home, Resizes, Step
 from headrace._compile.evolution.signing import added_signatures
 from headrace._compile.plan.placement import Placement, copied_tables
 from headrace._compile.plan.plan import Plan
@@ -16,14 +18,6 @@ from headrace.model.signatures import Signature, misreadings, strandings
 
 # Version 1 stops at this number. It knows neither automatic nodes nor the control topic.
 _VERSION = 2
-
-
-class Home(msgspec.Struct, frozen=True, rename="camel"):
-    """The topic that holds what a signature describes."""
-
-    topic: str
-    topic_id: str
-    partitions: int
 
 
 class Keys(msgspec.Struct, frozen=True, rename="camel"):
@@ -82,6 +76,28 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
         raise StateUnreadableError.in_topic(topic)
 
 
+def decode_record(data: bytes, topic: str) -> Entry | Step:
+    try:
+        return msgspec.json.decode(data, type=Step)
+    except msgspec.DecodeError:
+        return Entry.decode(data, topic)
+
+
+def add_up(records: Collection[Entry | Step]) -> tuple[list[Entry], Resizes]:
+    """Each entry then names the topics that hold its state now, wherever that was when it ran."""
+    resizes = reduce(Resizes.after, (each for each in records if isinstance(each, Step)), Resizes())
+
+    def rehomed(signature: Signature, home: Home | None) -> Home | None:
+        now = resizes.homes.get(signature.key)
+        return now if home and now and home.topic != now.topic else home
+
+    entries = (each for each in records if isinstance(each, Entry))
+    return [
+        msgspec.structs.replace(entry, homes=[*map(rehomed, entry.signatures, entry.homes)])
+        for entry in entries
+    ], resizes
+
+
 def _store_names(signatures: Iterable[Signature]) -> set[str]:
     return {each.name for each in signatures if each.kind == "store"}
 
@@ -136,7 +152,10 @@ class Lineage:
     State whose topic has been deleted, and so is not among `topic_ids`, binds nobody.
     """
 
-    def __init__(self, entries: Collection[Entry], topic_ids: Collection[str]) -> None:
+    def __init__(
+        self, entries: Collection[Entry], topic_ids: Collection[str], resizes: Resizes | None = None
+    ) -> None:
+        self._resizes = resizes or Resizes()
         self._moved = moved_topics(entries)
         self._topic_ids = topic_ids
         self._accepted: list[Entry] = []
@@ -179,6 +198,12 @@ class Lineage:
             _old_stores(past, otherwise.old_stores),
             scattered=otherwise.scattered,
             partitioners=_chosen_partitioners(past),
+            counts={
+                each.name: int(each.traits["partitions"])
+                for each in self._stored.values()
+                if each.kind == "store" and "partitions" in each.traits
+            },
+            generations=self._resizes.generations,
         )
         for group in plan.key_groups:
             if partitioner := placement.partitioner(group.stores) or otherwise.partitioner(group.stores):

@@ -37,9 +37,15 @@ def lay_out(plan: Plan, existing: Mapping[str, int], compacted: Collection[str] 
     repartitions = {plan.repartition_topic(node): node for node in plan.graph.of_type(Repartition)}
     for topic, node in repartitions.items():
         # An existing topic keeps its size, so widening an input does not disturb the stores behind it.
-        if count := node.partitions or existing.get(topic):
+        written = plan.key_group(node)
+        # Nor does `partitions` disturb them: they are moved to that count while the app runs.
+        if (
+            count := existing.get(topic)
+            or (written and _kept_count(plan, written, existing))
+            or node.partitions
+        ):
             partitions[topic] = count
-        elif node.automatic and (written := plan.key_group(node)) and written.sources:
+        elif node.automatic and written and written.sources:
             partitions[topic] = _group_count(plan, written, existing)
     groups = [[t for feed in group.feeds for t in plan.topics_of(feed)] for group in key_groups(plan.graph)]
     for topic, node in repartitions.items():
@@ -88,7 +94,9 @@ def fitted(plan: Plan, existing: Mapping[str, int]) -> Plan:
             differs = (counts != {count} and not is_alone) or (placing_serde(source) != serde and count > 1)
             # No old rows come from a source with an envelope, so that one can always move.
             may_move = source.envelope is not None or not plan.has_old_keys(group)
-            if may_move and (differs or (has_no_lasting_bytes(source) and count > 1)):
+            # Only what comes through a topic of the app's can change its count.
+            is_to_resize = wanted_count(group) not in (None, count)
+            if is_to_resize or (may_move and (differs or (has_no_lasting_bytes(source) and count > 1))):
                 misfits.append(source)
         if plan.has_old_keys(group) and count > 1:
             _refuse_unlike_keys(plan, group)
@@ -128,15 +136,37 @@ def _refuse_unlike_keys(plan: Plan, group: KeyGroup) -> None:
             )
 
 
+def wanted_count(group: KeyGroup) -> int | None:
+    """What the group's `repartition` steps ask for."""
+    steps = {f.partitions: f.step for f in group.feeds if isinstance(f, Repartition) and f.partitions}
+    if len(steps) > 1:
+        (one, first), (other, second) = list(steps.items())[:2]
+        raise TopicMismatchError(
+            f"the records of {first} and {second} need equal keys in equal partitions, but one asks for "
+            f"{one} partitions and the other for {other}: give both the same"
+        )
+    return min(steps, default=None)
+
+
+def repartitions_of(plan: Plan, group: KeyGroup) -> list[Repartition]:
+    """The automatic ones too."""
+    return [node for node in plan.graph.of_type(Repartition) if plan.key_group(node) is group]
+
+
+def _kept_count(plan: Plan, group: KeyGroup, existing: Mapping[str, int]) -> int | None:
+    """That of its state, or of the records on their way there. None if it has neither yet."""
+    stores, kept = sorted(group.stores), plan.placement.counts
+    counts = [existing.get(plan.changelog_topic(store)) or kept.get(store) for store in stores]
+    counts += [existing.get(plan.repartition_topic(node)) for node in repartitions_of(plan, group)]
+    return next(filter(None, counts), None)
+
+
 def _group_count(plan: Plan, group: KeyGroup, existing: Mapping[str, int]) -> int:
     """That of its state, or else what the user asked for, or else that of a table, which need not move."""
-    repartitions = [feed for feed in group.feeds if isinstance(feed, Repartition)]
-    repartitions += [n for n in plan.graph.of_type(Repartition) if n.automatic and plan.key_group(n) is group]
-    internal = [*map(plan.changelog_topic, sorted(group.stores)), *map(plan.repartition_topic, repartitions)]
+    if count := _kept_count(plan, group, existing) or wanted_count(group):
+        return count
     staying = [source for source in group.sources if plan.placement.moved.isdisjoint(source.topics)]
-    counts = [existing[topic] for topic in internal if topic in existing]
-    counts += [node.partitions for node in repartitions if node.partitions]
-    counts += [existing[s.topics[0]] for s in staying if is_table_source(plan.written, s)]
+    counts = [existing[s.topics[0]] for s in staying if is_table_source(plan.written, s)]
     return counts[0] if counts else max(existing[t] for s in staying or group.sources for t in s.topics)
 
 
@@ -171,7 +201,7 @@ def _check_existing(plan: Plan, partitions: Mapping[str, int], existing: Mapping
         topic = changed[0]
         raise TopicMismatchError(
             f"{topic} has {existing[topic]} partitions, and the topology now asks for {partitions[topic]}. "
-            "Go back to the old count, or give the repartition step a new name"
+            "Give the repartition step a new name"
         )
 
 

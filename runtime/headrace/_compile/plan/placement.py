@@ -36,6 +36,10 @@ class Placement:
     """Topics of old stores that were seen to be partitioned otherwise, each with its partition count."""
     partitioners: Mapping[str, str] = field(default_factory=dict)
     """By store, the hash that places its keys. A store has none until a record or a repartition needs one."""
+    counts: Mapping[str, int] = field(default_factory=dict)
+    """By store, how many partitions it is kept in. A new store has none."""
+    generations: Mapping[tuple[str, str], int] = field(default_factory=dict)
+    """By the key of a signature, the resize that gave it its topic. The first topic is of generation 0."""
 
     def moving(self, topics: Iterable[str]) -> "Placement":
         return replace(self, moved=self.moved.union(topics))

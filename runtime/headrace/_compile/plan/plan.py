@@ -141,10 +141,26 @@ class Plan:
         return f"{self.settings.application_id}-requests"
 
     def changelog_topic(self, store: str) -> str:
-        return f"{self.settings.application_id}-{store}-changelog"
+        return self.internal_topic(("store", store))
 
     def repartition_topic(self, node: Repartition) -> str:
-        return f"{self.settings.application_id}-{node.name}-repartition"
+        return self.internal_topic(("repartition", node.name or ""))
+
+    def internal_topic(self, key: tuple[str, str], generation: int | None = None) -> str:
+        """Of the store or the repartition whose signature has this key."""
+        kind, name = key
+        topic = f"{self.settings.application_id}-{name}-{'changelog' if kind == 'store' else kind}"
+        generation = self.placement.generations.get(key, 0) if generation is None else generation
+        return f"{topic}-{generation}" if generation else topic
+
+    def generation(self, node: Repartition) -> int:
+        """0 unless its topic has been moved to another number of partitions."""
+        return self.placement.generations.get(("repartition", node.name or ""), 0)
+
+    def kept_as(self, store: str) -> str:
+        """A store's name on disk and in the ledger. Each generation has its own, as it has other rows."""
+        generation = self.placement.generations.get(("store", store))
+        return f"{store}@{generation}" if generation else store
 
     @property
     def readers(self) -> dict[str, Reader]:

@@ -101,6 +101,7 @@ class Observed:
     warm: frozenset[int] | None
     """The slots whose copies keep up. None while global tables load, when no task could run."""
     failing: frozenset[int] = frozenset()
+    followed: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -92,6 +92,7 @@ class Holdings:
             has_heir = any(can_take(it, number) for name, it in members.items() if name != self._name)
             is_due = (
                 intent is Intent.QUIT
+                or number >= members[self._name].profile.slots
                 or (intent is Intent.RETIRE and not has_heir)
                 or (intent is Intent.REST and has_heir and number not in self.running)
             )

@@ -73,6 +73,10 @@ class Ownership:
         return self.phase is Phase.WORKING and self.table.members[self.name].placed
 
     @property
+    def is_planner(self) -> bool:
+        return self._leadership.is_planner
+
+    @property
     def is_in_touch(self) -> bool:
         """Whether it has a session, and the group has listed it since the last rebalance."""
         return self.phase is Phase.WORKING and self._roster is not None
@@ -137,7 +141,8 @@ class Ownership:
                 self._holdings.note_closed(event.slots)
                 self._let_go_of(event.slots)
             case events.Observed():
-                self._warm, self._profile = event.warm, replace(self._profile, failing=event.failing)
+                self._warm = event.warm
+                self._profile = replace(self._profile, failing=event.failing, followed=event.followed)
             case events.Measured():
                 self._leadership.note_loads(event.loads)
 

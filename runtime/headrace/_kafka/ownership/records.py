@@ -42,6 +42,10 @@ class Profile(_Part, frozen=True):
     """The slots in which a task has kept failing on this thread."""
     kept: frozenset[int] = frozenset()
     """The slots of which its instance had files when it started."""
+    resize: str = ""
+    """The shape of the resize that its spec asks for."""
+    followed: int = 0
+    """The step of a resize since which its copies of the new partitions have caught up."""
 
     @property
     def name(self) -> str:

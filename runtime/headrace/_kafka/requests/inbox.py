@@ -55,7 +55,7 @@ class Inbox:
         try:
             if skips_end > self._skips_read_to:
                 self._follow_skips(skips_end)
-            if replays_end:
+            if replays_end and not self._services.watch.resizes.is_switching:
                 self._follow_replays(replays_end)
         except KafkaException as exception:
             raise_if_lasting(error_of(exception), f"let the app read {self.places[0][0]}")

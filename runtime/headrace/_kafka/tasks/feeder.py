@@ -13,6 +13,7 @@ from headrace._engine.order.spill import Room
 from headrace._engine.replays import Replay
 from headrace._kafka.client.batches import Batches
 from headrace._kafka.client.errors import TASK_FAULTS, InputGapError, check_consumer_error
+from headrace._kafka.resizing.rules import limit_of
 from headrace._kafka.tasks.backpressure import Backpressure
 from headrace._kafka.tasks.owned_task import OwnedTask
 from headrace._kafka.tasks.scheduler import LONGEST_PASS_S
@@ -54,6 +55,8 @@ class Feeder:
         # Only these get a turn, so that a task with nothing to do costs nothing.
         self._awake: dict[OwnedTask, None] = {}
         self._awaiting: set[OwnedTask] = set()
+        self._gated: set[TopicPartition] = set()
+        """The sources whose next records wait for a resize's switch."""
         self._stirred_at = 0.0
         self.waits_outside = False
         """Whether a task's next record waits for a call or a write."""
@@ -100,7 +103,8 @@ class Feeder:
         )
         room = Room(services.settings.queue_bytes // 4 // self._slots, services.state.root)
         fetched_bytes = 0
-        for place in batches.records.keys() | batches.ends.keys():
+        gated, self._gated = self._gated, set()
+        for place in batches.records.keys() | batches.ends.keys() | gated:
             if (owned := self._readers.get(place)) is not None:
                 try:
                     fetched_bytes += self._give(owned, place, batches, room)
@@ -128,7 +132,8 @@ class Feeder:
                 self._tasks.park(owned, fault)
         self.turns_taken += len(awake)
         self._awake |= dict.fromkeys(self._backpressure.update(self._readers))
-        self._surveys.begin_if_due(self._tasks.running, bool(self._awaiting), self.is_quiet)
+        cut = self._services.watch.resizes.last.cut
+        self._surveys.begin_if_due(self._tasks.running, bool(self._awaiting), self.is_quiet, cut)
         return backlog
 
     def give_replays(self, owned: OwnedTask, replays: list[Replay], read_to: int) -> None:
@@ -151,6 +156,9 @@ class Feeder:
                 except TASK_FAULTS as fault:
                     self._tasks.park(owned, fault)
 
+    def wake_all(self) -> None:
+        self._awake |= dict.fromkeys(self._readers.values())
+
     def note_commit(self) -> None:
         """The updates that a commit sends may leave work."""
         self._awake |= dict.fromkeys(
@@ -166,17 +174,23 @@ class Feeder:
         task, topic, batch, size = owned.running, place[0], batches.records[place], 0
         assert task is not None
         self._awake[owned] = None
-        batches.drop_repeats(place, task.inputs[topic].fetched_to)
+        gate, end = owned.gates.get(place), batches.ends.get(place)
+        batches.drop_repeats(place, gate.fetched_to if gate else task.inputs[topic].fetched_to)
+        if batch:
+            self._totals["records_in", topic] += len(batch)
+            owned.note_delivery(place, (size := sum(map(len, batch))) // len(batch))
+        if gate is not None:
+            batch, end = gate.let_through(batch, end, limit_of(self._services.watch.resizes, place))
+            if gate:
+                self._gated.add(place)
         if batch:
             started = time.monotonic()
             self._homes.check(topic, batch)
             task.add(topic, batch, wall_clock(), room)
             self._stirred_at = time.monotonic()
             owned.busy_seconds += self._stirred_at - started
-            self._totals["records_in", topic] += len(batch)
-            owned.note_delivery(place, (size := sum(map(len, batch))) // len(batch))
-        if place in batches.ends:
-            task.inputs[topic].reach_end(batches.ends[place])
+        if end is not None:
+            task.inputs[topic].reach_end(end)
         return size
 
     def _take_turn(self, owned: OwnedTask, limit: int, writer: Writer, now: int, deadline: float) -> bool:
@@ -193,7 +207,7 @@ class Feeder:
             owned.records += done
             owned.busy_seconds += time.monotonic() - started
             self.most_done, self._stirred_at = max(self.most_done, done), started
-        owned.limit_fetching(self._slots, self._turns.resting | self._backpressure.held)
+        owned.limit_fetching(self._slots, self._turns.resting | self._backpressure.held | self._gated)
         (self._awaiting.add if task.awaited else self._awaiting.discard)(owned)
         self.waits_outside |= task.is_blocked
         self.wants_commit |= task.outlet is not None and task.outlet.wants_commit
@@ -220,6 +234,7 @@ class Feeder:
             for topic, source in task.inputs.items()
             if (not source.waiting or source is task.awaited)
             and (topic, task.partition) not in self._backpressure.held
+            and (topic, task.partition) not in self._gated
             and (self._monitor.end_of((topic, task.partition)) or 0) > source.fetched_to
         }
 

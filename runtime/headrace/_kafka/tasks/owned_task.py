@@ -22,6 +22,8 @@ from headrace._engine.commit import TopicPartition, Writer
 from headrace._engine.metadata import is_of_format_1, read_metadata
 from headrace._engine.task import Task
 from headrace._kafka.client.offsets import OffsetQuery, answer, pause
+from headrace._kafka.resizing import opening
+from headrace._kafka.resizing.gate import Gate
 from headrace._kafka.tasks.ledger.resume import identity_notes, is_beyond_doubt, resume_at
 from headrace._kafka.tasks.ledger.store_following import StoreFollowing
 from headrace._kafka.tasks.ledger.store_recovery import StoreRecovery
@@ -74,6 +76,7 @@ class OwnedTask:
         """Those of them that are in the thread's totals."""
         self.record_bytes = dict.fromkeys(self.places, 0)
         """The mean size of each input's last batch."""
+        self.gates = {place: Gate() for place in self.places if place[0] in services.plan.sources}
         self._services = services
         self._recovery: StoreRecovery | None = None
         self._paused: set[TopicPartition] = set()
@@ -143,7 +146,8 @@ class OwnedTask:
             elif place not in resting and queued < most // 2:
                 self._paused.remove(place)
                 self._services.consumer.resume([KafkaPartition(*place)])
-                if self.running.lookahead is not None or self.running.outlet is not None:
+                reaches_outside = self.running.lookahead is not None or self.running.outlet is not None
+                if reaches_outside or self._services.topics.next is not None:
                     self._fetch_at_once(place)
 
     def _fetch_at_once(self, place: TopicPartition) -> None:
@@ -196,15 +200,18 @@ class OwnedTask:
         self._recovery = recovery = StoreRecovery(services, self.stores, self.partition)
         firsts = yield from answer(OffsetQuery.starts, services.admin, self.places)
         positions, in_doubt = yield from self._find_positions(recovery, committed, firsts)
+        yield from opening.await_turn(services, positions, self.partition)
         yield from recovery.recover(positions, in_doubt)
         while not services.global_tables.loaded:
             yield
 
+        positions = opening.inherit(services, self.stores, positions, self.partition)
         global_stores = services.global_tables.stores
         context = Context(plan, self._sub_topology, self.partition, self.stores, global_stores, wall_clock())
         context.topic_rules, context.topic_ids, context.outside = topics.rules, topics.ids, services.outside
         context.open_output = services.chosen_topics.open
         self.running = Task(self._sub_topology, topics.layout, context, positions, services.witness)
+        self.running.bequest = opening.bequest_for(services, self.stores, self.partition)
         for topic, source in self.running.inputs.items():
             source.notes |= identity_notes(topics, topic)
             # An offset that someone has set no longer says which dead letters have been replayed.
@@ -251,10 +258,5 @@ class OwnedTask:
         return positions, in_doubt
 
     def _open_stores(self) -> Generator[None]:
-        while self.state is TaskState.OPENING:
-            try:
-                self.stores = self._services.state.open(self._sub_topology.stores, self.partition)
-                return
-            except BlockingIOError:
-                # Another thread of this instance has yet to let go of the task, or of its copy.
-                yield from pause()
+        if self.state is TaskState.OPENING:
+            self.stores = yield from self._services.open_stores(self._sub_topology.stores, self.partition)

@@ -1,6 +1,6 @@
 """What a thread's tasks share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from functools import cached_property
 
 from confluent_kafka import Consumer
@@ -11,14 +11,18 @@ from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.client.committed import CommittedOffsets
 from headrace._kafka.client.fetcher import Fetcher
 from headrace._kafka.tasks.chosen_topics import ChosenTopics
+from headrace._kafka.client.offsets import pause
+from headrace._kafka.resizing.watch import ResizeWatch
 from headrace._kafka.tasks.global_tables import GlobalTables
 from headrace._kafka.tasks.horizons import Horizons
 from headrace._kafka.tasks.ledger.log import Ledger
 from headrace._kafka.tasks.ledger.store_moves import StoreMoves
 from headrace._kafka.tasks.restore import Restorer
+from headrace._kafka.topics.lineage_log import LineageLog
 from headrace._kafka.topics.topics import Topics
 from headrace._outside.outside import Outside
 from headrace._state.directory import StateDirectory
+from headrace._state.store import Store
 
 
 class TaskServices:
@@ -34,7 +38,7 @@ class TaskServices:
         state: StateDirectory,
         admin: AdminClient,
         witness: Witness | None,
-        ran_as_version_1: bool,
+        lineage: LineageLog,
         outside: Outside,
     ) -> None:
         self.plan = topics.plan
@@ -44,13 +48,14 @@ class TaskServices:
         self.admin = admin
         self.witness = witness
         self.outside = outside
-        self.ran_as_version_1 = ran_as_version_1
+        self.ran_as_version_1 = lineage.has_version_1
         self.is_transactional = settings.exactly_once or bool(self.plan.stores)
         """State is always written in transactions."""
         self.global_tables = GlobalTables(self.plan, topics, settings, state, admin)
         self.committed = CommittedOffsets(settings)
         self.unsettled = CommittedOffsets(settings, stable=False)
         """For what cannot wait until an open transaction has ended."""
+        self.watch = ResizeWatch(admin, topics, lineage, self.unsettled)
         self.restorer = Restorer(settings)
         self.horizons = Horizons(admin, topics, self.unsettled)
         self.ledger = Ledger(admin, topics, settings)
@@ -61,6 +66,15 @@ class TaskServices:
     def fetcher(self) -> Fetcher:
         return Fetcher(self.consumer)
 
+    def open_stores(self, names: list[str], partition: int) -> Generator[None, None, dict[str, Store]]:
+        while True:
+            try:
+                return self.state.open(names, partition, self.plan.kept_as)
+            except BlockingIOError:
+                # Another thread of this instance has yet to let go of the task, or of its copy.
+                yield from pause()
+
     def close(self) -> None:
+        self.watch.close()
         for client in (self.horizons, self.committed, self.unsettled, self.restorer, self.global_tables):
             client.close()

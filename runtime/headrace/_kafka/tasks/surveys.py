@@ -1,7 +1,7 @@
 """Surveys the brokers in the background, for tasks that merge inputs, follow watermarks or go idle."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from confluent_kafka import KafkaException
@@ -22,6 +22,8 @@ from headrace._serdes.values.event_time import wall_clock
 _WHILE_AWAITED_S, _WHILE_TIME_MAY_EMIT_S = 0.05, 1
 # A survey takes some CPU for each partition, and should leave nearly all of it to the records.
 _LEAST_PER_PARTITION_S = 0.0005
+
+_Cut = Mapping[str, Sequence[int]]
 
 
 class Surveys:
@@ -55,7 +57,10 @@ class Surveys:
             raise_if_lasting(error_of(exception), "give the offsets of the app's topics")
             return None
 
-    def begin_if_due(self, tasks: Callable[[], list[Task]], is_awaited: bool, is_quiet: bool) -> None:
+    def begin_if_due(
+        self, tasks: Callable[[], list[Task]], is_awaited: bool, is_quiet: bool, cut: _Cut
+    ) -> None:
+        """While a resize drains the app, its sources seem to end at the cut."""
         if self._under_way is not None or time.monotonic() - self._began_at < self._pause_s(
             is_awaited, is_quiet
         ):
@@ -70,7 +75,7 @@ class Surveys:
                 (topic, task.partition) for task in listeners for topic in task.inputs
             }
             self._partitions = len(places)
-            self._under_way = self._background.submit(self._survey, self._number, wall_clock(), places)
+            self._under_way = self._background.submit(self._survey, self._number, wall_clock(), places, cut)
 
     def close(self) -> None:
         """Waits for the survey under way, which would never end once the admin client is closed."""
@@ -86,7 +91,8 @@ class Surveys:
             pause = min(pause, self._commit_interval_s / 2)
         return max(pause, self._partitions * _LEAST_PER_PARTITION_S)
 
-    def _survey(self, number: int, began_at: int, places: set[TopicPartition]) -> Survey:
+    def _survey(self, number: int, began_at: int, places: set[TopicPartition], cut: _Cut) -> Survey:
         committed = self._committed.ask(self._surveyor.senders).result() if self._committed else {}
         ends = OffsetQuery.ends(self._admin, places).result()
+        ends |= {(topic, number): cut[topic][number] for topic, number in ends if topic in cut}
         return self._surveyor.conclude(number, began_at, committed, ends)

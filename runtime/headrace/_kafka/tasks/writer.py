@@ -98,6 +98,10 @@ class KafkaWriter:
             self._totals["records_out", topic] += len(rows)
             self._totals["bytes_out", ""] += sum(map(len, filter(None, map(itemgetter(1), rows))))
 
+    def end_changes(self, rows: int) -> None:
+        """Wait until the brokers have taken all but the last rows, or the commit could run out of time."""
+        self._state.drain(rows)
+
     def commit_also(self, positions: Mapping[TopicPartition, Position]) -> None:
         """Have the next commit include a task that is not running yet."""
         self._standing |= positions

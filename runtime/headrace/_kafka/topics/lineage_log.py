@@ -5,15 +5,16 @@ entry holds up where it landed. A topology that is already the last one writes n
 """
 
 import logging
+from dataclasses import replace
 
 import msgspec
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
-from headrace._compile.evolution.lineage import Entry, Home, Keys, Lineage, moved_topics
+from headrace._compile.evolution.lineage import Entry, Keys, Lineage, add_up, decode_record, moved_topics
+from headrace._compile.evolution.resizes import Home, Resizes, Step
 from headrace._compile.evolution.signing import signatures
 from headrace._compile.graph.key_groups import KeyGroup
-from headrace._compile.graph.nodes import Repartition
 from headrace._compile.plan.placement import Placement
 from headrace._compile.plan.plan import Plan
 from headrace._errors import IncompatibleChangeError
@@ -39,6 +40,8 @@ class LineageLog:
         self._signatures = signatures(plan)
         self._read_span: tuple[str, int, int] | None = None
         self._entries: list[Entry] = []
+        self.resizes = Resizes()
+        """As it was last read."""
 
     @property
     def read_to(self) -> int:
@@ -70,14 +73,14 @@ class LineageLog:
             return True
         if lineage.left_behind(entry):
             log.warning("This topology has run before. Stores that a later one added are left as they are")
-        if not self._append(entry) or (lineage := self._judge(entry)) is None:
+        if not self.append(entry) or (lineage := self._judge(entry)) is None:
             return False
         # An old pod's entry may land just behind ours. Both may run, so ours need not be the last.
         return lineage.holds(entry) and _is_current(plan, lineage)
 
     def announce(self, plan: Plan, topics: Topics, moved: str) -> None:
         """Tells the other threads at once of a source that is to move. `claim` makes sure of it."""
-        self._append(self._entry(plan.placed(plan.placement.moving([moved])), self._homes(topics)))
+        self.append(self._entry(plan.placed(plan.placement.moving([moved])), self._homes(topics)))
 
     def settle(self, plan: Plan, topics: Topics, group: KeyGroup, partitioner: str) -> str | None:
         """Gives the group's partitioner, which is this one unless another thread was first."""
@@ -98,9 +101,9 @@ class LineageLog:
 
     def _home(self, signature: Signature, topics: Topics) -> Home | None:
         if signature.kind == "repartition":
-            topic = self._plan.repartition_topic(Repartition(name=signature.name))
+            topic = topics.plan.internal_topic(signature.key)
         elif signature.name in self._plan.stores:
-            topic = topics.layout.reused.get(signature.name) or self._plan.changelog_topic(signature.name)
+            topic = topics.layout.reused.get(signature.name) or topics.plan.changelog_topic(signature.name)
         else:
             return None
         return Home(topic, topics.info[topic].id, topics.info[topic].partitions)
@@ -121,29 +124,32 @@ class LineageLog:
         ids = {info.id for info in existing.values()}
         if any(home and home.topic_id not in ids for home in homes):
             return None
-        return Lineage(entries, ids)
+        return Lineage(entries, ids, self.resizes)
 
     def entries(self) -> list[Entry]:
         """All of them, the refused ones too. Raises KafkaException."""
         if not (info := describe_topics(self._admin, [self._topic], self._settings).get(self._topic)):
-            self._entries, self._read_span = [], None
+            self._entries, self.resizes, self._read_span = [], Resizes(), None
             return []
         place = (self._topic, 0)
         queries = [ask(self._admin, [place]) for ask in (OffsetQuery.starts, OffsetQuery.ends)]
         start, end = (query.result()[place] for query in queries)
         if (info.id, start, end) != self._read_span:
             records = read_spans(self._settings, {place: (start, end)})
-            self._entries = [Entry.decode(record.value() or b"", self._topic) for record in records]
+            self._entries, self.resizes = add_up(
+                [decode_record(it.value() or b"", self._topic) for it in records]
+            )
             self._read_span = (info.id, start, end)
         return self._entries
 
-    def _append(self, entry: Entry) -> bool:
-        return append_record(self._settings, (self._topic, 0), None, msgspec.json.encode(entry))
+    def append(self, record: Entry | Step) -> bool:
+        return append_record(self._settings, (self._topic, 0), None, msgspec.json.encode(record))
 
 
 def _is_current(plan: Plan, lineage: Lineage) -> bool:
     """Another thread may have decided more since the plan was made."""
-    return plan.placed(lineage.placement(plan, plan.placement)).placement == plan.placement
+    placement = replace(lineage.placement(plan, plan.placement), counts=plan.placement.counts)
+    return plan.placed(placement).placement == plan.placement
 
 
 def _refuse(lineage: Lineage, entry: Entry) -> None:

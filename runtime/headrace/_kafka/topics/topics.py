@@ -1,7 +1,7 @@
 """Looks up the topics of a plan, creates those that are Headrace's to create, and mends their settings."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property
@@ -51,6 +51,8 @@ class Topics:
     configs: dict[str, Config]
     """Empty for a topic whose settings the app may not see."""
     plan: Plan
+    next: "Topics | None" = None
+    """Those for after the resize that is under way. `info` and `configs` have both sets."""
 
     @property
     def slots_id(self) -> str:
@@ -86,8 +88,13 @@ class Topics:
         return str(description.result().topic_id) != self.info[topic].id
 
 
-def prepare_topics(admin: AdminClient, plan: Plan, settings: ClientSettings) -> Topics | None:
-    """Return None until the brokers list what has just been created. Every thread may call this at once."""
+def prepare_topics(
+    admin: AdminClient, plan: Plan, settings: ClientSettings, sizes: Mapping[str, int] | None = None
+) -> Topics | None:
+    """Return None until the brokers list what has just been created. Every thread may call this at once.
+
+    `sizes` are those of topics that a resize has decided on.
+    """
     wanted = wanted_settings(plan, settings.app.spec)
     info = describe_topics(admin, [*(plan.readers | wanted)], settings)
     # A chosen topic that was deleted is made again only when a record names it.
@@ -100,7 +107,9 @@ def prepare_topics(admin: AdminClient, plan: Plan, settings: ClientSettings) -> 
         return None
 
     compacted = [topic for topic in plan.sources if configs[topic].get("cleanup.policy") == "compact"]
-    layout = lay_out(plan, {topic: each.partitions for topic, each in info.items()}, compacted)
+    layout = lay_out(
+        plan, {**(sizes or {}), **{topic: each.partitions for topic, each in info.items()}}, compacted
+    )
     for store in layout.reused:
         del wanted[plan.changelog_topic(store)]
     partitions = layout.partitions | {plan.positions_topic: _POSITIONS_PARTITIONS, plan.control_topic: 1}

@@ -92,7 +92,7 @@ class _Past:
         if not known.inputs:
             self._check_offsets(committed, freed, has_run=bool(self._lineage) or ledger.outlived_slots)
             stores = {
-                signature.name: Home(home.topic, home.topic_id)
+                self._plan.kept_as(signature.name): Home(home.topic, home.topic_id)
                 for signature, home in self._last_homes
                 if signature.kind == "store"
             }

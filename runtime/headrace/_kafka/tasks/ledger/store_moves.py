@@ -29,6 +29,7 @@ _QUICK_STEP_S = 0.25
 @dataclass(eq=False)
 class Move:
     store: Store
+    kept_as: str
     changelog: TopicPartition
     home: Home
     """To record with the next commit. With no `moving_to`, that commit ends the move."""
@@ -84,7 +85,7 @@ class StoreMoves:
         room, finished = size, []
         for move in self._moves:
             room -= _send_rows(move, writer, room)
-            self._ledger.follow(move.store.name, move.changelog[1], move.home)
+            self._ledger.follow(move.kept_as, move.changelog[1], move.home)
             writer.commit_also(move.positions)
             if move.has_rows:
                 break

@@ -74,7 +74,7 @@ class StoreRecovery:
     def close(self) -> None:
         for restoration in self._restorations:
             self._services.restorer.remove(restoration)
-        self._ledger.forget([*self._stores, *self._left], self._partition)
+        self._ledger.forget([*map(self._plan.kept_as, self._stores), *self._left], self._partition)
 
     def look(self) -> Generator[None, None, bool]:
         """Returns whether a changelog seems to have lost rows, so that the ledger must be read."""
@@ -114,7 +114,7 @@ class StoreRecovery:
             if name in to_move:
                 yield from self._move(name, to_move[name], home, positions)
             else:
-                self._ledger.follow(name, self._partition, home, is_news=in_doubt)
+                self._ledger.follow(self._plan.kept_as(name), self._partition, home, is_news=in_doubt)
 
     def _home_now(self, name: str, positions: Mapping[str, Position]) -> Home:
         topic, _ = place = self._places[name]
@@ -137,7 +137,8 @@ class StoreRecovery:
 
     def _earlier_homes(self, positions: Mapping[str, Position]) -> Generator[None, None, dict[str, Home]]:
         ledger, partition = self._ledger.copy, self._partition
-        inherited = {name: ledger.start.stores[name] for name in self._stores.keys() & ledger.start.stores}
+        kept_as = {name: self._plan.kept_as(name) for name in self._stores}
+        inherited = {name: home for name in self._stores if (home := ledger.start.stores.get(kept_as[name]))}
         # A repartition may have come between a store and its source, which is then another task's input.
         apart = {home.topic for home in inherited.values()} & self._plan.sources.keys() - positions.keys()
         sources = dict(positions)
@@ -145,11 +146,14 @@ class StoreRecovery:
             found = yield from answer(self._services.committed.ask, [(topic, partition) for topic in apart])
             sources |= {topic: position for (topic, _), position in found.items()}
             yield from ledger.catch_up()
-        noted, homes = self._source_homes(sources), {}
+        noted = {
+            name: home for name, home in self._source_homes(sources).items() if kept_as.get(name) == name
+        }
+        homes = {}
         # The ledger knows nothing of what an earlier release did, as after a rollback.
         bypassed = {topic for topic, position in positions.items() if bypassed_ledger(position)}
         for name in self._stores:
-            home = ledger.home(name, partition) or noted.get(name) or inherited.get(name)
+            home = ledger.home(kept_as[name], partition) or noted.get(name) or inherited.get(name)
             if name in noted and noted[name].topic in bypassed:
                 home = noted[name]
             elif home and (source := sources.get(home.topic)):
@@ -222,11 +226,11 @@ class StoreRecovery:
         if was.end is None and was.topic == now.topic:
             # Only the changelog's end shows that the files are whole, and the copy is about to move that.
             was = replace(was, end=self._files_end(name, self._topics.origin(was.topic, was.topic_id)))
-            yield from moves.carry_out(Move(store, place, was, held))
+            yield from moves.carry_out(Move(store, self._plan.kept_as(name), place, was, held))
         # A copy goes on where it stopped, unless the changelog has changed under it.
         target = f"{now.topic_id} {now.start}"
         going = replace(was, moving_to=target, moved=was.moved if was.moving_to == target else b"")
-        self._moves.append(move := Move(store, place, going, held))
+        self._moves.append(move := Move(store, self._plan.kept_as(name), place, going, held))
         log.info("%s %s to %s[%d]", "Going on copying" if going.moved else "Copying", name, *place)
         self._start(Restoration(place, now.start, now.end or 0, move.note_strays))
         yield from self._finish_restorations()

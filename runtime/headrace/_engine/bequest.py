@@ -1,0 +1,152 @@
+"""Hands a running task's stores on to another number of partitions.
+
+Rows are copied a page at a time, and every change is written to the new changelog too. Both happen in the
+task's own transactions, as does the note of how far the copy has got. A page holds committed rows and goes
+before its transaction's changes, so the last record of a key is always its row.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from headrace._compile.plan.plan import Plan
+from headrace._engine.homes import PARTITIONERS
+from headrace._errors import RecordFailedError
+from headrace._serdes.identity.partitioners import OURS
+from headrace._serdes.stored.keys import AFTER_ALL_KEYS, decode_number, encode_number
+from headrace._state.chain import PAST_ALL_ROWS
+from headrace._state.disk import Row
+from headrace._state.store import Store, encode_row
+from headrace._verbs.moving import inherit, legacy, row_homes
+from headrace.model.report import PartitionChange
+
+if TYPE_CHECKING:
+    from headrace._engine.commit import Writer
+
+_COPIED, _LEGACY = AFTER_ALL_KEYS + b"copied", AFTER_ALL_KEYS + b"legacy"
+_FIRST_PAGE, _LARGEST_PAGE, _PAGE_BYTES = 4, 1024, 256 << 10
+
+
+def forebears(partition: int, before: int, after: int) -> range:
+    """The old partitions that can have had a new one's keys. A partition is a remainder of a key's hash."""
+    common = math.gcd(before, after)
+    return range(partition % common, before, common)
+
+
+def legacies_in(store: Store) -> dict[int, Any]:
+    """By old partition, the task-wide rows that a new one has yet to take over."""
+    rows = store.scan(_LEGACY, _LEGACY + AFTER_ALL_KEYS)
+    return {decode_number(key, len(_LEGACY)): content for key, (content,) in rows}
+
+
+def take_legacies(plan: Plan, store: Store) -> None:
+    legacies = legacies_in(store)
+    inherit(plan, store, [*legacies.values()])
+    for partition in legacies:
+        store.put(_LEGACY + encode_number(partition), None)
+
+
+class _Copy:
+    def __init__(
+        self, plan: Plan, topic_ids: Mapping[str, str], change: PartitionChange, store: Store, partition: int
+    ) -> None:
+        self.store = store
+        self._plan = plan
+        self._topic, self._count = plan.changelog_topic(store.name), change.after
+        self._topic_id = topic_ids[self._topic]
+        self._heirs = forebears(partition, change.after, change.before)
+        self._legacy_key = _LEGACY + encode_number(partition)
+        self._home_of = row_homes(plan, store.name)
+        group = plan.key_group(plan.feeds(plan.stores[store.name])[0])
+        self._partitioner = PARTITIONERS[plan.partitioner(group) or OURS]
+        self._page = _FIRST_PAGE
+        self.legacy: bytes | None = None
+        """As it was last sent."""
+        self.next_key, self.copied = b"", 0
+        if (noted := store.get(_COPIED)) and noted[0] == self._topic_id:
+            _, self.next_key, self.copied = noted
+
+    @property
+    def has_rows(self) -> bool:
+        return self.next_key < PAST_ALL_ROWS
+
+    def copy_page(self, writer: "Writer") -> tuple[int, int]:
+        rows = self.store.disk.page(self.next_key, PAST_ALL_ROWS, self._page)
+        self.send(rows, writer)
+        self.next_key = rows[-1][0] + b"\x00" if len(rows) == self._page else PAST_ALL_ROWS
+        self.copied += len(rows)
+        self.store.put(_COPIED, [self._topic_id, self.next_key, self.copied])
+        size = sum(len(key) + len(value or b"") for key, value in rows)
+        self._page = max(1, min(self._page * 2, _LARGEST_PAGE, len(rows) * _PAGE_BYTES // (size or 1)))
+        return len(rows), size
+
+    def send(self, rows: Sequence[Row], writer: "Writer") -> None:
+        parts: dict[int, list[Row]] = defaultdict(list)
+        home_of, partitioner, count = self._home_of, self._partitioner, self._count
+        try:
+            for row in rows:
+                if (home := home_of(row[0])) is not None:
+                    parts[partitioner(home, count)].append(row)
+        except Exception as error:
+            raise RecordFailedError(
+                f"the store {self.store.name!r} has a row that cannot be moved to {count} partitions: "
+                f"{error!r}. Undo the change of `partitions`"
+            ) from error
+        for partition, part in parts.items():
+            writer.send_changes((self._topic, partition), part)
+
+    def send_legacy(self, writer: "Writer") -> None:
+        if (row := encode_row([legacy(self._plan, self.store)])) != self.legacy:
+            self.legacy = row
+            for heir in self._heirs:
+                writer.send_changes((self._topic, heir), [(self._legacy_key, row)])
+
+
+class Bequest:
+    """`plan` is the one for after the switch."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        topic_ids: Mapping[str, str],
+        changes: Iterable[PartitionChange],
+        stores: Mapping[str, Store],
+        partition: int,
+    ) -> None:
+        self._copies = {it.name: _Copy(plan, topic_ids, it, stores[it.name], partition) for it in changes}
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether any are still to be copied."""
+        return any(copy.has_rows for copy in self._copies.values())
+
+    @property
+    def is_whole(self) -> bool:
+        return all(copy.legacy is not None for copy in self._copies.values())
+
+    @property
+    def wants_commit(self) -> bool:
+        return not (self.has_rows or self.is_whole)
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        """How many rows have been copied, and about how many there are."""
+        copies = self._copies.values()
+        totals = (max(it.copied, it.store.disk.estimated_rows * it.has_rows) for it in copies)
+        return sum(copy.copied for copy in copies), sum(totals)
+
+    def copy_page(self, writer: "Writer") -> tuple[int, int]:
+        """Returns its rows and its bytes."""
+        return next(copy for copy in self._copies.values() if copy.has_rows).copy_page(writer)
+
+    def mirror(self, store: str, rows: Sequence[Row], writer: "Writer") -> None:
+        """Takes what a commit has changed."""
+        if (copy := self._copies.get(store)) is not None:
+            copy.send(rows, writer)
+
+    def send_legacies(self, writer: "Writer", is_final: bool) -> None:
+        """For a commit with no work left. Time changes in each, so only the first and the last are sent."""
+        if not self.has_rows and (is_final or not self.is_whole):
+            for copy in self._copies.values():
+                copy.send_legacy(writer)

@@ -1,0 +1,131 @@
+"""A thread's part in a resize: its tasks copy their stores and answer each step, and it follows the new ones."""
+
+import time
+from collections import Counter
+
+from headrace._engine.metadata import RESIZE
+from headrace._engine.task import Task
+from headrace._kafka.client.errors import TASK_FAULTS
+from headrace._kafka.ownership.machine import Ownership
+from headrace._kafka.ownership.planning.planner import moving_slots
+from headrace._kafka.resizing.rules import Crew
+from headrace._kafka.resizing.successors import Successors
+from headrace._kafka.tasks.owned_task import OwnedTask
+from headrace._kafka.tasks.scheduler import LONGEST_PASS_S
+from headrace._kafka.tasks.services import TaskServices
+from headrace._kafka.tasks.task_set import TaskSet
+from headrace._kafka.tasks.writer import KafkaWriter
+from headrace.model.report import ResizeReport
+
+_SHORTEST_TURN_S = 0.03
+_TURNS_PER_QUEUE = 16
+
+
+class Resizer:
+    def __init__(
+        self, services: TaskServices, tasks: TaskSet, machine: Ownership, totals: Counter[tuple[str, str]]
+    ) -> None:
+        self.followed = 0
+        """The number of the step since which its copies of the new partitions have caught up."""
+        self.is_copying = False
+        self._services = services
+        self._watch = services.watch
+        self._tasks = tasks
+        self._machine = machine
+        self._totals = totals
+        self._successors = Successors(services)
+        self._conflict: str | None = None
+        self._judged = 0
+        self._turn_ended_at = time.monotonic()
+
+    def step(self, writer: KafkaWriter | None) -> bool:
+        """Returns whether a task has a new answer to commit. Raises TransactionSpoiled."""
+        self._watch.poll(self._crew)
+        resizes = self._watch.resizes
+        if not resizes.last.number:
+            return False
+        if resizes.is_under_way:
+            self._follow()
+            if writer is not None:
+                self._copy(writer)
+        return any([self._answer(task) for task in self._tasks.running()])  # noqa: C419
+
+    def report(self) -> ResizeReport | None:
+        resizes, changes = self._watch.resizes, [*self._watch.wish.changes]
+        if resizes.stage == "tidied":
+            return ResizeReport("waiting", changes) if changes else None
+        if not resizes.is_under_way:
+            return ResizeReport("finishing")
+        counts = [task.bequest.progress for task in self._tasks.running() if task.bequest]
+        why = resizes.last.why and f"the switch will be tried again, since {resizes.last.why}"
+        return ResizeReport(
+            "switching" if resizes.is_switching else "copying" if resizes.stage == "copying" else "following",
+            changes,
+            sum(copied for copied, _ in counts),
+            sum(total for _, total in counts),
+            self._successors.behind,
+            self._conflict or why or None,
+        )
+
+    def close(self) -> None:
+        self._successors.close()
+
+    def _crew(self) -> Crew | None:
+        machine = self._machine
+        if not (machine.is_planner and machine.is_placed):
+            return None
+        members = machine.table.members.values()
+        is_still = machine.clear_generation is not None and not moving_slots(machine.table)
+        return Crew([each.profile for each in members], is_still and all(each.placed for each in members))
+
+    def _follow(self) -> None:
+        hold, watch = self._tasks.hold, self._watch
+        self._successors.advance(hold.running | hold.copies)
+        if watch.resizes.stage != "following":
+            return
+        number = watch.resizes.last.number
+        is_ready = self._successors.have_followed(hold.running, watch.heard_at)
+        if is_ready and self._judged != (judged := hash((number, hold.running))):
+            self._judged, self._conflict = judged, self._successors.conflict()
+        self.followed = number if is_ready and self._conflict is None else 0
+
+    def _copy(self, writer: KafkaWriter) -> None:
+        """For as long as the thread was at other work, so that neither starves the other."""
+        started = time.monotonic()
+        until = started + min(max(started - self._turn_ended_at, _SHORTEST_TURN_S), LONGEST_PASS_S)
+        room, rows = self._services.settings.queue_bytes // _TURNS_PER_QUEUE, 0
+        while (owned := self._next_to_copy()) and room > 0 and time.monotonic() < until:
+            assert owned.running is not None and owned.running.bequest is not None
+            owned.has_sent = True
+            try:
+                count, size = owned.running.bequest.copy_page(writer)
+            except TASK_FAULTS as fault:
+                return self._tasks.park(owned, fault)
+            rows, room = rows + count, room - size
+        self.is_copying = owned is not None
+        if rows:
+            self._totals["resize_copied", ""] += rows
+            writer.end_changes(rows)
+        self._turn_ended_at = time.monotonic()
+        return None
+
+    def _next_to_copy(self) -> OwnedTask | None:
+        tasks = (owned for owned in self._tasks if owned.running and owned.running.bequest)
+        return next((it for it in tasks if it.running and it.running.bequest.has_rows), None)
+
+    def _answer(self, task: Task) -> bool:
+        resizes = self._watch.resizes
+        is_done = task.bequest is None or task.bequest.is_whole
+        task.is_frozen = resizes.stage == "draining"
+        if task.is_frozen:
+            sources = (each for topic, each in task.inputs.items() if topic in self._services.plan.sources)
+            is_done = is_done and not task.replays and not any(each.waiting for each in sources)
+        # An app that has moved keeps its marks, which show a lineage that was deleted.
+        is_needed = resizes.stage != "tidied" or resizes.generations
+        mark = [resizes.last.number, int(is_done)] if is_needed else None
+        is_news = task.notes.get(RESIZE) != mark
+        if mark is None:
+            task.notes.pop(RESIZE, None)
+        else:
+            task.notes[RESIZE] = mark
+        return is_news or (task.bequest is not None and task.bequest.wants_commit)

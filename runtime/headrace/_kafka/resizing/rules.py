@@ -1,0 +1,107 @@
+"""When a resize takes its next step, and what each stage asks of a task. It has no clock or client.
+
+Tasks answer a step in the metadata of their offsets, and so in the same transaction as the work that it asks
+for. Whoever has read those marks may write the next step. The planner does, but safety does not rest on that.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from headrace._compile.evolution.resizes import Resizes, Stage
+from headrace._kafka.ownership.records import Profile
+
+Place = tuple[str, int]
+
+_PATIENCE_S = 10
+
+
+class Mark(NamedTuple):
+    """What a task last committed for one of its inputs."""
+
+    step: int = 0
+    """The number of the last step that it knew of."""
+    is_done: bool = False
+    """Whether it has copied its stores and, in a drain, has taken all that it may of its sources."""
+    offset: int = 0
+    has_work: bool = False
+
+
+@dataclass(frozen=True)
+class Crew:
+    """The app's threads, as the control topic has them."""
+
+    members: Sequence[Profile]
+    is_still: bool
+    """Whether every slot is with the thread that is to have it, and no thread of version 1 is left."""
+
+
+@dataclass(frozen=True)
+class Sight:
+    marks: Mapping[Place, Mark]
+    """Of every input but the sinks'."""
+    ends: Mapping[Place, int]
+    """Of the repartition topics among them, past open transactions too. They are read after the marks."""
+    unchanged_s: float = 0
+    """For how long the marks have stayed the same."""
+    stage_s: float = 0
+    setbacks: int = 0
+    """How many switches have been given up. Each makes the next one more patient, and later."""
+
+
+def next_stage(resizes: Resizes, shape: str, crew: Crew, sight: Sight) -> Stage | None:
+    """`shape` is that of the resize which the asking thread's spec wants, or empty."""
+    stage, number = resizes.stage, resizes.last.number
+    agrees = all(member.resize == shape for member in crew.members)
+    if stage == "tidied":
+        return "copying" if shape and agrees and crew.is_still else None
+    if not resizes.is_under_way:
+        return "tidied" if all(mark.step == number for mark in sight.marks.values()) else None
+    if not agrees or shape != resizes.shape:
+        return "calledOff"
+    patience_s = _PATIENCE_S * 2**sight.setbacks
+    if all(mark.step == number and mark.is_done for mark in sight.marks.values()):
+        if stage == "copying":
+            return "following"
+        if stage == "following":
+            has_waited = not resizes.last.why or sight.stage_s > patience_s / 2
+            are_ready = all(each.followed == number and not each.failing for each in crew.members)
+            return "stopping" if has_waited and are_ready and crew.is_still else None
+        if stage == "stopping":
+            return "draining"
+        if is_at_rest(resizes, sight.marks, sight.ends):
+            return "switched"
+    # The sources stand still meanwhile, so one task that is stuck must not hold them for long.
+    return "following" if resizes.is_switching and sight.unchanged_s > patience_s else None
+
+
+def is_at_rest(resizes: Resizes, marks: Mapping[Place, Mark], ends: Mapping[Place, int]) -> bool:
+    """Whether these inputs have been drained.
+
+    In a drain nothing but a record makes a task do anything. So if this holds for all inputs, it holds for
+    good: the first task to stir would need a record that was sent before its sender's mark, and so lies below
+    the ends.
+    """
+    return resizes.stage == "draining" and not holding_up(resizes, marks, ends)
+
+
+def holding_up(resizes: Resizes, marks: Mapping[Place, Mark], ends: Mapping[Place, int]) -> Collection[Place]:
+    """The inputs that a switch waits for."""
+
+    def is_through(place: Place, mark: Mark) -> bool:
+        end = ends[place] if place in ends else limit_of(resizes, place) or 0
+        return resizes.stage != "draining" or (mark.offset >= end and not mark.has_work)
+
+    return [
+        place
+        for place, mark in marks.items()
+        if not (mark.step == resizes.last.number and mark.is_done and is_through(place, mark))
+    ]
+
+
+def limit_of(resizes: Resizes, source: Place) -> int | None:
+    """The offset from which a task takes no further record of a source."""
+    if not resizes.is_switching:
+        return None
+    cut = resizes.last.cut.get(source[0])
+    return cut[source[1]] if cut else 0
