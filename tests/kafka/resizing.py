@@ -38,7 +38,7 @@ thread.StreamThread._commit, bequest.Bequest.copy_page = crashing_commit, crashi
 # The new partitions are never said to have caught up, so the resize waits before its switch.
 NEVER_SWITCHES = """
 from headrace._kafka.resizing.successors import Successors
-Successors.have_followed = lambda *_: False
+Successors.vetted = frozenset()
 """
 
 

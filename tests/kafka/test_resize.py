@@ -17,6 +17,8 @@ from tests.kafka.resizing import (
 )
 from tests.kafka.steady_input import steady_input
 
+STAGES = ["copying", "following", "stopping", "draining", "vetting", "switched", "tidied"]
+
 
 def test_a_rollout_moves_a_store_once_every_pod_asks_for_it(app):
     counting = Counting(app, partitions=2, steps=counting_in(2), standbys=1)
@@ -35,7 +37,7 @@ def test_a_rollout_moves_a_store_once_every_pod_asks_for_it(app):
         pods[1] = replace(app, pods[1])
         wait_for_resizes(app, 1)
         app.wait_until_settled(pods, tasks=8)
-    assert stages(app) == ["copying", "following", "stopping", "draining", "switched", "tidied"]
+    assert stages(app) == STAGES
     assert internal_topics(app) == {"counts-changelog-1": 6, "to-counts-repartition-1": 6}
     assert reported(pods[0]) == [None]
     assert sum(pod.metric("headrace_resize_copied_rows_total") for pod in pods) >= 60
@@ -52,9 +54,7 @@ def test_a_thread_that_dies_at_each_stage_loses_nothing(app, tmp_path, before, a
         app.define(counting_in(after), code=CRASHES)
         instance = replace(app, instance, env={"MARKS": str(marks)})
         wait_for_resizes(app, 1, timeout=180)
-    assert {each.name for each in marks.iterdir()} == {
-        *("page", "copying", "following", "stopping", "draining", "switched")
-    }
+    assert {each.name for each in marks.iterdir()} == {"page", *STAGES} - {"tidied"}
 
     instance.stop()
     shutil.rmtree(instance.state_dir)

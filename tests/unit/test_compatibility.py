@@ -113,10 +113,9 @@ def test_a_serde_that_moves_keys_to_other_partitions_is_refused():
     assert "keySerde: json" in refusal
 
 
-def test_a_repartition_topic_keeps_its_width():
+def test_a_repartition_topic_may_change_its_width():
     old, new = (plan([SOURCE, f"{{repartition: {{partitions: {count}}}, name: p}}"]) for count in (2, 3))
-    (refusal,) = refusals(old, new)
-    assert refusal.startswith("the repartition topic 'p' was written with partitions: 2")
+    assert refusals(old, new) == []
 
 
 @pytest.mark.parametrize(

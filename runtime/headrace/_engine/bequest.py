@@ -12,19 +12,19 @@ from typing import TYPE_CHECKING, Any
 
 from headrace._compile.plan.plan import Plan
 from headrace._engine.homes import PARTITIONERS
-from headrace._errors import RecordFailedError
 from headrace._serdes.identity.partitioners import OURS
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS, decode_number, encode_number
 from headrace._state.chain import PAST_ALL_ROWS
 from headrace._state.disk import Row
 from headrace._state.store import Store, encode_row
-from headrace._verbs.moving import inherit, legacy, row_homes
+from headrace._verbs.moving import conflict, inherit, legacy, row_homes
 from headrace.model.report import PartitionChange
 
 if TYPE_CHECKING:
     from headrace._engine.commit import Writer
 
 _COPIED, _LEGACY = AFTER_ALL_KEYS + b"copied", AFTER_ALL_KEYS + b"legacy"
+_VETO = AFTER_ALL_KEYS + b"veto"
 _FIRST_PAGE, _LARGEST_PAGE, _PAGE_BYTES = 4, 1024, 256 << 10
 
 
@@ -40,6 +40,16 @@ def legacies_in(store: Store) -> dict[int, Any]:
     return {decode_number(key, len(_LEGACY)): content for key, (content,) in rows}
 
 
+def why_unfit(plan: Plan, store: Store) -> str | None:
+    """Why a new partition, which has been read to its end, cannot take over from the old ones."""
+    if veto := store.get(_VETO):
+        return (
+            f"the store {store.name!r} cannot move to another partition count: {veto}. Go back to the old "
+            "count, or give the store a new name and add its old one to spec.discardStores to start it afresh"
+        )
+    return conflict(plan, store.name, [*legacies_in(store).values()])
+
+
 def take_legacies(plan: Plan, store: Store) -> None:
     legacies = legacies_in(store)
     inherit(plan, store, [*legacies.values()])
@@ -53,7 +63,8 @@ class _Copy:
     ) -> None:
         self.store = store
         self._plan = plan
-        self._topic, self._count = plan.changelog_topic(store.name), change.after
+        self._change, self._partition = change, partition
+        self._topic = plan.changelog_topic(store.name)
         self._topic_id = topic_ids[self._topic]
         self._heirs = forebears(partition, change.after, change.before)
         self._legacy_key = _LEGACY + encode_number(partition)
@@ -73,8 +84,8 @@ class _Copy:
 
     def copy_page(self, writer: "Writer") -> tuple[int, int]:
         rows = self.store.disk.page(self.next_key, PAST_ALL_ROWS, self._page)
-        self.send(rows, writer)
         self.next_key = rows[-1][0] + b"\x00" if len(rows) == self._page else PAST_ALL_ROWS
+        self.send(rows, writer)
         self.copied += len(rows)
         self.store.put(_COPIED, [self._topic_id, self.next_key, self.copied])
         size = sum(len(key) + len(value or b"") for key, value in rows)
@@ -83,16 +94,21 @@ class _Copy:
 
     def send(self, rows: Sequence[Row], writer: "Writer") -> None:
         parts: dict[int, list[Row]] = defaultdict(list)
-        home_of, partitioner, count = self._home_of, self._partitioner, self._count
+        home_of, partitioner, own = self._home_of, self._partitioner, self._partition
+        before, after = self._change.before, self._change.after
         try:
             for row in rows:
-                if (home := home_of(row[0])) is not None:
-                    parts[partitioner(home, count)].append(row)
+                if (home := home_of(row[0])) is None:
+                    continue
+                if partitioner(home, before) == own:
+                    parts[partitioner(home, after)].append(row)
+                elif row[1] is not None:
+                    raise ValueError(f"it belongs in partition {partitioner(home, before)}")
         except Exception as error:
-            raise RecordFailedError(
-                f"the store {self.store.name!r} has a row that cannot be moved to {count} partitions: "
-                f"{error!r}. Undo the change of `partitions`"
-            ) from error
+            # The task can go on. Its heirs read this, and so keep the resize from its switch.
+            veto = encode_row(f"partition {own} has the row {row[0]!r:.60}, and {error}")
+            parts = {heir: [(_VETO, veto)] for heir in self._heirs}
+            self.next_key = PAST_ALL_ROWS
         for partition, part in parts.items():
             writer.send_changes((self._topic, partition), part)
 

@@ -36,8 +36,8 @@ from headrace._kafka.client.errors import KafkaRefusedError, KafkaUnreachableErr
 from headrace._kafka.ownership.events import Intent, Told
 from headrace._kafka.ownership.records import Profile
 from headrace._kafka.requests.inbox import load_skips
-from headrace._kafka.tasks.chosen_topics import ProducerOutgrown
 from headrace._kafka.resizing.preparation import with_next_topics
+from headrace._kafka.tasks.chosen_topics import ProducerOutgrown
 from headrace._kafka.tasks.ledger.first_start import record_start
 from headrace._kafka.tasks.owned_task import task_id
 from headrace._kafka.tasks.parking import Parking

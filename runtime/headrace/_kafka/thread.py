@@ -187,7 +187,7 @@ class StreamThread:
     def _follow_ownership(self) -> None:
         liaison, now = self.liaison, time.monotonic()
         observed = observe(self.tasks, self.monitor, self.services.global_tables.loaded, now)
-        observed = replace(observed, followed=self.resizer.followed)
+        observed = replace(observed, vetted=self.resizer.vetted)
         if observed != self._observed:
             self._observed = observed
             liaison.tell(observed)

@@ -1,7 +1,7 @@
 """The steps by which stores and repartition topics go to another number of partitions.
 
-    copying ──> following ──> stopping ──> draining ──> switched ──> tidied
-                    ^────────────┴────────────┘        calledOff ──> tidied
+    copying ──> following ──> stopping ──> draining ──> vetting ──> switched ──> tidied
+                    ^────────────┴────────────┴────────────┘       calledOff ──> tidied
 
 Any stage before the switch can lead to calledOff. Steps are records of the lineage, and a stored format: see
 docs/formats.md. Each has the number after that of the last one that counted, so their order settles races.
@@ -15,14 +15,15 @@ import msgspec
 
 from headrace.model.report import PartitionChange
 
-Stage = Literal["copying", "following", "stopping", "draining", "switched", "calledOff", "tidied"]
+Stage = Literal["copying", "following", "stopping", "draining", "vetting", "switched", "calledOff", "tidied"]
 
 _NEXT: dict[Stage, tuple[Stage, ...]] = {
     "tidied": ("copying",),
     "copying": ("following", "calledOff"),
     "following": ("stopping", "calledOff"),
     "stopping": ("draining", "following", "calledOff"),
-    "draining": ("switched", "following", "calledOff"),
+    "draining": ("vetting", "following", "calledOff"),
+    "vetting": ("switched", "following", "calledOff"),
     "switched": ("tidied",),
     "calledOff": ("tidied",),
 }
@@ -79,7 +80,12 @@ class Resizes:
 
     @property
     def is_switching(self) -> bool:
-        return self.stage in ("stopping", "draining")
+        return self.stage == "stopping" or self.is_frozen
+
+    @property
+    def is_frozen(self) -> bool:
+        """Whether time stands still for the tasks."""
+        return self.stage in ("draining", "vetting")
 
     @property
     def next_generations(self) -> dict[tuple[str, str], int]:

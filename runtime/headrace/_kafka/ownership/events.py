@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from headrace._kafka.ownership.records import Record, Session
+from headrace._kafka.ownership.records import NOTHING_VETTED, Record, Session, Vetted
 
 
 class Intent(Enum):
@@ -101,7 +101,7 @@ class Observed:
     warm: frozenset[int] | None
     """The slots whose copies keep up. None while global tables load, when no task could run."""
     failing: frozenset[int] = frozenset()
-    followed: int = 0
+    vetted: Vetted = NOTHING_VETTED
 
 
 @dataclass(frozen=True, slots=True)

@@ -142,7 +142,7 @@ class Ownership:
                 self._let_go_of(event.slots)
             case events.Observed():
                 self._warm = event.warm
-                self._profile = replace(self._profile, failing=event.failing, followed=event.followed)
+                self._profile = replace(self._profile, failing=event.failing, vetted=event.vetted)
             case events.Measured():
                 self._leadership.note_loads(event.loads)
 

@@ -16,6 +16,9 @@ Mode = Literal["working", "unfit", "leaving", "away"]
 """An unfit thread keeps crashing. One that is away has stopped, and expects to be started again."""
 Session = tuple[str, int]
 """A thread's name, and the offset of the marker that followed its `init_transactions`."""
+Vetted = tuple[int, frozenset[int]]
+"""A resize's step, and the slots whose new partitions a thread has since read, and found fit to run."""
+NOTHING_VETTED: Vetted = (0, frozenset())
 
 
 class _Part(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"):
@@ -44,8 +47,7 @@ class Profile(_Part, frozen=True):
     """The slots of which its instance had files when it started."""
     resize: str = ""
     """The shape of the resize that its spec asks for."""
-    followed: int = 0
-    """The step of a resize since which its copies of the new partitions have caught up."""
+    vetted: Vetted = NOTHING_VETTED
 
     @property
     def name(self) -> str:

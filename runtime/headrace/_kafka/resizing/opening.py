@@ -8,7 +8,7 @@ from headrace._engine.metadata import write_metadata
 from headrace._kafka.client.errors import StateLostError
 from headrace._kafka.client.offsets import OffsetQuery, answer, pause
 from headrace._kafka.resizing.marks import mark_of
-from headrace._kafka.resizing.rules import is_at_rest
+from headrace._kafka.resizing.rules import must_stay_closed
 from headrace._serdes.records import Position
 from headrace._state.store import Store
 
@@ -29,10 +29,9 @@ def await_turn(
             f"{plan.slots_topic} was deleted, and only it said which topics hold the app's stores since "
             "their partitions were changed. Run `headrace reset` to compute the state again"
         )
-    # The switch may already count on its standing still, and a step can emit just by being started.
-    while watch.resizes.stage == "draining":
+    while watch.resizes.is_frozen:
         ends = yield from answer(OffsetQuery.ends, services.admin, internal)
-        if not is_at_rest(watch.resizes, marks, ends):
+        if not must_stay_closed(watch.resizes, marks, ends):
             return
         yield from pause()
 

@@ -10,7 +10,7 @@ from headrace._compile.plan.plan import Plan
 from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.resizing.wish import wish_of
 from headrace._kafka.topics.lineage_log import LineageLog
-from headrace._kafka.topics.topics import Topics, prepare_topics
+from headrace._kafka.topics.topics import Topics, is_wide_enough, prepare_topics
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +33,8 @@ def with_next_topics(
     after = _plan_after(plan, resizes)
     sizes = {after.internal_topic(change.key): change.after for change in resizes.changes}
     if (new := prepare_topics(admin, after, settings, sizes)) is None:
+        return None
+    if not is_wide_enough(admin, topics, plan.slots_topic, new.layout.slots):
         return None
     info, configs = new.info | topics.info, new.configs | topics.configs
     return replace(topics, info=info, configs=configs, next=replace(new, info=info, configs=configs))

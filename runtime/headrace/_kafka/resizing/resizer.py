@@ -1,13 +1,13 @@
-"""A thread's part in a resize: its tasks copy their stores and answer each step, and it follows the new ones."""
+"""A thread's part in a resize: its tasks copy their stores and answer each step."""
 
 import time
 from collections import Counter
 
 from headrace._engine.metadata import RESIZE
 from headrace._engine.task import Task
-from headrace._kafka.client.errors import TASK_FAULTS
 from headrace._kafka.ownership.machine import Ownership
 from headrace._kafka.ownership.planning.planner import moving_slots
+from headrace._kafka.ownership.records import NOTHING_VETTED, Vetted
 from headrace._kafka.resizing.rules import Crew
 from headrace._kafka.resizing.successors import Successors
 from headrace._kafka.tasks.owned_task import OwnedTask
@@ -25,8 +25,6 @@ class Resizer:
     def __init__(
         self, services: TaskServices, tasks: TaskSet, machine: Ownership, totals: Counter[tuple[str, str]]
     ) -> None:
-        self.followed = 0
-        """The number of the step since which its copies of the new partitions have caught up."""
         self.is_copying = False
         self._services = services
         self._watch = services.watch
@@ -34,18 +32,21 @@ class Resizer:
         self._machine = machine
         self._totals = totals
         self._successors = Successors(services)
-        self._conflict: str | None = None
-        self._judged = 0
         self._turn_ended_at = time.monotonic()
 
+    @property
+    def vetted(self) -> Vetted:
+        slots = self._successors.vetted & self._tasks.hold.running
+        return (self._watch.resizes.last.number, slots) if slots else NOTHING_VETTED
+
     def step(self, writer: KafkaWriter | None) -> bool:
-        """Returns whether a task has a new answer to commit. Raises TransactionSpoiled."""
+        """Returns whether a task has a new answer to commit."""
         self._watch.poll(self._crew)
         resizes = self._watch.resizes
         if not resizes.last.number:
             return False
         if resizes.is_under_way:
-            self._follow()
+            self._successors.advance(self._tasks.hold.running | self._tasks.hold.copies)
             if writer is not None:
                 self._copy(writer)
         return any([self._answer(task) for task in self._tasks.running()])  # noqa: C419
@@ -64,7 +65,7 @@ class Resizer:
             sum(copied for copied, _ in counts),
             sum(total for _, total in counts),
             self._successors.behind,
-            self._conflict or why or None,
+            self._successors.conflict or why or None,
         )
 
     def close(self) -> None:
@@ -78,17 +79,6 @@ class Resizer:
         is_still = machine.clear_generation is not None and not moving_slots(machine.table)
         return Crew([each.profile for each in members], is_still and all(each.placed for each in members))
 
-    def _follow(self) -> None:
-        hold, watch = self._tasks.hold, self._watch
-        self._successors.advance(hold.running | hold.copies)
-        if watch.resizes.stage != "following":
-            return
-        number = watch.resizes.last.number
-        is_ready = self._successors.have_followed(hold.running, watch.heard_at)
-        if is_ready and self._judged != (judged := hash((number, hold.running))):
-            self._judged, self._conflict = judged, self._successors.conflict()
-        self.followed = number if is_ready and self._conflict is None else 0
-
     def _copy(self, writer: KafkaWriter) -> None:
         """For as long as the thread was at other work, so that neither starves the other."""
         started = time.monotonic()
@@ -97,26 +87,22 @@ class Resizer:
         while (owned := self._next_to_copy()) and room > 0 and time.monotonic() < until:
             assert owned.running is not None and owned.running.bequest is not None
             owned.has_sent = True
-            try:
-                count, size = owned.running.bequest.copy_page(writer)
-            except TASK_FAULTS as fault:
-                return self._tasks.park(owned, fault)
+            count, size = owned.running.bequest.copy_page(writer)
             rows, room = rows + count, room - size
         self.is_copying = owned is not None
         if rows:
             self._totals["resize_copied", ""] += rows
             writer.end_changes(rows)
         self._turn_ended_at = time.monotonic()
-        return None
 
     def _next_to_copy(self) -> OwnedTask | None:
-        tasks = (owned for owned in self._tasks if owned.running and owned.running.bequest)
-        return next((it for it in tasks if it.running and it.running.bequest.has_rows), None)
+        bequests = ((owned, owned.running.bequest) for owned in self._tasks if owned.running)
+        return next((owned for owned, bequest in bequests if bequest and bequest.has_rows), None)
 
     def _answer(self, task: Task) -> bool:
         resizes = self._watch.resizes
         is_done = task.bequest is None or task.bequest.is_whole
-        task.is_frozen = resizes.stage == "draining"
+        task.is_frozen = resizes.is_frozen
         if task.is_frozen:
             sources = (each for topic, each in task.inputs.items() if topic in self._services.plan.sources)
             is_done = is_done and not task.replays and not any(each.waiting for each in sources)

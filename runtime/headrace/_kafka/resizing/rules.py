@@ -65,14 +65,25 @@ def next_stage(resizes: Resizes, shape: str, crew: Crew, sight: Sight) -> Stage 
             return "following"
         if stage == "following":
             has_waited = not resizes.last.why or sight.stage_s > patience_s / 2
-            are_ready = all(each.followed == number and not each.failing for each in crew.members)
-            return "stopping" if has_waited and are_ready and crew.is_still else None
+            is_well = crew.is_still and not any(member.failing for member in crew.members)
+            return "stopping" if has_waited and is_well and is_vetted(resizes, crew) else None
         if stage == "stopping":
             return "draining"
         if is_at_rest(resizes, sight.marks, sight.ends):
-            return "switched"
+            return "vetting"
+    # The tasks are at rest for good, so their marks of the drain will do.
+    is_drained = stage == "vetting" and all(mark.step >= number - 1 for mark in sight.marks.values())
+    if is_drained and is_vetted(resizes, crew):
+        return "switched"
     # The sources stand still meanwhile, so one task that is stuck must not hold them for long.
     return "following" if resizes.is_switching and sight.unchanged_s > patience_s else None
+
+
+def is_vetted(resizes: Resizes, crew: Crew) -> bool:
+    """Whether some thread has read each new partition since the last step, and can run it."""
+    slots = max((change.after for change in resizes.changes if change.kind == "store"), default=0)
+    vetted = (member.vetted[1] for member in crew.members if member.vetted[0] == resizes.last.number)
+    return set[int]().union(*vetted).issuperset(range(slots))
 
 
 def is_at_rest(resizes: Resizes, marks: Mapping[Place, Mark], ends: Mapping[Place, int]) -> bool:
@@ -97,6 +108,11 @@ def holding_up(resizes: Resizes, marks: Mapping[Place, Mark], ends: Mapping[Plac
         for place, mark in marks.items()
         if not (mark.step == resizes.last.number and mark.is_done and is_through(place, mark))
     ]
+
+
+def must_stay_closed(resizes: Resizes, marks: Mapping[Place, Mark], ends: Mapping[Place, int]) -> bool:
+    """For one task. The switch may count on its standing still, and a step can emit just by being started."""
+    return resizes.stage == "vetting" or is_at_rest(resizes, marks, ends)
 
 
 def limit_of(resizes: Resizes, source: Place) -> int | None:

@@ -69,6 +69,8 @@ class Steering:
         match stage:
             case "copying":
                 return resizes.step(stage, shape=self._wish.shape, changes=self._wish.changes)
+            case "following" if resizes.stage == "vetting":
+                return resizes.step(stage, why="the new partitions were not ready")
             case "following" if resizes.is_switching:
                 topic, partition = min(holding_up(resizes, sight.marks, sight.ends))
                 why = f"the task that reads topic {topic}, partition {partition} did not finish its records"

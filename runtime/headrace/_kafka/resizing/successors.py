@@ -1,46 +1,78 @@
-"""Copies of a resize's new partitions, on the threads that will run them, so that the switch finds them warm."""
+"""Copies of a resize's new partitions, on the threads that will run them, so that they start warm."""
 
 import copy
-from collections.abc import Collection, Generator
-from typing import TYPE_CHECKING
+from collections.abc import Generator
 
-from headrace._engine.bequest import legacies_in
-from headrace._kafka.client.offsets import pause
+from headrace._engine.bequest import why_unfit
+from headrace._kafka.client.offsets import OffsetQuery, answer, pause
 from headrace._kafka.tasks.ledger.store_following import StoreFollowing
+from headrace._kafka.tasks.services import TaskServices
 from headrace._state.directory import close_stores
 from headrace._state.store import Store
-from headrace._verbs.moving import conflict
 
-if TYPE_CHECKING:
-    from headrace._kafka.tasks.services import TaskServices
+# Before the sources stop, a second reading leaves only what came during the first.
+_READINGS = {"following": 2, "vetting": 1}
 
 
 class _Successor:
     """All the new stores of one slot."""
 
-    def __init__(self, services: "TaskServices", names: list[str], partition: int) -> None:
-        self.stores: dict[str, Store] = {}
+    def __init__(self, services: TaskServices, names: list[str], partition: int) -> None:
         self.following: StoreFollowing | None = None
-        self.work = self._follow(services, names, partition)
+        self.vetted_at = 0
+        """The number of the last step after which it was read to its end, and found fit."""
+        self.conflict: str | None = None
+        self._services = services
+        self._partition = partition
+        self._stores: dict[str, Store] = {}
+        self._works = [self._follow(names), self._vet()]
+
+    def advance(self) -> None:
+        for work in self._works:
+            next(work)
 
     def close(self) -> None:
-        self.work.close()
+        for work in self._works:
+            work.close()
         if self.following is not None:
             self.following.close()
-        close_stores(self.stores)
+        close_stores(self._stores)
 
-    def _follow(self, services: "TaskServices", names: list[str], partition: int) -> Generator[None]:
-        self.stores = yield from services.open_stores(names, partition)
+    def _follow(self, names: list[str]) -> Generator[None]:
+        self._stores = yield from self._services.open_stores(names, self._partition)
         while True:
-            self.following = following = StoreFollowing(services, self.stores, partition)
+            self.following = following = StoreFollowing(self._services, self._stores, self._partition)
             yield from following.look()
             yield from following.follow({}, in_doubt=False)
             yield from pause()
             following.close()
 
+    def _vet(self) -> Generator[None]:
+        services, judged = self._services, 0
+        while True:
+            yield
+            step = services.watch.resizes.last
+            if step.number != judged and step.stage in _READINGS and self._stores:
+                for _ in range(_READINGS[step.stage]):
+                    yield from self._read_to_the_end()
+                causes = (why_unfit(services.plan, store) for store in self._stores.values())
+                judged, self.conflict = step.number, next(filter(None, causes), None)
+                self.vetted_at = 0 if self.conflict else judged
+
+    def _read_to_the_end(self) -> Generator[None]:
+        services, partition = self._services, self._partition
+        stores = {(services.plan.changelog_topic(name), partition): it for name, it in self._stores.items()}
+        ends = yield from answer(OffsetQuery.ends, services.admin, stores)
+        for place, store in stores.items():
+            while (
+                store.disk.checkpoint.topic_id != services.topics.origin(place[0])
+                or store.disk.checkpoint.offsets.get(partition, 0) < ends[place]
+            ):
+                yield
+
 
 class Successors:
-    def __init__(self, services: "TaskServices") -> None:
+    def __init__(self, services: TaskServices) -> None:
         self._counts = {}
         self._services = copy.copy(services)
         if (after := services.topics.next) is not None:
@@ -53,28 +85,25 @@ class Successors:
     def behind(self) -> int:
         return sum(each.following.remaining for each in self._slots.values() if each.following)
 
-    def advance(self, slots: Collection[int]) -> None:
+    @property
+    def vetted(self) -> frozenset[int]:
+        """Since the last step."""
+        number = self._services.watch.resizes.last.number
+        return frozenset(slot for slot, each in self._slots.items() if each.vetted_at == number)
+
+    @property
+    def conflict(self) -> str | None:
+        return next((each.conflict for each in self._slots.values() if each.conflict), None)
+
+    def advance(self, slots: frozenset[int]) -> None:
         """Takes the slots that the thread runs or follows."""
         for slot in self._slots.keys() - slots:
             self._slots.pop(slot).close()
-        for slot in slots:
-            if slot not in self._slots and (
-                names := [n for n, count in self._counts.items() if slot < count]
-            ):
+        for slot in slots - self._slots.keys():
+            if names := [name for name, count in self._counts.items() if slot < count]:
                 self._slots[slot] = _Successor(self._services, names, slot)
         for successor in self._slots.values():
-            next(successor.work)
-
-    def have_followed(self, slots: Collection[int], since: float) -> bool:
-        """Whether these have read what was committed by then, and keep up."""
-        followings = (each.following for slot, each in self._slots.items() if slot in slots)
-        return all(each is not None and each.is_warm and each.has_read_since > since for each in followings)
-
-    def conflict(self) -> str | None:
-        """Why the rows of some old partitions cannot become one."""
-        stores = (store for each in self._slots.values() for store in each.stores.values())
-        causes = (conflict(self._services.plan, it.name, [*legacies_in(it).values()]) for it in stores)
-        return next(filter(None, causes), None)
+            successor.advance()
 
     def close(self) -> None:
-        self.advance(())
+        self.advance(frozenset())

@@ -20,7 +20,7 @@ from headrace._kafka.topics.lineage_log import LineageLog
 from headrace._kafka.topics.topics import Topics
 
 _USUAL_PAUSE_S = 0.5
-_PAUSES_S: dict[Stage, float] = {"following": 0.2, "stopping": 0.03, "draining": 0.03}
+_PAUSES_S: dict[Stage, float] = {"following": 0.2, "stopping": 0.03, "draining": 0.03, "vetting": 0.03}
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +32,6 @@ class ResizeWatch:
         self.wish = wish_of(topics.plan, topics.layout)
         self.resizes = lineage.resizes
         """The last that fit the thread's topics."""
-        self.heard_at = time.monotonic()
-        """Of their last step."""
         self.is_outdated = False
         """Whether the app has other topics by now, so that the thread must be built anew."""
         self._admin = admin
@@ -76,7 +74,6 @@ class ResizeWatch:
         known, now = self.resizes, self._lineage.resizes
         if now.last.number != known.last.number:
             log.info("The change of partitions is at the stage %s", now.stage)
-            self.heard_at = self._looked_at
         self.is_outdated = (now.generation, now.is_under_way) != (known.generation, known.is_under_way)
         if not self.is_outdated:
             self.resizes, self._read_to = now, self._lineage.read_to

@@ -42,22 +42,21 @@ def _changes(plan: Plan, layout: Layout) -> Iterator[PartitionChange]:
         together = [node] if group is None else repartitions_of(plan, group)
         seen.update(each.id for each in together)
         yield from (PartitionChange("repartition", each.name or "", before, after) for each in together)
-        for store in _stores_behind(plan, together, f"from {before} to {after} partitions"):
+        for store in _stores_behind(plan, together):
             yield PartitionChange("store", store, before, after)
 
 
-def _stores_behind(plan: Plan, repartitions: list[Repartition], way: str) -> Iterator[str]:
+def _stores_behind(plan: Plan, repartitions: list[Repartition]) -> Iterator[str]:
     ids = {node.id for node in repartitions}
     for group in key_groups(plan.graph):
         if ids.isdisjoint(feed.id for feed in group.feeds):
             continue
         for store in sorted(group.stores):
-            cause = obstacle(plan, store)
+            if cause := obstacle(plan, store):
+                raise TopicMismatchError(cause)
             if group.sources:
-                cause = cause or (
-                    f"{group.sources[0].step} feeds it too, with no repartition between them. Put "
-                    "`repartition` there as well, or undo the change"
+                raise TopicMismatchError(
+                    f"the store {store!r} cannot move to another partition count: {group.sources[0].step} "
+                    "feeds it with no repartition between them. Put one there too, or undo the change"
                 )
-            if cause:
-                raise TopicMismatchError(f"the store {store!r} cannot be moved {way}: {cause}")
             yield store

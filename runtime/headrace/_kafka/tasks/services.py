@@ -10,9 +10,9 @@ from headrace._engine.witness import Witness
 from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.client.committed import CommittedOffsets
 from headrace._kafka.client.fetcher import Fetcher
-from headrace._kafka.tasks.chosen_topics import ChosenTopics
 from headrace._kafka.client.offsets import pause
 from headrace._kafka.resizing.watch import ResizeWatch
+from headrace._kafka.tasks.chosen_topics import ChosenTopics
 from headrace._kafka.tasks.global_tables import GlobalTables
 from headrace._kafka.tasks.horizons import Horizons
 from headrace._kafka.tasks.ledger.log import Ledger

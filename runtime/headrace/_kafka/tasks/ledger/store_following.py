@@ -19,8 +19,6 @@ class StoreFollowing(StoreRecovery):
 
     _is_warm = _knows_lag = False
     _round_began_at: float | None = None
-    has_read_since = 0.0
-    """When the last round but one began. The last has then had only a short stretch to read."""
 
     @property
     def is_warm(self) -> bool:
@@ -52,7 +50,7 @@ class StoreFollowing(StoreRecovery):
         self._knows_lag = True
         yield from self._finish_restorations()
         last_s = time.monotonic() - began_at
-        self._is_warm, last_began_at = last_s < _QUICK_ROUND_S, 0.0
+        self._is_warm = last_s < _QUICK_ROUND_S
         while True:
             ends, began_at = yield from self._services.horizons.next([self._places[name] for name in homes])
             self._restorations.clear()
@@ -62,7 +60,6 @@ class StoreFollowing(StoreRecovery):
             self._round_began_at = began_at
             yield from self._finish_restorations()
             took_s, self._round_began_at = time.monotonic() - began_at, None
-            self.has_read_since, last_began_at = last_began_at, began_at
             has_settled = self._is_warm or took_s < _QUICK_ROUND_S or took_s > _SHRINKING * last_s
             self._is_warm, last_s = has_settled and took_s < _LONGEST_WARM_ROUND_S, took_s
 
