@@ -6,6 +6,7 @@ from unittest import mock
 import pytest
 from hypothesis import strategies as st
 
+from headrace._engine.reshaped_rows import ReshapedRows
 from headrace._verbs.joins import periods
 from tests.properties import models
 from tests.properties.inputs import BOTH, DELAY, records
@@ -258,3 +259,29 @@ def test_a_period_feeds_a_window_with_nothing_late(records, run, period, rekeyed
         assert unordered((row.key.start, row.value) for row in driver.read("out")) == unordered(
             expected.items()
         )
+
+
+@pytest.mark.parametrize("rekeyed", [False, True])
+@for_any_run(records(("right",), order="late"), batch=st.sampled_from([1, 7, 60]))
+def test_a_reshaped_global_table_holds_the_reshaped_rows(rekeyed, records, run, batch):
+    """The driver loads a record at a time, and Kafka many, so their records are also handed over in lists."""
+    steps = [{"filter": "value.amount != 1"}, *[REKEY] * rekeyed, {"mapValues": "value.id"}]
+    source = source_table("right", "globalTable") | {"name": "all"}
+    load, waiting = ReshapedRows.of, []
+
+    def in_lists(self, given):
+        waiting.extend(given)
+        is_due = next(left) == 1 or len(waiting) == batch
+        return load(self, [waiting.pop(0) for _ in waiting[:]]) if is_due else []
+
+    left = iter(range(len(records), 0, -1))
+    with (
+        mock.patch.object(ReshapedRows, "of", in_lists),
+        run.driver([source, *steps, stream(), OUT]) as driver,
+    ):
+        run.pipe(driver, records)
+
+        rows = sorted(models.rows(records, "right").values(), key=lambda row: (row.timestamp, row.key))
+        kept = [(row.value["group"] if rekeyed else row.key, row.value) for row in rows]
+        expected = {key: value["id"] for key, value in kept if key is not None and value["amount"] != 1}
+        assert driver.store("right") == expected

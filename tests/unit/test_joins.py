@@ -1,3 +1,4 @@
+from datetime import datetime
 from unittest import mock
 
 import pytest
@@ -203,6 +204,16 @@ def test_results_can_be_stamped_with_the_end_of_their_period(bound, stamps):
         driver.pipe_all("right", [("a", 2, 14), ("c", 3, 14)])
         driver.close_windows()
         assert [result.timestamp for result in sorted(driver.read("out"), key=lambda r: r.key)] == stamps
+
+
+def test_a_window_join_follows_local_days_across_a_change_of_the_clocks():
+    window = "window: {type: tumbling, size: 1d, timeZone: Europe/Berlin, offset: 1h}"
+    topology = joined(
+        "stream", "stream", f"store: j, {window}, grace: 0s", "[right, window.end - window.start]"
+    )
+    start, day = int(datetime.fromisoformat("2024-10-27T01:00+02:00").timestamp() * 1000), 25 * 3_600_000
+    rights = [("right", "k", time, start + time) for time in (-1, 0, day - 1, day)]
+    assert output(topology, [rights[0], ("left", "k", 0, start), *rights[1:]]) == [[0, day], [day - 1, day]]
 
 
 def test_a_window_join_sees_its_window_and_turns_away_records_of_closed_ones():

@@ -43,7 +43,8 @@ def as_text(plan: Plan) -> Iterator[str]:
     for store, node in plan.stores.items():
         yield f"  {store}: {node.step}"
     for table in plan.global_sources:
-        yield f"  {table.store}: {table.step}, all of {table.topics[0]} in every thread"
+        steps = " + ".join([table.step, *(step.step for step in table.steps)])
+        yield f"  {table.store}: {steps}, all of {table.topics[0]} in every thread"
     yield "Internal topics"
     yield f"  {plan.slots_topic}"
     yield f"  {plan.positions_topic}"

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from headrace._compile.graph.nodes import Reader
+from headrace._compile.graph.nodes import GlobalSource, Reader
 from headrace._engine.decoding import decoder_for
+from headrace._engine.reshaped_rows import ReshapedRows
 from headrace._serdes.records import RawRecord
 from headrace._serdes.stored.envelope import NOT_A_RECORD
 from headrace._serdes.stored.keys import encode_key
@@ -16,6 +17,8 @@ from headrace._verbs.kit.failures import too_deep
 
 def row_decoder(node: Reader, context: Context, store: Store) -> Callable[[Sequence[RawRecord]], list[Row]]:
     """For a store that is filled straight from a user's topic. A bad record fails, or is left out."""
+    if isinstance(node, GlobalSource) and node.steps:
+        return ReshapedRows(node, context, store).of
     decode = decoder_for(node, context)
     found: list[Row] = []
     skips = context.plan.skips

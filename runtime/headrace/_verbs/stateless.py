@@ -50,14 +50,20 @@ def _with_expression(method: str, reads: Callable[[Scope], Any]) -> Callable[[Sc
 
 def _map(scope: Scope, options: MapOptions) -> Any:
     headers = scope.expression(options.headers)
-    if scope.expression(options.key).source == "key" and not scope.window_variable:
-        return scope.stream()._transform("map_values", scope.expression(options.value), headers)
-    return scope.stream().map(scope.combined("(%s, %s)", [options.key, options.value]), headers=headers)
+    keeps_key = scope.expression(options.key).source == "key" and not scope.window_variable
+    value, pair = scope.expression(options.value), scope.combined("(%s, %s)", [options.key, options.value])
+    if scope.is_global and headers is None:
+        return scope.upstream.map_values(value) if keeps_key else scope.upstream.map(pair)
+    if scope.is_global:
+        raise ValueError("the rows of a global table have no headers")
+    if keeps_key:
+        return scope.stream()._transform("map_values", value, headers)
+    return scope.stream().map(pair, headers=headers)
 
 
 def _select(scope: Scope, fields: dict[str, str]) -> Any:
     template = "{" + ", ".join(f"{name!r}: ".replace("%", "%%") + "%s" for name in fields) + "}"
-    return scope.records().map_values(scope.combined(template, list(fields.values())))
+    return scope.rows().map_values(scope.combined(template, list(fields.values())))
 
 
 def _merge(scope: Scope, names: list[str]) -> Any:
@@ -141,13 +147,13 @@ VERBS = [
     Verb(
         "filter",
         Expr,
-        _with_expression("filter", Scope.records),
+        _with_expression("filter", Scope.rows),
         "Keeps the records for which the expression is true.",
     ),
     Verb(
         "mapValues",
         Expr,
-        _with_expression("map_values", Scope.records),
+        _with_expression("map_values", Scope.rows),
         "Replaces each value with the expression's result.",
     ),
     Verb(
@@ -165,7 +171,7 @@ VERBS = [
     Verb(
         "selectKey",
         Expr,
-        _with_expression("select_key", Scope.stream),
+        _with_expression("select_key", Scope.rekeyable),
         "Replaces each key with the expression's result.",
     ),
     Verb(

@@ -10,13 +10,13 @@ from headrace._api.processors import Processor, StoreSpec
 from headrace._api.sinks import Sink as UserSink
 from headrace._api.user_code.expressions import Expression
 from headrace._api.user_code.functions import KEY_AND_VALUE, VALUE, WithContext, as_function, select_fields
-from headrace._api.windows import Duration
+from headrace._api.windows import Duration, ResultTime
 from headrace._compile.graph.draft import AnySerde, Tip, check_serde, is_the_key
 from headrace._compile.graph.nodes import Merge, Repartition, ToTable, Transform, TransformKind
 from headrace._serdes.values.windowed import Windowed
 from headrace._verbs.calls.adding import CallOptions, add_call
 from headrace._verbs.deduplication import add_deduplication
-from headrace._verbs.joins.joiner import JoinType, ResultTime
+from headrace._verbs.joins.joiner import JoinType
 from headrace._verbs.joins.request import (
     JoinRequest,
     join_stream_with_global_table,

@@ -17,12 +17,13 @@ from headrace._api.user_code.functions import (
     select_fields,
 )
 from headrace._compile.graph.draft import AnySerde, Tip, is_the_key
-from headrace._compile.graph.nodes import TableTransform, ToStream
+from headrace._compile.graph.nodes import TableTransform, ToStream, TransformKind
 from headrace._compile.graph.old_values import view_reads_metadata
 from headrace._verbs.calls.adding import CallOptions, add_call
 from headrace._verbs.joins.joiner import JoinType
 from headrace._verbs.joins.request import JoinRequest, join_tables
 from headrace._verbs.sink import add_export
+from headrace._verbs.tables.global_table import reshape
 from headrace._verbs.tables.views import Regroup
 
 K = TypeVar("K")
@@ -176,9 +177,39 @@ class Table(Generic[K, V]):
 
 
 class GlobalTable(Generic[K, V]):
-    """A table that every thread holds whole. Streams can be joined with it."""
+    """A table that every thread holds whole. Streams can be joined with it.
+
+    Its verbs run as it is loaded, and only the result of the last is stored and can be joined.
+    """
 
     _kind = "global table"
 
     def __init__(self, tip: Tip) -> None:
         self._tip = tip
+
+    def filter(self, predicate: Callable[[K, V], object] | WithContext[K, V, object]) -> GlobalTable[K, V]:
+        """Store only the rows for which the predicate is true."""
+        return self._reshape("filter", predicate)
+
+    def map_values(self, function: Callable[[V], V2] | WithContext[K, V, V2]) -> GlobalTable[K, V2]:
+        """Store the function's result in place of each row's value. None is no row."""
+        return self._reshape("map_values", function)
+
+    def select(self, **fields: Callable[[V], Any]) -> GlobalTable[K, dict[str, Any]]:
+        """Store only the given fields."""
+        with self._tip.draft.step("select"):
+            return self._reshape("map_values", select_fields(fields))
+
+    def select_key(self, function: Callable[[K, V], K2] | WithContext[K, V, K2]) -> GlobalTable[K2, V]:
+        """Store each row under a new key. Of several rows with one new key, the latest is found."""
+        return self._reshape("select_key", function)
+
+    def map(
+        self, function: Callable[[K, V], tuple[K2, V2]] | WithContext[K, V, tuple[K2, V2]]
+    ) -> GlobalTable[K2, V2]:
+        """Like select_key and map_values in one."""
+        return self._reshape("map", function)
+
+    def _reshape(self, kind: TransformKind, function: object) -> GlobalTable[Any, Any]:
+        with self._tip.draft.step(kind):
+            return GlobalTable(reshape(self._tip, kind, function))

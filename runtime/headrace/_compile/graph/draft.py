@@ -58,9 +58,14 @@ class Draft:
         self.nodes.append(node)
         return node
 
-    def warn(self, message: str) -> None:
+    @property
+    def label(self) -> str:
+        """That of the step that is being added."""
         assert self._step is not None
-        self.warnings.append(f"{self._step[0]}: {message}")
+        return self._step[0]
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(f"{self.label}: {message}")
 
     def remember(self, name: str | None, result: Any) -> None:
         if name is not None:

@@ -144,10 +144,19 @@ class GlobalSource(Reader):
     """A table that every thread holds whole. It belongs to no sub-topology."""
 
     store: str
+    steps: tuple["Transform", ...] = ()
+    """What each record goes through before it is stored."""
 
     @property
     def claims(self) -> Mapping[str, object]:
         return {self.store: None}
+
+    @property
+    def rekeys(self) -> bool:
+        return any(step.kind in ("select_key", "map") for step in self.steps)
+
+    def functions(self) -> list[Function]:
+        return [*super().functions(), *(function for step in self.steps for function in step.functions())]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,7 @@ from headrace._kafka.topics.topics import Topics
 from headrace._serdes.values.event_time import wall_clock
 from headrace._state.directory import StateDirectory, close_stores
 from headrace._verbs.kit.context import NO_NODES, Context
+from headrace._verbs.tables.global_table import shape_mark
 
 
 class GlobalTables:
@@ -53,8 +54,9 @@ class GlobalTables:
             starts = yield from answer(OffsetQuery.starts, admin, places)
             ends = yield from answer(OffsetQuery.ends, admin, places)
             spans = {place: (starts[place], ends[place]) for place in places}
-            to_rows = row_decoder(source, self._decoding, self.stores[source.store])
-            for restoration in plan_restorations(self.stores[source.store], topics, spans, to_rows):
+            store = self.stores[source.store]
+            to_rows = row_decoder(source, self._decoding, store)
+            for restoration in plan_restorations(store, topics, spans, to_rows, shape_mark(source)):
                 self._restorations.append(restoration)
                 self._restorer.add(restoration)
         while self.remaining:

@@ -49,20 +49,27 @@ class Restoration:
 
 
 def plan_restorations(
-    store: Store, topics: Topics, spans: Mapping[TopicPartition, tuple[int, int]], to_rows: ToRows
+    store: Store,
+    topics: Topics,
+    spans: Mapping[TopicPartition, tuple[int, int]],
+    to_rows: ToRows,
+    mark: str = "",
 ) -> list[Restoration]:
-    """Keep the store's files if they are a true prefix of each partition's span, and else start afresh."""
+    """Keep the store's files if they are a true prefix of each partition's span, and else start afresh.
+
+    `mark` tells apart the ways in which rows can be made of the topic's records.
+    """
     (topic,) = {place[0] for place in spans}
     checkpoint = store.disk.checkpoint
     positions = {place: checkpoint.offsets.get(place[1], start) for place, (start, _) in spans.items()}
     markers = _MARKERS if topic in topics.internal else 0
     behind = any(end - positions[place] > markers for place, (_, end) in spans.items())
     if (
-        checkpoint.topic_id != topics.origin(topic)
+        checkpoint.topic_id != topics.origin(topic) + mark
         or not all(start <= positions[place] <= end for place, (start, end) in spans.items())
         or (behind and may_miss_deletes(store, topics.configs[topic]))
     ):
-        store.disk.reset(topics.origin(topic))
+        store.disk.reset(topics.origin(topic) + mark)
         positions = {place: start for place, (start, _) in spans.items()}
     return [restoration_of(store, at, positions[at], end, to_rows) for at, (_, end) in spans.items()]
 

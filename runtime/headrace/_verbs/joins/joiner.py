@@ -12,7 +12,6 @@ from headrace._verbs.kit.context import Context
 from headrace.model.signatures import Traits
 
 JoinType = Literal["inner", "left", "outer"]
-ResultTime = Literal["latest", "end"]
 
 
 Joiner = Callable[[Any, Any, Any, int, Headers], Any]

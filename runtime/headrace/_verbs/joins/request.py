@@ -6,18 +6,20 @@ from functools import partial
 from typing import Any
 
 from headrace._api.user_code.functions import VALUE, Function, Signatures, as_function
-from headrace._api.windows import Window, optional_duration
+from headrace._api.windows import ResultTime, Window, optional_duration
 from headrace._compile.graph.draft import Tip, check_choice
-from headrace._compile.graph.nodes import GlobalSource, Repartition, Stateful
+from headrace._compile.graph.nodes import Repartition, Stateful
 from headrace._verbs.joins.foreign_key import ForeignKeyJoin, Subscribe, Subscriptions
-from headrace._verbs.joins.joiner import JoinType, ResultTime, StreamsJoin
+from headrace._verbs.joins.joiner import JoinType, StreamsJoin
 from headrace._verbs.joins.lookups import GlobalJoin, StreamTableJoin
 from headrace._verbs.joins.streams import StreamJoin
 from headrace._verbs.joins.tables import TableJoin
 from headrace._verbs.joins.until import UntilJoin
 from headrace._verbs.joins.windowed import WindowJoin
+from headrace._verbs.tables.global_table import stored_table
 
 _JOINER: Signatures = (("left", "right"), ("key", "left", "right"))
+_WINDOW_OPTIONS = ("size", "offset", "time_zone")
 
 
 @dataclass(frozen=True)
@@ -104,9 +106,10 @@ def _bound_of(request: JoinRequest) -> tuple[str, tuple[str, ...], Callable[...,
 def _window(given: object) -> Window:
     if not isinstance(given, Mapping) or given.get("type") != "tumbling":
         raise ValueError("its window must be such as {'type': 'tumbling', 'size': '10s'}")
-    if extra := sorted(given.keys() - {"type", "size"}):
-        raise ValueError(f"its window takes type and size, not {extra[0]}")
-    return Window.checked("tumbling", size=given.get("size"), advance=None, grace=None)
+    if extra := sorted(given.keys() - {"type", *_WINDOW_OPTIONS}):
+        raise ValueError(f"its window takes type, size, offset and time_zone, not {extra[0]}")
+    options: dict[str, Any] = {name: given.get(name) for name in _WINDOW_OPTIONS}
+    return Window.checked("tumbling", advance=None, grace=None, **options)
 
 
 def join_stream_with_table(request: JoinRequest) -> Tip:
@@ -119,8 +122,7 @@ def join_stream_with_table(request: JoinRequest) -> Tip:
 
 def join_stream_with_global_table(request: JoinRequest) -> Tip:
     common = request.common("with a global table", ("foreignKey",), outer=False)
-    table = request.right.node
-    assert isinstance(table, GlobalSource)
+    table = stored_table(request.right)
     foreign_key = None if request.foreign_key is None else _foreign_key(request)
     return request.left.then(GlobalJoin(**common, global_store=table.store, foreign_key=foreign_key))
 

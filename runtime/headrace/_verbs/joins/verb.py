@@ -5,7 +5,8 @@ from typing import Any, Literal
 from pydantic import Field
 
 from headrace._api.user_code.expressions import RECORD_VARIABLES
-from headrace._verbs.joins.joiner import JoinType, ResultTime
+from headrace._api.windows import ResultTime
+from headrace._verbs.joins.joiner import JoinType
 from headrace._verbs.kit.scope import Scope, as_records
 from headrace._verbs.kit.verb import Verb
 from headrace.model.base import Duration, Expr, Model, Name, TopicName
@@ -16,6 +17,10 @@ class JoinWindow(Model):
     """The kind of window."""
     size: Duration
     """How long each window is."""
+    time_zone: str | None = None
+    """An IANA name, such as Europe/Berlin. Windows align to its clocks, not to UTC."""
+    offset: Duration | None = None
+    """Starts each window this much later."""
 
 
 class JoinOptions(Model):

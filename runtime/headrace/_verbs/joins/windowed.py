@@ -13,6 +13,8 @@ from headrace._verbs.joins.joiner import StreamsJoin, compile_joiner
 from headrace._verbs.joins.periods import Arrival, Candidate, PeriodJoiner
 from headrace._verbs.kit.context import Context, Forward
 from headrace._verbs.kit.verb import build
+from headrace._verbs.windows.bounds import window_bounds
+from headrace.model.durations import format_duration
 from headrace.model.signatures import Traits
 
 
@@ -24,13 +26,15 @@ class WindowJoin(StreamsJoin):
 
     @property
     def row_traits(self) -> Traits:
-        return super().row_traits | {"size": self.window.size}
+        window = self.window
+        alignment: Traits = {"timeZone": window.time_zone or "UTC", "offset": format_duration(window.offset)}
+        return super().row_traits | {"size": window.size} | alignment
 
 
 class WindowJoiner(PeriodJoiner):
     def __init__(self, node: WindowJoin, context: Context, forward: Forward) -> None:
         super().__init__(node, context, forward, self._join_in_window)
-        self._size = node.window.size
+        self._windows = window_bounds(node.window)
         self._join = compile_joiner(replace(node, windowed=True), context)
 
     def last_of(self, is_left: bool, key: Any, value: Any, timestamp: int, headers: Headers) -> int:
@@ -46,8 +50,8 @@ class WindowJoiner(PeriodJoiner):
         return self.store.scan(max(low, position), high)
 
     def _bounds(self, time: int) -> tuple[int, int]:
-        start = time - time % self._size
-        return start, start + self._size
+        start = self._windows.first_start(time)
+        return start, self._windows.end_of(start)
 
     def _join_in_window(self, key: Any, left: Any, right: Any, timestamp: int, headers: Headers) -> Any:
         return self._join(Windowed(key, *self._bounds(timestamp)), left, right, timestamp, headers)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from headrace._compile.graph.key_groups import KeyGroup, has_no_lasting_bytes, placing_serde
-from headrace._compile.graph.nodes import Reader, Repartition, Sink
+from headrace._compile.graph.nodes import GlobalSource, Reader, Repartition, Sink
 from headrace._compile.plan.plan import Plan
 from headrace._serdes.cdc.connect import unwrapped_key
 from headrace._serdes.identity.encoders import Encode, home_encoder, key_encoder
@@ -83,6 +83,8 @@ def home_of_keys(plan: Plan, group: KeyGroup | None) -> Encode:
 
 def as_read_from(reader: Reader, plan: Plan) -> Callable[[Any], Any]:
     """Gives a key as it would be had it been read from this topic: 42 becomes the text "42"."""
+    if isinstance(reader, GlobalSource) and reader.rekeys:
+        return lambda key: key
     if reader.envelope is not None:
         return unwrapped_key
     serde = plan.serdes.key(reader)

@@ -53,6 +53,18 @@ class Scope:
     def stream(self) -> Stream[Any, Any]:
         return as_stream(self.upstream)
 
+    def rows(self) -> Any:
+        """For a verb that a global table has too."""
+        return self.upstream if self.is_global else self.records()
+
+    def rekeyable(self) -> Any:
+        """For a verb that a stream and a global table have."""
+        return self.upstream if self.is_global else self.stream()
+
+    @property
+    def is_global(self) -> bool:
+        return bool(self.upstream._kind == "global table")
+
     def grouped(self) -> Grouped[Any, Any]:
         if self.upstream._kind not in ("grouped", "grouped stream"):
             raise ValueError("it needs a groupBy before it; `groupBy: key` keeps the key")
@@ -69,7 +81,10 @@ class Scope:
 def as_records(upstream: Any) -> Stream[Any, Any] | Table[Any, Any]:
     """The builder imports the verbs, so they tell its classes apart by `_kind`."""
     if upstream._kind == "global table":
-        raise ValueError("a global table can only be the `with` of a join")
+        raise ValueError(
+            "a global table can only be the `with` of a join, "
+            "or be reshaped by filter, mapValues, select, selectKey and map"
+        )
     if upstream._kind not in ("stream", "table"):
         raise ValueError("it follows a groupBy, which must be followed by an aggregation such as count")
     return upstream  # type: ignore[no-any-return]
