@@ -56,7 +56,7 @@ def window_step(kind, **options):
 
 
 @pytest.mark.parametrize("name", _STEPS)
-@for_any_run(records(order="late"), by=st.sampled_from(list(GROUPINGS)))
+@for_any_run(records(order="late"), examples=7, by=st.sampled_from(list(GROUPINGS)))
 def test_a_stream(name, records, run, by):
     with run.driver([stream(), GROUPINGS[by], step(name), OUT]) as driver:
         run.pipe(driver, records)
@@ -65,7 +65,7 @@ def test_a_stream(name, records, run, by):
 
 
 @pytest.mark.parametrize("name", ["top", "bottom", "distinct"])
-@for_any_run(records(order="late"), rows=st.sampled_from([3, 12]), alike=st.booleans())
+@for_any_run(records(order="late"), examples=7, rows=st.sampled_from([3, 12]), alike=st.booleans())
 def test_a_table_whose_rows_change_and_leave(name, records, run, rows, alike):
     # More keys, so that groups outgrow their lists. With ids alike, different rows have equal values.
     records = [
@@ -90,7 +90,7 @@ def test_a_table_whose_rows_change_and_leave(name, records, run, rows, alike):
 
 
 @pytest.mark.parametrize("kind", WINDOWS)
-@for_any_run(records(order="late"), name=st.sampled_from(["distinct", "distinct", "top"]))
+@for_any_run(records(order="late"), examples=7, name=st.sampled_from(["distinct", "distinct", "top"]))
 def test_windows_that_never_close(kind, records, run, name):
     expected = answers(name, models.windows(models.groups(records, "group"), WINDOWS[kind]))
     with run.driver(
@@ -103,7 +103,7 @@ def test_windows_that_never_close(kind, records, run, name):
 
 @pytest.mark.parametrize("name", ["distinct", "top"])
 @pytest.mark.parametrize("kind", WINDOWS)
-@for_any_run(records(), mode=modes, by=st.sampled_from(list(GROUPINGS)))
+@for_any_run(records(), examples=7, mode=modes, by=st.sampled_from(list(GROUPINGS)))
 def test_windows_that_close(kind, name, records, run, mode, by):
     steps = [stream(watermark=True), WITH_VALUES, GROUPINGS[by], window_step(kind), step(name, mode), OUT]
     expected = answers(name, models.windows(models.groups(records, by), WINDOWS[kind]))
@@ -115,7 +115,7 @@ def test_windows_that_close(kind, name, records, run, mode, by):
         assert stored_rows(driver, "folded").keys() <= {b"N"}
 
 
-@for_any_run(records(order="late"), name=names, mode=modes, advance=st.sampled_from([5, 2]))
+@for_any_run(records(order="late"), examples=7, name=names, mode=modes, advance=st.sampled_from([5, 2]))
 def test_count_windows(records, run, name, mode, advance):
     window = {"window": {"type": "count", "size": 5, "advance": advance}}
     groups = models.groups(records, "key")
@@ -130,3 +130,29 @@ def test_count_windows(records, run, name, mode, advance):
 
         assert table(driver.read_table("out")) == answers(name, windows)
         assert len(stored_rows(driver, "folded")) == len(groups)
+
+
+@pytest.mark.parametrize("kind", WINDOWS)
+@for_any_run(records(order="late"), examples=7, grace=st.sampled_from(["0ms", "8ms", "20ms"]))
+def test_late_records_meet_a_distinct_count_as_they_meet_a_set(kind, records, run, grace):
+    merge = {"merge": "acc | other"} if kind == "session" else {}
+    steps = [
+        stream(),
+        WITH_VALUES,
+        GROUPINGS["key"],
+        window_step(kind, grace=grace) | {"name": "windows"},
+        {"aggregate": {"store": "folded", "fields": {"n": "countDistinct(value.id % 3)"}}},
+        OUT,
+        {
+            "from": "windows",
+            "aggregate": {"store": "s", "init": "set()", "add": "acc | {value.id % 3}"} | merge,
+        },
+        {"select": {"n": "len(value)"}},
+        {"to": {"topic": "sets"}},
+    ]
+    with run.driver(steps) as driver:
+        run.pipe(driver, records)
+        driver.close_windows()
+
+        assert driver.read_table("out") == driver.read_table("sets")
+        assert stored_rows(driver, "folded").keys() <= {b"N"}

@@ -155,3 +155,29 @@ def test_count_windows(mode, records, run, advance, name):
             assert finals(driver) == unordered(models.folded(full, name).items())
             driver.close_windows()
         assert table(driver.read_table("out")) == models.folded(windows, name)
+
+
+@pytest.mark.parametrize("kind", WINDOWS)
+@for_any_run(records(), examples=10, by=st.sampled_from(list(GROUPINGS)), width=st.sampled_from([1, 3]))
+def test_results_stamped_with_their_end_reach_a_short_window_in_time(kind, records, run, by, width):
+    short = {"type": "tumbling", "size": 2}
+    steps = [
+        stream(watermark=True),
+        WITH_VALUES,
+        *windowed(WINDOWS[kind], by, "count", "append", store="first", resultTime="end"),
+        {"map": {"key": "'all'", "value": "{'amount': value}"}},
+        {"repartition": {"partitions": width}},
+        *windowed(short, "key", "sums", "append"),
+        OUT,
+    ]
+    last = -1 if kind in ("tumbling", "hopping") else 0
+    firsts = [
+        members[0]._replace(key="all", value={"amount": len(members)}, timestamp=end + last)
+        for (_, _, end), members in models.windows(models.groups(records, by), WINDOWS[kind]).items()
+    ]
+    with run.driver(steps) as driver:
+        run.pipe(driver, records)
+        driver.advance_event_time(records[-1].timestamp + 100)
+
+        assert finals(driver) == unordered(models.folded_windows(firsts, short, "key", "sums").items())
+        assert driver.counts("late") == 0
