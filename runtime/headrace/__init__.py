@@ -14,6 +14,7 @@ from headrace._api.processors import (
     Record,
     SessionStore,
     StoreSpec,
+    TableStore,
     WindowStore,
 )
 from headrace._api.results import Results
@@ -59,6 +60,7 @@ __all__ = [
     "StoreSpec",
     "Stream",
     "Table",
+    "TableStore",
     "Topology",
     "Watermark",
     "WindowStore",

@@ -18,6 +18,8 @@ class StoreSpec:
     type: StoreType = "keyValue"
     retention: Duration | None = None
     """For a window or session store: how long rows are kept, in event time."""
+    ttl: Duration | None = None
+    """For a key-value store: how long after it was last put a row goes, in event time."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,16 @@ class KeyValueStore(Protocol):
 
     def range(self, low: Any = None, high: Any = None, *, reverse: bool = False) -> Iterator[tuple[Any, Any]]:
         """Rows in key order, both ends included. None leaves an end open."""
+
+
+class TableStore(Protocol):
+    """A table that the step lists in `tables`, as a join would see it at the record's time."""
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        """Unless the table is global, the key must be of this partition, as the record's own is."""
+
+    def range(self, low: Any = None, high: Any = None, *, reverse: bool = False) -> Iterator[tuple[Any, Any]]:
+        """Rows in key order, both ends included. Unless the table is global, only this partition's."""
 
 
 class WindowStore(Protocol):
@@ -96,7 +108,7 @@ class ProcessorContext(Protocol):
     def wall_clock(self) -> int: ...
 
     def store(self, name: str) -> Any:
-        """A KeyValueStore, WindowStore or SessionStore that the step declares."""
+        """A KeyValueStore, WindowStore, SessionStore or TableStore that the step declares."""
 
     def forward(
         self,

@@ -23,7 +23,7 @@ def respelled_inputs(node: nodes.Node, processor: TaskProcessor, context: Contex
         inputs = [_before(spell, each) for each in inputs]
     if isinstance(processor, StreamAggregator):
         # What a combiner sent comes straight from the task.
-        processor.merge = _before(spell, processor.merge)  # type: ignore[method-assign]
+        processor.merge = _before(spell, processor.merge)
     return inputs
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from headrace._compile.graph import nodes
 from headrace._compile.plan.plan import SubTopology
 from headrace._engine.entrances import respelled_inputs
+from headrace._engine.homes import PARTITIONERS
 from headrace._engine.outward.lookahead import Lookahead
 from headrace._verbs.kit.base import TaskProcessor
 from headrace._verbs.kit.context import Context
@@ -61,5 +62,6 @@ class Wiring:
         if isinstance(node, nodes.Call) and self.lookahead is not None:
             return self.lookahead.calling(node, self.below(node))
         if isinstance(node, Process):
-            return ProcessorRunner(node, self._context, self._children[node.id], self._user_stores)
+            children = self._children[node.id]
+            return ProcessorRunner(node, self._context, children, self._user_stores, PARTITIONERS)
         return build(node, self._context, self.below(node))

@@ -11,7 +11,6 @@ from headrace._state.store import Store
 PAGE = 128
 """How many rows one piece of work deletes, where that runs no step."""
 
-_TIME_START, _SUFFIX_START = 1, 1 + NUMBER_SIZE
 _NEVER = END_OF_TIME + 1
 _MOST_AHEAD = 4 * PAGE
 
@@ -20,11 +19,12 @@ TimedRow = tuple[int, bytes, Any]
 
 
 class Timeline:
-    """The rows whose keys are one prefix byte, a time and any suffix."""
+    """The rows whose keys are a prefix, a time and any suffix."""
 
     def __init__(self, store: Store, prefix: bytes, put: Callable[[bytes, Any], None]) -> None:
         self._store = store
         self._prefix = prefix
+        self._time_start, self._suffix_start = len(prefix), len(prefix) + NUMBER_SIZE
         self._put = put
         self._end = self.row_key(_NEVER)
         # No row is earlier, which spares most calls any reading.
@@ -62,16 +62,16 @@ class Timeline:
 
     def latest(self) -> int:
         rows = self._store.scan(self._prefix, self._end, reverse=True)
-        return next((decode_number(key, _TIME_START) for key, _ in rows), NO_TIME)
+        return next((decode_number(key, self._time_start) for key, _ in rows), NO_TIME)
 
     def rows(self) -> Iterator[TimedRow]:
         for key, value in self._store.scan(self._lowest_key(), self._end):
-            yield decode_number(key, _TIME_START), key[_SUFFIX_START:], value
+            yield decode_number(key, self._time_start), key[self._suffix_start :], value
 
     def first_before(self, limit: int) -> TimedRow | None:
         while self._earliest < limit and (key := self._next_key(limit)):
             if (value := self._store.get(key)) is not None:
-                return self._earliest, key[_SUFFIX_START:], value
+                return self._earliest, key[self._suffix_start :], value
             heappop(self._ahead)
         return None
 
@@ -107,7 +107,7 @@ class Timeline:
                 self._earliest = _NEVER
                 return None
             self._read_to = self._ahead[-1] + b"\x00"
-        self._earliest = decode_number(self._ahead[0], _TIME_START)
+        self._earliest = decode_number(self._ahead[0], self._time_start)
         return self._ahead[0] if self._earliest < limit else None
 
     def _lowest_key(self) -> bytes:

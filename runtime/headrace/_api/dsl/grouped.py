@@ -18,6 +18,7 @@ from headrace._serdes.values.windowed import Windowed
 from headrace._verbs.aggregation.node import Aggregate
 from headrace._verbs.aggregation.verb import OutputMode
 from headrace._verbs.group_state import TimeoutType, add_group_state
+from headrace._verbs.kit.expiry import checked_ttl
 from headrace._verbs.tables.complete import Complete
 
 K = TypeVar("K")
@@ -42,9 +43,11 @@ class Grouped(Generic[K, V]):
         self._late_topic = late_topic
         self._retracts = retracts
 
-    def count(self, *, store: str, output_mode: OutputMode = "update") -> table.Table[K, int]:
+    def count(
+        self, *, store: str, output_mode: OutputMode = "update", ttl: Duration | None = None
+    ) -> table.Table[K, int]:
         with self._tip.draft.step("count"):
-            return self._aggregate(Fold("count"), store, output_mode)
+            return self._aggregate(Fold("count"), store, output_mode, ttl)
 
     def reduce(
         self,
@@ -53,15 +56,21 @@ class Grouped(Generic[K, V]):
         *,
         store: str,
         output_mode: OutputMode = "update",
+        ttl: Duration | None = None,
     ) -> table.Table[K, V]:
         """Fold each group with add(acc, value). A key's first value becomes acc as it is."""
         with self._tip.draft.step("reduce"):
             fold = Fold("reduce", add=as_function(add, _ADD), subtract=_optional(subtract, _ADD))
-            return self._aggregate(fold, store, output_mode)
+            return self._aggregate(fold, store, output_mode, ttl)
 
     @overload
     def aggregate(
-        self, *, fields: Mapping[str, Field], store: str, output_mode: OutputMode = "update"
+        self,
+        *,
+        fields: Mapping[str, Field],
+        store: str,
+        output_mode: OutputMode = "update",
+        ttl: Duration | None = None,
     ) -> table.Table[K, dict[str, Any]]: ...
 
     @overload
@@ -74,6 +83,7 @@ class Grouped(Generic[K, V]):
         merge: Callable[[A, A], A] | None = None,
         store: str,
         output_mode: OutputMode = "update",
+        ttl: Duration | None = None,
     ) -> table.Table[K, A]: ...
 
     def aggregate(
@@ -86,6 +96,7 @@ class Grouped(Generic[K, V]):
         fields: Mapping[str, Field] | None = None,
         store: str,
         output_mode: OutputMode = "update",
+        ttl: Duration | None = None,
     ) -> table.Table[K, Any]:
         """Compute the given fields, or fold each group from init() with add(acc, value).
 
@@ -103,7 +114,7 @@ class Grouped(Generic[K, V]):
                 fold = Fold("aggregate", *functions, merge=_optional(merge, _MERGE))
             else:
                 raise ValueError("give either fields, or init and add")
-            return self._aggregate(fold, store, output_mode)
+            return self._aggregate(fold, store, output_mode, ttl)
 
     def top_n(
         self,
@@ -113,6 +124,7 @@ class Grouped(Generic[K, V]):
         store: str,
         order: Order = "descending",
         output_mode: OutputMode = "update",
+        ttl: Duration | None = None,
     ) -> table.Table[K, list[V]]:
         """Keep each group's `limit` best values, best first. Of equal ranks, the smaller value comes first.
 
@@ -120,9 +132,9 @@ class Grouped(Generic[K, V]):
         """
         with self._tip.draft.step("top_n"):
             top = Top(as_function(by, VALUE), limit, check_choice("an order", order, Order))
-            return self._aggregate(Fold("topN", top=top), store, output_mode)
+            return self._aggregate(Fold("topN", top=top), store, output_mode, ttl)
 
-    def _aggregate(self, fold: Fold, store: str, mode: OutputMode) -> table.Table[Any, Any]:
+    def _aggregate(self, fold: Fold, store: str, mode: OutputMode, ttl: object) -> table.Table[Any, Any]:
         window = self._window_for(check_choice("an output mode", mode, OutputMode))
         fold.check(self._retracts, merges=window is not None and window.type == "session")
         node = Aggregate(
@@ -132,6 +144,7 @@ class Grouped(Generic[K, V]):
             final_only=mode == "append",
             retracts=self._retracts,
             late_topic=self._late_topic,
+            ttl=self._ttl(ttl),
         )
         tip = self._tip.partitioned(store).then(node, windowed=window is not None)
         if mode == "complete":
@@ -140,6 +153,16 @@ class Grouped(Generic[K, V]):
             gathered = tip.then(ToStream(rebuilt=True)).then(Repartition(name=whole, partitions=1))
             tip = gathered.then(Complete(store=whole))
         return table.Table(tip)
+
+    def _ttl(self, ttl: object) -> int | None:
+        if ttl is not None and self._window is not None:
+            raise ValueError("ttl is for an aggregation with no window: a window's rows go when it closes")
+        if ttl is not None and self._retracts:
+            raise ValueError(
+                "a group of a table's rows cannot expire while those rows stay, since they could not be "
+                "taken out of it later. Put ttl on the table, or use toStream before groupBy"
+            )
+        return checked_ttl(ttl)
 
     def _window_for(self, mode: OutputMode) -> Window | None:
         window = self._window

@@ -12,7 +12,7 @@ from headrace._api.user_code.expressions import Expression
 from headrace._api.user_code.functions import KEY_AND_VALUE, VALUE, WithContext, as_function, select_fields
 from headrace._api.windows import Duration, ResultTime
 from headrace._compile.graph.draft import AnySerde, Tip, check_serde, is_the_key
-from headrace._compile.graph.nodes import Merge, Repartition, ToTable, Transform, TransformKind
+from headrace._compile.graph.nodes import Merge, Repartition, Transform, TransformKind
 from headrace._serdes.values.windowed import Windowed
 from headrace._verbs.calls.adding import CallOptions, add_call
 from headrace._verbs.deduplication import add_deduplication
@@ -23,8 +23,9 @@ from headrace._verbs.joins.request import (
     join_stream_with_table,
     join_streams,
 )
-from headrace._verbs.process.verb import add_process, store_specs
+from headrace._verbs.process.verb import add_process
 from headrace._verbs.sink import add_export
+from headrace._verbs.tables.given import add_table
 from headrace._verbs.to import add_writer
 from headrace.model.base import check_name
 
@@ -272,23 +273,39 @@ class Stream(Generic[K, V]):
             return Stream(add_deduplication(self._tip, by or (lambda key, _: key), store, within, late_topic))
 
     def process(
-        self, processor: Callable[[], Processor], *, stores: Sequence[str | StoreSpec] = ()
+        self,
+        processor: Callable[[], Processor],
+        *,
+        stores: Sequence[str | StoreSpec] = (),
+        tables: Sequence[str] = (),
     ) -> Stream[Any, Any]:
-        """Run a processor. With stores, a changed key is repartitioned first."""
+        """Run a processor. It can read the tables whose stores are named in `tables`.
+
+        With stores, or a table that is not global, a changed key is repartitioned first.
+        """
         with self._tip.draft.step("process"):
-            specs = store_specs(stores)
-            tip = self._tip.partitioned(specs[0].name, keeps_null_keys=True) if specs else self._tip
-            return Stream(add_process(tip, processor, specs, by_key=bool(specs)))
+            return Stream(add_process(self._tip, processor, stores, tables, by_key=True))
 
     def child(self, name: str) -> Stream[K, V]:
         """A branch below a processor, to which it can forward by this name."""
         with self._tip.draft.step("child", name):
             return self.merge()
 
-    def to_table(self, *, store: str) -> table.Table[K, V]:
-        """A table in which each record replaces the row of its key."""
+    def to_table(
+        self,
+        *,
+        store: str,
+        ttl: Duration | None = None,
+        history: Duration | None = None,
+        late_topic: str | None = None,
+    ) -> table.Table[K, V]:
+        """A table in which each record replaces the row of its key.
+
+        A row goes `ttl` after its last change. With `history`, a stream's record meets the row as of its
+        own time, an older row never replaces a newer, and one that is older than the history is late.
+        """
         with self._tip.draft.step("to_table"):
-            return table.Table(self._tip.partitioned(store).then(ToTable(store=store)))
+            return table.Table(add_table(self._tip, store, ttl, history, late_topic))
 
     def to(
         self,

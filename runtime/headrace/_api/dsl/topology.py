@@ -8,7 +8,7 @@ from headrace._api.dsl.stream import Stream
 from headrace._api.dsl.table import GlobalTable, Table
 from headrace._api.processors import Processor, StoreSpec
 from headrace._api.results import Results
-from headrace._api.windows import Watermark, optional_duration
+from headrace._api.windows import Duration, Watermark, optional_duration
 from headrace._compile.graph.draft import AnySerde, Draft, Tip
 from headrace._compile.graph.nodes import GlobalSource, Source
 from headrace._serdes.cdc.connect import Envelope
@@ -62,8 +62,11 @@ class Topology:
         timestamp: EventTime = None,
         timestamp_unit: TimeUnit | None = None,
         envelope: Envelope | None = None,
+        ttl: Duration | None = None,
+        history: Duration | None = None,
+        late_topic: str | None = None,
     ) -> Table[Any, Any]:
-        """Read a topic as a table, in which each record replaces the row of its key."""
+        """Read a topic as a table, in which each record replaces the row of its key. See `to_table`."""
         with self._draft.step("table"):
             return self.stream(
                 topic,
@@ -72,7 +75,7 @@ class Topology:
                 timestamp=timestamp,
                 timestamp_unit=timestamp_unit,
                 envelope=envelope,
-            ).to_table(store=store)
+            ).to_table(store=store, ttl=ttl, history=history, late_topic=late_topic)
 
     def global_table(
         self,
@@ -104,10 +107,12 @@ class Topology:
         processor: Callable[[], Processor],
         *parents: str,
         stores: Sequence[str | StoreSpec] = (),
+        tables: Sequence[str] = (),
     ) -> "Topology":
-        """A named processor below named sources or processors. Unlike `process`, it never repartitions."""
+        """A named processor below named sources or processors. It repartitions only to read `tables`."""
         with self._draft.step("processor", name):
-            self._draft.remember(name, Stream(add_process(self._below(parents)._tip, processor, stores)))
+            tip = add_process(self._below(parents)._tip, processor, stores, tables, by_key=False)
+            self._draft.remember(name, Stream(tip))
         return self
 
     def add_sink(

@@ -11,6 +11,7 @@ from headrace._verbs.aggregation.node import Aggregate
 from headrace._verbs.aggregation.sweeper import Sweeper
 from headrace._verbs.kit.base import StatefulProcessor
 from headrace._verbs.kit.context import Context, ForwardUpdate
+from headrace._verbs.kit.expiry import ExpiringRows
 from headrace._verbs.kit.held_rows import HeldRows, Locate
 from headrace._verbs.kit.updates import Updates
 
@@ -27,7 +28,7 @@ class Aggregator(StatefulProcessor):
         self.updates = updates = Updates(node, context, self.forward)
         self.send = updates.send
         in_place = updates.may_change_in_place or (node.final_only and context.journal is None)
-        self._may_hold_rows = in_place and not node.has_members
+        self._may_hold_rows = in_place and not node.has_members and node.ttl is None
 
     def open_members(self, node: Aggregate) -> Distinct:
         """Makes what keeps the groups' distinct and ranked values."""
@@ -85,18 +86,27 @@ class Aggregator(StatefulProcessor):
         )
 
 
-class StreamAggregator(Aggregator):
+class StreamAggregator(Aggregator, ExpiringRows):
     def __init__(self, node: Aggregate, context: Context, forward: ForwardUpdate) -> None:
         super().__init__(node, context, forward)
         self._held = self.hold_rows(self._locate)
+        self.merge = self.expiring(self._merge)
+        """Takes in what a Combiner made of several records. Some may be on their way when a ttl is added."""
+
+    def inputs(self) -> list[Callable[..., None]]:
+        return [self.expiring(self.process)]
+
+    def expire(self, row_key: bytes, key: Any, timestamp: int) -> None:
+        old, _ = self.store.get(row_key)
+        self.drop_group(row_key)
+        self.send(row_key, key, None, timestamp, None, old)
 
     def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         if key is None or value is None:
             return self.context.ignore(self.step)
         return self._fold_in(self.fold.add, key, value, timestamp, headers)
 
-    def merge(self, key: Any, acc: Any, timestamp: int, headers: Headers) -> None:
-        """Take in what a Combiner made of several records."""
+    def _merge(self, key: Any, acc: Any, timestamp: int, headers: Headers) -> None:
         self._fold_in(self.fold.merge, key, acc, timestamp, headers)
 
     def _locate(self, key: Any, _start: None) -> tuple[bytes, Any, Any]:

@@ -4,6 +4,7 @@ from headrace._serdes.stored.keys import NUMBER_SIZE
 from headrace._verbs.aggregation.members import MEMBERS
 from headrace._verbs.aggregation.node import Aggregate
 from headrace._verbs.aggregation.sweeper import GONE
+from headrace._verbs.kit.expiry import with_lifetimes
 from headrace._verbs.kit.rows import KEY_FIRST, Rows, rows_of
 
 _AFTER_A_TIME = 1 + NUMBER_SIZE
@@ -22,5 +23,5 @@ _WINDOWS = {
 @rows_of.register
 def _rows(node: Aggregate, store: str) -> Rows:
     if node.window is None:
-        return _BY_KEY
+        return with_lifetimes(_BY_KEY)
     return _WINDOWS.get(node.window.type, Rows({b"W": _AFTER_A_TIME, b"M": _AFTER_A_TIME}))

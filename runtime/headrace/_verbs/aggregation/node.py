@@ -29,7 +29,9 @@ class Aggregate(Stateful):
 
     @property
     def follows_time(self) -> bool:
-        return self.window is not None and (self.window.grace is not None or self.window.type == "count")
+        if self.window is None:
+            return self.ttl is not None
+        return self.window.grace is not None or self.window.type == "count"
 
     @property
     def sees_order(self) -> bool:
@@ -43,7 +45,9 @@ class Aggregate(Stateful):
         )
         # Below the topic a key has been through its serde, and a record has another offset.
         reads_place = any(f.reads("key") or f.reads("context") for f in fold.functions())
-        return self.window is None and not self.retracts and in_any_order and not reads_place
+        # With a ttl, a group may end between two of the records that would be combined.
+        is_plain = self.window is None and self.ttl is None and not self.retracts
+        return is_plain and in_any_order and not reads_place
 
     @property
     def keeps_values(self) -> bool:

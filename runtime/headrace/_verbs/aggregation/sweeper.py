@@ -25,6 +25,9 @@ class Sweeper:
     def is_busy(self) -> bool:
         return bool(self._jobs)
 
+    def is_sweeping(self, group: bytes) -> bool:
+        return self.is_busy and self._store.get(GONE + group) is not None
+
     def sweep(self, group: bytes, low: bytes, high: bytes) -> None:
         if (rest := self._delete_page(low, high)) is not None:
             self._store.put(GONE + group, rest)

@@ -9,9 +9,10 @@ from headrace._api.folds import Field, FieldKind
 from headrace._api.user_code.expressions import parse_tree
 from headrace._api.windows import WindowType
 from headrace._errors import BadValueError
-from headrace._verbs.aggregation.aggregators import StreamAggregator, TableAggregator
+from headrace._verbs.aggregation.aggregators import TableAggregator
 from headrace._verbs.aggregation.folds import result_function
 from headrace._verbs.aggregation.node import Aggregate
+from headrace._verbs.aggregation.returning import ReturningGroups
 from headrace._verbs.kit.context import Context, ForwardUpdate
 from headrace._verbs.kit.layouts import Layout, layout_of, table_layout
 from headrace._verbs.kit.scope import Scope
@@ -21,7 +22,7 @@ from headrace._verbs.windows.hopping import HoppingWindows
 from headrace._verbs.windows.layouts import window_layout
 from headrace._verbs.windows.session import SessionWindows
 from headrace._verbs.windows.sliding import SlidingWindows
-from headrace.model.base import Expr, FieldExprs
+from headrace.model.base import Duration, Expr, FieldExprs
 
 OutputMode = Literal["update", "append", "complete"]
 
@@ -40,6 +41,9 @@ class CountOptions(StoreOptions):
     output_mode: OutputMode = "update"
     """update writes each changed row; append writes a window once, when it closes; complete writes
     every row at each commit that changed one."""
+    ttl: Duration | None = None
+    """With no window: how long after its last record a group's row goes, in event time. The steps below
+    get a tombstone. The default is never."""
 
 
 class ReduceOptions(CountOptions):
@@ -68,7 +72,8 @@ def aggregation(
 ) -> Callable[[Scope, Any], Any]:
     def verb(scope: Scope, options: CountOptions) -> Any:
         aggregate = getattr(scope.grouped(), method)
-        table = aggregate(**functions(scope, options), store=options.store, output_mode=options.output_mode)
+        common = {"store": options.store, "output_mode": options.output_mode, "ttl": options.ttl}
+        table = aggregate(**functions(scope, options), **common)
         # Final results never change, so later steps take them as independent records.
         return table.to_stream() if options.output_mode == "append" else table
 
@@ -111,7 +116,7 @@ def _field(scope: Scope, name: str, source: str) -> Field:
 def _aggregator(node: Aggregate, context: Context, forward: ForwardUpdate) -> Built:
     if node.window is not None:
         return _WINDOWS[node.window.type](node, context, forward)
-    return (TableAggregator if node.retracts else StreamAggregator)(node, context, forward)
+    return (TableAggregator if node.retracts else ReturningGroups)(node, context, forward)
 
 
 @layout_of.register

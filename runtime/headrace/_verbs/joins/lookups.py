@@ -8,8 +8,7 @@ from headrace._api.user_code.functions import Function
 from headrace._serdes.records import Headers
 from headrace._verbs.joins.joiner import Join, compile_foreign_key, compile_joiner
 from headrace._verbs.kit.context import Context, Forward
-from headrace._verbs.kit.lookups import Lookup, lookup_for, store_lookup
-from headrace._verbs.kit.routing import as_read_from
+from headrace._verbs.kit.lookups import LookupAt, global_lookup, lookup_at
 from headrace._verbs.kit.verb import build
 
 
@@ -34,23 +33,18 @@ class GlobalJoin(Join):
 
 @build.register
 def join_with_table(node: StreamTableJoin, context: Context, forward: Forward) -> list[Callable[..., None]]:
-    lookup = lookup_for(context.plan.graph[node.parents[1]], context)
+    lookup = lookup_at(context.plan.graph[node.parents[1]], context)
     return [_joining(node, context, forward, lookup, None), lambda *_update: None]
 
 
 @build.register
 def join_with_global_table(node: GlobalJoin, context: Context, forward: Forward) -> Forward:
-    (table,) = (source for source in context.plan.global_sources if source.store == node.global_store)
-    find = store_lookup(context.global_stores[table.store], context)
-    as_read = as_read_from(table, context.plan)
     foreign_key = compile_foreign_key(node, node.foreign_key, context) if node.foreign_key else None
-    return _joining(
-        node, context, forward, lambda key: find(None if key is None else as_read(key)), foreign_key
-    )
+    return _joining(node, context, forward, global_lookup(node.global_store, context), foreign_key)
 
 
 def _joining(
-    node: Join, context: Context, forward: Forward, lookup: Lookup, foreign_key: Callable[..., Any] | None
+    node: Join, context: Context, forward: Forward, lookup: LookupAt, foreign_key: Callable[..., Any] | None
 ) -> Forward:
     joiner, keeps_unmatched, windowed = compile_joiner(node, context), node.type == "left", node.windowed
 
@@ -58,7 +52,7 @@ def _joining(
         row_key = foreign_key(key, value, timestamp, headers) if foreign_key else key.key if windowed else key
         if value is None or (row_key is None and not keeps_unmatched):
             return context.ignore(node.step)
-        right = lookup(row_key)[0]
+        right = lookup(row_key, timestamp)[0]
         if right is not None or keeps_unmatched:
             forward(key, joiner(key, value, right, timestamp, headers), timestamp, headers)
         return None

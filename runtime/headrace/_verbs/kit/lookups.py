@@ -11,33 +11,79 @@ from headrace._verbs.kit.codegen import compile_function
 from headrace._verbs.kit.context import Context
 from headrace._verbs.kit.layouts import layout_of
 from headrace._verbs.kit.respelling import stored_spelling
+from headrace._verbs.kit.routing import as_read_from
 
 Lookup = Callable[[Any], tuple[Any, int]]
 """Gives the value and timestamp of a key's row; None and 0 if it has none."""
-
+LookupAt = Callable[[Any, int], tuple[Any, int]]
+"""The same for a record of this time, which a table with a ttl or a history takes into account."""
 
 _NO_ROW = (None, 0)
 
 
 def lookup_for(table: Node, context: Context) -> Lookup:
-    if isinstance(table, Stateful):
-        layout = layout_of(table, table.store)
-        return store_lookup(context.stores[table.store], context, layout.finish if layout else None)
-    assert isinstance(table, TableTransform)
-    below, apply = lookup_for(context.plan.graph[table.parents[0]], context), row_function(table, context)
+    """Gives the rows that the table's updates have told of."""
+    return _through_views(table, context, _current_lookup)
 
-    def lookup(key: Any) -> tuple[Any, int]:
-        value, timestamp = below(key)
+
+def lookup_at(table: Node, context: Context) -> LookupAt:
+    return _through_views(table, context, _timed_lookup)
+
+
+def global_lookup(store: str, context: Context) -> LookupAt:
+    """A global table is followed with no regard to time."""
+    (table,) = (source for source in context.plan.global_sources if source.store == store)
+    find, as_read = store_lookup(context.global_stores[store], context), as_read_from(table, context.plan)
+    return lambda key, _time: find(None if key is None else as_read(key))
+
+
+def _through_views(
+    table: Node, context: Context, of_store: Callable[[Stateful, Context], Callable[..., tuple[Any, int]]]
+) -> Callable[..., tuple[Any, int]]:
+    if isinstance(table, Stateful):
+        return of_store(table, context)
+    assert isinstance(table, TableTransform)
+    below = _through_views(context.plan.graph[table.parents[0]], context, of_store)
+    apply = row_function(table, context)
+
+    def lookup(key: Any, time: int = 0) -> tuple[Any, int]:
+        value, timestamp = below(key, time)
         value = apply(key, value, timestamp, None)
         return _NO_ROW if value is None else (value, timestamp)
 
     return lookup
 
 
-def store_lookup(store: Store, context: Context, finish: Callable[[Any], Any] | None = None) -> Lookup:
+def _finish_of(table: Stateful) -> Callable[[Any], Any] | None:
+    layout = layout_of(table, table.store)
+    return layout.finish if layout else None
+
+
+def _current_lookup(table: Stateful, context: Context) -> Callable[..., tuple[Any, int]]:
+    return store_lookup(context.stores[table.store], context, _finish_of(table))
+
+
+def _timed_lookup(table: Stateful, context: Context) -> LookupAt:
+    if table.ttl is None and table.history is None:
+        return _current_lookup(table, context)
+    spell, finish = stored_spelling(context.stores[table.store], context.plan), _finish_of(table)
+
+    def lookup(key: Any, time: int) -> tuple[Any, int]:
+        # The table is built after the steps below it.
+        if key is None or (row := context.rows_at[table.store](encode_key(spell(key)), time)) is None:
+            return _NO_ROW
+        return context.copy(row[0] if finish is None else finish(row[0])), row[1]
+
+    return lookup
+
+
+def store_lookup(
+    store: Store, context: Context, finish: Callable[[Any], Any] | None = None
+) -> Callable[..., tuple[Any, int]]:
+    """It serves as a Lookup, and as a LookupAt that ignores the time."""
     spell = stored_spelling(store, context.plan)
 
-    def lookup(key: Any) -> tuple[Any, int]:
+    def lookup(key: Any, _time: int = 0) -> tuple[Any, int]:
         if key is None:
             return _NO_ROW
         # A store has a key in one spelling only, so a row that is found as it is must be the one.

@@ -19,6 +19,7 @@ from headrace._verbs.kit.failures import StepError
 from headrace._verbs.kit.fan_out import FanOut
 from headrace._verbs.process.punctuation import Schedule
 from headrace._verbs.process.stores import UserStore, user_store
+from headrace._verbs.process.tables import Partitioners, table_readers
 from headrace._verbs.process.verb import Process
 from headrace.model.durations import parse_duration
 
@@ -36,6 +37,7 @@ class ProcessorRunner(TaskProcessor):
         context: Context,
         children: list[tuple[str | None, Forward]],
         shared: dict[str, UserStore],
+        partitioners: Partitioners,
     ) -> None:
         self.context = context
         self.step = node.step
@@ -46,6 +48,11 @@ class ProcessorRunner(TaskProcessor):
             )
             for spec in node.stores
         }
+        self._time = NO_TIME
+        """The event time of the call at hand. Rows are put, and tables are read, as of then."""
+        self.tables = table_readers(node, context, lambda: self._time, partitioners)
+        self._table_count = len(node.tables)
+        self._with_ttl = [self.stores[spec.name] for spec in node.stores if spec.ttl is not None]
         self.schedules: list[Schedule] = []
         self.current: tuple[int, Headers] | None = None
         """The timestamp and headers that forwarded records inherit."""
@@ -62,7 +69,7 @@ class ProcessorRunner(TaskProcessor):
         self._processor: Processor | None = None
 
     def inputs(self) -> list[Callable[..., None]]:
-        return [self._process]
+        return [self._process, *[lambda *_update: None] * self._table_count]
 
     def restore_time(self, now: int) -> None:
         self.now = now
@@ -72,7 +79,7 @@ class ProcessorRunner(TaskProcessor):
             processor = self._make()
             refuse_async_processor(processor)
             processor.context = _UserContext(self)
-            processor.init(processor.context)
+            self._at(self.now, processor.init, processor.context)
         except Exception as error:
             raise InvalidTopologyError(f"{self.step}: {type(error).__name__}: {error}") from error
         self._processor = processor
@@ -88,7 +95,7 @@ class ProcessorRunner(TaskProcessor):
             if now is not None and self.stores[name].expire(now):
                 return True
             self._expiring[name] = None
-        return False
+        return any(store.work(self.now) for store in self.stores.values())
 
     def flush(self) -> None:
         for name, now in self._expiring.items():
@@ -127,27 +134,44 @@ class ProcessorRunner(TaskProcessor):
         for store in self.stores.values():
             store.note_record((key, key.key) if self._windowed and key is not None else (key,))
         record = Record(key, value, **vars(self.context.record_context(timestamp, headers)))
-        self._call(self._processor.process, record, timestamp, headers)
+        self._call(self._processor.process, record, timestamp, headers, timestamp)
 
     def _punctuate(self, now: int, by_wall_clock: bool) -> None:
         for schedule in self.schedules.copy():
             if schedule.cancelled:
                 self.schedules.remove(schedule)
             elif schedule.by_wall_clock == by_wall_clock and schedule.take_turn(now):
-                self.context.guarded_result(self._call, schedule.callback, now, now, None, shown=False)
+                self.context.guarded_result(
+                    self._call, schedule.callback, now, now, None, self.now, shown=False
+                )
 
     def _call(
-        self, function: Callable[[Any], object], argument: Any, timestamp: int, headers: Headers
+        self, function: Callable[[Any], object], argument: Any, timestamp: int, headers: Headers, time: int
     ) -> None:
         self.current = (timestamp, headers)
         try:
-            function(argument)
+            self._at(time, function, argument)
         except (StepError, StateUnreadableError):
             raise
         except Exception as error:
             raise StepError(self.step) from error
         finally:
             self.current = None
+
+    def _at(self, time: int, function: Callable[[Any], object], argument: Any) -> None:
+        self._time = time
+        if not self._with_ttl:
+            function(argument)
+            return
+        # A processor above may be in a call of its own, and share a store.
+        before = [store.time for store in self._with_ttl]
+        for store in self._with_ttl:
+            store.time = time
+        try:
+            function(argument)
+        finally:
+            for store, earlier in zip(self._with_ttl, before, strict=True):
+                store.time = earlier
 
 
 class _UserContext:
@@ -169,11 +193,10 @@ class _UserContext:
         return self._runner.context.wall_clock
 
     def store(self, name: str) -> Any:
-        if name not in self._runner.stores:
-            raise ValueError(
-                f"the step does not declare the store {name!r}; it has {list(self._runner.stores)}"
-            )
-        return self._runner.stores[name]
+        stores, tables = self._runner.stores, self._runner.tables
+        if (found := stores.get(name) or tables.get(name)) is None:
+            raise ValueError(f"the step does not declare the store {name!r}; it has {[*stores, *tables]}")
+        return found
 
     def forward(
         self,

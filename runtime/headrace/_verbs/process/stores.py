@@ -16,16 +16,21 @@ from headrace._serdes.stored.keys import (
 from headrace._serdes.values.copying import deep_copy
 from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
 from headrace._serdes.values.windowed import Windowed
+from headrace._state.lifetimes import FormerLifetimes, Lifetimes
 from headrace._state.store import Store
 from headrace._state.timeline import Timeline
 from headrace._verbs.kit.base import writer_for
 from headrace._verbs.kit.context import Context
 from headrace._verbs.process.user_keys import UserKeys
+from headrace.model.durations import parse_duration
 
 _ROWS = b"K"
 
 
 class UserStore:
+    time = NO_TIME
+    """The event time of the call that a processor is in."""
+
     def __init__(self, spec: StoreSpec, store: Store, step: str, context: Context) -> None:
         self._store = store
         self._put = writer_for(store, step, context)
@@ -44,12 +49,19 @@ class UserStore:
         """Delete some of the rows that are past their retention. Returns whether more may be left."""
         return self._retention is not None and self._expiries.take_page(now - self._retention, self._forget)
 
+    def work(self, now: int) -> bool:
+        """Do a piece of what a ttl, or one that was removed, has left to do. False if nothing is left."""
+        return False
+
     def _forget(self, _time: int, row_key: bytes, _row: bool) -> None:
         self._store.put(_ROWS + row_key, None)
 
+    def _is_there(self, row_key: bytes, value: Any) -> bool:
+        return value is not None
+
     def _read(self, row_key: bytes, default: Any) -> Any:
         value = self._store.get(_ROWS + row_key)
-        return default if value is None else deep_copy(value)
+        return deep_copy(value) if self._is_there(row_key, value) else default
 
     def _write(self, row_key: bytes, value: Any, time: int = 0) -> None:
         self._put(_ROWS + row_key, deep_copy(value))
@@ -58,13 +70,22 @@ class UserStore:
 
     def _scan(self, low: bytes, high: bytes, reverse: bool = False) -> Iterator[tuple[Any, Any]]:
         rows = self._store.scan(_ROWS + low, _ROWS + high, reverse)
-        return ((self._user_key(row_key[1:]), deep_copy(value)) for row_key, value in rows)
+        for row_key, value in rows:
+            if self._is_there(row_key[1:], value):
+                yield self._user_key(row_key[1:]), deep_copy(value)
 
     def _user_key(self, row_key: bytes) -> Any:
         return decode_key(row_key)
 
 
 class _KeyValueStore(UserStore):
+    def __init__(self, spec: StoreSpec, store: Store, step: str, context: Context) -> None:
+        super().__init__(spec, store, step, context)
+        self._former = FormerLifetimes(store)
+
+    def work(self, now: int) -> bool:
+        return self._former.work()
+
     def get(self, key: Any, default: Any = None) -> Any:
         return self._read(self._keys.find(key), default)
 
@@ -77,6 +98,27 @@ class _KeyValueStore(UserStore):
     def range(self, low: Any = None, high: Any = None, *, reverse: bool = False) -> Iterator[tuple[Any, Any]]:
         end = AFTER_ALL_KEYS if high is None else encode_key(high) + b"\x00"
         return self._scan(b"" if low is None else encode_key(low), end, reverse)
+
+
+class _ExpiringStore(_KeyValueStore):
+    def __init__(self, spec: StoreSpec, store: Store, step: str, context: Context) -> None:
+        super().__init__(spec, store, step, context)
+        self._context = context
+        self._now = NO_TIME
+        self._lifetimes = Lifetimes(store, parse_duration(spec.ttl), _ROWS, lambda _: NO_TIME)
+
+    def work(self, now: int) -> bool:
+        self._now = max(now, self._now)
+        return self._lifetimes.work(now, lambda row_key, _: self._write(row_key, None))
+
+    def _is_there(self, row_key: bytes, value: Any) -> bool:
+        return value is not None and not self._lifetimes.is_over(row_key, value, self.time)
+
+    def _write(self, row_key: bytes, value: Any, time: int = 0) -> None:
+        self._lifetimes.note(row_key, self._store.get(_ROWS + row_key), value, self.time)
+        super()._write(row_key, value)
+        if value is not None and self.time + self._lifetimes.ttl <= self._now:
+            self._context.unfinished = True
 
 
 class _WindowStore(UserStore):
@@ -124,7 +166,7 @@ class _SessionStore(UserStore):
 
 def user_store(spec: StoreSpec, store: Store, step: str, context: Context) -> UserStore:
     kinds = {"keyValue": _KeyValueStore, "window": _WindowStore, "session": _SessionStore}
-    return kinds[spec.type](spec, store, step, context)
+    return (kinds[spec.type] if spec.ttl is None else _ExpiringStore)(spec, store, step, context)
 
 
 def _at(key: bytes, time: int) -> bytes:

@@ -1,34 +1,15 @@
-"""table and toTable, which hold their rows as they are given."""
+"""What the steps share that keep a table's rows as they are written."""
 
 from collections.abc import Callable
 from typing import Any
 
-from headrace._compile.graph.nodes import Stateful, ToTable
+from headrace._compile.graph.nodes import Stateful
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import encode_key
 from headrace._verbs.kit.base import StatefulProcessor
 from headrace._verbs.kit.context import Context, ForwardUpdate
-from headrace._verbs.kit.layouts import layout_of, table_layout
-from headrace._verbs.kit.scope import Scope
-from headrace._verbs.kit.sources import SourceOptions, source_arguments
+from headrace._verbs.kit.expiry import ExpiringRows
 from headrace._verbs.kit.updates import Updates
-from headrace._verbs.kit.verb import StoreOptions, Verb, build
-from headrace.model.base import Name, TopicName
-
-
-class TableOptions(SourceOptions):
-    topic: TopicName
-    """The topic to read."""
-    store: Name
-    """The name of the store that holds the rows."""
-
-
-def _table(scope: Scope, options: TableOptions) -> Any:
-    return scope.topology.table(options.topic, store=options.store, **source_arguments(scope, options))
-
-
-def _to_table(scope: Scope, options: StoreOptions) -> Any:
-    return scope.stream().to_table(store=options.store)
 
 
 class StoredTable(StatefulProcessor):
@@ -54,20 +35,8 @@ class StoredTable(StatefulProcessor):
         return self._send(row_key, key, value, timestamp, headers, old)
 
 
-VERBS = [
-    Verb(
-        "table",
-        TableOptions,
-        _table,
-        "Reads a topic as a table, in which each record replaces the row of its key.",
-        is_source=True,
-    ),
-    Verb(
-        "toTable",
-        StoreOptions,
-        _to_table,
-        "Turns a stream into a table, in which each record replaces the row of its key.",
-    ),
-]
-build.register(ToTable, StoredTable)
-layout_of.register(ToTable, table_layout)
+class ExpiringTable(StoredTable, ExpiringRows):
+    def expire(self, row_key: bytes, key: Any, timestamp: int) -> None:
+        old, _ = self.store.get(row_key)
+        self.put(row_key, None)
+        self._send(row_key, key, None, timestamp, None, old)

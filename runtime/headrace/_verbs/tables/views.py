@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from headrace._api.user_code.functions import Function
-from headrace._compile.graph.nodes import Node, TableTransform, ToStream
+from headrace._compile.graph.nodes import Node, TableTransform, ToStream, ToTable
 from headrace._compile.graph.old_values import is_looked_up, view_reads_metadata
 from headrace._compile.plan.analysis import needs_old_values
 from headrace._serdes.identity.equality import same_key
@@ -28,7 +28,12 @@ class Regroup(Node):
 
 
 @build.register
-def to_stream(_node: ToStream, _context: Context, forward: Forward) -> ForwardUpdate:
+def to_stream(node: ToStream, context: Context, forward: Forward) -> ForwardUpdate:
+    if node.automatic:
+        graph = context.plan.graph
+        copy = next(each for each in graph.descendants(node) if isinstance(each, ToTable))
+        if copy.history is not None:
+            context.copies[graph[node.parents[0]].store_names[0]].append(forward)
     return lambda key, value, timestamp, headers, _old: forward(key, value, timestamp, headers)
 
 
