@@ -91,7 +91,7 @@ class Fold:
     top: Top | None = None
 
     def functions(self) -> list[Function]:
-        given = (self.init, self.add, self.subtract, self.merge, self.top and self.top.by)
+        given = (self.init, self.add, self.subtract, self.merge, self.top.by if self.top else None)
         of_fields = (function for _, field in self.fields for function in (field.function, field.by))
         return [function for function in (*given, *of_fields) if function is not None]
 

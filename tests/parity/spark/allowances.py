@@ -32,7 +32,7 @@ def of_spark(scenario, rows):
         rows = [[key, [count, total or 0, *rest], *span] for key, (count, total, *rest), *span in rows]
     if scenario.window_type == "session":
         rows = [[key, value, start, end - GAP] for key, value, start, end in rows]
-    if scenario.window_type == "hopping":
+    if scenario.window_type == "hopping" and "offset" not in scenario.options["window"]:
         rows = [row for row in rows if row[2] >= 0]
     return rows
 

@@ -30,9 +30,17 @@ SETTINGS = {
 }
 
 
-def aggregate(rows, window=None, then=None):
+def aggregate(rows, window=None, then=None, ranks=False):
     """A row is the key, the fields as a JSON list, and the window's start and end."""
     fields = [sql.count("*"), sql.sum("value"), sql.min("value"), sql.max("value"), sql.avg("value")]
+    if ranks:
+        # A stream may not use count_distinct, but may collect the same set.
+        rank = sql.col("value") * 1000 - sql.col("timestamp")
+        fields += [
+            sql.size(sql.collect_set("value")),
+            sql.min_by("timestamp", rank),
+            sql.max_by("timestamp", rank),
+        ]
     if window is None:
         return rows.groupBy("key").agg(sql.to_json(sql.array(*fields)).alias("value"))
     if then:
@@ -48,7 +56,7 @@ def _window(time, options):
     length = {name: text.replace("ms", " milliseconds") for name, text in options.items()}
     if options["type"] == "session":
         return sql.session_window(time, length["gap"])
-    return sql.window(time, length["size"], length.get("advance"))
+    return sql.window(time, length["size"], length.get("advance", length["size"]), length.get("offset"))
 
 
 def deduplicate(rows, by, bounded):

@@ -32,9 +32,16 @@ _WINDOWS = {
     "hopping": {"type": "hopping", "size": "10ms", "advance": "4ms"},
     "session": {"type": "session", "gap": f"{GAP}ms"},
     "wide": {"type": "tumbling", "size": "20ms"},
+    "offset": {"type": "tumbling", "size": "10ms", "offset": "3ms"},
+    "stamped": {"type": "hopping", "size": "10ms", "advance": "4ms", "offset": "1ms", "resultTime": "end"},
     None: None,
 }
 FIELDS = {"count": "count()"} | {name: f"{name}(value)" for name in ("sum", "min", "max", "avg")}
+# Spark breaks ties in any way, so the rank has none.
+_RANKS = {"distinct": "countDistinct(value)"} | {
+    name: f"{name}(timestamp, None if value is None else value * 1000 - timestamp)"
+    for name in ("minBy", "maxBy")
+}
 _BY_KEY = {"groupBy": "key"}
 
 
@@ -66,13 +73,15 @@ class Scenario:
         return {field: getattr(self, field) for field in fields} | {"batches": batches}
 
 
-def _aggregate(window, mode, delay=DELAY, then=None):
+def _aggregate(window, mode, delay=DELAY, then=None, ranks=False):
     verbs = [_BY_KEY, {"window": _WINDOWS[window]}] if window else [_BY_KEY]
     if then:
         verbs += [{"count": {"store": "counts", "outputMode": "append"}}, {"toStream": {}}]
         verbs += [_BY_KEY, {"window": _WINDOWS[then]}]
-    verbs.append({"aggregate": {"store": "totals", "fields": FIELDS, "outputMode": mode}})
-    return Scenario("aggregate", {"window": _WINDOWS[window], "then": _WINDOWS[then]}, mode, delay, verbs)
+    fields = FIELDS | _RANKS if ranks else FIELDS
+    verbs.append({"aggregate": {"store": "totals", "fields": fields, "outputMode": mode}})
+    options = {"window": _WINDOWS[window], "then": _WINDOWS[then], "ranks": ranks}
+    return Scenario("aggregate", options, mode, delay, verbs)
 
 
 def _deduplicate(by, delay):
@@ -98,6 +107,9 @@ SCENARIOS = {
     "session-append": _aggregate("session", "append"),
     "session-complete": _aggregate("session", "complete", delay=None),
     "chained-windows-append": _aggregate("tumbling", "append", then="wide"),
+    "offset-ranks-update": _aggregate("offset", "update", delay=None, ranks=True),
+    "session-ranks-complete": _aggregate("session", "complete", delay=None, ranks=True),
+    "chained-by-window-time": _aggregate("stamped", "append", then="wide"),
     "deduplicate": _deduplicate(["key", "value"], delay=None),
     "deduplicate-within-watermark": _deduplicate(["key"], DELAY),
     "group-state": _track_visits(None),

@@ -2,7 +2,7 @@
 
 from headrace import Windowed
 from headrace.testing import TestDriver
-from tests.parity.spark.scenarios import CODE, FIELDS
+from tests.parity.spark.scenarios import CODE
 from tests.samples import manifest
 
 
@@ -22,5 +22,5 @@ def _row(scenario, written):
     if scenario.query == "deduplicate":
         return [key, value, written.timestamp]
     if scenario.query == "aggregate" and value is not None:
-        value = [value[field] for field in FIELDS]
+        value = [*value.values()]
     return [key.key, value, key.start, key.end] if isinstance(key, Windowed) else [key, value]
