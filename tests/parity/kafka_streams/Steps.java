@@ -6,11 +6,14 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.function.BinaryOperator;
 import java.util.function.Function;
+import org.apache.kafka.common.utils.Bytes;
 import org.apache.kafka.streams.KeyValue;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.Topology;
 import org.apache.kafka.streams.kstream.*;
 import org.apache.kafka.streams.processor.StateStore;
+import org.apache.kafka.streams.state.KeyValueStore;
+import org.apache.kafka.streams.state.Stores;
 
 /** Builds from Headrace's steps the topology that a Kafka Streams user would write for them. */
 @SuppressWarnings("unchecked")
@@ -43,10 +46,10 @@ class Steps {
     private Object apply(String verb, JsonNode options, Object input) {
         return switch (verb) {
             case "stream" -> builder.stream(options.get("topic").asText());
-            case "table" -> builder.table(options.get("topic").asText(), Materialized.as(store(options)));
+            case "table" -> builder.table(options.get("topic").asText(), tableStore(options));
             case "globalTable" ->
                 builder.globalTable(options.get("topic").asText(), Materialized.as(store(options)));
-            case "toTable" -> stream(input).toTable(Materialized.as(store(options)));
+            case "toTable" -> stream(input).toTable(tableStore(options));
             case "toStream" -> table(input).toStream();
             case "merge" -> stream(named.get(options.get(0).asText())).merge(stream(named.get(options.get(1).asText())));
             case "filter" -> filter(input, options.asText());
@@ -143,6 +146,12 @@ class Steps {
     private <K, V, S extends StateStore> Materialized<K, V, S> windowStore() {
         Materialized<K, V, S> store = Materialized.as("windows");
         return retention == 0 ? store : store.withRetention(Duration.ofMillis(retention));
+    }
+
+    private static Materialized<String, String, KeyValueStore<Bytes, byte[]>> tableStore(JsonNode options) {
+        return options.has("history")
+            ? Materialized.as(Stores.persistentVersionedKeyValueStore(store(options), duration(options, "history")))
+            : Materialized.as(store(options));
     }
 
     private static Object join(Object left, Object right, JsonNode options) {

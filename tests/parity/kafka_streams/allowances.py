@@ -147,7 +147,25 @@ class InnerForeignKeyJoin(Exact):
         return kept
 
 
+class Versioned(Exact):
+    def records(self, records):
+        """A record with no key does not move the time of Kafka Streams' store."""
+        return [given for given in records if given["key"] is not None]
+
+
+class VersionedUpdates(Versioned):
+    def of_kafka_streams(self, records, output):
+        """It also sends a version that is older than its key's latest."""
+        latest, kept = {}, []
+        for results in output:
+            kept.append([result for result in results if result[2] >= latest.get(result[0], 0)])
+            latest |= {key: timestamp for key, _, timestamp in kept[-1]}
+        return kept
+
+
 def allowance_for(steps):
+    if any("history" in given for step in steps for given in step.values() if isinstance(given, dict)):
+        return VersionedUpdates() if steps[-2].keys() & {"table", "toTable"} else Versioned()
     options = {verb: given for step in steps for verb, given in step.items() if isinstance(given, dict)}
     window, join = options.get("window", {}), options.get("join", {})
     if window.get("type") == "sliding":

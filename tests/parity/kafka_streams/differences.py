@@ -75,6 +75,12 @@ DIFFERENCES = {
         kafka_streams={2: [("k", "a0&None", 10)]},
         headrace={1: [("k", "a0&None", 10)]},
     ),
+    "an older version is no update": Difference(
+        SCENARIOS["table-versioned"],
+        [record("k", "a0", 10), record("k", "a1", 5)],
+        kafka_streams={0: [("k", "a0", 10)], 1: [("k", "a1", 5)]},
+        headrace={0: [("k", "a0", 10)]},
+    ),
     "a foreign-key join deletes only rows that it wrote": Difference(
         SCENARIOS["foreign-key-inner"],
         [record("k", "a0", 1), record("k", "b1", 2)],

@@ -36,8 +36,8 @@ WINDOWS = {
 _GRACES = {"open": {}, "grace0": {"grace": "0ms"}, "grace6": {"grace": "6ms"}}
 
 
-def source(kind, topic="left"):
-    return {"name": topic, kind: {"topic": topic} | ({} if kind == "stream" else {"store": topic})}
+def source(kind, topic="left", **options):
+    return {"name": topic, kind: {"topic": topic, **options} | ({} if kind == "stream" else {"store": topic})}
 
 
 def fold(verb, **options):
@@ -123,8 +123,28 @@ def _tables():
     yield "punctuation", [stream, {"process": {"processor": "Ticker"}}]
 
 
+def _versioned_tables():
+    stream, left, right = (
+        source("stream"),
+        *(source("table", side, history="15ms") for side in ("left", "right")),
+    )
+    yield "table-versioned", [left]
+    yield "to-table-versioned", [stream, {"toTable": {"store": "rows", "history": "15ms"}}]
+    yield "aggregate-versioned-table", [left, BY_LETTER, retracting("aggregate")]
+    yield "stream-versioned-inner", [right, stream, join("inner")]
+    yield "stream-versioned-left", [right, stream, join("left")]
+    yield (
+        "stream-filtered-versioned",
+        [right | {"name": "whole"}, FILTER | {"name": "right"}, stream, join("left")],
+    )
+    yield "tables-versioned-inner", [right, left, join("inner", store="joined")]
+    yield "tables-versioned-outer", [right, left, join("outer", store="joined")]
+    yield "tables-one-versioned-left", [right, source("table"), join("left", store="joined")]
+    yield "foreign-key-versioned-left", [right, left, join("left", store="joined", foreignKey=LETTER)]
+
+
 SCENARIOS = {
     name: [*steps, OUT]
-    for family in (_aggregations, _windows, _stream_joins, _table_joins, _tables)
+    for family in (_aggregations, _windows, _stream_joins, _table_joins, _tables, _versioned_tables)
     for name, steps in family()
 }

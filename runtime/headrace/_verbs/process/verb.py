@@ -164,7 +164,9 @@ def _readable_table(name: object, known: Mapping[str, Stateful | GlobalSource]) 
     if name not in known:
         raise BadValueError(f"no earlier table has the store {name!r}{suggestion(name, known)}", name)
     table = known[name]
-    if isinstance(table, Stateful) and ((layout := layout_of(table, name)) is None or layout.has_times):
+    if isinstance(table, Stateful) and (
+        (layout := layout_of(table, name)) is None or layout.type != "keyValue"
+    ):
         raise BadValueError(f"{name!r} is a windowed table, whose rows go when their windows close", name)
     return table
 
