@@ -3,6 +3,7 @@ import os
 import resource
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -169,3 +170,18 @@ def test_stores_at_rest_give_up_their_write_buffers(tmp_path):
         wait_for("the flushes", lambda: buffers.get_usage() <= buffers.get_buffer_size(), 10)
     finally:
         close_stores(stores)
+
+
+def test_a_store_at_rest_frees_the_room_of_a_few_large_rows(tmp_path):
+    state, keys = StateDirectory(tmp_path), [b"%d" % number for number in range(100)]
+    with contextlib.closing(state.open(["s"], 0)["s"].disk) as disk:
+        disk.write([(key, os.urandom(50_000)) for key in keys], {0: 1})
+        disk.flush()
+        disk.write([(key, None) for key in keys], {0: 2})
+        checkpoint = disk.checkpoint
+        state.disk_memory.free_deleted_rows(time.monotonic() + 60)
+
+        files = tmp_path / "s/0"
+        wait_for("room", lambda: sum(file.stat().st_size for file in files.iterdir()) < 500_000, 10)
+    with opened(tmp_path) as store:
+        assert store.disk.checkpoint == checkpoint

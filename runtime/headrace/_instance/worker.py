@@ -280,6 +280,7 @@ class _Worker:
                 if reason := self._reason_to_rebuild(thread, shares):
                     return log.info("Starting the tasks again, because %s", reason)
                 thread.services.state.resize(Shares.of(self._order.budget, shares.queues).stores)
+                thread.services.state.disk_memory.free_deleted_rows(time.monotonic())
                 if (
                     is_news
                     or not thread.feeder.is_asleep

@@ -29,6 +29,8 @@ FORMAT = 1
 CHECKPOINT_KEY = b"\xffcheckpoint"
 _MAX_FILE_BYTES = 16 << 20
 _DELETES_WORTH_A_FLUSH = 1000
+_BYTES_WORTH_A_FLUSH = 1 << 20
+_AT_REST_S = 3
 # A little less than the share of the budget at which RocksDB begins to flush.
 _BUFFERS_FULL = 0.75
 
@@ -60,6 +62,8 @@ class DiskMemory:
         self.buffers = WriteBufferManager.new_write_buffer_manager_with_cache(size // 2, False, self.cache)
         self.buffered: dict[Disk, int] = {}
         """The size of each open disk's write buffer, as of its last write."""
+        self.emptied: dict[Disk, float] = {}
+        """The disks that have lost much of what they had, each with the time of its last deletion."""
 
     @property
     def used(self) -> int:
@@ -73,6 +77,13 @@ class DiskMemory:
         """RocksDB flushes only the store that is written, so those at rest would each keep a full buffer."""
         while sum(self.buffered.values()) > self.buffers.get_buffer_size() * _BUFFERS_FULL:
             max(self.buffered, key=self.buffered.__getitem__).flush()
+
+    def free_deleted_rows(self, now: float) -> None:
+        """A store at rest has no further write to flush its last tombstones, or to remove the files that
+        a compaction left because they were being read. `now` is monotonic."""
+        for disk in [disk for disk, deleted_at in self.emptied.items() if now - deleted_at >= _AT_REST_S]:
+            del self.emptied[disk]
+            disk.tidy()
 
     def options(self) -> Options:
         table = BlockBasedOptions()
@@ -157,22 +168,34 @@ class Disk:
         return keys
 
     def write(self, rows: Iterable[Row], offsets: dict[int, int]) -> None:
-        batch = WriteBatch(raw_mode=True)
+        batch, deletes = WriteBatch(raw_mode=True), self._deletes
         for key, value in rows:
             if value is None:
                 batch.delete(key)
                 self._deletes += 1
             else:
                 batch.put(key, value)
-        self._chain.extend(batch)
         checkpoint = Checkpoint(self.checkpoint.topic_id, self.checkpoint.offsets | offsets, time.time())
+        self._write(batch, checkpoint, has_deletes=self._deletes > deletes)
+
+    def tidy(self) -> None:
+        """Flush, which lets RocksDB drop deleted rows and the files that it no longer needs."""
+        if self.size >= _BYTES_WORTH_A_FLUSH:
+            # An empty write buffer would not be flushed.
+            self._write(WriteBatch(raw_mode=True), self.checkpoint, has_deletes=False)
+            self.flush()
+            self._deletes = 0
+
+    def _write(self, batch: WriteBatch, checkpoint: Checkpoint, has_deletes: bool) -> None:
+        self._chain.extend(batch)
         batch.put(CHECKPOINT_KEY, msgspec.msgpack.encode(checkpoint))
         try:
             self._db.write(batch)
             self._memory.buffered[self] = (
                 self._db.property_int_value("rocksdb.cur-size-active-mem-table") or 0
             )
-            self._free_deleted_rows()
+            if has_deletes:
+                self._free_deleted_rows()
         except Exception as error:
             self._fail(error)
         self.checkpoint = checkpoint
@@ -205,6 +228,7 @@ class Disk:
         return self._db.property_int_value("rocksdb.estimate-num-keys") or 0
 
     def close(self) -> None:
+        self._memory.emptied.pop(self, None)
         self._memory.buffered.pop(self, None)
         # After a failed write RocksDB repeats the error here, and committed rows are safe in Kafka.
         with contextlib.suppress(Exception):
@@ -213,9 +237,10 @@ class Disk:
 
     def _free_deleted_rows(self) -> None:
         # A tombstone frees nothing while it is in the write buffer, which small writes take long to fill.
-        if self._deletes < _DELETES_WORTH_A_FLUSH:
-            return
-        if self._deletes * 3 >= self.estimated_rows:
+        is_emptied = self._deletes * 3 >= self.estimated_rows
+        if is_emptied or self in self._memory.emptied:
+            self._memory.emptied[self] = time.monotonic()
+        if is_emptied and self._deletes >= _DELETES_WORTH_A_FLUSH:
             self.flush()
             self._deletes = 0
 
