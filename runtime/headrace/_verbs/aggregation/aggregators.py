@@ -37,10 +37,8 @@ class Aggregator(StatefulProcessor):
         self.has_members = node.has_members or bool(self.store.keys(MEMBERS, MEMBERS + AFTER_ALL_KEYS, 1))
         return self.members
 
-    def enter_group(self, group: bytes, is_new: bool) -> None:
+    def enter_group(self, group: bytes) -> None:
         """Say whose members the next fold changes."""
-        if is_new and self.sweeper.is_busy:
-            self.sweeper.finish(group)
         self.members.group = MEMBERS + group
 
     def drop_group(self, group: bytes) -> None:
@@ -119,7 +117,7 @@ class StreamAggregator(Aggregator, ExpiringRows):
         row_key = encode_key(key)
         old, latest = self.store.get(row_key) or (None, timestamp)
         if self.has_members:
-            self.enter_group(row_key, old is None)
+            self.enter_group(row_key)
         new = step(old, key, value, timestamp, headers)
         if timestamp > latest:
             latest = timestamp
@@ -133,7 +131,7 @@ class TableAggregator(Aggregator):
         row_key = encode_key(key)
         old, latest = self.store.get(row_key) or (None, timestamp)
         if self.has_members:
-            self.enter_group(row_key, old is None)
+            self.enter_group(row_key)
         new = old
         if removed is not None and new is not None:
             new = self.fold.subtract(new, key, removed, timestamp, headers)

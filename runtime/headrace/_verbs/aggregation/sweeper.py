@@ -37,20 +37,12 @@ class Sweeper:
     def work(self) -> bool:
         if not self._jobs:
             return False
-        if not self._continue(self._jobs[0]):
+        if (rest := self._store.get(self._jobs[0])) is not None:
+            rest = self._delete_page(*rest)
+            self._store.put(self._jobs[0], rest)
+        if rest is None:
             self._jobs.popleft()
         return True
-
-    def finish(self, group: bytes) -> None:
-        """For a group that comes back before its old rows have gone."""
-        while self._continue(GONE + group):
-            pass
-
-    def _continue(self, job: bytes) -> bool:
-        if (rest := self._store.get(job)) is not None:
-            rest = self._delete_page(*rest)
-            self._store.put(job, rest)
-        return rest is not None
 
     def _delete_page(self, low: bytes, high: bytes) -> list[bytes] | None:
         """Gives the range that is left, if it has rows."""

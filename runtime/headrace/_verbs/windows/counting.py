@@ -27,7 +27,7 @@ class CountWindows(WindowAggregator):
         still_open = []
         for start, old, latest in windows:
             group = row_key + encode_number(start)
-            self.enter_group(group, is_new=False)
+            self.enter_group(group)
             new, latest = self.fold.add(old, key, value, timestamp, headers), max(latest, timestamp)
             window = Windowed(key, start, start + self.size)
             self.changed(group, window, new, latest, headers, old)
