@@ -2,8 +2,6 @@
 
 import json
 
-from confluent_kafka.admin import NewPartitions
-
 from tests.harness.waiting import wait_for
 from tests.kafka.counting import COUNT_STEPS, Counting
 
@@ -79,14 +77,3 @@ def test_deleting_a_changelog_frees_its_name_without_a_restart(app):
     changelog = app.topic("counts-changelog")
     app.kafka.admin.delete_topics([changelog])[changelog].result()
     instance.wait_until_ready()
-
-
-def test_new_partitions_under_a_table_with_no_changelog_are_refused(app):
-    app.define("[table: {topic: $rows, store: rows}, to: {topic: $output}]")
-    app.kafka.create_topic(app.topic("rows"), 1, cleanup_policy="compact")
-    instance = app.start().wait_until_ready()
-    assert app.topic("rows-changelog") not in topics(app)
-    app.kafka.admin.create_partitions([NewPartitions(app.topic("rows"), 2)])[app.topic("rows")].result()
-    assert "the store 'rows' was written with partitions: 1" in instance.wait_for_problem(
-        "IncompatibleChange"
-    )

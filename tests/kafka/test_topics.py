@@ -47,20 +47,6 @@ def test_new_input_partitions_are_picked_up_and_leave_the_store_alone(app):
     app.wait_for_table({"a": 40, "b": 20, "c": 20})
 
 
-def test_new_partitions_directly_under_a_store_are_refused(app):
-    app.define("[stream: {topic: $input}, groupBy: key, count: {store: n}]").create_topics(input=1)
-    instance = app.start().wait_until_ready()
-    app.kafka.admin.create_partitions([NewPartitions(app.topic("input"), 2)])[app.topic("input")].result()
-    message = instance.wait_for_problem("TopicMismatch")
-    assert "the store 'n' is kept in 1 partitions" in message
-    assert "`repartition: {partitions: 1}`" in message
-    assert instance.metric("headrace_thread_restarts_total") == 0
-
-    instance.stop()
-    app.define("[stream: {topic: $input}, repartition: {partitions: 1}, groupBy: key, count: {store: n}]")
-    app.start().wait_until_ready()
-
-
 def test_keys_values_and_timestamps_cross_a_repartition(app):
     app.define("""
         - stream: {topic: $input, key: int, value: double}

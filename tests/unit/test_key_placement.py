@@ -217,11 +217,10 @@ def test_a_store_keeps_the_rule_that_it_began_with():
     assert after([entry_of(plan), entry_of(plan, released=True)], plan).placement.old_stores == set()
 
 
-def test_old_rows_do_not_move_to_meet_other_counts_or_serdes():
+def test_old_rows_are_met_at_their_own_count_but_not_in_another_serde():
     old = Placement(old_stores=frozenset({"staff"}))
     existing = {"staff": 3, "in": 8}
-    with pytest.raises(TopicMismatchError, match="staff has 3 partitions and in has 8"):
-        lay_out(fitted(plan_of(AS_IT_IS).placed(old), existing), existing)
+    assert fitted(plan_of(AS_IT_IS).placed(old), existing).placement.moved == {"in"}
     longs = plan_of(AS_IT_IS.replace("store: staff", "store: staff, key: long")).placed(old)
     with pytest.raises(TopicMismatchError, match=r"long and string.*headrace reset"):
         fitted(longs, {"staff": 3, "in": 3})

@@ -26,7 +26,7 @@ class StrayKey(BaseException):
     """The source of this topic has to be repartitioned. It is no fault, so onError must not see it."""
 
     def __init__(self, topic: str, where: str, effect: str = "") -> None:
-        cause = "another partitioner or spelling of keys wrote it"
+        cause = "it has gained partitions, or another partitioner or spelling of keys wrote it"
         super().__init__(f"{where}: {cause}, so it is repartitioned{effect}")
         self.topic = topic
 
@@ -105,13 +105,18 @@ class TopicHomes:
             f"and its key belongs in {home}"
         )
         if not self._old_stores:
-            waits = (watermark := self._source.watermark) is not None and watermark.idle_after is None
-            effect = ". Its watermark then waits for every partition: if one may be silent, set idleAfter"
-            return StrayKey(min(self._source.topics), where, effect if waits else "")
+            return StrayKey(min(self._source.topics), where, watermark_caveat(self._source))
         return TopicMismatchError(
             f"{self._source.step}: {where}, so it would miss the repartitioned records that it is to meet. "
             f"{why_it_stays(self._old_stores)}"
         )
+
+
+def watermark_caveat(source: Source) -> str:
+    """To add to the news that it is repartitioned."""
+    if source.watermark is None or source.watermark.idle_after is not None:
+        return ""
+    return ". Its watermark then waits for every partition: if one may be silent, set idleAfter"
 
 
 def checked_topics(plan: Plan, partitions: Mapping[str, int]) -> list[str]:

@@ -27,6 +27,8 @@ WATERMARKS = "out"
 """By short_name of the topic, the watermark of what it has sent, and whether it is idle."""
 STAMP = "stamp"
 """No record that it has yet to send is stamped earlier."""
+WRITTEN_AT = "written"
+"""The same, for a topic whose records are stamped with their Kafka timestamps."""
 BEHIND = "behind"
 """By short_name of the step, the time of each processor that has not yet been told of its inputs' time."""
 

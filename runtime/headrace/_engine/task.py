@@ -19,6 +19,7 @@ from headrace._engine.metadata import (
     SETTLED,
     STAMP,
     WATERMARKS,
+    WRITTEN_AT,
     read_metadata,
     short_name,
     write_metadata,
@@ -27,6 +28,7 @@ from headrace._engine.order.lanes import OrderedInput, PresortedInput, Repartiti
 from headrace._engine.order.merging import Arrivals, InputMerger
 from headrace._engine.order.spill import Room
 from headrace._engine.order.survey import Survey
+from headrace._engine.order.write_order import WriteOrderedInput
 from headrace._engine.outward.outlet import Outlet
 from headrace._engine.replays import Replays
 from headrace._engine.timekeeper import Timekeeper
@@ -92,7 +94,7 @@ class Task:
         self._is_waited_for = ordering_of(context.plan).is_waited_for(sub_topology)
         # Another input may have been the first at the last commit.
         said = {name: note for at in [*committed.values()][::-1] for name, note in read_metadata(at).items()}
-        context.stamp = said.get(STAMP, NO_TIME)
+        context.stamp, context.written_at = said.get(STAMP, NO_TIME), said.get(WRITTEN_AT, NO_TIME)
         self._settled = {topic: read_metadata(at).get(SETTLED, at.offset) for topic, at in committed.items()}
         self._is_held_up = False
         merges = len(ranked) > 1 or self._is_waited_for or isinstance(self._speaker, OrderedInput)
@@ -160,7 +162,7 @@ class Task:
             self._time.advance()
         if self._is_waited_for and all(each.caught_up and not each.waiting for each in self.inputs.values()):
             # Stamps start again at the end of a backlog, or one wrong timestamp would hold them up for ever.
-            context.stamp = NO_TIME
+            context.stamp = context.written_at = NO_TIME
         return done
 
     def tick(self, now: int) -> None:
@@ -271,6 +273,8 @@ class Task:
         said: dict[str, Any] = {BEHIND: behind} if (behind := self._time.behind()) else {}
         if self._is_waited_for and self.context.stamp > NO_TIME:
             said[STAMP] = self.context.stamp
+        if self.context.written_at > NO_TIME:
+            said[WRITTEN_AT] = self.context.written_at
         if watermarks := self._time.watermarks():
             said[WATERMARKS] = {
                 short_name(topic): [None if time == NO_TIME else time, int(idle)]
@@ -351,4 +355,5 @@ def _input(
     clock = UpstreamWatermark() if carries_watermarks(context.plan, node) else StreamTime()
     if node.id not in ordering_of(context.plan).ordered or (in_order and not clock.is_watermark):
         return RepartitionInput(topic, context, forward, clock)
-    return (PresortedInput if in_order else OrderedInput)(topic, context, forward, clock)
+    merged = WriteOrderedInput if node.by_write_time else OrderedInput
+    return (PresortedInput if in_order else merged)(topic, context, forward, clock)

@@ -299,8 +299,8 @@ class _Worker:
             return None
         if thread.services.watch.is_outdated:
             return "a change of partitions has begun or ended"
-        if thread.monitor.changed_topic is not None:
-            return f"the topic {thread.monitor.changed_topic} has changed"
+        if changed := thread.monitor.changed_topic or thread.services.ledger.guard.changed_topic:
+            return f"the topic {changed} has changed"
         if thread.services.settings.connection.outdated:
             return "its credentials have changed"
         if thread.is_stranded:

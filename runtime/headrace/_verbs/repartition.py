@@ -9,7 +9,7 @@ from pydantic import Field
 from headrace._compile.graph.nodes import Node, Repartition
 from headrace._compile.plan.analysis import combinable_aggregate
 from headrace._compile.plan.ordering import ordering_of
-from headrace._serdes.records import Headers
+from headrace._serdes.records import Headers, Origin
 from headrace._serdes.stored.envelope import seal_combined, seal_envelope, seal_ordered
 from headrace._verbs.kit.base import TaskProcessor
 from headrace._verbs.kit.context import Context, Forward
@@ -72,9 +72,14 @@ def _sealer(node: Repartition, context: Context) -> Callable[[Any, Any, int], by
         return seal_envelope
     has_stamps = ordering.runs_in_order(ordering.writers[node.id])
     topic, watermarks = context.plan.repartition_topic(node), context.watermarks
+    by_write_time = node.by_write_time
 
     def seal(key: Any, value: Any, timestamp: int) -> bytes:
         stamp = context.stamp if has_stamps and context.stamp >= 0 else timestamp
+        if by_write_time:
+            if not isinstance(record := context.record, Origin | None):
+                context.written_at = max(context.written_at, record.timestamp()[1])
+            stamp = context.written_at
         watermark = watermarks[topic]()[0] if topic in watermarks else None
         return seal_ordered(sender, stamp, watermark, key, value, timestamp)
 

@@ -27,13 +27,18 @@ class Keys(msgspec.Struct, frozen=True, rename="camel"):
     old_stores: list[str] = []
     added: list[Signature] = []
     partitioners: dict[str, str] = {}
+    widths: list[tuple[str, int]] = []
 
     @classmethod
     def of(cls, plan: Plan) -> "Keys":
         placement = plan.placement
         partitioners = {store: name for store, name in placement.partitioners.items() if store in plan.stores}
         return cls(
-            sorted(placement.moved), sorted(placement.old_stores), added_signatures(plan), partitioners
+            sorted(placement.moved),
+            sorted(placement.old_stores),
+            added_signatures(plan),
+            partitioners,
+            sorted(placement.widths),
         )
 
 
@@ -157,6 +162,7 @@ class Lineage:
     ) -> None:
         self._resizes = resizes or Resizes()
         self._moved = moved_topics(entries)
+        self._widths = frozenset(width for entry in entries if entry.keys for width in entry.keys.widths)
         self._topic_ids = topic_ids
         self._accepted: list[Entry] = []
         self._stored: dict[tuple[str, str], Signature] = {}
@@ -197,6 +203,7 @@ class Lineage:
             self._moved | otherwise.moved,
             _old_stores(past, otherwise.old_stores),
             scattered=otherwise.scattered,
+            widths=self._widths | otherwise.widths,
             partitioners=_chosen_partitioners(past),
             counts={
                 each.name: int(each.traits["partitions"])

@@ -213,6 +213,8 @@ class Repartition(Node):
     """Whether it only takes records to a call or a sink. Those with no key keep their partition."""
     keeps_partition: bool = False
     """Whether all of them do."""
+    by_write_time: bool = False
+    """Whether its senders' records are merged by their Kafka timestamps, and not by event time."""
 
     carries_records = True
     counted_events = ("dropped",)

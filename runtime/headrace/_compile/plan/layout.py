@@ -82,6 +82,8 @@ def task_part(plan: Plan, layout: Layout, whole: SubTopology, partition: int) ->
 def fitted(plan: Plan, existing: Mapping[str, int]) -> Plan:
     """Moves the sources that cannot meet the others as they are, for their partition count or their keys."""
     misfits: list[Source] = []
+    widths: list[tuple[str, int]] = []
+    measured = {topic for topic, _ in plan.placement.widths}
     for group in plan.key_groups:
         _refuse_unlike_partitioners(plan, group)
         if group.leader is None:
@@ -89,19 +91,24 @@ def fitted(plan: Plan, existing: Mapping[str, int]) -> Plan:
         count, serde = _group_count(plan, group, existing), placing_serde(group.leader)
         for source in group.sources:
             counts = {existing[topic] for topic in source.topics}
-            # An only input that was widened is refused, since its producers' keys have moved.
-            is_alone = len(group.feeds) == len(counts) == 1
-            differs = (counts != {count} and not is_alone) or (placing_serde(source) != serde and count > 1)
+            differs = placing_serde(source) != serde and count > 1
             # No old rows come from a source with an envelope, so that one can always move.
             may_move = source.envelope is not None or not plan.has_old_keys(group)
             # Only what comes through a topic of the app's can change its count.
             is_to_resize = wanted_count(group) not in (None, count)
-            if is_to_resize or (may_move and (differs or (has_no_lasting_bytes(source) and count > 1))):
+            has_other_bytes = may_move and (differs or (has_no_lasting_bytes(source) and count > 1))
+            if counts != {count} or is_to_resize or has_other_bytes:
                 misfits.append(source)
+            if source.timestamp is not None:
+                widths += [(topic, existing[topic]) for topic in source.topics]
+                # An earlier release noted no counts, but ran only while an only input had its store's.
+                if plan.has_old_keys(group) and len(group.feeds) == 1:
+                    widths += [(topic, count) for topic in source.topics if topic not in measured]
         if plan.has_old_keys(group) and count > 1:
             _refuse_unlike_keys(plan, group)
     moved = plan.placement.moved
-    return plan.placed(plan.placement.moving(min(s.topics) for s in misfits if moved.isdisjoint(s.topics)))
+    placement = plan.placement.moving(min(s.topics) for s in misfits if moved.isdisjoint(s.topics))
+    return plan.placed(placement.measuring(widths))
 
 
 def why_it_stays(old_stores: Collection[str]) -> str:

@@ -1,5 +1,6 @@
 """The nodes that a plan adds by itself, so that keys meet and no join waits for its own results."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -40,6 +41,14 @@ class Placement:
     """By store, how many partitions it is kept in. A new store has none."""
     generations: Mapping[tuple[str, str], int] = field(default_factory=dict)
     """By the key of a signature, the resize that gave it its topic. The first topic is of generation 0."""
+    widths: frozenset[tuple[str, int]] = frozenset()
+    """Each partition count that a topic has had, of those whose keys and own event times reach a store."""
+
+    def measuring(self, widths: Iterable[tuple[str, int]]) -> "Placement":
+        return replace(self, widths=self.widths.union(widths))
+
+    def is_widened(self, source: Source) -> bool:
+        return any(count > 1 for count in Counter(t for t, _ in self.widths if t in source.topics).values())
 
     def moving(self, topics: Iterable[str]) -> "Placement":
         return replace(self, moved=self.moved.union(topics))
@@ -63,7 +72,9 @@ def place(graph: Graph, placement: Placement) -> Graph:
         if (moved := placement.moved.intersection(source.topics)) and needs_equal_keys_together(
             graph, source
         ):
-            graph = _repartitioned(graph, source, f"{min(moved)[:_LONGEST_STEM]}-by-key")
+            graph = _repartitioned(
+                graph, source, f"{min(moved)[:_LONGEST_STEM]}-by-key", placement.is_widened(source)
+            )
     return graph
 
 
@@ -90,7 +101,7 @@ def _stored_table(graph: Graph, table: Node) -> tuple[Stateful, list[TableTransf
     return table, views
 
 
-def _repartitioned(graph: Graph, source: Source, name: str) -> Graph:
+def _repartitioned(graph: Graph, source: Source, name: str, is_widened: bool) -> Graph:
     """As late as can be, so that filters spare the topic, and other branches do not go through it."""
     above: Node = source
     while True:
@@ -98,7 +109,9 @@ def _repartitioned(graph: Graph, source: Source, name: str) -> Graph:
         if len(keyed) > 1 or not keyed[0].passes_by:
             break
         above = keyed[0]
-    node = Repartition(name=_free(graph, name), keeps_null_keys=True, step=source.step)
+    node = Repartition(
+        name=_free(graph, name), keeps_null_keys=True, step=source.step, by_write_time=is_widened
+    )
     late = _inserted(graph, above, [node], {(child.id, above.id) for child in keyed})
     if _last_id(late) not in looping_repartitions(late):
         return late

@@ -11,8 +11,9 @@ class Skips:
         """By topic and partition. For the log that runs the plan to fill."""
 
     def without(self, records: Sequence[RawRecord]) -> Sequence[RawRecord]:
-        """Takes records of one partition, before anything decodes them."""
-        if not (self.offsets and records):
+        """Before anything decodes them."""
+        if not (skipped := self.offsets):
             return records
-        skipped = self.offsets.get((records[0].topic(), records[0].partition()))
-        return [record for record in records if record.offset() not in skipped] if skipped else records
+        return [
+            each for each in records if each.offset() not in skipped.get((each.topic(), each.partition()), ())
+        ]

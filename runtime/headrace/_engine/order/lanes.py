@@ -21,7 +21,7 @@ from headrace._engine.decoding import Decoded
 from headrace._engine.inputs import Input
 from headrace._engine.metadata import AHEAD, read_metadata
 from headrace._engine.order.marks import Marks
-from headrace._engine.order.spill import Page, Room, Spill, size_of
+from headrace._engine.order.spill import Page, Room, Spill, in_pages
 from headrace._engine.order.survey import Sender, Survey
 from headrace._serdes.records import Position, RawRecord
 from headrace._serdes.stored.envelope import (
@@ -256,16 +256,24 @@ class OrderedInput(RepartitionInput):
         page_size = room.memory // _PAGES_IN_ROOM // max(len(self._lanes), len(by_lane), 1)
         for number, added in by_lane.items():
             lane = self._lanes[number]
-            lane.pages.extend(self._spill.keep(*page, room) for page in _in_pages(added, page_size))
+            lane.pages.extend(self._spill.keep(*page, room) for page in in_pages(added, page_size))
             self._in_lanes += len(added)
             if not lane.decoded and self._turn_page(lane):
                 heapq.heappush(self._heads, (lane.decoded[0][0], number))
+
+    def _rank(self, stamp: int, timestamp: int) -> int:
+        """What the lanes are merged by."""
+        return stamp
 
     def _turn_page(self, lane: _Lane) -> bool:
         for record in self._spill.take(lane.pages.popleft()) if lane.pages else ():
             stamp, watermark, key, value, timestamp = open_ordered(record.value())
             lane.decoded.append(
-                (stamp, (key, value, timestamp, record), NO_TIME if watermark is None else watermark)
+                (
+                    self._rank(stamp, timestamp),
+                    (key, value, timestamp, record),
+                    NO_TIME if watermark is None else watermark,
+                )
             )
         return bool(lane.decoded)
 
@@ -277,12 +285,3 @@ def _open_envelopes(records: Sequence[RawRecord]) -> list[Decoded]:
 def _lane_of(record: RawRecord) -> int:
     sender = sender_of(record.value())
     return _UNSTAMPED if sender is None else 1 + sender % MAX_LANES
-
-
-def _in_pages(records: list[RawRecord], limit: int) -> Iterator[tuple[list[RawRecord], int]]:
-    start = size = 0
-    for end, record in enumerate(records, 1):
-        size += size_of(record)
-        if size >= limit or end == len(records):
-            yield records[start:end], size
-            start, size = end, 0

@@ -6,6 +6,7 @@ The topic still has them, and the committed offset does not pass them, so the fi
 import os
 import tempfile
 import weakref
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -79,3 +80,12 @@ def read_page(page: Page) -> list[RawRecord]:
         return page.records or []
     page.file.file.flush()
     return [*_decode(os.pread(page.file.file.fileno(), page.size, page.start))]
+
+
+def in_pages(records: list[RawRecord], limit: int) -> Iterator[tuple[list[RawRecord], int]]:
+    start = size = 0
+    for end, record in enumerate(records, 1):
+        size += size_of(record)
+        if size >= limit or end == len(records):
+            yield records[start:end], size
+            start, size = end, 0

@@ -16,7 +16,7 @@ from headrace._compile.plan.layout import Layout, task_part
 from headrace._compile.plan.ordering import ordering_of
 from headrace._compile.plan.plan import Plan
 from headrace._engine.clocks import Reading, least_watermark
-from headrace._engine.metadata import SETTLED, STAMP, WATERMARKS, read_metadata, short_name
+from headrace._engine.metadata import SETTLED, STAMP, WATERMARKS, WRITTEN_AT, read_metadata, short_name
 from headrace._engine.order.marks import Marks
 from headrace._serdes.records import Position
 from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
@@ -59,7 +59,8 @@ class _Outlet:
     partitions: int
     senders: list[tuple[Place, list[Place]]]
     """For each task, the input whose metadata speaks for it, and those whose records reach the topic."""
-    has_stamps: bool
+    stamp: str | None
+    """The field of that metadata which bounds the stamps still to come, if any does."""
 
 
 class Surveyor:
@@ -101,7 +102,7 @@ class Surveyor:
             # A task that was idle at its last commit may have been given records since.
             time, idle = NO_TIME if time is None else time, bool(was_idle) and done == number
             readings.append((time, idle))
-            stamp = said.get(STAMP, NO_TIME) if outlet.has_stamps else NO_TIME
+            stamp = said.get(outlet.stamp, NO_TIME) if outlet.stamp else NO_TIME
             senders.append(Sender(done, stamp, END_OF_TIME if idle else time))
         return Upstream(least_watermark(readings), senders)
 
@@ -124,4 +125,7 @@ def _outlet(plan: Plan, layout: Layout, node: Repartition) -> _Outlet:
     for partition in range(max(layout.partitions[name] for name in feeds)):
         inputs = [(name, partition) for name in task_part(plan, layout, writer, partition).inputs]
         senders.append((inputs[0], [place for place in inputs if place[0] in feeds]))
-    return _Outlet(topic, layout.partitions[topic], senders, ordering.runs_in_order(writer))
+    stamp = WRITTEN_AT if node.by_write_time else STAMP
+    return _Outlet(
+        topic, layout.partitions[topic], senders, stamp if ordering.runs_in_order(writer) else None
+    )

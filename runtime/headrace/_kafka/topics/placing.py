@@ -15,7 +15,7 @@ from headrace._compile.plan.analysis import is_table_source
 from headrace._compile.plan.layout import fitted
 from headrace._compile.plan.placement import Placement
 from headrace._compile.plan.plan import Plan
-from headrace._engine.homes import HomeCheck, StrayKey, checked_topics
+from headrace._engine.homes import HomeCheck, StrayKey, checked_topics, watermark_caveat
 from headrace._engine.old_homes import Sampler, scattered_topics
 from headrace._errors import ServiceUnavailable
 from headrace._kafka.client.clients import ClientSettings
@@ -43,6 +43,7 @@ class Placer:
         self._plan = plan
         self._found = Placement()
         self._sampled: set[str] = set()
+        self._told: set[str] = set()
         self._has_judged_old_stores = self._has_read_notes = False
 
     def note(self, stray: StrayKey) -> None:
@@ -65,12 +66,23 @@ class Placer:
         if lineage.is_empty and not self._has_read_notes:
             return self.plan(admin, lineage, settings) if self._read_notes(partitions, settings) else None
         self._has_read_notes = lineage.is_empty
-        plan = fitted(plan, partitions)
+        plan, before = fitted(plan, partitions), plan
+        self._tell_of_misfits(plan, before)
         # Should a serde be away, the tasks wait for it, and check each record then.
         with contextlib.suppress(ServiceUnavailable):
             self._look_at(plan, partitions, lambda topic: sample(admin, settings, topic, partitions[topic]))
-        placement = lineage.placement(self._found.moving(plan.placement.moved))
+        placement = lineage.placement(
+            self._found.moving(plan.placement.moved).measuring(plan.placement.widths)
+        )
         return None if placement is None else plan.placed(placement)
+
+    def _tell_of_misfits(self, plan: Plan, before: Plan) -> None:
+        for topic in sorted(plan.placement.moved - before.placement.moved - self._told):
+            self._told.add(topic)
+            group = plan.key_group(source := plan.sources[topic])
+            if group is not None and (stores := group.stores & plan.placement.counts.keys()):
+                message = "%s is repartitioned from now on, to reach the rows of %s%s"
+                log.warning(message, topic, min(stores), watermark_caveat(source))
 
     def _read_notes(self, partitions: Mapping[str, int], settings: ClientSettings) -> bool:
         try:

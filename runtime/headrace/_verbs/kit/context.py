@@ -60,6 +60,8 @@ class Context:
         """The last record that must not move stream time."""
         self.stamp = NO_TIME
         """The place in time of the record at hand: the largest timestamp that the task has merged so far."""
+        self.written_at = NO_TIME
+        """The same by Kafka's timestamps, of the records that it has sent in that order."""
         self.watermarks: dict[str, Callable[[], tuple[int, bool]]] = {}
         """By repartition topic: reads the watermark of what is sent now, and whether it is idle."""
         self.topic_rules: Mapping[str, TopicRules] = {}
