@@ -7,13 +7,17 @@ from typing import Any, NamedTuple
 
 from headrace._engine.clocks import StreamTime
 from headrace._engine.decoding import Decoded
+from headrace._engine.homes import PARTITIONERS
 from headrace._engine.inputs import Input
 from headrace._engine.metadata import REPLAYED, read_metadata, short_name
 from headrace._engine.order.merging import Run
+from headrace._serdes.identity.partitioners import OURS
 from headrace._serdes.records import Headers, Position, RawRecord
 from headrace._serdes.stored.codec import unpack
 from headrace._serdes.values.event_time import UNTIMED
+from headrace._serdes.values.windowed import Windowed
 from headrace._verbs.kit.context import Context
+from headrace._verbs.kit.routing import home_of_keys
 
 
 class Replay(NamedTuple):
@@ -57,8 +61,10 @@ class Replays:
                 taken = max(self._taken.values())
             else:
                 source, taken = self.inputs.get(record.topic()), self._taken.get(record.topic(), 0)
-            is_due = number >= max(taken, self.read_to) and record.partition() == self._context.partition
-            if source is not None and is_due and self._context.plan.skips.without([record]):
+            if source is None or number < max(taken, self.read_to):
+                continue
+            is_own = self._partition_of(record, store) == self._context.partition
+            if is_own and self._context.plan.skips.without([record]):
                 source.queue += source.decode([record])
                 self._numbers.append((number, source))
         self.read_to = max(self.read_to, read_to)
@@ -66,6 +72,22 @@ class Replays:
     def next_run(self, limit: int) -> Run:
         source = self._numbers[0][1]
         return source, islice(self._take(source), limit)
+
+    def _partition_of(self, record: RawRecord, store: str | None) -> int:
+        """A result goes to the task that has its key now, which after a resize may be another."""
+        plan = self._context.plan
+        if store is None or ("store", store) not in plan.placement.generations:
+            return record.partition()
+        key, count = (
+            unpack(record.value() or b"")[0],
+            self._context.partition_counts[plan.changelog_topic(store)],
+        )
+        while isinstance(key, Windowed):
+            key = key.key
+        if key is None:
+            return record.partition() % count
+        group = plan.key_group(plan.feeds(plan.stores[store])[0])
+        return PARTITIONERS[plan.partitioner(group) or OURS](home_of_keys(plan, group)(key), count)
 
     def _take(self, source: Input) -> Iterator[Decoded]:
         while self._numbers and self._numbers[0][1] is source:

@@ -298,7 +298,7 @@ class _Worker:
         if self._order.intent.is_urgent:
             return None
         if thread.services.watch.is_outdated:
-            return "a change of partitions has begun or ended"
+            return "the app's repartition topics have changed"
         if changed := thread.monitor.changed_topic or thread.services.ledger.guard.changed_topic:
             return f"the topic {changed} has changed"
         if thread.services.settings.connection.outdated:

@@ -6,7 +6,7 @@ by id, and a topic that is made again has a new one.
 
 import contextlib
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from confluent_kafka import Consumer, KafkaError, KafkaException
@@ -14,7 +14,6 @@ from confluent_kafka import TopicPartition as KafkaPartition
 from confluent_kafka.admin import AdminClient
 
 from headrace._compile.evolution.signing import added_signatures, signatures
-from headrace._compile.graph.nodes import Repartition
 from headrace._compile.plan.analysis import is_table_source
 from headrace._compile.plan.plan import Plan
 from headrace._engine.commit import TopicPartition
@@ -82,7 +81,9 @@ class Reset:
     def plan_keeping_state(self, start: str) -> ResetPlan:
         """Changes nothing. It moves only the partitions in which the app cannot go on by itself."""
         with _asking("show the app's topics and offsets"):
-            repartitions = [topic for topic in self._internal_topics() if topic.endswith("-repartition")]
+            keys, generations = self._stored()
+            current = [self._plan.internal_topic(k, generations.get(k, 0)) for k in keys if k[0] != "store"]
+            repartitions = [*describe_topics(self._admin, sorted(current), self._settings)]
             self._check_stopped()
             return ResetPlan([], self._moves(start, repartitions, only_if_stuck=True), keeps_state=True)
 
@@ -103,15 +104,11 @@ class Reset:
 
     def _internal_topics(self) -> list[str]:
         """By exact name, since another app's id may begin with this one's."""
-        plan, stored = self._plan, [*signatures(self._plan), *added_signatures(self._plan)]
-        for entry in LineageLog(self._admin, plan, self._settings).entries():
-            stored += entry.all_signatures
-        names = {
-            plan.changelog_topic(each.name)
-            if each.kind == "store"
-            else plan.repartition_topic(Repartition(name=each.name))
-            for each in stored
-        }
+        plan = self._plan
+        names = {plan.internal_topic(key, 0) for key in self._stored()[0]}
+        # Those of resizes are looked for, since the lineage that numbers them may be what was lost.
+        listed = (topic.rpartition("-") for topic in self._admin.list_topics(timeout=_TIMEOUT_S).topics)
+        names |= {f"{stem}-{number}" for stem, _, number in listed if stem in names and number.isdecimal()}
         names -= {*plan.readers, *plan.output_topics}
         # The slots topic goes last: only it knows the stores of earlier topologies.
         in_order = [
@@ -122,6 +119,13 @@ class Reset:
             plan.slots_topic,
         ]
         return list(describe_topics(self._admin, in_order, self._settings))
+
+    def _stored(self) -> tuple[set[tuple[str, str]], Mapping[tuple[str, str], int]]:
+        """The keys of the signatures of this and all earlier topologies, and their generations."""
+        lineage = LineageLog(self._admin, self._plan, self._settings)
+        lineage.entries()
+        own = {each.key for each in (*signatures(self._plan), *added_signatures(self._plan))}
+        return own | lineage.known, lineage.resizes.generations
 
     def _check_stopped(self) -> None:
         if members := answer_within(_TIMEOUT_S, describe_group(self._admin, self._group)).members:

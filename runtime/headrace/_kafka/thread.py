@@ -105,8 +105,11 @@ class StreamThread:
             self._in_touch_at = time.monotonic()
         self.stopped_inputs.poll()
         running = (at for task in self.tasks for at in task.places)
+        watch = self.services.watch
+        watch.hear_of(monitor.end_of(watch.place) or 0)
         monitor.poll(
-            chain([control], self._inbox.places, running, self.stopped_inputs.offsets), self.feeder.is_quiet
+            chain([control, watch.place], self._inbox.places, running, self.stopped_inputs.offsets),
+            self.feeder.is_quiet,
         )
 
     def finish(self) -> None:

@@ -66,10 +66,10 @@ def strandings(old: list[Signature], new: list[Signature], discarded: Collection
         if each.name not in discarded and each.owner not in discarded and each.owner not in told:
             told.add(each.owner)
             loss = "its state" if each.kind == "store" else "any records still in it"
-            yield (
-                f"{_describe(each)} is no longer in the topology, which would strand {loss}. "
-                f"Put it back, or add {each.owner!r} to spec.discardStores to go on without it"
-            )
+            advice = f"Put it back, or add {each.owner!r} to spec.discardStores to go on without it"
+            if each.kind == "repartition" and ("repartition", f"to-{each.name}") in kept:
+                advice += f". If a `repartition` step takes its place, give that `name: {each.name}`"
+            yield f"{_describe(each)} is no longer in the topology, which would strand {loss}. {advice}"
 
 
 def _describe(signature: Signature) -> str:

@@ -11,6 +11,7 @@ import msgspec
 
 from headrace._compile.evolution.resizes import Home, Resizes, Step
 from headrace._compile.evolution.signing import added_signatures
+from headrace._compile.plan.kept_steps import KeptStep
 from headrace._compile.plan.placement import Placement, copied_tables
 from headrace._compile.plan.plan import Plan
 from headrace._errors import StateUnreadableError
@@ -50,13 +51,20 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     discarded: list[str]
     keys: Keys | None = None
     """None in an entry from before keys had one identity."""
+    outline: str = ""
+    steps: list[KeptStep] = []
+    """Where its `repartition` steps are, in any topology with that outline."""
 
     @property
     def all_signatures(self) -> list[Signature]:
         return [*self.signatures, *(self.keys.added if self.keys else ())]
 
     def is_like(self, other: "Entry") -> bool:
-        return (self.signatures, self.homes, self.keys) == (other.signatures, other.homes, other.keys)
+        return msgspec.structs.replace(self, discarded=other.discarded) == other
+
+    def with_steps_of(self, plan: Plan) -> "Entry":
+        steps = plan.outline.steps(plan.written.graph)
+        return msgspec.structs.replace(self, outline=plan.outline.digest, steps=steps) if steps else self
 
     @classmethod
     def of(
@@ -192,6 +200,21 @@ class Lineage:
 
     def ends_with(self, entry: Entry) -> bool:
         return any(map(entry.is_like, self._accepted[-1:]))
+
+    def kept_steps(
+        self, plan: Plan, signatures: list[Signature], discarded: Collection[str]
+    ) -> list[KeptStep]:
+        """For a topology that has run before: the `repartition` steps that have been put into it since."""
+        kept: dict[str, KeptStep] = {}
+        has_run, outline = False, plan.outline.digest
+        for entry in self._accepted:
+            living = {each.name for each in self._living(entry) if each.kind == "repartition"}
+            kept = {name: step for name, step in kept.items() if name not in entry.discarded}
+            if has_run and entry.outline == outline:
+                kept |= {step.name: step for step in entry.steps if step.name in living}
+            has_run |= entry.signatures == signatures
+        own = {each.name for each in signatures if each.kind == "repartition"}
+        return [step for name, step in kept.items() if name not in own and name not in discarded]
 
     def placement(self, plan: Plan, otherwise: Placement | None = None) -> Placement:
         """What the app's past decides. A source that was moved stays so, and a store keeps its first rules.

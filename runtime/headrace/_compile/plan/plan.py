@@ -3,7 +3,7 @@
 import copy
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +24,7 @@ from headrace._compile.graph.nodes import (
 )
 from headrace._compile.graph.optimizer import optimize
 from headrace._compile.graph.parts import End, cut
+from headrace._compile.plan.kept_steps import KeptStep, Outline
 from headrace._compile.plan.placement import Placement, free_name, place
 from headrace._compile.plan.settings import Settings
 from headrace._compile.plan.skips import Skips
@@ -66,10 +67,9 @@ class Plan:
         self.chosen: dict[tuple[str, int], Sink] = {}
         """By topic and node, the outputs that records have named since the process began."""
         self.namespace: dict[str, Any] = topology._draft.namespace
-        graph = Graph(_with_serdes(node, settings) for node in topology._draft.nodes)
         self.warnings = topology._draft.warnings
         self.placement = Placement()
-        self._write(_name_repartitions(optimize(graph) if settings.optimize else graph))
+        self._draft([_with_serdes(node, settings) for node in topology._draft.nodes])
 
     def placed(self, placement: Placement) -> "Plan":
         """The same topology, for an app with this past and these topics."""
@@ -78,6 +78,14 @@ class Plan:
         plan = copy.copy(self)
         plan.placement = placement
         plan._place()
+        return plan
+
+    def keeping(self, steps: Sequence[KeptStep]) -> "Plan":
+        """The same topology, with these `repartition` steps as well. Its patterns are yet to be matched."""
+        if not steps:
+            return self
+        plan = copy.copy(self)
+        plan._draft(self.outline.with_steps(steps))
         return plan
 
     def matching(self, topics: Iterable[str]) -> "Plan":
@@ -212,6 +220,10 @@ class Plan:
 
     def following(self, partitioner: str, group: KeyGroup) -> "Plan":
         return self.placed(self.placement.following(partitioner, group.stores))
+
+    def _draft(self, nodes: Sequence[Node]) -> None:
+        self.outline, graph = Outline(nodes), Graph(nodes)
+        self._write(_name_repartitions(optimize(graph) if self.settings.optimize else graph))
 
     def _write(self, graph: Graph) -> None:
         self._take(graph)

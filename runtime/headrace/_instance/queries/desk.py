@@ -129,6 +129,8 @@ class _OpenStores:
 
     def read(self, read: Read) -> Page:
         layout = layout_for(read.query, self._layouts)
+        if read.count not in (None, self._partitions[read.query.store]):
+            raise unavailable("Moving", f"the store {read.query.store!r} is changing its partition count")
         disks = {partition: self._disk(read.query.store, partition) for partition in read.partitions}
         return read_page(layout, disks, read.query)
 

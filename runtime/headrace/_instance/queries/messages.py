@@ -43,6 +43,8 @@ class Read(msgspec.Struct, tag=True):
     query: Query
     thread: int
     partitions: list[int]
+    count: int | None = None
+    """How many partitions the asker takes the store to have."""
 
 
 class StoreInfo(msgspec.Struct):

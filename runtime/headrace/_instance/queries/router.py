@@ -80,7 +80,7 @@ class Router:
             by_owner[owner].append(partition)
 
         def read(owner: Owner) -> Page:
-            request = Read(query, owner.thread, by_owner[owner])
+            request = Read(query, owner.thread, by_owner[owner], len(route.owners))
             if owner.instance == self._instance:
                 return self.read_here(request)
             return _expect(ask_peer(owner, request, self._token, _PEER_S), Page)

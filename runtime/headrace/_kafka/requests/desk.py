@@ -11,6 +11,7 @@ from confluent_kafka.admin import AdminClient
 from headrace._compile.plan.placement import Placement
 from headrace._compile.plan.plan import Plan
 from headrace._engine.commit import TopicPartition
+from headrace._engine.homes import PARTITIONERS
 from headrace._errors import HeadraceError, MissingTopicsError
 from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.client.committed import CommittedOffsets
@@ -23,6 +24,7 @@ from headrace._kafka.requests.records import REPLAYS, SKIPS, ReplayRequest, Skip
 from headrace._kafka.topics.lineage_log import LineageLog
 from headrace._kafka.topics.patterns import with_matches
 from headrace._kafka.topics.topics import TopicInfo, describe_topics
+from headrace._serdes.identity.partitioners import OURS
 from headrace._serdes.records import RawRecord
 from headrace.model.app import StreamApp
 from headrace.model.spelling import suggestion
@@ -57,9 +59,10 @@ class Desk:
         self._settings = settings
         self._admin = admin
         own = describe_topics(admin, [plan.slots_topic, plan.requests_topic], settings)
-        if len(own) < 2 or (placement := LineageLog(admin, plan, settings).placement(Placement())) is None:
+        self._lineage = lineage = LineageLog(admin, plan, settings)
+        if len(own) < 2 or (placement := lineage.placement(Placement())) is None:
             raise MissingTopicsError(f"{plan.settings.application_id} has not run yet, with this release")
-        self.plan = with_matches(plan, admin, settings).placed(placement)
+        self.plan = with_matches(lineage.plan, admin, settings).placed(placement)
         self.judge = Judge(self.plan, own[plan.slots_topic].id)
 
     def letters(self) -> Iterator[tuple[Letter, bool]]:
@@ -85,10 +88,10 @@ class Desk:
                 producer.begin_transaction()
             count, size = count + 1, size + self._send(producer, letter)
             if count == _LETTERS_PER_COMMIT or size >= _BYTES_PER_COMMIT:
-                producer.commit_transaction(_TIMEOUT_S)
+                self._commit_replays(producer)
                 count = size = 0
         if count:
-            producer.commit_transaction(_TIMEOUT_S)
+            self._commit_replays(producer)
 
     def skips(self) -> Iterator[tuple[Skip, RawRecord]]:
         for record in self._read([(self.plan.requests_topic, SKIPS)]):
@@ -142,15 +145,36 @@ class Desk:
             timestamp=letter.number("timestamp"),
             letter=letter.id,
             store=store,
-            sent=letter.topic in self.judge.repartitions,
+            sent=self.judge.topic_of(letter) in self.judge.repartitions,
         )
         key, value, headers = store.encode() if store else letter.key, letter.content, letter.headers or []
         size = len(key or b"") + len(value or b"")
         if request.sent:
-            producer.produce(letter.topic, value, key, partition, headers=[*headers])
+            topic, partition = self._place_of(letter)
+            producer.produce(topic, value, key, partition, headers=[*headers])
             key, value, headers = None, None, []
         producer.produce(self.plan.requests_topic, value, key, REPLAYS, headers=[*headers, request.header])
         return size
+
+    def _place_of(self, letter: Letter) -> TopicPartition:
+        """In a repartition topic, whose keys are the bytes that are hashed."""
+        topic, partition, plan = self.judge.topic_of(letter), letter.number("partition"), self.plan
+        if topic == letter.topic:
+            return topic, partition
+        node = self.judge.repartitions[topic]
+        count = self._lineage.resizes.homes["repartition", node.name or ""].partitions
+        partitioner = PARTITIONERS[plan.partitioner(plan.key_group(node)) or OURS]
+        return topic, partition % count if letter.key is None else partitioner(letter.key, count)
+
+    def _commit_replays(self, producer: Producer) -> None:
+        """What is written before the app's sources stop is drained before its topics are switched."""
+        producer.flush(_TIMEOUT_S)
+        self._lineage.entries()
+        resizes = self._lineage.resizes
+        if resizes.is_switching or resizes.generations != self.plan.placement.generations:
+            producer.abort_transaction(_TIMEOUT_S)
+            raise HeadraceError("the app is switching to another partition count: run the command again")
+        producer.commit_transaction(_TIMEOUT_S)
 
     def _producer(self) -> Producer:
         make = partial(Producer, self._settings.producer(transactional=True))

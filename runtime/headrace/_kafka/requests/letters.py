@@ -61,15 +61,25 @@ class Judge:
     def __init__(self, plan: Plan, life: str) -> None:
         self.repartitions = {plan.repartition_topic(node): node for node in plan.graph.of_type(Repartition)}
         self._plan = plan
+        self._renamed = {
+            plan.internal_topic(("repartition", node.name or ""), generation): topic
+            for topic, node in self.repartitions.items()
+            for generation in range(plan.generation(node))
+        }
+        """By the name that it had before a resize, a repartition topic's present one."""
         self._life = life
         entrances = {**plan.sources, **self.repartitions}
         self._replace_rows = {name for name, node in entrances.items() if replaces_rows(plan, node)}
+
+    def topic_of(self, letter: Letter) -> str:
+        """Where it goes back in."""
+        return self._renamed.get(letter.topic, letter.topic)
 
     def is_ours(self, letter: Letter) -> bool:
         """Apps may share the topic. A letter of format 1 does not name its app."""
         if "app" in letter.details:
             return letter.details["app"] == self._plan.settings.application_id
-        return letter.topic in self._plan.sources or letter.topic in self.repartitions
+        return letter.topic in self._plan.sources or self.topic_of(letter) in self.repartitions
 
     def obstacle(self, letter: Letter) -> str | None:
         details, plan = letter.details, self._plan
@@ -81,10 +91,10 @@ class Judge:
             return None if details["store"] in plan.stores else "its store is no longer in the topology"
         if "partial" in details or not letter.topic:
             return "it is of a timer, or of a part of a record whose other results stand"
-        if letter.topic in self.repartitions:
+        if self.topic_of(letter) in self.repartitions:
             return None if "record" in details else "an earlier release wrote it, and kept only its JSON"
         return None if letter.topic in plan.sources else f"the topology no longer reads {letter.topic}"
 
     def replaces_a_row(self, letter: Letter) -> bool:
         """Its key may have had a later value since, which it would undo. A window has only one result."""
-        return letter.topic in self._replace_rows
+        return self.topic_of(letter) in self._replace_rows

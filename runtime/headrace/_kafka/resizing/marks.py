@@ -16,15 +16,16 @@ def mark_of(position: Position | None) -> Mark:
         return Mark()
     said = read_metadata(position)
     step, is_done = said.get(RESIZE, (0, False))
-    return Mark(step, bool(is_done), position.offset, SETTLED in said)
+    return Mark(
+        step, bool(is_done), position.offset, SETTLED in said, max(said.get(REPLAYED, {}).values(), default=0)
+    )
 
 
 def inherited_notes(old: Sequence[Position], count: int) -> list[dict[str, Any]]:
     """For each partition of a new repartition topic. Its time is the latest of any that had its keys."""
     said = [read_metadata(position) for position in old]
-    replayed: dict[str, int] = {}
-    for log, offset in (item for each in said for item in each.get(REPLAYED, {}).items()):
-        replayed[log] = max(offset, replayed.get(log, 0))
+    # A switch waits until these are all the same.
+    replayed = said[0].get(REPLAYED)
     return [
         _latest([said[number] for number in forebears(partition, len(old), count)])
         | ({REPLAYED: replayed} if replayed else {})

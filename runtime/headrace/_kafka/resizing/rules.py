@@ -25,6 +25,8 @@ class Mark(NamedTuple):
     """Whether it has copied its stores and, in a drain, has taken all that it may of its sources."""
     offset: int = 0
     has_work: bool = False
+    replayed: int = 0
+    """How far it has taken replays. A new task can go on only from where all the old ones agree."""
 
 
 @dataclass(frozen=True)
@@ -99,9 +101,13 @@ def is_at_rest(resizes: Resizes, marks: Mapping[Place, Mark], ends: Mapping[Plac
 def holding_up(resizes: Resizes, marks: Mapping[Place, Mark], ends: Mapping[Place, int]) -> Collection[Place]:
     """The inputs that a switch waits for."""
 
+    replayed = max((mark.replayed for mark in marks.values()), default=0)
+
     def is_through(place: Place, mark: Mark) -> bool:
         end = ends[place] if place in ends else limit_of(resizes, place) or 0
-        return resizes.stage != "draining" or (mark.offset >= end and not mark.has_work)
+        return resizes.stage != "draining" or (
+            mark.offset >= end and not mark.has_work and mark.replayed == replayed
+        )
 
     return [
         place

@@ -15,6 +15,7 @@ from headrace._compile.evolution.lineage import Entry, Keys, Lineage, add_up, de
 from headrace._compile.evolution.resizes import Home, Resizes, Step
 from headrace._compile.evolution.signing import signatures
 from headrace._compile.graph.key_groups import KeyGroup
+from headrace._compile.plan.kept_steps import KeptStep
 from headrace._compile.plan.placement import Placement
 from headrace._compile.plan.plan import Plan
 from headrace._errors import IncompatibleChangeError
@@ -34,10 +35,12 @@ class LineageLog:
 
     def __init__(self, admin: AdminClient, plan: Plan, settings: ClientSettings) -> None:
         self._admin = admin
-        self._plan = plan
+        self.plan = self._written = plan
+        """With the steps that the lineage keeps in it, as of the last `placement`."""
+        self._kept: list[KeptStep] = []
         self._settings = settings
         self._topic = plan.slots_topic
-        self._signatures = signatures(plan)
+        self._signatures = self._written_signatures = signatures(plan)
         self._read_span: tuple[str, int, int] | None = None
         self._entries: list[Entry] = []
         self.resizes = Resizes()
@@ -53,6 +56,11 @@ class LineageLog:
         return not self._entries
 
     @property
+    def known(self) -> set[tuple[str, str]]:
+        """The keys of all its signatures."""
+        return {each.key for entry in self._entries for each in entry.all_signatures}
+
+    @property
     def has_version_1(self) -> bool:
         """Whether that release has run the app. If not, it never will: it stops at later entries."""
         return any(entry.keys is None for entry in self._entries)
@@ -61,13 +69,18 @@ class LineageLog:
         """Asked before any topic is made, so that a refused topology leaves none behind."""
         if (lineage := self._read([])) is None:
             return None
-        placement = lineage.placement(self._plan, otherwise)
-        _refuse(lineage, self._entry(self._plan.placed(placement), [None] * len(self._signatures)))
+        if (kept := self._kept_steps(lineage)) != self._kept:
+            for step in kept:
+                log.info("Records go on through the repartition %r, which a later topology added", step.name)
+            self._kept, self.plan = kept, self._written.keeping(kept)
+            self._signatures = signatures(self.plan)
+        placement = lineage.placement(self.plan, otherwise)
+        _refuse(lineage, self._entry(self.plan.placed(placement), [None] * len(self._signatures)))
         return placement
 
     def claim(self, plan: Plan, topics: Topics) -> bool:
         entry = self._entry(plan, self._homes(topics))
-        if (lineage := self._judge(entry)) is None or not _is_current(plan, lineage):
+        if (lineage := self._judge(entry)) is None or not self._is_current(plan, lineage):
             return False
         if lineage.ends_with(entry):
             return True
@@ -76,7 +89,7 @@ class LineageLog:
         if not self.append(entry) or (lineage := self._judge(entry)) is None:
             return False
         # An old pod's entry may land just behind ours. Both may run, so ours need not be the last.
-        return lineage.holds(entry) and _is_current(plan, lineage)
+        return lineage.holds(entry) and self._is_current(plan, lineage)
 
     def announce(self, plan: Plan, topics: Topics, moved: str) -> None:
         """Tells the other threads at once of a source that is to move. `claim` makes sure of it."""
@@ -85,16 +98,35 @@ class LineageLog:
     def settle(self, plan: Plan, topics: Topics, group: KeyGroup, partitioner: str) -> str | None:
         """Gives the group's partitioner, which is this one unless another thread was first."""
         placement = self.placement(plan.placement.following(partitioner, group.stores))
-        if placement is None or placement.moved != plan.placement.moved:
+        if (
+            placement is None
+            or placement.moved != plan.placement.moved
+            or self.plan.outline is not plan.outline
+        ):
             return None
         return placement.partitioner(group.stores) if self.claim(plan.placed(placement), topics) else None
+
+    def has_other_steps(self) -> bool | None:
+        """Whether it now keeps other steps in the topology than it did for the last `placement`."""
+        return None if (lineage := self._read([])) is None else self._kept_steps(lineage) != self._kept
 
     def moved(self) -> set[str]:
         """The topics whose sources are repartitioned. Raises KafkaException."""
         return set(moved_topics(self.entries()))
 
     def _entry(self, plan: Plan, homes: list[Home | None]) -> Entry:
-        return Entry.of(self._signatures, homes, self._settings.app.spec.discard_stores, Keys.of(plan))
+        entry = Entry.of(self._signatures, homes, self._settings.app.spec.discard_stores, Keys.of(plan))
+        return entry.with_steps_of(plan)
+
+    def _kept_steps(self, lineage: Lineage) -> list[KeptStep]:
+        return lineage.kept_steps(
+            self._written, self._written_signatures, self._settings.app.spec.discard_stores
+        )
+
+    def _is_current(self, plan: Plan, lineage: Lineage) -> bool:
+        """Another thread may have decided more since the plan was made."""
+        placement = replace(lineage.placement(plan, plan.placement), counts=plan.placement.counts)
+        return plan.placed(placement).placement == plan.placement and self._kept_steps(lineage) == self._kept
 
     def _homes(self, topics: Topics) -> list[Home | None]:
         return [self._home(signature, topics) for signature in self._signatures]
@@ -102,7 +134,7 @@ class LineageLog:
     def _home(self, signature: Signature, topics: Topics) -> Home | None:
         if signature.kind == "repartition":
             topic = topics.plan.internal_topic(signature.key)
-        elif signature.name in self._plan.stores:
+        elif signature.name in self.plan.stores:
             topic = topics.layout.reused.get(signature.name) or topics.plan.changelog_topic(signature.name)
         else:
             return None
@@ -144,12 +176,6 @@ class LineageLog:
 
     def append(self, record: Entry | Step) -> bool:
         return append_record(self._settings, (self._topic, 0), None, msgspec.json.encode(record))
-
-
-def _is_current(plan: Plan, lineage: Lineage) -> bool:
-    """Another thread may have decided more since the plan was made."""
-    placement = replace(lineage.placement(plan, plan.placement), counts=plan.placement.counts)
-    return plan.placed(placement).placement == plan.placement
 
 
 def _refuse(lineage: Lineage, entry: Entry) -> None:

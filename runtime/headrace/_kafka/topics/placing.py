@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from confluent_kafka import KafkaException
@@ -23,9 +23,11 @@ from headrace._kafka.client.errors import error_of, raise_if_lasting
 from headrace._kafka.client.offsets import OffsetQuery
 from headrace._kafka.client.samples import sample
 from headrace._kafka.topics.lineage_log import LineageLog
+from headrace._kafka.topics.old_rows import newly_routed, partitioner_of_rows
 from headrace._kafka.topics.patterns import with_matches
 from headrace._kafka.topics.placement_notes import noted_placement
 from headrace._kafka.topics.topics import Topics, describe_topics
+from headrace._serdes.records import RawRecord
 
 _LOOK_EVERY_S = 0.2
 
@@ -54,7 +56,7 @@ class Placer:
         """The plan to run now. None if the brokers should be asked again."""
         if (placement := lineage.placement(self._found)) is None:
             return None
-        plan = with_matches(self._plan, admin, settings).placed(placement)
+        plan = with_matches(lineage.plan, admin, settings).placed(placement)
         if not plan.key_groups:
             return plan
         internal = [*map(plan.changelog_topic, plan.stores)]
@@ -68,13 +70,18 @@ class Placer:
         self._has_read_notes = lineage.is_empty
         plan, before = fitted(plan, partitions), plan
         self._tell_of_misfits(plan, before)
+
+        def sample_of(topic: str) -> Iterator[list[RawRecord]]:
+            return sample(admin, settings, topic, partitions[topic])
+
         # Should a serde be away, the tasks wait for it, and check each record then.
         with contextlib.suppress(ServiceUnavailable):
-            self._look_at(plan, partitions, lambda topic: sample(admin, settings, topic, partitions[topic]))
-        placement = lineage.placement(
-            self._found.moving(plan.placement.moved).measuring(plan.placement.widths)
-        )
-        return None if placement is None else plan.placed(placement)
+            self._look_at(plan, partitions, sample_of)
+        for group in newly_routed(plan, lineage.known):
+            chosen = placement.partitioner(group.stores)
+            self._follow(group, partitioner_of_rows(plan, group, chosen, partitions, sample_of))
+        placement = lineage.placement(self._found.moving(plan.placement.moved).measuring(plan.placement.widths))
+        return plan.placed(placement) if placement and lineage.plan.outline is plan.outline else None
 
     def _tell_of_misfits(self, plan: Plan, before: Plan) -> None:
         for topic in sorted(plan.placement.moved - before.placement.moved - self._told):
