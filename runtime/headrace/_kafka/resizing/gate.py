@@ -1,4 +1,4 @@
-"""Keeps back the fetched records of a source partition that belong after a resize's switch."""
+"""Keeps back the fetched records of an input that belong after a resize's switch."""
 
 from bisect import bisect_left
 

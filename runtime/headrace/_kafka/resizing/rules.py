@@ -73,10 +73,8 @@ def next_stage(resizes: Resizes, shape: str, crew: Crew, sight: Sight) -> Stage 
             return "draining"
         if is_at_rest(resizes, sight.marks, sight.ends):
             return "vetting"
-    # The tasks are at rest for good, so their marks of the drain will do.
-    is_drained = stage == "vetting" and all(mark.step >= number - 1 for mark in sight.marks.values())
-    if is_drained and is_vetted(resizes, crew):
-        return "switched"
+        if stage == "vetting" and is_vetted(resizes, crew):
+            return "switched"
     # The sources stand still meanwhile, so one task that is stuck must not hold them for long.
     return "following" if resizes.is_switching and sight.unchanged_s > patience_s else None
 
@@ -104,7 +102,7 @@ def holding_up(resizes: Resizes, marks: Mapping[Place, Mark], ends: Mapping[Plac
     replayed = max((mark.replayed for mark in marks.values()), default=0)
 
     def is_through(place: Place, mark: Mark) -> bool:
-        end = ends[place] if place in ends else limit_of(resizes, place) or 0
+        end = ends[place] if place in ends else limit_of(resizes, place, is_source=True) or 0
         return resizes.stage != "draining" or (
             mark.offset >= end and not mark.has_work and mark.replayed == replayed
         )
@@ -121,9 +119,13 @@ def must_stay_closed(resizes: Resizes, marks: Mapping[Place, Mark], ends: Mappin
     return resizes.stage == "vetting" or is_at_rest(resizes, marks, ends)
 
 
-def limit_of(resizes: Resizes, source: Place) -> int | None:
-    """The offset from which a task takes no further record of a source."""
-    if not resizes.is_switching:
+def limit_of(resizes: Resizes, place: Place, is_source: bool) -> int | None:
+    """The offset from which a task takes no further record of an input.
+
+    After the drain it takes none at all. Threads hear of the switch one by one, and the last must not pass
+    the first one's records on to the old topics.
+    """
+    if resizes.stage != "vetting" and not (resizes.is_switching and is_source):
         return None
-    cut = resizes.last.cut.get(source[0])
-    return cut[source[1]] if cut else 0
+    cut = resizes.last.cut.get(place[0])
+    return cut[place[1]] if cut else 0

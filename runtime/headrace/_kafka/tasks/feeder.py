@@ -56,7 +56,7 @@ class Feeder:
         self._awake: dict[OwnedTask, None] = {}
         self._awaiting: set[OwnedTask] = set()
         self._gated: set[TopicPartition] = set()
-        """The sources whose next records wait for a resize's switch."""
+        """The inputs whose next records wait for a resize's switch."""
         self._stirred_at = 0.0
         self.waits_outside = False
         """Whether a task's next record waits for a call or a write."""
@@ -174,13 +174,14 @@ class Feeder:
         task, topic, batch, size = owned.running, place[0], batches.records[place], 0
         assert task is not None
         self._awake[owned] = None
-        gate, end = owned.gates.get(place), batches.ends.get(place)
+        gate, end = owned.gates[place], batches.ends.get(place)
         batches.drop_repeats(place, gate.fetched_to if gate else task.inputs[topic].fetched_to)
         if batch:
             self._totals["records_in", topic] += len(batch)
             owned.note_delivery(place, (size := sum(map(len, batch))) // len(batch))
-        if gate is not None:
-            batch, end = gate.let_through(batch, end, limit_of(self._services.watch.resizes, place))
+        limit = limit_of(self._services.watch.resizes, place, topic in self._services.plan.sources)
+        if gate or limit is not None:
+            batch, end = gate.let_through(batch, end, limit)
             if gate:
                 self._gated.add(place)
         if batch:

@@ -76,7 +76,7 @@ class OwnedTask:
         """Those of them that are in the thread's totals."""
         self.record_bytes = dict.fromkeys(self.places, 0)
         """The mean size of each input's last batch."""
-        self.gates = {place: Gate() for place in self.places if place[0] in services.plan.sources}
+        self.gates = {place: Gate() for place in self.places}
         self._services = services
         self._recovery: StoreRecovery | None = None
         self._paused: set[TopicPartition] = set()
