@@ -4,7 +4,7 @@ They are wherever their source's producer put their keys, and the repartition ha
 """
 
 import contextlib
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 from headrace._compile.graph.key_groups import KeyGroup
 from headrace._compile.graph.nodes import Source
@@ -13,8 +13,12 @@ from headrace._compile.plan.plan import Plan
 from headrace._engine.homes import PARTITIONERS
 from headrace._engine.old_homes import Sampler
 from headrace._errors import TopicMismatchError
+from headrace._serdes.records import RawRecord
 from headrace._verbs.kit.routing import home_of_keys
 from headrace._verbs.moving import obstacle, row_homes
+
+_HomeOf = Callable[[bytes], bytes | None]
+"""Takes a record's key, and gives the bytes whose hash should be its partition."""
 
 
 def newly_routed(plan: Plan, known: Collection[tuple[str, str]]) -> Iterator[KeyGroup]:
@@ -32,12 +36,19 @@ def partitioner_of_rows(
     """Raises TopicMismatchError unless one, the chosen if any, puts a sample of the rows where they are."""
     fitting = [chosen] if chosen else [*PARTITIONERS]
     for store in sorted(group.stores & plan.placement.old_stores):
-        count, places = plan.placement.counts.get(store), [*_places(plan, group, store, partitions, sample)]
+        if (found := _rows_topic(plan, group, store, partitions)) is None:
+            continue
+        topic, home_of = found
+        places = [*_places(sample(topic), home_of)]
+        # A table's own topic may have been widened since its first records.
+        counts = {partitions[topic], plan.placement.counts.get(store, partitions[topic])}
         fit = [
-            name for name in fitting if count and all(PARTITIONERS[name](h, count) == n for h, n in places)
+            name
+            for name in fitting
+            if all(any(PARTITIONERS[name](home, count) == at for count in counts) for home, at in places)
         ]
         # A processor may keep rows under other keys than those of its records.
-        if places and count and not fit and not plan.stores[store].runs_a_processor:
+        if not fit and not plan.stores[store].runs_a_processor:
             raise TopicMismatchError(
                 f"the store {store!r} is from an earlier release, and its rows are not in the partitions to "
                 "which a repartition would send their keys. Undo the change, or run `headrace reset`, or "
@@ -47,26 +58,23 @@ def partitioner_of_rows(
     return fitting[0]
 
 
-def _places(
-    plan: Plan, group: KeyGroup, store: str, partitions: Mapping[str, int], sample: Sampler
-) -> Iterator[tuple[bytes, int]]:
-    """For some rows, the bytes that are hashed, and the partition."""
-    home_of: Callable[[bytes], bytes | None]
-    source = next((n for n in plan.graph.ancestors(plan.stores[store]) if isinstance(n, Source)), None)
-    if (topic := plan.changelog_topic(store)) in partitions and not obstacle(plan, store):
-        home_of = row_homes(plan, store)
-    elif (
-        topic not in partitions
-        and source
-        and partitions[source.topics[0]] == plan.placement.counts.get(store)
-    ):
-        # The source is the table's changelog.
-        topic, home, decode = source.topics[0], home_of_keys(plan, group), plan.serdes.key(source).decode
-        home_of = lambda key: home(decode(key))  # noqa: E731
-    else:
-        return
-    for record in (record for records in sample(topic) for record in records if record.value() is not None):
+def _rows_topic(
+    plan: Plan, group: KeyGroup, store: str, partitions: Mapping[str, int]
+) -> tuple[str, _HomeOf] | None:
+    """The topic that holds the store's rows."""
+    if (changelog := plan.changelog_topic(store)) in partitions:
+        return None if obstacle(plan, store) else (changelog, row_homes(plan, store))
+    if (
+        source := next((n for n in plan.graph.ancestors(plan.stores[store]) if isinstance(n, Source)), None)
+    ) is None:
+        return None
+    home, decode = home_of_keys(plan, group), plan.serdes.key(source).decode
+    return source.topics[0], lambda key: home(decode(key))
+
+
+def _places(batches: Iterable[Sequence[RawRecord]], home_of: _HomeOf) -> Iterator[tuple[bytes, int]]:
+    for record in (record for records in batches for record in records if record.value() is not None):
         # A key that cannot be read has reached no store, or stops the resize that would copy it.
         with contextlib.suppress(Exception):
-            if (key := record.key()) and (found := home_of(key)) is not None:
-                yield found, record.partition()
+            if (key := record.key()) and (home := home_of(key)) is not None:
+                yield home, record.partition()

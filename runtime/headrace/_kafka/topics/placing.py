@@ -80,7 +80,9 @@ class Placer:
         for group in newly_routed(plan, lineage.known):
             chosen = placement.partitioner(group.stores)
             self._follow(group, partitioner_of_rows(plan, group, chosen, partitions, sample_of))
-        placement = lineage.placement(self._found.moving(plan.placement.moved).measuring(plan.placement.widths))
+        placement = lineage.placement(
+            self._found.moving(plan.placement.moved).measuring(plan.placement.widths)
+        )
         return plan.placed(placement) if placement and lineage.plan.outline is plan.outline else None
 
     def _tell_of_misfits(self, plan: Plan, before: Plan) -> None:
