@@ -67,6 +67,10 @@ topology:
   - {from: clicks, name: by-item, groupBy: value.item}
   - reduce: {store: largest, add: 'max(acc, value, key=lambda click: (click["amount"], click["id"]))'}
   - to: {topic: $largest-rows}
+  - {from: by-item, count: {store: item-counts}}
+  - suppress: {interval: 5s, store: held}
+  - filter: key != "last"
+  - to: {topic: $suppressed-rows}
   - {from: by-item, count: {store: whole, outputMode: complete}}
   - to: {topic: $complete-rows}
   - {from: users, groupBy: value.team}
@@ -103,6 +107,10 @@ topology:
 
   - {from: clicks, join: {with: orders, type: outer, before: 1s, after: 2s, store: near, value: "[left.id, right.id]"}}
   - to: {topic: $stream-stream}
+  - {from: clicks, join: {with: orders, type: left, until: timestamp + value.amount * 900, store: open, value: "[left.id, right.id]"}}
+  - to: {topic: $stream-until}
+  - {from: clicks, join: {with: orders, type: outer, window: {type: tumbling, size: 4s}, store: same, value: "[left.id, right.id]"}}
+  - to: {topic: $stream-window}
   - {from: orders, join: {with: users, type: left, value: "[left.id, right.team]"}}
   - to: {topic: $stream-table}
   - {from: clicks, join: {with: items, foreignKey: value.item, value: "[left.id, right]"}}

@@ -17,7 +17,8 @@ def respelled_inputs(node: nodes.Node, processor: TaskProcessor, context: Contex
     if node.store not in context.plan.placement.old_stores:
         speller = Speller(store, store.put)
         spell: Spell = speller.spell
-        inputs = [_before(spell, each) if node.joins_tables else speller.before(each) for each in inputs]
+        takes_updates = node.joins_tables or node.holds_updates
+        inputs = [_before(spell, each) if takes_updates else speller.before(each) for each in inputs]
     elif isinstance(processor, StreamAggregator):
         spell = stored_spelling(store, context.plan)
         inputs = [_before(spell, each) for each in inputs]

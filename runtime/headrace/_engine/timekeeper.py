@@ -56,7 +56,7 @@ class Timekeeper:
             topics = [
                 t for feed in feeds if (feed.delay is not None) == watermarked for t in plan.topics_of(feed)
             ]
-            holders = [timed[other.id] for other in above if other.id in timed]
+            holders = [timed[other.id] for other in above if other.id in timed and not node.holds_updates]
             return _TimeAt([clocks[topic] for topic in topics if topic in clocks], holders, watermarked)
 
         self._timed = [(time_at(plan.graph[node_id]), processor) for node_id, processor in timed.items()]

@@ -7,6 +7,8 @@ import java.util.Objects;
 import java.util.function.BinaryOperator;
 import java.util.function.Function;
 import org.apache.kafka.common.utils.Bytes;
+import org.apache.kafka.common.serialization.Serde;
+import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.KeyValue;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.Topology;
@@ -61,6 +63,8 @@ class Steps {
             case "reduce" -> reduce(emitting(input, options), options);
             case "aggregate" -> aggregate(emitting(input, options), options);
             case "join" -> join(input, named.get(options.get("with").asText()), options);
+            case "suppress" -> table(input).suppress(Suppressed.untilTimeLimit(
+                duration(options, "interval"), Suppressed.BufferConfig.unbounded()));
             case "process" -> stream(input).process(Ticker::new);
             case "to" -> write(input, options.get("topic").asText());
             default -> throw new IllegalArgumentException("Add the verb " + verb + " to Steps.java");
@@ -145,6 +149,8 @@ class Steps {
 
     private <K, V, S extends StateStore> Materialized<K, V, S> windowStore() {
         Materialized<K, V, S> store = Materialized.as("windows");
+        // Only from this does a suppression below learn that its keys are windowed.
+        store.withKeySerde((Serde<K>) Serdes.String());
         return retention == 0 ? store : store.withRetention(Duration.ofMillis(retention));
     }
 

@@ -163,11 +163,22 @@ class VersionedUpdates(Versioned):
         return kept
 
 
+class Suppression(Exact):
+    def __init__(self, takes_tombstones):
+        self._takes_tombstones = takes_tombstones
+
+    def records(self, records):
+        """In Kafka Streams a record that is dropped above the step does not move its time."""
+        return [given for given in records if is_complete(given) or (given["key"] and self._takes_tombstones)]
+
+
 def allowance_for(steps):
     if any("history" in given for step in steps for given in step.values() if isinstance(given, dict)):
         return VersionedUpdates() if steps[-2].keys() & {"table", "toTable"} else Versioned()
     options = {verb: given for step in steps for verb, given in step.items() if isinstance(given, dict)}
     window, join = options.get("window", {}), options.get("join", {})
+    if "suppress" in options:
+        return Suppression("table" in options)
     if window.get("type") == "sliding":
         return Sliding(window)
     if window.get("type") == "session" and "grace" in window:

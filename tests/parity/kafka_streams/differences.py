@@ -87,6 +87,12 @@ DIFFERENCES = {
         kafka_streams={1: [("k", None, 2)]},
         headrace={},
     ),
+    "a suppressed update replaces the value that was last sent": Difference(
+        [*SCENARIOS["suppressed-table"][:-1], FILTER, OUT],
+        [record("k", "a0", 0), record("k", None, 7)],
+        kafka_streams={1: [("k", None, 7)]},
+        headrace={},
+    ),
     "a deleted left row's tombstone has the deletion's timestamp": Difference(
         SCENARIOS["foreign-key-inner"],
         [record("a", "r0", 9, "right"), record("k", "a1", 1), record("k", None, 2)],

@@ -143,8 +143,26 @@ def _versioned_tables():
     yield "foreign-key-versioned-left", [right, left, join("left", store="joined", foreignKey=LETTER)]
 
 
+def _suppressions():
+    stream, table = source("stream"), source("table")
+    suppress = {"suppress": {"interval": "7ms", "store": "held"}}
+    yield "suppressed-table", [table, suppress]
+    yield "suppressed-reduce", [stream, BY_KEY, fold("reduce"), suppress]
+    yield "suppressed-windows", [stream, *windowed("tumbling", "aggregate", grace="6ms"), suppress]
+    held = [source("table", "right") | {"name": "whole"}, suppress | {"name": "right"}]
+    yield "stream-suppressed-table", [*held, stream, join("left")]
+
+
 SCENARIOS = {
     name: [*steps, OUT]
-    for family in (_aggregations, _windows, _stream_joins, _table_joins, _tables, _versioned_tables)
+    for family in (
+        _aggregations,
+        _windows,
+        _stream_joins,
+        _table_joins,
+        _tables,
+        _versioned_tables,
+        _suppressions,
+    )
     for name, steps in family()
 }

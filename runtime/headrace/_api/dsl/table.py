@@ -16,6 +16,7 @@ from headrace._api.user_code.functions import (
     reads_metadata,
     select_fields,
 )
+from headrace._api.windows import Duration
 from headrace._compile.graph.draft import AnySerde, Tip, is_the_key
 from headrace._compile.graph.nodes import TableTransform, ToStream, TransformKind
 from headrace._compile.graph.old_values import view_reads_metadata
@@ -24,6 +25,7 @@ from headrace._verbs.joins.joiner import JoinType
 from headrace._verbs.joins.request import JoinRequest, join_tables
 from headrace._verbs.sink import add_export
 from headrace._verbs.tables.global_table import reshape
+from headrace._verbs.tables.suppress import add_suppression
 from headrace._verbs.tables.views import Regroup
 
 K = TypeVar("K")
@@ -130,6 +132,11 @@ class Table(Generic[K, V]):
 
     def _join(self, other: Table[Any, Any], value: object, **options: Any) -> Table[Any, Any]:
         return Table(join_tables(JoinRequest(self._tip, other._tip, value, **options)))
+
+    def suppress(self, interval: Duration, *, store: str) -> Table[K, V]:
+        """Hold each key's updates for `interval` of event time from the first, and then send the latest."""
+        with self._tip.draft.step("suppress"):
+            return Table(add_suppression(self._tip, interval, store))
 
     def to_stream(self) -> stream.Stream[K, V]:
         """The table's updates. A tombstone is a record whose value is None."""

@@ -50,6 +50,9 @@ class Node:
     """Its part in a join that sends requests to another task, and gets the answers back."""
     reads_old_values: ClassVar[bool] = False
     """Whether it reads the value that an update of its parent table replaces."""
+    holds_updates: ClassVar[bool] = False
+    """Whether it gives the rows of its parent table, some time after they change. It counts that time by
+    each update and by its inputs, and does not wait for the results of the steps above."""
     replaces_rows: ClassVar[bool] = False
     """Whether a record takes the place of its key's row."""
     folds: ClassVar[bool] = False

@@ -9,8 +9,8 @@ from headrace._compile.graph.nodes import Node, TableTransform
 
 def view_reads_metadata(nodes: Graph | Sequence[Node], table: Node) -> bool:
     """An old value is computed again with the new record's timestamp and headers, and so may differ."""
-    while isinstance(table, TableTransform):
-        if reads_metadata(table.function):
+    while isinstance(table, TableTransform) or table.holds_updates:
+        if any(map(reads_metadata, table.functions())):
             return True
         table = nodes[table.parents[0]]
     return False

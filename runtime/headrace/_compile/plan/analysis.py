@@ -20,6 +20,9 @@ def may_coalesce(plan: Plan, table: Node) -> bool:
         harmless = nodes.ToStream | nodes.Sink | nodes.Export
         if not all(isinstance(node, harmless) or node.looks_up or export_below(plan, node) for node in below):
             return False
+    if any(node.holds_updates for node in below):
+        # Each update's time counts.
+        return False
     views = {node.id for node in _views(plan, table)}
     if any(node.looks_up and node.id not in views for node in below):
         return False

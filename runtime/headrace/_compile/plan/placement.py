@@ -87,7 +87,10 @@ def copied_tables(graph: Graph) -> dict[str, str]:
     """By the store of each copy, that of its table."""
     copies = [node for node in graph.of_type(ToTable) if node.automatic]
     return {
-        copy.store: next(n for n in graph.ancestors(copy) if n.store_names).store_names[0] for copy in copies
+        copy.store: next(
+            n for n in graph.ancestors(copy) if n.store_names and not n.holds_updates
+        ).store_names[0]
+        for copy in copies
     }
 
 

@@ -1,6 +1,7 @@
 """Looks a row up in a table, through the steps between it and its store."""
 
 from collections.abc import Callable
+from functools import singledispatch
 from typing import Any
 
 from headrace._compile.graph.nodes import Node, Stateful, TableTransform
@@ -17,6 +18,7 @@ Lookup = Callable[[Any], tuple[Any, int]]
 """Gives the value and timestamp of a key's row; None and 0 if it has none."""
 LookupAt = Callable[[Any, int], tuple[Any, int]]
 """The same for a record of this time, which a table with a ttl or a history takes into account."""
+AnyLookup = Callable[..., tuple[Any, int]]
 
 _NO_ROW = (None, 0)
 
@@ -38,16 +40,22 @@ def global_lookup(store: str, context: Context) -> LookupAt:
 
 
 def _through_views(
-    table: Node, context: Context, of_store: Callable[[Stateful, Context], Callable[..., tuple[Any, int]]]
-) -> Callable[..., tuple[Any, int]]:
-    if isinstance(table, Stateful):
+    table: Node, context: Context, of_store: Callable[[Stateful, Context], AnyLookup]
+) -> AnyLookup:
+    if isinstance(table, Stateful) and not table.holds_updates:
         return of_store(table, context)
-    assert isinstance(table, TableTransform)
-    below = _through_views(context.plan.graph[table.parents[0]], context, of_store)
-    apply = row_function(table, context)
+    above = _through_views(context.plan.graph[table.parents[0]], context, of_store)
+    return lookup_through(table, context, above)
+
+
+@singledispatch
+def lookup_through(node: Node, context: Context, above: AnyLookup) -> AnyLookup:
+    """For a step that shows the rows of another table, which `above` finds."""
+    assert isinstance(node, TableTransform)
+    apply = row_function(node, context)
 
     def lookup(key: Any, time: int = 0) -> tuple[Any, int]:
-        value, timestamp = below(key, time)
+        value, timestamp = above(key, time)
         value = apply(key, value, timestamp, None)
         return _NO_ROW if value is None else (value, timestamp)
 
@@ -59,7 +67,7 @@ def _finish_of(table: Stateful) -> Callable[[Any], Any] | None:
     return layout.finish if layout else None
 
 
-def _current_lookup(table: Stateful, context: Context) -> Callable[..., tuple[Any, int]]:
+def _current_lookup(table: Stateful, context: Context) -> AnyLookup:
     return store_lookup(context.stores[table.store], context, _finish_of(table))
 
 
@@ -77,9 +85,7 @@ def _timed_lookup(table: Stateful, context: Context) -> LookupAt:
     return lookup
 
 
-def store_lookup(
-    store: Store, context: Context, finish: Callable[[Any], Any] | None = None
-) -> Callable[..., tuple[Any, int]]:
+def store_lookup(store: Store, context: Context, finish: Callable[[Any], Any] | None = None) -> AnyLookup:
     """It serves as a Lookup, and as a LookupAt that ignores the time."""
     spell = stored_spelling(store, context.plan)
 
