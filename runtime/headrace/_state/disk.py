@@ -180,7 +180,8 @@ class Disk:
 
     def tidy(self) -> None:
         """Flush, which lets RocksDB drop deleted rows and the files that it no longer needs."""
-        if self.size >= _BYTES_WORTH_A_FLUSH:
+        # RocksDB's own figures leave out the files that it has yet to remove.
+        if _bytes_in(self._path) >= _BYTES_WORTH_A_FLUSH:
             # An empty write buffer would not be flushed.
             self._write(WriteBatch(raw_mode=True), self.checkpoint, has_deletes=False)
             self.flush()
@@ -283,6 +284,15 @@ class Disk:
             (self._path / "CURRENT").write_text("corrupt")
         advice = "; raise the limit on open files" if os.strerror(errno.EMFILE) in str(error) else ""
         raise DiskError(f"{self._path}: {error}{advice}") from error
+
+
+def _bytes_in(directory: Path) -> int:
+    total = 0
+    for file in directory.glob("*"):
+        # A compaction may remove it at any moment.
+        with contextlib.suppress(FileNotFoundError):
+            total += file.stat().st_size
+    return total
 
 
 def _is_corruption(error: Exception) -> bool:
