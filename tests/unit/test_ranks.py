@@ -348,3 +348,10 @@ def test_merging_sessions_reads_none_of_their_values(touched):
         driver.pipe("in", "g", 0, HOUR)
         assert [*driver.read_table("out").values()] == [{"n": 400}]
         assert touched["rows"] < 30
+
+
+def test_a_late_record_that_a_later_sliding_window_holds_is_counted_once():
+    with app(STREAM, "window: {type: sliding, size: 10ms, grace: 0s}", DISTINCT) as driver:
+        driver.pipe_all("in", [("other", 0, 11), ("g", "x", 9), ("g", "y", 17), ("g", "x", 12)])
+        assert driver.counts("late") == 1
+        assert ("g", 7, 17, {"n": 2}) in rows(driver.read("out"))

@@ -31,6 +31,7 @@ class SlidingWindows(WindowAggregator):
 
     def open_members(self, node: Aggregate) -> Distinct:
         self._sightings = SlidingSightings(self.store, self.put, expires=node.follows_time)
+        self.has_members = node.has_members
         return self._sightings
 
     def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
@@ -57,6 +58,10 @@ class SlidingWindows(WindowAggregator):
             row_key = self._windows.put(start, key_bytes, [new, latest])
             self.changed(row_key, Windowed(key, start, start + self.size), new, latest, headers, old)
             counted |= start <= timestamp
+        if self.has_members and not counted:
+            # It is kept, and a window that appears later may hold it, so its values must be noted too.
+            self._sightings.enter(timestamp, timestamp, is_new=True)
+            self.fold.add(None, key, self.context.copy(value), timestamp, headers)
         self._sightings.end_record()
         return None if counted else self.late(key, value, timestamp, headers)
 
