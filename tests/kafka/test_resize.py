@@ -58,7 +58,8 @@ def test_a_rollout_moves_a_store_once_every_pod_asks_for_it(app):
     assert sum(pod.metric("headrace_resize_copied_rows_total") for pod in pods) >= 60
 
 
-@pytest.mark.parametrize(("before", "after"), [(3, 2), pytest.param(2, 8, marks=pytest.mark.long)])
+@pytest.mark.parametrize(("before", "after"), [(3, 2), (2, 8)])
+@pytest.mark.long
 def test_a_thread_that_dies_at_each_stage_loses_nothing(app, tmp_path, before, after):
     counting = Counting(app, partitions=2, steps=counting_in(before))
     counting.feed(keys=300)

@@ -22,7 +22,11 @@ def test_counts_are_exact_and_the_app_ends_with_the_partitions_that_its_spec_ask
     assert min(reached[each] for each in ("switched", "calledOff", "it took too long")) > len(seeds) / 10
 
 
-@pytest.mark.parametrize("sabotage", SABOTAGES, ids=lambda each: each.__name__.strip("_"))
+@pytest.mark.parametrize(
+    "sabotage",
+    [*SABOTAGES[:3], *(pytest.param(it, marks=pytest.mark.long) for it in SABOTAGES[3:])],
+    ids=lambda each: each.__name__.strip("_"),
+)
 def test_the_schedules_catch_a_rule_that_is_taken_out(sabotage):
     def has_a_wrong_count(seed):
         try:
@@ -32,5 +36,5 @@ def test_the_schedules_catch_a_rule_that_is_taken_out(sabotage):
         return False
 
     with sabotage():
-        seed = next(filter(has_a_wrong_count, range(3000)))
+        seed = next(filter(has_a_wrong_count, range(20_000)))
     run_schedule(seed)

@@ -36,9 +36,10 @@ from headrace._kafka.client.errors import KafkaRefusedError, KafkaUnreachableErr
 from headrace._kafka.ownership.events import Intent, Told
 from headrace._kafka.ownership.records import Profile
 from headrace._kafka.requests.inbox import load_skips
-from headrace._kafka.resizing.preparation import with_next_topics
+from headrace._kafka.resizing.preparation import join_resize
 from headrace._kafka.tasks.chosen_topics import ProducerOutgrown
 from headrace._kafka.tasks.ledger.first_start import record_start
+from headrace._kafka.tasks.ledger.log import LedgerCopy
 from headrace._kafka.tasks.owned_task import task_id
 from headrace._kafka.tasks.parking import Parking
 from headrace._kafka.tasks.services import TaskServices
@@ -113,6 +114,7 @@ class _Worker:
         self._order = order
         self._suspects = suspects
         self._outside = Outside()
+        self._ledger: tuple[str, LedgerCopy] | None = None
         self._has_ended = False
         self._totals: Rows = []
         self._earlier_totals: Rows = []
@@ -145,11 +147,12 @@ class _Worker:
             lineage = LineageLog(admin, plan, settings)
             if not (ready := self._await_topics(admin, placer, lineage, settings)):
                 return
-            plan, topics = ready
+            (topics, after), plan = ready, ready[0].plan
             self._totals = added(zeros(plan), self._totals)
             state = StateDirectory(self._options.state_dir, shares.stores)
             moves = MoveWatch(admin, lineage, plan, topics)
-            services = TaskServices(topics, settings, state, admin, witness, lineage, self._outside)
+            services = TaskServices(topics, after, settings, state, admin, witness, lineage, self._outside)
+            self._keep_ledger(services)
             thread = StreamThread(services, self._profile(services), self._parking(plan), moves.settle)
             with (
                 contextlib.closing(thread),
@@ -166,17 +169,19 @@ class _Worker:
                 except (KafkaUnreachableError, ProducerOutgrown) as error:
                     log.warning("Starting the tasks again, because %s", error)
 
+    def _keep_ledger(self, services: TaskServices) -> None:
+        """Reading it from its start takes seconds in a busy app, and output waits meanwhile."""
+        origin, ledger = services.topics.origin(services.plan.positions_topic), services.ledger.copy
+        if self._ledger is not None and self._ledger[0] == origin:
+            ledger.go_on_from(self._ledger[1])
+        self._ledger = origin, ledger
+
     def _profile(self, services: TaskServices) -> Profile:
-        plan, widths = services.plan, services.topics.layout.widths
-        if (after := services.topics.next) is not None:
-            # The new partitions get their threads now, which follow them until the switch.
-            widths = [*map(max, widths, after.layout.widths)]
-        stateful = (width for part, width in zip(plan.sub_topologies, widths, strict=True) if part.stores)
+        plan = services.plan
         return Profile(
             self._options.name,
             self._number,
-            tuple(widths),
-            max(stateful, default=0),
+            *services.slots,
             self._options.app.spec.standbys,
             transactional=services.is_transactional,
             node=self._options.node,
@@ -215,8 +220,8 @@ class _Worker:
 
     def _await_topics(
         self, admin: AdminClient, placer: Placer, lineage: LineageLog, settings: ClientSettings
-    ) -> tuple[Plan, Topics] | None:
-        """Returns None when told to stop, or when it takes a new client."""
+    ) -> tuple[Topics, Topics] | None:
+        """Those for now, and for after a resize. None when told to stop, or when it takes a new client."""
         problem = None
         stranded_at = time.monotonic() + settings.stranded_after_s
         while not self._gives_up(problem) and not settings.connection.outdated:
@@ -226,10 +231,10 @@ class _Worker:
                     and (topics := prepare_topics(admin, plan, settings))
                     and record_start(admin, topics, settings, lineage.entries)
                     and lineage.claim(plan, topics)
-                    and (topics := with_next_topics(admin, topics, lineage, settings))
+                    and (after := join_resize(admin, topics, lineage, settings))
                     and load_skips(admin, topics, settings)
                 ):
-                    return plan, topics
+                    return topics, after
             except _WORTH_WAITING_OUT as error:
                 if isinstance(error, KafkaUnreachableError) and time.monotonic() > stranded_at:
                     break

@@ -76,6 +76,7 @@ class StreamThread:
             settings.commit_interval_ms / 1000, settings.transaction_timeout_ms / 1000
         )
         self._meter = LoadMeter()
+        self._after = services.watch.after
         self._writer: KafkaWriter | None = None
         self._observed: events.Observed | None = None
         self._has_backlog = self._is_behind = self._is_answer_due = False
@@ -189,6 +190,9 @@ class StreamThread:
 
     def _follow_ownership(self) -> None:
         liaison, now = self.liaison, time.monotonic()
+        if self._after is not self.services.watch.after:
+            self._after = self.services.watch.after
+            liaison.tell(events.Widened(*self.services.slots))
         observed = observe(self.tasks, self.monitor, self.services.global_tables.loaded, now)
         observed = replace(observed, vetted=self.resizer.vetted)
         if observed != self._observed:
@@ -244,7 +248,7 @@ class StreamThread:
 
     def _is_resize_waiting(self) -> bool:
         """Each step takes a commit of every task, and a drain one for each repartition on a record's way."""
-        is_wanted = self._is_answer_due or self.services.watch.resizes.is_switching
+        is_wanted = self._is_answer_due or self.resizer.is_in_a_hurry
         return is_wanted and time.monotonic() - self._last_commit[1] > _WHILE_RESIZE_WAITS_S
 
     def _is_cache_full(self) -> bool:

@@ -17,7 +17,7 @@ class Thread:
         self.name, self.wanted = name, wanted
         self.is_alive = True
         self._app, self._world, self._log = app, app.world, app.log
-        self.resizes = self._built_for = self._log.resizes()
+        self.resizes = self._log.resizes()
         self._generation = self.resizes.generations.get(STORE, 0)
         self._count = self._log.count_of(self.resizes)
         self._shape = f"{self._generation}: {self._count} to {wanted}" if wanted != self._count else ""
@@ -37,7 +37,7 @@ class Thread:
 
     @property
     def _is_fit(self):
-        return not self._built_for.is_under_way or self._shape == self._built_for.shape
+        return not self.resizes.is_under_way or self._shape == self.resizes.shape
 
     def _append(self, step):
         """It may land late, and again."""
@@ -45,8 +45,12 @@ class Thread:
             self._world.send(self._log.append, step)
 
     def _hear(self):
-        now, built = self._log.resizes(), self._built_for
-        if (now.generation, now.is_under_way) == (built.generation, built.is_under_way):
+        now, built = self._log.resizes(), self.resizes
+        if built.is_under_way:
+            fits = now.is_under_way and now.generation == built.generation
+        else:
+            fits = now.generations == built.generations and (not now.is_under_way or now.shape == self._shape)
+        if fits:
             self.resizes = now
         elif self.is_alive:
             self._app.start(self.name, self.wanted)

@@ -105,6 +105,14 @@ class Observed:
 
 
 @dataclass(frozen=True, slots=True)
+class Widened:
+    """A resize has begun, and its new partitions need threads."""
+
+    widths: tuple[int, ...]
+    stateful_slots: int
+
+
+@dataclass(frozen=True, slots=True)
 class Measured:
     loads: Mapping[int, float]
 
@@ -120,6 +128,7 @@ Event = (
     | FenceEnded
     | Closed
     | Observed
+    | Widened
     | Measured
 )
 

@@ -56,8 +56,17 @@ class Leadership:
             if moving_slots(table) or (before and moving_slots(before)):
                 self._moved_at = out.now
             self._planned_for = table
-            self._orders = plan(table, self._loads, is_calm=out.now - self._moved_at > _CALM_AFTER_S)
+            is_calm = out.now - self._moved_at > _CALM_AFTER_S
+            self._orders = plan(
+                table, self._loads, is_calm, before is not None and _has_widened(before, table)
+            )
         is_wanted = self._orders or not all(member.placed for member in table.members.values())
         # One plan at a time: a second on the same basis would be void.
         if is_wanted and out.is_due(Plan, table.planned_at):
             out.add(events.Append(Plan(table.position, self._orders)))
+
+
+def _has_widened(before: Table, table: Table) -> bool:
+    """Threads hear of a resize one by one, and the first must not keep all of its new slots."""
+    both = before.members.keys() & table.members.keys()
+    return any(table.members[name].profile.slots > before.members[name].profile.slots for name in both)

@@ -143,6 +143,8 @@ class Ownership:
             case events.Observed():
                 self._warm = event.warm
                 self._profile = replace(self._profile, failing=event.failing, vetted=event.vetted)
+            case events.Widened(widths, stateful_slots):
+                self._profile = replace(self._profile, widths=widths, stateful_slots=stateful_slots)
             case events.Measured():
                 self._leadership.note_loads(event.loads)
 

@@ -4,18 +4,24 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from headrace._engine.bequest import forebears
-from headrace._engine.metadata import REPLAYED, RESIZE, SETTLED, read_metadata
+from headrace._engine.metadata import REPLAYED, RESIZE, SETTLED, read_metadata, short_name
 from headrace._kafka.resizing.rules import Mark
+from headrace._kafka.topics.topics import Topics
 from headrace._serdes.records import Position
 
 _CLOCKS = ("t", "wm")
 
 
-def mark_of(position: Position | None) -> Mark:
-    if position is None:
-        return Mark()
+def digest_of(after: Topics | None) -> str:
+    """Of the topics that a task copies to."""
+    return short_name(" ".join(after.info[topic].id for topic in after.internal)) if after else ""
+
+
+def mark_of(position: Position, digest: str | None = None) -> Mark:
+    """With a digest, a copy to other topics does not count. They have been deleted since."""
     said = read_metadata(position)
-    step, is_done = said.get(RESIZE, (0, False))
+    step, is_done, copies_to = said.get(RESIZE, (0, False, ""))
+    is_done = is_done and digest in (None, copies_to)
     return Mark(
         step, bool(is_done), position.offset, SETTLED in said, max(said.get(REPLAYED, {}).values(), default=0)
     )

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Mapping
 from typing import TYPE_CHECKING
 
-from headrace._engine.bequest import Bequest, forebears, legacies_in, take_legacies
+from headrace._engine.bequest import forebears, legacies_in, take_legacies
 from headrace._engine.metadata import write_metadata
 from headrace._kafka.client.errors import StateLostError
 from headrace._kafka.client.offsets import OffsetQuery, answer, pause
@@ -56,10 +56,3 @@ def inherit(
                 )
             take_legacies(plan, store)
     return {**positions, **firsts}
-
-
-def bequest_for(services: "TaskServices", stores: Mapping[str, Store], partition: int) -> Bequest | None:
-    if (after := services.topics.next) is None:
-        return None
-    changes = [it for it in services.watch.resizes.changes if it.kind == "store" and it.name in stores]
-    return Bequest(after.plan, after.ids, changes, stores, partition) if changes else None

@@ -1,4 +1,4 @@
-"""What a starting thread does about a resize: it makes the new topics, or calls the resize off."""
+"""Makes the topics that a resize moves to. Its functions give None if the brokers should be asked again."""
 
 import logging
 from dataclasses import replace
@@ -6,7 +6,6 @@ from dataclasses import replace
 from confluent_kafka.admin import AdminClient
 
 from headrace._compile.evolution.resizes import Resizes
-from headrace._compile.plan.plan import Plan
 from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.resizing.wish import wish_of
 from headrace._kafka.topics.lineage_log import LineageLog
@@ -15,34 +14,32 @@ from headrace._kafka.topics.topics import Topics, is_wide_enough, prepare_topics
 log = logging.getLogger(__name__)
 
 
-def with_next_topics(
+def join_resize(
     admin: AdminClient, topics: Topics, lineage: LineageLog, settings: ClientSettings
 ) -> Topics | None:
-    """For after the plan has been claimed. None if the brokers should be asked again.
+    """For a thread that starts, and has claimed its plan. It calls off a resize that is not what it wants.
 
-    Raises TopicMismatchError if the spec asks for a resize that cannot be done.
+    Gives the topics for after the one that is under way, or else the present ones. Raises TopicMismatchError
+    if the spec asks for what cannot be done.
     """
-    plan, resizes = topics.plan, lineage.resizes
-    wish = wish_of(plan, topics.layout)
+    resizes, wish = lineage.resizes, wish_of(topics.plan, topics.layout)
     if not resizes.is_under_way:
         return topics
-    if wish.shape != resizes.shape:
-        log.info("Calling off the change of partitions, since this thread's spec or topics differ")
-        lineage.append(resizes.step("calledOff"))
-        return None
-    after = _plan_after(plan, resizes)
-    sizes = {after.internal_topic(change.key): change.after for change in resizes.changes}
-    if (new := prepare_topics(admin, after, settings, sizes)) is None:
-        return None
-    if not is_wide_enough(admin, topics, plan.slots_topic, new.layout.slots):
-        return None
-    info, configs = new.info | topics.info, new.configs | topics.configs
-    return replace(topics, info=info, configs=configs, next=replace(new, info=info, configs=configs))
+    if wish.shape == resizes.shape:
+        return topics_after(admin, topics, resizes, settings)
+    log.info("Calling off the change of partitions, since this thread's spec or topics differ")
+    lineage.append(resizes.step("calledOff"))
+    return None
 
 
-def _plan_after(plan: Plan, resizes: Resizes) -> Plan:
+def topics_after(
+    admin: AdminClient, topics: Topics, resizes: Resizes, settings: ClientSettings
+) -> Topics | None:
+    placement = topics.plan.placement
     counts = {change.name: change.after for change in resizes.changes if change.kind == "store"}
-    placement = plan.placement
-    return plan.placed(
+    plan = topics.plan.placed(
         replace(placement, generations=resizes.next_generations, counts={**placement.counts, **counts})
     )
+    sizes = {plan.internal_topic(change.key): change.after for change in resizes.changes}
+    after = prepare_topics(admin, plan, settings, sizes)
+    return after if after and is_wide_enough(admin, after, plan.slots_topic, after.layout.slots) else None

@@ -2,12 +2,16 @@
 
 import time
 from collections import Counter
+from collections.abc import Generator
 
+from headrace._engine.bequest import Bequest
 from headrace._engine.metadata import RESIZE
 from headrace._engine.task import Task
+from headrace._kafka.client.offsets import pause
 from headrace._kafka.ownership.machine import Ownership
 from headrace._kafka.ownership.planning.planner import moving_slots
 from headrace._kafka.ownership.records import NOTHING_VETTED, Vetted
+from headrace._kafka.resizing.marks import digest_of
 from headrace._kafka.resizing.rules import Crew
 from headrace._kafka.resizing.successors import Successors
 from headrace._kafka.tasks.owned_task import OwnedTask
@@ -15,10 +19,13 @@ from headrace._kafka.tasks.scheduler import LONGEST_PASS_S
 from headrace._kafka.tasks.services import TaskServices
 from headrace._kafka.tasks.task_set import TaskSet
 from headrace._kafka.tasks.writer import KafkaWriter
+from headrace._kafka.topics.topics import Topics
 from headrace.model.report import ResizeReport
 
 _SHORTEST_TURN_S = 0.03
 _TURNS_PER_QUEUE = 16
+_LEDGER_EVERY_S = 30
+_HURRY_AFTER_A_SWITCH_S = 10
 
 
 class Resizer:
@@ -31,13 +38,22 @@ class Resizer:
         self._tasks = tasks
         self._machine = machine
         self._totals = totals
-        self._successors = Successors(services)
-        self._turn_ended_at = time.monotonic()
+        self._successors: Successors | None = None
+        self._digest = ""
+        self._ledger_reading = self._read_ledger()
+        self._built_at = self._turn_ended_at = time.monotonic()
 
     @property
     def vetted(self) -> Vetted:
-        slots = self._successors.vetted & self._tasks.hold.running
+        slots = self._successors.vetted & self._tasks.hold.running if self._successors else frozenset()
         return (self._watch.resizes.last.number, slots) if slots else NOTHING_VETTED
+
+    @property
+    def is_in_a_hurry(self) -> bool:
+        """Whether output stands still for a switch, or has only just begun again."""
+        resizes = self._watch.resizes
+        is_new = resizes.stage == "switched" and time.monotonic() - self._built_at < _HURRY_AFTER_A_SWITCH_S
+        return resizes.is_switching or is_new
 
     def step(self, writer: KafkaWriter | None) -> bool:
         """Returns whether a task has a new answer to commit."""
@@ -45,8 +61,13 @@ class Resizer:
         resizes = self._watch.resizes
         if not resizes.last.number:
             return False
-        if resizes.is_under_way:
+        if (after := self._watch.after) is not None:
+            if self._successors is None:
+                self._successors, self._digest = Successors(self._services, after), digest_of(after)
             self._successors.advance(self._tasks.hold.running | self._tasks.hold.copies)
+            next(self._ledger_reading)
+            for task in self._tasks.running():
+                task.bequest = task.bequest or self._bequest(task, after)
             if writer is not None:
                 self._copy(writer)
         return any([self._answer(task) for task in self._tasks.running()])  # noqa: C419
@@ -54,7 +75,7 @@ class Resizer:
     def report(self) -> ResizeReport | None:
         resizes, changes = self._watch.resizes, [*self._watch.wish.changes]
         if resizes.stage == "tidied":
-            return ResizeReport("waiting", changes) if changes else None
+            return ResizeReport("waiting", changes, blocked=self._watch.refusal) if changes else None
         if not resizes.is_under_way:
             return ResizeReport("finishing")
         counts = [task.bequest.progress for task in self._tasks.running() if task.bequest]
@@ -64,12 +85,24 @@ class Resizer:
             changes,
             sum(copied for copied, _ in counts),
             sum(total for _, total in counts),
-            self._successors.behind,
-            self._successors.conflict or why or None,
+            self._successors.behind if self._successors else 0,
+            (self._successors and self._successors.conflict) or self._watch.refusal or why or None,
         )
 
     def close(self) -> None:
-        self._successors.close()
+        self._ledger_reading.close()
+        if self._successors is not None:
+            self._successors.close()
+
+    def _bequest(self, task: Task, after: Topics) -> Bequest | None:
+        changes = [it for it in self._watch.resizes.changes if it.kind == "store" and it.name in task.stores]
+        return Bequest(after.plan, after.ids, changes, task.stores, task.partition) if changes else None
+
+    def _read_ledger(self) -> Generator[None]:
+        """Every task reads it after the switch, and should then find little that is new."""
+        while True:
+            yield from self._services.ledger.copy.catch_up()
+            yield from pause(_LEDGER_EVERY_S)
 
     def _crew(self) -> Crew | None:
         machine = self._machine
@@ -108,7 +141,7 @@ class Resizer:
             is_done = is_done and not task.replays and not any(each.waiting for each in sources)
         # An app that has moved keeps its marks, which show a lineage that was deleted.
         is_needed = resizes.stage != "tidied" or resizes.generations
-        mark = [resizes.last.number, int(is_done)] if is_needed else None
+        mark = [resizes.last.number, int(is_done), self._digest] if is_needed else None
         is_news = task.notes.get(RESIZE) != mark
         if mark is None:
             task.notes.pop(RESIZE, None)

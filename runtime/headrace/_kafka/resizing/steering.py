@@ -7,16 +7,17 @@ from collections.abc import Mapping
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
-from headrace._compile.evolution.resizes import Home, Resizes, Stage, Step
+from headrace._compile.evolution.resizes import Home, Resizes, Step
 from headrace._compile.plan.ordering import ordering_of
+from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.client.committed import CommittedOffsets
 from headrace._kafka.client.errors import KafkaRefusedError, error_of, raise_if_lasting
 from headrace._kafka.client.offsets import OffsetQuery
-from headrace._kafka.resizing.marks import inherited_notes, mark_of
+from headrace._kafka.resizing.marks import digest_of, inherited_notes, mark_of
 from headrace._kafka.resizing.rules import Crew, Mark, Place, Sight, holding_up, next_stage
 from headrace._kafka.resizing.wish import Wish
 from headrace._kafka.tasks.ledger.resume import is_beyond_doubt
-from headrace._kafka.topics.topics import Topics
+from headrace._kafka.topics.topics import Topics, check_creatable
 from headrace._serdes.records import Position
 
 _TIMEOUT_S = 5
@@ -25,10 +26,18 @@ log = logging.getLogger(__name__)
 
 
 class Steering:
-    def __init__(self, admin: AdminClient, topics: Topics, committed: CommittedOffsets, wish: Wish) -> None:
+    def __init__(
+        self,
+        admin: AdminClient,
+        topics: Topics,
+        settings: ClientSettings,
+        committed: CommittedOffsets,
+        wish: Wish,
+    ) -> None:
         self._admin = admin
         self._topics = topics
         self._plan = plan = topics.plan
+        self._settings = settings
         self._committed = committed
         self._wish = wish
         # A sink's topic keeps its size and its order, and the sink may gather records for a long time.
@@ -38,21 +47,32 @@ class Steering:
         self._number = self._setbacks = 0
         self._changed_at = self._stepped_at = 0.0
 
-    def next_step(self, resizes: Resizes, crew: Crew) -> Step | None:
-        """Raises KafkaException."""
+    def next_step(self, resizes: Resizes, after: Topics | None, crew: Crew) -> Step | None:
+        """Raises KafkaException, or KafkaRefusedError if the brokers would not allow the resize."""
         committed = {} if resizes.stage == "tidied" else self._committed.ask(self._places).result()
-        sight = self._look(resizes, committed)
-        stage = next_stage(resizes, self._wish.shape, crew, sight)
-        return stage and self._step(resizes, stage, sight, committed)
+        sight = self._look(resizes, committed, digest_of(after))
+        match stage := next_stage(resizes, self._wish.shape, crew, sight):
+            case "copying":
+                changes, generation = self._wish.changes, resizes.generation + 1
+                sizes = {self._plan.internal_topic(each.key, generation): each.after for each in changes}
+                check_creatable(self._admin, self._topics, sizes, self._settings)
+                return resizes.step(stage, shape=self._wish.shape, changes=changes)
+            case "following" if resizes.is_switching:
+                return resizes.step(stage, why=_why_given_up(resizes, sight))
+            case "draining":
+                return resizes.step(stage, cut=self._cut())
+            case "switched":
+                assert after is not None
+                return self._switch(resizes, after, committed)
+            case "tidied":
+                self._delete([self._plan.internal_topic(*each) for each in resizes.leftovers.items()])
+        return stage and resizes.step(stage)
 
-    def _look(self, resizes: Resizes, committed: Mapping[Place, Position]) -> Sight:
-        # A copy to a changelog that has since been deleted does not count.
-        marks = {
-            place: mark_of(at)
-            if is_beyond_doubt(self._topics, place[0], at := committed.get(place))
-            else Mark()
-            for place in self._places
-        }
+    def _look(self, resizes: Resizes, committed: Mapping[Place, Position], digest: str) -> Sight:
+        marks = dict.fromkeys(self._places, Mark())
+        for place, position in committed.items():
+            if is_beyond_doubt(self._topics, place[0], position):
+                marks[place] = mark_of(position, digest)
         internal = [place for place in self._places if place[0] not in self._plan.sources]
         ends = OffsetQuery.ends(self._admin, internal if resizes.stage == "draining" else []).result()
         now = time.monotonic()
@@ -63,26 +83,6 @@ class Steering:
             self._marks, self._changed_at = marks, now
         return Sight(marks, ends, now - self._changed_at, now - self._stepped_at, self._setbacks)
 
-    def _step(
-        self, resizes: Resizes, stage: Stage, sight: Sight, committed: Mapping[Place, Position]
-    ) -> Step:
-        match stage:
-            case "copying":
-                return resizes.step(stage, shape=self._wish.shape, changes=self._wish.changes)
-            case "following" if resizes.stage == "vetting":
-                return resizes.step(stage, why="the new partitions were not ready")
-            case "following" if resizes.is_switching:
-                topic, partition = min(holding_up(resizes, sight.marks, sight.ends))
-                why = f"the task that reads topic {topic}, partition {partition} did not finish its records"
-                return resizes.step(stage, why=why)
-            case "draining":
-                return resizes.step(stage, cut=self._cut())
-            case "switched":
-                return self._switch(resizes, committed)
-            case "tidied":
-                self._delete([self._plan.internal_topic(*each) for each in resizes.leftovers.items()])
-        return resizes.step(stage)
-
     def _cut(self) -> dict[str, list[int]]:
         """Where records are merged by time, a source that is behind must not be passed by the others."""
         plan, counts = self._plan, self._topics.layout.partitions
@@ -91,9 +91,7 @@ class Steering:
         ends = OffsetQuery.ends(self._admin, [at for at in self._places if at[0] in plan.sources]).result()
         return {topic: [ends[topic, n] for n in range(counts[topic])] for topic in plan.sources}
 
-    def _switch(self, resizes: Resizes, committed: Mapping[Place, Position]) -> Step:
-        after = self._topics.next
-        assert after is not None
+    def _switch(self, resizes: Resizes, after: Topics, committed: Mapping[Place, Position]) -> Step:
         homes, notes = [], {}
         for change in resizes.changes:
             old, new = (plan.internal_topic(change.key) for plan in (self._plan, after.plan))
@@ -114,3 +112,9 @@ class Steering:
                 except KafkaRefusedError:
                     pass
                 log.warning("The app no longer uses %s, so delete it. Kafka said: %s", topic, error.str())
+
+
+def _why_given_up(resizes: Resizes, sight: Sight) -> str:
+    if not (places := holding_up(resizes, sight.marks, sight.ends)):
+        return "the new partitions were not ready"
+    return "the task that reads topic {}, partition {} did not finish its records".format(*min(places))

@@ -5,8 +5,11 @@ from collections.abc import Generator
 
 from headrace._engine.bequest import why_unfit
 from headrace._kafka.client.offsets import OffsetQuery, answer, pause
+from headrace._kafka.tasks.horizons import Horizons
+from headrace._kafka.tasks.ledger.log import Ledger
 from headrace._kafka.tasks.ledger.store_following import StoreFollowing
 from headrace._kafka.tasks.services import TaskServices
+from headrace._kafka.topics.topics import Topics
 from headrace._state.directory import close_stores
 from headrace._state.store import Store
 
@@ -72,13 +75,12 @@ class _Successor:
 
 
 class Successors:
-    def __init__(self, services: TaskServices) -> None:
-        self._counts = {}
-        self._services = copy.copy(services)
-        if (after := services.topics.next) is not None:
-            self._services.topics, self._services.plan = after, after.plan
-            changes = services.watch.resizes.changes
-            self._counts = {change.name: change.after for change in changes if change.kind == "store"}
+    def __init__(self, services: TaskServices, after: Topics) -> None:
+        self._counts = {it.name: it.after for it in services.watch.resizes.changes if it.kind == "store"}
+        self._services = own = copy.copy(services)
+        own.topics, own.plan = after, after.plan
+        own.horizons = Horizons(services.admin, after, services.unsettled)
+        own.ledger = Ledger(services.admin, after, services.settings)
         self._slots: dict[int, _Successor] = {}
 
     @property
@@ -104,6 +106,8 @@ class Successors:
                 self._slots[slot] = _Successor(self._services, names, slot)
         for successor in self._slots.values():
             successor.advance()
+        self._services.horizons.poll()
 
     def close(self) -> None:
         self.advance(frozenset())
+        self._services.horizons.close()

@@ -5,42 +5,66 @@ import logging
 import time
 from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
 
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
 from headrace._compile.evolution.resizes import Resizes, Stage
+from headrace._errors import MissingTopicsError, TopicMismatchError
+from headrace._kafka.client.clients import ClientSettings
 from headrace._kafka.client.committed import CommittedOffsets
-from headrace._kafka.client.errors import KafkaUnreachableError, error_of, raise_if_lasting
+from headrace._kafka.client.errors import KafkaRefusedError, KafkaUnreachableError, error_of, raise_if_lasting
 from headrace._kafka.client.offsets import OffsetQuery, answer
+from headrace._kafka.resizing.preparation import topics_after
 from headrace._kafka.resizing.rules import Crew
 from headrace._kafka.resizing.steering import Steering
 from headrace._kafka.resizing.wish import wish_of
 from headrace._kafka.topics.lineage_log import LineageLog
-from headrace._kafka.topics.topics import Topics
+from headrace._kafka.topics.topics import Topics, describe_topics
 
-_USUAL_PAUSE_S = 0.5
-_PAUSES_S: dict[Stage, float] = {"following": 0.2, "stopping": 0.03, "draining": 0.03, "vetting": 0.03}
+_USUAL_PAUSE_S, _SHORTEST_PAUSE_S = 0.5, 0.03
+_PAUSES_S: dict[Stage, float] = {"following": 0.2}
+_MAY_PASS = (KafkaRefusedError, KafkaUnreachableError, MissingTopicsError, TopicMismatchError)
 
 log = logging.getLogger(__name__)
 
 
+class _View(NamedTuple):
+    resizes: Resizes
+    after: Topics | None
+    read_to: int
+    is_outdated: bool = False
+
+
 class ResizeWatch:
     def __init__(
-        self, admin: AdminClient, topics: Topics, lineage: LineageLog, committed: CommittedOffsets
+        self,
+        admin: AdminClient,
+        topics: Topics,
+        after: Topics,
+        lineage: LineageLog,
+        settings: ClientSettings,
+        committed: CommittedOffsets,
     ) -> None:
         self.wish = wish_of(topics.plan, topics.layout)
+        self.place = (topics.plan.slots_topic, 0)
         self.resizes = lineage.resizes
         """The last that fit the thread's topics."""
+        self.after = None if after is topics else after
+        """The topics for after the resize that is under way."""
         self.is_outdated = False
         """Whether the app has other topics by now, so that the thread must be built anew."""
+        self.refusal: str | None = None
+        """What the brokers said against the last step."""
         self._admin = admin
-        self.place = (topics.plan.slots_topic, 0)
+        self._topics = topics
+        self._settings = settings
         self._lineage = copy.copy(lineage)
-        self._steering = Steering(admin, topics, committed, self.wish)
+        self._steering = Steering(admin, topics, settings, committed, self.wish)
         self._read_to = self._wanted_to = lineage.read_to
         self._background = ThreadPoolExecutor(1)
-        self._look: Future[bool | None] | None = None
+        self._look: Future[_View] | None = None
         self._looked_at = 0.0
 
     def confirm(self) -> Generator[None]:
@@ -55,43 +79,66 @@ class ResizeWatch:
 
     def poll(self, crew: Callable[[], Crew | None]) -> None:
         """`crew` gives None unless this thread is the planner."""
-        if self.is_outdated or (self._look is not None and not self._hear(self._look)):
-            return
+        if self._look is not None and self._look.done():
+            self._hear(self._look)
+        is_behind = self._read_to < self._wanted_to
         # Any other thread hears soon enough from its monitor.
-        is_concerned = self.wish.changes or self.resizes.stage != "tidied"
-        is_due = time.monotonic() - self._looked_at >= _PAUSES_S.get(self.resizes.stage, _USUAL_PAUSE_S)
-        if self._read_to < self._wanted_to or (is_concerned and is_due):
-            self._look = self._background.submit(self._read_and_steer, self.resizes, crew())
+        is_concerned = is_behind or self.wish.changes or self.resizes.stage != "tidied"
+        if self._look is None and is_concerned and not self.is_outdated:
+            is_urgent = (is_behind or self.resizes.is_switching) and self.refusal is None
+            pause_s = _SHORTEST_PAUSE_S if is_urgent else _PAUSES_S.get(self.resizes.stage, _USUAL_PAUSE_S)
+            if time.monotonic() - self._looked_at >= pause_s:
+                known = _View(self.resizes, self.after, self._read_to)
+                self._look = self._background.submit(self._read_and_steer, known, crew())
 
     def close(self) -> None:
         self._background.shutdown(cancel_futures=True)
 
-    def _hear(self, look: Future[bool | None]) -> bool:
-        if not look.done():
-            return False
-        self._look, self._looked_at = None, time.monotonic()
+    def _hear(self, look: Future[_View]) -> None:
+        self._look, self._looked_at, self.refusal = None, time.monotonic(), None
         try:
-            has_other_steps = look.result()
+            view = look.result()
         except KafkaException as exception:
-            raise_if_lasting(error_of(exception), f"let the app read {self.place[0]}")
-            return True
-        except KafkaUnreachableError:
-            return True
-        if has_other_steps is None:
-            return True
-        known, now = self.resizes, self._lineage.resizes
-        if now.last.number != known.last.number:
-            log.info("The change of partitions is at the stage %s", now.stage)
-        has_other_topics = (now.generation, now.is_under_way) != (known.generation, known.is_under_way)
-        self.is_outdated = has_other_topics or has_other_steps
-        if not self.is_outdated:
-            self.resizes, self._read_to = now, self._lineage.read_to
-        return not self.is_outdated
+            return raise_if_lasting(error_of(exception), f"let the app read {self.place[0]}")
+        except _MAY_PASS as error:
+            self.refusal = str(error)
+            return None
+        if view.resizes.last.number != self.resizes.last.number:
+            log.info("The change of partitions is at the stage %s", view.resizes.stage)
+        self.resizes, self.after, self._read_to, self.is_outdated = view
+        return None
 
-    def _read_and_steer(self, known: Resizes, crew: Crew | None) -> bool | None:
-        """Gives whether the topology is to have other steps, or None if the brokers did not say."""
-        if OffsetQuery.ends(self._admin, [self.place]).result()[self.place] == self._read_to:
-            if not (crew and (step := self._steering.next_step(known, crew))):
-                return False
-            self._lineage.append(step)
-        return self._lineage.has_other_steps()
+    def _read_and_steer(self, known: _View, crew: Crew | None) -> _View:
+        if OffsetQuery.ends(self._admin, [self.place]).result()[self.place] != known.read_to:
+            return self._read(known)
+        step = crew and self._steering.next_step(known.resizes, known.after, crew)
+        if known.after is not None and self._is_replaced(known.after):
+            return known._replace(is_outdated=True)
+        if not step:
+            return known
+        self._lineage.append(step)
+        return self._read(known)
+
+    def _read(self, known: _View) -> _View:
+        """A resize begins with no pause. Whatever else changes the thread's topics has it built anew."""
+        if (has_other_steps := self._lineage.has_other_steps()) is None:
+            return known
+        before, now, after = known.resizes, self._lineage.resizes, known.after
+        if after is None:
+            fits = now.generations == before.generations and (
+                not now.is_under_way or now.shape == self.wish.shape
+            )
+        else:
+            fits = now.is_under_way and now.generation == before.generation
+        if has_other_steps or not fits:
+            return known._replace(is_outdated=True)
+        if now.is_under_way and not (
+            after := after or topics_after(self._admin, self._topics, now, self._settings)
+        ):
+            return known
+        return _View(now, after, self._lineage.read_to)
+
+    def _is_replaced(self, after: Topics) -> bool:
+        new = sorted(after.info.keys() - self._topics.info.keys())
+        found = describe_topics(self._admin, new, self._settings)
+        return any(found.get(topic) != after.info[topic] for topic in new)

@@ -25,7 +25,7 @@ class Wish:
 
 
 class _Width(NamedTuple):
-    count: int
+    partitions: int
     is_asked_for: bool
     """Whether it comes from the `partitions` of a step."""
 
@@ -52,13 +52,13 @@ def _changes(plan: Plan, layout: Layout) -> Iterator[PartitionChange]:
         if not (asked or export_below(plan, node) or (group and group.sources)):
             above = max(_widths_above(plan, layout, node, widths))
             width = above if above.is_asked_for else width
-        stores = _stores_behind(plan, together) if width.count != before else {}
+        stores = _stores_behind(plan, together) if width.partitions != before else {}
         if cause := next(filter(None, stores.values()), None):
             if asked:
                 raise TopicMismatchError(cause)
             width = _Width(before, False)
         widths |= {each.id: width for each in together}
-        if (after := width.count) != before:
+        if (after := width.partitions) != before:
             yield from (PartitionChange("repartition", each.name or "", before, after) for each in together)
             yield from (PartitionChange("store", store, before, after) for store in stores)
 

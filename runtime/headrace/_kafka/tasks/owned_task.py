@@ -147,7 +147,7 @@ class OwnedTask:
                 self._paused.remove(place)
                 self._services.consumer.resume([KafkaPartition(*place)])
                 reaches_outside = self.running.lookahead is not None or self.running.outlet is not None
-                if reaches_outside or self._services.topics.next is not None:
+                if reaches_outside or self._services.watch.after is not None:
                     self._fetch_at_once(place)
 
     def _fetch_at_once(self, place: TopicPartition) -> None:
@@ -211,7 +211,6 @@ class OwnedTask:
         context.topic_rules, context.topic_ids, context.outside = topics.rules, topics.ids, services.outside
         context.open_output = services.chosen_topics.open
         self.running = Task(self._sub_topology, topics.layout, context, positions, services.witness)
-        self.running.bequest = opening.bequest_for(services, self.stores, self.partition)
         for topic, source in self.running.inputs.items():
             source.notes |= identity_notes(topics, topic)
             # An offset that someone has set no longer says which dead letters have been replayed.

@@ -34,6 +34,7 @@ class TaskServices:
     def __init__(
         self,
         topics: Topics,
+        after: Topics,
         settings: ClientSettings,
         state: StateDirectory,
         admin: AdminClient,
@@ -55,7 +56,7 @@ class TaskServices:
         self.committed = CommittedOffsets(settings)
         self.unsettled = CommittedOffsets(settings, stable=False)
         """For what cannot wait until an open transaction has ended."""
-        self.watch = ResizeWatch(admin, topics, lineage, self.unsettled)
+        self.watch = ResizeWatch(admin, topics, after, lineage, settings, self.unsettled)
         self.restorer = Restorer(settings)
         self.horizons = Horizons(admin, topics, self.unsettled)
         self.ledger = Ledger(admin, topics, settings)
@@ -65,6 +66,13 @@ class TaskServices:
     @cached_property
     def fetcher(self) -> Fetcher:
         return Fetcher(self.consumer)
+
+    @property
+    def slots(self) -> tuple[tuple[int, ...], int]:
+        """The sub-topologies' widths, and how many slots have stores. A resize's new partitions count too."""
+        widths = tuple(map(max, self.topics.layout.widths, (self.watch.after or self.topics).layout.widths))
+        parts = zip(self.plan.sub_topologies, widths, strict=True)
+        return widths, max((width for part, width in parts if part.stores), default=0)
 
     def open_stores(self, names: list[str], partition: int) -> Generator[None, None, dict[str, Store]]:
         while True:

@@ -105,7 +105,9 @@ class Monitor:
         for topic, future in descriptions.items():
             try:
                 now, before = topic_info(future.result()), self._topics.info[topic]
-                if (now.id, now.partitions) != (before.id, before.partitions):
+                # A resize widens the slots topic, which matters to no task.
+                is_widened = now.partitions != before.partitions and topic != self._topics.plan.slots_topic
+                if now.id != before.id or is_widened:
                     self.changed_topic = topic
                 self._answered_at = self._checked_at
             except KafkaException as exception:

@@ -51,8 +51,6 @@ class Topics:
     configs: dict[str, Config]
     """Empty for a topic whose settings the app may not see."""
     plan: Plan
-    next: "Topics | None" = None
-    """Those for after the resize that is under way. `info` and `configs` have both sets."""
 
     @property
     def slots_id(self) -> str:
@@ -130,6 +128,16 @@ def prepare_topics(
 def create_output(admin: AdminClient, topics: Topics, topic: str, settings: ClientSettings) -> None:
     replicas = _replicas(topics.plan, topics.info, settings)
     _create(admin, {topic: topics.layout.slots}, replicas, {topic: wanted_of_outputs(settings.app.spec)})
+
+
+def check_creatable(
+    admin: AdminClient, topics: Topics, sizes: Mapping[str, int], settings: ClientSettings
+) -> None:
+    """Raises KafkaRefusedError if the brokers would not make these topics."""
+    new = [NewTopic(t, count, _replicas(topics.plan, topics.info, settings)) for t, count in sizes.items()]
+    for topic, future in admin.create_topics(new, validate_only=True, request_timeout=_TIMEOUT_S).items():
+        if isinstance(failure := future.exception(), KafkaException):
+            raise_if_lasting(error_of(failure), f"create the topic {topic}")
 
 
 def is_wide_enough(admin: AdminClient, topics: Topics, topic: str, partitions: int) -> bool:

@@ -23,10 +23,12 @@ def moving_slots(table: Table) -> int:
     return sum(slot.owner is None or slot.target is not None for slot in slots)
 
 
-def plan(table: Table, loads: Mapping[int, float], is_calm: bool) -> dict[int, Order]:
+def plan(
+    table: Table, loads: Mapping[int, float], is_calm: bool, is_stirred: bool = False
+) -> dict[int, Order]:
     """`loads` are in threads: 1 keeps a thread busy. Planning again on the result gives no orders."""
     slots = {number: table.slots.get(number, NEVER_OWNED) for number in range(slot_count(table))}
-    homes = _homes(table, slots, loads, is_calm)
+    homes = _homes(table, slots, loads, is_calm, is_stirred)
     standbys = choose_standbys(table, slots, homes)
     orders = {}
     for number, slot in (table.slots | slots).items():
@@ -36,7 +38,9 @@ def plan(table: Table, loads: Mapping[int, float], is_calm: bool) -> dict[int, O
     return orders
 
 
-def _homes(table: Table, slots: dict[int, Slot], loads: Mapping[int, float], is_calm: bool) -> dict[int, str]:
+def _homes(
+    table: Table, slots: dict[int, Slot], loads: Mapping[int, float], is_calm: bool, is_stirred: bool
+) -> dict[int, str]:
     members, balance = table.members, Balance(table, slots, loads)
     elsewhere, homeless = {}, []
     for number, slot in slots.items():
@@ -48,7 +52,7 @@ def _homes(table: Table, slots: dict[int, Slot], loads: Mapping[int, float], is_
             balance.put(number, slot.owner, is_pinned=False)
         else:
             homeless.append(number)
-    is_stirred = not all(member.placed for member in members.values())
+    is_stirred |= not all(member.placed for member in members.values())
     for number in sorted(homeless, key=balance.weights.__getitem__, reverse=True):
         slot = slots[number]
         if takers := _takers(table, number, slot):

@@ -36,6 +36,11 @@ class LedgerCopy:
         self._restorer: Restorer | None = None
         self._readers = 0
 
+    def go_on_from(self, earlier: "LedgerCopy") -> None:
+        """Takes what a copy of the very same topics has read."""
+        self.start, self.outlived_slots = earlier.start, earlier.outlived_slots
+        self._latest, self._read_to = earlier._latest, earlier._read_to
+
     def catch_up(self, partitions: Iterable[int] = (STARTS, PROGRESS)) -> Generator[None]:
         """Tasks that ask at the same time share one consumer."""
         places = [(self.topic, partition) for partition in partitions]

@@ -27,14 +27,14 @@ class TopicGuard:
         self.changed_topic: str | None = None
         plan = topics.plan
         self._inputs = set(plan.sources) if plan.stores else set()
-        # Tasks below a repartition go by these too. A pattern's topics may be too many to ask about each time.
+        # Tasks below a repartition go by these too. A pattern may have too many to ask about each time.
         self._always = {topic for topic in self._inputs if not plan.sources[topic].pattern}
 
     def ask(self, names: Collection[str]) -> Callable[[], None]:
         """For a commit, once its records are read and written. Call the result before the commit ends."""
         if not all(answer.done() for answer in self._asked.values()):
             return self._refuse_if_changed
-        self._asked = request_descriptions(self._admin, self._always.union(names))
+        self._asked = request_descriptions(self._admin, self._always.union(self._topics.info.keys() & names))
         return self._await_answers
 
     def confirm(self, names: Collection[str]) -> Generator[None]:
