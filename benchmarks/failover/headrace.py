@@ -20,6 +20,8 @@ _METRICS = {"aborts": "headrace_aborts_total", "slots_moved": "headrace_slots_mo
 
 
 class Headrace(Fleet):
+    tasks = PARTITIONS
+
     def __init__(self, job: Job, directory: Path) -> None:
         super().__init__(job, directory)
         self._standbys = 0
@@ -27,7 +29,7 @@ class Headrace(Fleet):
 
     def launch(self, name: str) -> Pod:
         port, state, app = free_port(), self.directory / f"state-{name}", self.directory / f"{name}.json"
-        app.write_text(json.dumps(self._manifest()))
+        app.write_text(json.dumps(self.manifest()))
         self._threads_file(name).write_text("1")
         options = {
             "instance-name": name,
@@ -53,21 +55,21 @@ class Headrace(Fleet):
         self.wait("unused stores to be deleted", lambda: all(map(_has_no_unused_stores, self.pods)))
 
     def is_settled(self) -> bool:
-        statuses = [_status(pod) for pod in self.pods]
+        statuses = [status_of(pod) for pod in self.pods]
         threads = [thread for status in statuses for thread in status["threads"]]
         running = [task["id"] for thread in threads for task in thread["tasks"] if task["state"] == "running"]
         copies = [(copy["role"], copy["warm"]) for thread in threads for copy in thread["copies"]]
         return (
             all(status["ready"] for status in statuses)
             and all(thread["tasks"] and not thread["movingSlots"] for thread in threads)
-            and len(running) == len(set(running)) == PARTITIONS
+            and len(running) == len(set(running)) == self.tasks
             and copies == [("standby", True)] * PARTITIONS * min(self._standbys, len(self.pods) - 1)
         )
 
     def drain(self) -> None:
         pod = self.pods[0]
         self._threads_file(pod.name).write_text("0")
-        self.wait(f"{pod.name} to drain", lambda: not _status(pod)["threads"])
+        self.wait(f"{pod.name} to drain", lambda: not status_of(pod)["threads"])
 
     def kill_thread(self) -> None:
         pod = self.pods[0]
@@ -97,7 +99,7 @@ class Headrace(Fleet):
     def _threads_file(self, name: str) -> Path:
         return self.directory / f"{name}.threads"
 
-    def _manifest(self) -> dict[str, Any]:
+    def manifest(self) -> dict[str, Any]:
         steps = [
             {"stream": {"topic": self.job.input, "value": "bytes"}},
             {"process": {"processor": "Lookup", "stores": _STORES}},
@@ -116,7 +118,7 @@ class Headrace(Fleet):
         )
 
 
-def _status(pod: Pod) -> dict[str, Any]:
+def status_of(pod: Pod) -> dict[str, Any]:
     return json.loads(get(pod, "/status"))
 
 
@@ -132,5 +134,5 @@ def _thread_pid(pod: Pod) -> int:
 
 
 def _has_no_unused_stores(pod: Pod) -> bool:
-    held = sum(len(thread["tasks"]) + len(thread["copies"]) for thread in _status(pod)["threads"])
+    held = sum(len(thread["tasks"]) + len(thread["copies"]) for thread in status_of(pod)["threads"])
     return len(list(pod.state_dir.rglob("CURRENT"))) <= held * len(_STORES)
