@@ -8,6 +8,7 @@ from typing import Literal
 from headrace._engine.commit import TopicPartition
 from headrace._instance.messages import Heartbeat
 from headrace._instance.totals import Rows, outside_steps
+from headrace._instance.widening import widenings
 from headrace._kafka.ownership.fold import NEVER_OWNED
 from headrace._kafka.ownership.planning.planner import moving_slots
 from headrace._kafka.tasks.owned_task import OwnedTask
@@ -41,6 +42,7 @@ class Reporter:
         self._total_inputs = sum(partitions[topic] for part in plan.sub_topologies for topic in part.inputs)
         self._stores = sorted(plan.stores)
         self._outside_steps = outside_steps(plan)
+        self._widenings = widenings(plan)
         self._settings = thread.services.settings
         self._progress_logged_at = self._looked_at = self._ends_age_s = 0.0
         self._seen: tuple[list[TaskReport], Rows] = ([], [])
@@ -74,6 +76,7 @@ class Reporter:
             awaits_older_threads=thread.ownership.awaits_older_threads,
             outside={step: self._outside_report(step) for step in self._outside_steps},
             resize=thread.resizer.report(),
+            widenings={it.topic: self._widenings[it.topic] for task in tasks for it in task.inputs},
         )
         totals: Rows = [(*name, count) for name, count in thread.totals.items()]
         totals += [

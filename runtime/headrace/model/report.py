@@ -6,6 +6,8 @@ import msgspec
 
 HALT = -1
 """As a count of threads: run none, and stop them now, without waiting for others to be warm."""
+PARTITIONS = "<N>"
+"""Stands for a number of partitions that the operator chooses."""
 
 
 class Problem(msgspec.Struct, frozen=True):
@@ -143,6 +145,8 @@ class ThreadReport(msgspec.Struct, rename="camel"):
     outside: dict[str, OutsideReport] = {}
     """By step."""
     resize: ResizeReport | None = None
+    widenings: dict[str, str] = {}
+    """By the input of any of its tasks, the edit that spreads that work over PARTITIONS partitions."""
 
 
 class Outcome(msgspec.Struct, frozen=True, array_like=True):

@@ -36,10 +36,11 @@ def router_for(node: Repartition, context: Context) -> Router:
 def _router_by_key(node: Repartition, plan: Plan) -> Router:
     group = plan.key_group(node)
     home = home_of_keys(plan, group)
-    # A moved source's keys are as they were read, and a copy's as its table has them.
-    keeps_keys = node.automatic or node.windowed or not (group and group.sources)
+    # A moved source's keys are as they were read, and a copy's or an answer's as its table has them.
+    is_answer = plan.graph[node.parents[0]].round_trip == "answers"
+    keeps_keys = node.automatic or node.windowed or is_answer or not (group and group.sources)
     as_read = None if keeps_keys or group is None else _as_read_by(group, plan)
-    if plan.graph[node.parents[0]].round_trip == "answers":
+    if _goes_where_it_was_asked(node, plan):
 
         def route_answer(key: Any, answer: Any) -> tuple[Any, bytes, int | None]:
             # It is the left row's own key, and the request said where that row is.
@@ -55,9 +56,14 @@ def _router_by_key(node: Repartition, plan: Plan) -> Router:
     return lambda key, _: (seen := as_read(key), home(seen), None)
 
 
+def _goes_where_it_was_asked(node: Repartition, plan: Plan) -> bool:
+    """Once the left rows have moved, each is at its hash, and no longer where its request said."""
+    return plan.graph[node.parents[0]].round_trip == "answers" and not plan.generation(node)
+
+
 def with_old_answers(node: Repartition, plan: Plan, write: Forward) -> Forward:
     """An old subscription does not say where its left row is. If its key cannot tell, all partitions hear."""
-    group = plan.key_group(node) if plan.graph[node.parents[0]].round_trip == "answers" else None
+    group = plan.key_group(node) if _goes_where_it_was_asked(node, plan) else None
     topics = {topic for source in (group.sources if group else ()) for topic in source.topics}
     partitions = max((count for topic, count in plan.placement.scattered if topic in topics), default=0)
 
