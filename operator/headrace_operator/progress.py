@@ -41,3 +41,5 @@ def _work_left(instances: Sequence[Instance], drain: str) -> Iterator[tuple[tupl
                 task for task in thread.tasks if task.state == "restoring" and task.restore_remaining
             )
             yield from (((*place, task.id, "restore"), task.restore_remaining) for task in restoring)
+            if (resize := thread.resize) and not drain:
+                yield (*place, "resize", resize.stage), resize.behind - resize.copied_rows

@@ -198,6 +198,7 @@ class Reconciler:
 def _next_look(observed: Observed, status: Status) -> float:
     ready = status.condition("Ready")
     in_progress = (ready is not None and ready.reason in IN_PROGRESS) or observed.is_trying
+    in_progress |= status.resize is not None and status.resize.stage in ("Following", "Switching")
     if running := [instance for instance in observed.instances if instance.running]:
         handing_over = any(each.terminating or each.draining_since for each in running)
         return _BUSY_POLL_SECONDS if in_progress or handing_over else _POLL_SECONDS

@@ -11,6 +11,7 @@ from headrace_operator.size import Size
 
 MAX_STATE_LAYOUTS = 32
 MAX_ROLLOUTS = 10
+MAX_CHANGES = 32
 
 Int64 = Annotated[int, Field(json_schema_extra={"format": "int64"})]
 Counts = dict[str, dict[str, list[Int64]]]
@@ -28,8 +29,9 @@ class Condition(_StatusModel):
     ScalingActive: the load is being measured, and ScalingLimited: the app cannot grow as it needs to.
     With storage also StorageSized: every claim has spec.storage.size. With standbys also StandbysWarm:
     each task with stores has that many warm copies. TasksSettled: no task is parked or on the move.
-    Three are there only while they hold. Reconciling: the phase is Progressing. Stalled: it is Failed.
-    DefaultsPending: the app has yet to take a change of the defaults."""
+    Four are there only while they hold. Reconciling: the phase is Progressing. Stalled: it is Failed.
+    DefaultsPending: the app has yet to take a change of the defaults. Resizing: stores are moving to
+    another number of partitions."""
     status: Literal["True", "False", "Unknown"]
     """Whether the condition holds."""
     reason: str
@@ -88,6 +90,34 @@ class Standbys(_StatusModel):
     """How many committed records they have yet to read, in all. Absent while any one's is unknown."""
     disk_bytes: Int64 | None = None
     """The size of their files."""
+
+
+ResizeStage = Literal["Waiting", "Copying", "Following", "Switching", "Finishing"]
+
+
+class Change(_StatusModel):
+    kind: Literal["store", "repartition"]
+    """Whether a store or a repartition topic moves."""
+    name: str
+    """Its name."""
+    before: int
+    """How many partitions it has."""
+    after: int
+    """How many it is to have."""
+
+
+class Resize(_StatusModel):
+    stage: ResizeStage
+    """Waiting until every thread has the new spec, Copying the rows, Following until their next owners have
+    caught up, Switching, and Finishing while the unused topics are deleted."""
+    changes: list[Change] = Field([], max_length=MAX_CHANGES)
+    """What moves, stores first."""
+    percent: int | None = None
+    """While Copying: an estimate of how much is done."""
+    behind: Int64 | None = None
+    """While Following: how many records the next owners have yet to read."""
+    blocked: str | None = None
+    """Why it does not go on. The app runs on its old partitions meanwhile."""
 
 
 Cause = Literal["Spec", "InstallationDefaults", "NamespaceDefaults"]
@@ -188,6 +218,8 @@ class Status(_StatusModel):
     """How many tasks have failed, and wait to be tried again."""
     moving_slots: int | None = None
     """How many slots have no owner or are on their way to another. A slot is one partition's tasks."""
+    resize: Resize | None = None
+    """The move of stores to another number of partitions, while one is wanted or under way."""
     standbys: Standbys | None = None
     """The warm copies that spec.standbys asks for."""
     lag: Int64 | None = None
@@ -211,7 +243,9 @@ class Status(_StatusModel):
     def without_gauges(self) -> "Status":
         """Less the figures that differ at every look."""
         standbys = self.standbys and self.standbys.model_copy(update={"lag": None, "disk_bytes": None})
-        return self.model_copy(update={"lag": None, "seconds_behind": None, "standbys": standbys})
+        resize = self.resize and self.resize.model_copy(update={"behind": None})
+        gauges = {"lag": None, "seconds_behind": None, "standbys": standbys, "resize": resize}
+        return self.model_copy(update=gauges)
 
     def condition(self, condition_type: str) -> Condition | None:
         return next((each for each in self.conditions or () if each.type == condition_type), None)

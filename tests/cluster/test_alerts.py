@@ -107,6 +107,8 @@ CASES = {
     "a reverted rollout": ({rollout("Reverted"): FLAT}, ["RolloutFailed"]),
     "a paused rollout": ({rollout("Paused"): FLAT}, ["RolloutFailed"]),
     "a canary": ({rollout("Canary"): FLAT, condition("Ready", "RollingOut"): ZERO}, []),
+    "a long resize": ({condition("Resizing", "Copying"): ONE}, []),
+    "a blocked resize": ({condition("Resizing", "Blocked"): ONE}, ["ResizeBlocked"]),
     "a wave": ({condition("DefaultsPending", "WaitingForWave"): ONE}, []),
     "a wave that has stopped": ({condition("DefaultsPending", "WaveStopped"): ONE}, ["DefaultsStopped"]),
     "half the tasks down": (

@@ -39,6 +39,14 @@ groups:
           summary: "Revision {{ $labels.revision }} of {{ $labels.namespace }}/{{ $labels.app }} has failed: {{ $labels.state }}"
           description: "`headrace rollout status -n {{ $labels.namespace }} {{ $labels.app }}` says why. Fix the spec, or undo it."
 
+      - alert: HeadraceResizeBlocked
+        expr: max by (namespace, app) (headrace_operator_condition{type="Resizing", reason="Blocked"})
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The stores of {{ $labels.namespace }}/{{ $labels.app }} cannot move to their new partitions"
+          description: The app runs on its old partitions. The condition Resizing gives the cause and the way forward.
+
       - alert: HeadraceDefaultsStopped
         expr: count by (reason) (headrace_operator_condition{type="DefaultsPending", reason!="WaitingForWave"})
         for: 1m
@@ -78,7 +86,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.app }} is {{ $value | humanizeDuration }} behind"
-          description: Raise parallelism or the bounds of autoscale. If there is already a thread for each partition, add partitions.
+          description: >-
+            Raise parallelism or the bounds of autoscale. If there is already a thread for each partition, raise `partitions` of the
+            `repartition` before the busy step, or put one there. With autoscale, the condition ScalingLimited names the step and the count.
+            More partitions in an input help only the steps before its first store.
 
       - alert: HeadraceCrashLoop
         # A container that restarts keeps its address, but a pod that is replaced gets a new one.

@@ -144,6 +144,7 @@ rows:
       - title: Restore
         queries:
           "records left, {{pod}}": sum by (pod) (headrace_restore_remaining_records{$APP})
+          rows left to copy in a resize: sum(headrace_resize_remaining_rows{$APP})
           records a second: sum(rate(headrace_records_restored_total{$APP}[$__rate_interval]))
 
   - title: Standbys and moves

@@ -5,7 +5,8 @@ Work is the time that records take. A thread with all its calls in flight is at 
 Waiting for a commit or for a CPU is no work: it takes a thread's time.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 _SKEWED = 2
@@ -67,6 +68,12 @@ class Load:
     stage_costs: dict[str, float]
     """Work a record, by sub-topology."""
     service: ServiceLoad | None = None
+    partitions: Mapping[str, int] = field(default_factory=dict)
+    """By topic, how many it has."""
+    widenings: Mapping[str, str] = field(default_factory=dict)
+    """By topic, the edit that spreads its work over more partitions."""
+    is_resizing: bool = False
+    """Whether stores are on their way to another number of partitions."""
 
     @property
     def busy(self) -> float:

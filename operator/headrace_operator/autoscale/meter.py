@@ -1,7 +1,7 @@
 """Turns the running totals in threads' reports into a Load."""
 
 import statistics
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -86,6 +86,9 @@ class Meter:
             stage_rates=rates,
             stage_costs=dict(self._stage_costs),
             service=_service(pairs, flows),
+            partitions=Counter(flow.input.topic for flow in flows),
+            widenings={topic: edit for thread in threads for topic, edit in thread.widenings.items()},
+            is_resizing=_is_resizing(threads),
         )
 
     def _slots(
@@ -108,6 +111,11 @@ class Meter:
             if demand >= heaviest.get(partition, 0):
                 heaviest[partition], slot.topic = demand, source.topic
         return [list(slots.values()) for slots in held]
+
+
+def _is_resizing(threads: list[ThreadReport]) -> bool:
+    resizes = [thread.resize for thread in threads if thread.resize]
+    return bool(resizes) and not any(resize.blocked for resize in resizes)
 
 
 def _elapsed(old: ThreadReport, new: ThreadReport) -> float:

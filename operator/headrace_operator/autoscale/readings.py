@@ -5,6 +5,7 @@ import re
 from headrace.model.report import Problem
 from headrace_operator.autoscale.meter import Reading
 from headrace_operator.observed import Observed, revision_of
+from headrace_operator.plan.resizing import resize_of
 from headrace_operator.plan.totals import add_up
 from headrace_operator.size import Size
 
@@ -25,6 +26,8 @@ def take_reading(observed: Observed, size: Size) -> Reading | Problem:
     if observed.surge:
         return Problem("HandingOver", "The size holds while an added pod stands in for another")
     totals = add_up(observed.instances)
+    if (resize := resize_of(observed.instances)) and resize.stage == "Switching":
+        return Problem("Resizing", "The size holds while the app switches to its new partitions")
     if totals.restoring_tasks:
         return Problem("Restoring", "The size holds while tasks restore")
     reports = {each.uid: each.report for each in observed.instances if each.report}

@@ -103,7 +103,9 @@ class Scaler:
         return self._behind.lasted(sizing.is_falling_behind(load, policy), now, wait)
 
     def _shrink(self, policy: Policy, last: Decision, load: Load, enough: int, now: float) -> Decision | None:
-        wanted = last.size.total if sizing.is_catching_up(load, policy) else enough
+        # A move of partitions is work too, and what the new ones need is known only after it.
+        is_busy = sizing.is_catching_up(load, policy) or load.is_resizing
+        wanted = last.size.total if is_busy else enough
         delay = policy.scale_down_delay
         # The readings of a fall pass through every size, and stopping at one of those would take two steps.
         if (peak := self._peak.over(delay, wanted, now)) is None or self._peak.falls_within(
@@ -169,7 +171,11 @@ class Scaler:
             self.limit = sentences.held_by_ceiling(most, last.ceiling.until, load.service)
         elif behind and not needs.are_relieved(last.size, most):
             more_would_help = needs.are_relieved(last.size, Size(len(load.slots), 1))
-            self.limit = sentences.at_maximum(last.size) if more_would_help else sentences.PARTITION_LIMIT
+            self.limit = (
+                sentences.at_maximum(last.size)
+                if more_would_help
+                else sentences.partition_limit(load, policy)
+            )
         elif not load.hot and not sizing.is_falling_behind(load, policy):
             self.limit = None
 

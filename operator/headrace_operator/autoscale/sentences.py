@@ -2,15 +2,11 @@
 
 from datetime import datetime
 
-from headrace.model.report import Problem
+from headrace.model.report import PARTITIONS, Problem
 from headrace_operator.autoscale.load import Load, ServiceLoad
 from headrace_operator.autoscale.policy import Policy
-from headrace_operator.autoscale.sizing import Needs
+from headrace_operator.autoscale.sizing import Needs, partitions_wanted
 from headrace_operator.size import Size
-
-PARTITION_LIMIT = Problem(
-    "PartitionLimit", "The app is falling behind, and more threads would not relieve its busiest partition"
-)
 
 
 def duration(seconds: float) -> str:
@@ -50,6 +46,18 @@ def hot_partition(load: Load) -> Problem:
         f"Partition {slot.partition} of {slot.topic} brings more work than one thread can do, "
         "and cannot be shared. Spread its keys, or make its records cheaper",
     )
+
+
+def partition_limit(load: Load, policy: Policy) -> Problem:
+    topic = max(load.slots, key=lambda slot: slot.demand).topic
+    have = load.partitions[topic]
+    limit = f"The app is falling behind, and more threads would not relieve the {have} partitions of {topic}"
+    if load.is_resizing:
+        return Problem("PartitionLimit", f"{limit}. A move to other partitions is under way")
+    # Pods of an earlier release name no edit.
+    edit = load.widenings.get(topic, f"Give it {PARTITIONS} partitions")
+    wanted = partitions_wanted(load, policy, have)
+    return Problem("PartitionLimit", f"{limit}. {edit.replace(PARTITIONS, str(wanted))}")
 
 
 def service_limit(service: ServiceLoad) -> Problem:

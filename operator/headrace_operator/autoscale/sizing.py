@@ -15,6 +15,7 @@ _CROWDED = 0.92
 _CRUMBS = 0.05
 # Threads take their slots in turns, so one that is too much for a thread leaves the others about this much.
 _BESIDE_A_HOT_SLOT = 0.5
+_MOST_PARTITIONS = 10_000
 
 
 class Needs(NamedTuple):
@@ -80,6 +81,12 @@ def is_catching_up(load: Load, policy: Policy) -> bool:
     """A hot slot is not: it stays behind at any size."""
     behind = policy.target_lag / 4
     return any(slot.seconds_behind > behind for slot in load.slots if slot.partition not in load.hot)
+
+
+def partitions_wanted(load: Load, policy: Policy, now: int) -> int:
+    """Enough for each to be one thread's work. With a multiple of the present count, none is merged."""
+    busiest = max(slot.demand for slot in load.slots) / min(policy.utilization, _CROWDED * load.capacity)
+    return now * max(2, min(math.ceil(busiest), _MOST_PARTITIONS // now))
 
 
 def most_threads_for_cpu(load: Load, policy: Policy) -> int:

@@ -29,7 +29,7 @@ class Sleeper:
 
     def step(self, policy: Policy, last: Decision, load: Load, now: float) -> Decision:
         """For an app that is awake. Returns `last` itself if it stands."""
-        drained = load.waiting_records == 0 and not load.has_timers
+        drained = load.waiting_records == 0 and not load.has_timers and not load.is_resizing
         idle = drained and load.input_position == self._position
         self._position = load.input_position
         if policy.sleep_after is None:

@@ -12,13 +12,14 @@ from headrace_operator.plan.actions import Event
 from headrace_operator.plan.claims import unfinished_growth
 from headrace_operator.plan.faults import fault_of, find_fault
 from headrace_operator.plan.planner import Plan
+from headrace_operator.plan.resizing import describe, resize_of
 from headrace_operator.plan.standbys import count_standbys
 from headrace_operator.plan.surge import WAIT_FOR_ROOM
 from headrace_operator.plan.topology_change import state_layouts
 from headrace_operator.plan.totals import Totals, add_up
 from headrace_operator.rollouts.canary import NEEDS_AN_EDIT, is_overdue
 from headrace_operator.rollouts.course import Course
-from headrace_operator.status import Condition, Standbys, Status, Summary
+from headrace_operator.status import Condition, Resize, Standbys, Status, Summary
 
 IN_PROGRESS = frozenset(
     {
@@ -32,7 +33,7 @@ IN_PROGRESS = frozenset(
         "Deleting",
     }
 )
-AT_REST = frozenset({"Running", "Suspended", "ScaledToZero", "Sleeping"})
+AT_REST = frozenset({"Running", "Resizing", "Suspended", "ScaledToZero", "Sleeping"})
 _MAX_MESSAGE_LENGTH = 1000
 
 
@@ -51,10 +52,12 @@ def status_for(
     claim_refusal: Problem | None = None,
 ) -> Status:
     totals = add_up(observed.instances)
-    previous = observed.status
+    previous, resize = observed.status, resize_of(observed.instances)
     verdict = _failed(plan.refusal or course.failure or _fault(observed, plan, now)) or _progress(
         observed, course, plan, totals
     )
+    if resize and verdict.reason == "Running":
+        verdict = _resizing(resize)
     verdicts = {
         "Accepted": _failed(plan.refusal) or _Verdict(True, "Applied", "The spec is valid and applied"),
         "Available": _available(totals),
@@ -74,6 +77,10 @@ def status_for(
     # Flux and kpt go by these two, which by their convention are absent while they do not hold.
     if name := {"Progressing": "Reconciling", "Failed": "Stalled"}.get(phase):
         verdicts[name] = verdict._replace(holds=True)
+    if resize:
+        verdicts["Resizing"] = _Verdict(
+            True, "Blocked" if resize.blocked else resize.stage, describe(resize).message
+        )
     if course.pending:
         verdicts["DefaultsPending"] = _Verdict(True, course.pending.reason, course.pending.message)
     # An added pod counts only in another's place, or a HorizontalPodAutoscaler would take it for growth.
@@ -100,6 +107,7 @@ def status_for(
         running_tasks=totals.running_tasks,
         parked_tasks=totals.parked_tasks if hands_over else None,
         moving_slots=totals.moving_slots if hands_over else None,
+        resize=resize,
         standbys=standbys,
         lag=totals.lag,
         seconds_behind=totals.seconds_behind,
@@ -180,6 +188,12 @@ def _available(totals: Totals) -> _Verdict:
     if totals.tasks is None:
         return _Verdict(False, "TasksNotRunning", "No task is running")
     return _Verdict(False, "TasksNotRunning", f"{totals.running_tasks} of {totals.tasks} tasks are running")
+
+
+def _resizing(resize: Resize) -> _Verdict:
+    """The app is ready meanwhile, or a deployment tool would give up on a move that takes hours."""
+    state = describe(resize)
+    return _Verdict(not resize.blocked, state.reason, state.message)
 
 
 def _settled(totals: Totals) -> _Verdict:

@@ -161,7 +161,7 @@ def _verdict(attempt: Attempt | None) -> Stage:
 
 def _is_running(observed: Observed) -> bool:
     ready = observed.status.condition("Ready")
-    return ready is not None and ready.reason == "Running"
+    return ready is not None and ready.reason in ("Running", "Resizing")
 
 
 def _order(observed: Observed) -> tuple[int, int]:

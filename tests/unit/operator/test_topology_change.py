@@ -66,3 +66,15 @@ def test_a_revert_may_drop_the_store_that_a_finished_rollout_added(seen):
     assert planned(seen(reverted)).refusal is not None
     remembered = Status(state_layouts=state_layouts(seen(stateless)))
     assert planned(seen(reverted.with_status(remembered))).refusal is None
+
+
+def spread(partitions):
+    return [TOPOLOGY[0], {"repartition": {"partitions": partitions}}, *counting()[1:]]
+
+
+@pytest.mark.parametrize("before", [counting(), spread(4), spread(32)], ids=["none", "fewer", "more"])
+def test_another_number_of_partitions_is_rolled_out(seen, before):
+    app = running_app(topology=before)
+    plan = planned(seen(edited(app, topology=spread(16))))
+    assert plan.refusal is None
+    assert plan.revision != revision(app)
