@@ -77,7 +77,6 @@ def test_expired_rows_leave_the_disk_and_the_changelog(app):
     instance.wait_until("the disk to be freed", lambda: on_disk() < full_disk / 10, timeout=30)
     instance.wait_until("the changelog to be compacted", is_compacted, timeout=90)
     assert sum(logged()) < full_log / 1000
-    print(f"disk {full_disk} to {on_disk()} bytes, changelog {full_log} to {sum(logged())}")
 
 
 def test_a_ttl_is_added_to_stores_of_the_last_release_and_removed_again(app):

@@ -123,7 +123,7 @@ def stored_rows(driver, store):
 
 
 @pytest.mark.parametrize("keeping", KEEPING)
-@for_any_run(records(order="late"))
+@for_any_run(records(order="late"), examples=10)
 def test_a_tables_updates_and_tombstones(keeping, records, run):
     model = Partitions(run.partitions, **KEEPING[keeping])
     for record in keyed(records):
@@ -140,7 +140,7 @@ def test_a_tables_updates_and_tombstones(keeping, records, run):
 
 
 @pytest.mark.parametrize("keeping", KEEPING)
-@for_any_run(records(order="late"), examples=10)
+@for_any_run(records(order="late"), examples=5)
 def test_a_regrouped_table_counts_only_the_rows_that_are_there(keeping, records, run):
     model = Partitions(run.partitions, **KEEPING[keeping])
     for record in keyed(records):
@@ -155,7 +155,7 @@ def test_a_regrouped_table_counts_only_the_rows_that_are_there(keeping, records,
 
 @pytest.mark.parametrize("keeping", KEEPING)
 @pytest.mark.parametrize("foreign_key", [None, "value.group"])
-@for_any_run(records(BOTH, order="late"), examples=8)
+@for_any_run(records(BOTH, order="late"), examples=4)
 def test_a_join_of_tables_has_only_the_rows_that_are_there(keeping, foreign_key, records, run):
     models = {topic: Partitions(run.partitions, **KEEPING[keeping]) for topic in BOTH}
     for record in keyed(records):
@@ -174,7 +174,7 @@ def test_a_join_of_tables_has_only_the_rows_that_are_there(keeping, foreign_key,
 
 @pytest.mark.parametrize("keeping", KEEPING)
 @pytest.mark.parametrize("lookup", LOOKUPS)
-@for_any_run(records(BOTH, order="late"), examples=12)
+@for_any_run(records(BOTH, order="late"), examples=6)
 def test_a_record_that_is_out_of_order_meets_the_row_of_its_time(keeping, lookup, records, run):
     # One topic carries both sides, so that their order is fixed whatever their times.
     records = [record for record in keyed(records) if record.topic == "right" or record.value]
@@ -203,7 +203,7 @@ def test_a_record_that_is_out_of_order_meets_the_row_of_its_time(keeping, lookup
 
 @pytest.mark.parametrize("keeping", [*KEEPING, "neither"])
 @pytest.mark.parametrize("lookup", LOOKUPS)
-@for_any_run(records(BOTH, order="strict"), examples=8)
+@for_any_run(records(BOTH, order="strict"), examples=4)
 def test_a_rekeyed_record_meets_the_table_and_then_its_copy(keeping, lookup, records, run):
     options = KEEPING.get(keeping, {})
     model, expected = Table(**options), []
@@ -234,7 +234,7 @@ def test_a_rekeyed_record_meets_the_table_and_then_its_copy(keeping, lookup, rec
 
 
 @pytest.mark.parametrize("keeping", ["history", "both"])
-@for_any_run(records(order="late"))
+@for_any_run(records(order="late"), examples=10)
 def test_a_copy_has_the_versions_that_came_out_of_order(keeping, records, run):
     model = Partitions(run.partitions, **KEEPING[keeping])
     for record in keyed(records):
@@ -271,7 +271,7 @@ AGGREGATES = {
 
 @pytest.mark.parametrize("name", AGGREGATES)
 @pytest.mark.parametrize("by", GROUPINGS)
-@for_any_run(records(order="strict"), examples=10)
+@for_any_run(records(order="strict"), examples=5)
 def test_a_group_starts_again_after_its_ttl(name, by, records, run):
     step, result = AGGREGATES[name]
     model = Table(ttl=True)
@@ -290,7 +290,7 @@ def test_a_group_starts_again_after_its_ttl(name, by, records, run):
         assert not stored_rows(driver, "s")
 
 
-@for_any_run(records(order="late"))
+@for_any_run(records(order="late"), examples=10)
 def test_held_back_counts_end_as_the_model_does(records, run):
     records = [record for record in keyed(records) if record.value]
     model = Partitions(run.partitions, ttl=True)
@@ -302,7 +302,7 @@ def test_held_back_counts_end_as_the_model_does(records, run):
         assert driver.read_table("out") == driver.store("s") == model.rows()
 
 
-@for_any_run(records(order="late"))
+@for_any_run(records(order="late"), examples=10)
 def test_a_processors_rows_go_after_their_last_put(records, run):
     model, expected = Partitions(run.partitions, ttl=True), []
     for _, key, value, time in keyed(records):

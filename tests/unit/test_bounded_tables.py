@@ -297,6 +297,15 @@ def test_a_processor_reads_a_table_and_cannot_write_it(verb):
             driver.pipe("asks", "a", "table.put('a', 1)", 1)
 
 
+def test_a_processor_sees_a_global_table_as_it_was_reshaped():
+    table = "globalTable: {topic: t, store: t}\n    - map: {key: value, value: key}"
+    with driver_for(ASKING % table, code=CODE, partitions=3) as driver:
+        driver.pipe_all("t", [("a", "x", 0), ("b", "y", 0)])
+        driver.pipe("asks", "k", "[table.get('y'), table.get('a'), *table.range()]", 1)
+
+        assert [each.value for each in driver.read("out")] == [["b", None, ["x", "a"], ["y", "b"]]]
+
+
 def test_a_range_has_the_rows_of_the_records_time_even_those_deleted_since():
     with driver_for(ASKING % "table: {topic: t, store: t, history: 1s}", code=CODE) as driver:
         driver.pipe_all(

@@ -174,7 +174,7 @@ class Suppression(Exact):
 
 def allowance_for(steps):
     if any("history" in given for step in steps for given in step.values() if isinstance(given, dict)):
-        return VersionedUpdates() if steps[-2].keys() & {"table", "toTable"} else Versioned()
+        return VersionedUpdates() if "table" in steps[-2] else Versioned()
     options = {verb: given for step in steps for verb, given in step.items() if isinstance(given, dict)}
     window, join = options.get("window", {}), options.get("join", {})
     if "suppress" in options:

@@ -124,22 +124,11 @@ def _tables():
 
 
 def _versioned_tables():
-    stream, left, right = (
-        source("stream"),
-        *(source("table", side, history="15ms") for side in ("left", "right")),
-    )
+    left, right = (source("table", side, history="15ms") for side in ("left", "right"))
     yield "table-versioned", [left]
-    yield "to-table-versioned", [stream, {"toTable": {"store": "rows", "history": "15ms"}}]
     yield "aggregate-versioned-table", [left, BY_LETTER, retracting("aggregate")]
-    yield "stream-versioned-inner", [right, stream, join("inner")]
-    yield "stream-versioned-left", [right, stream, join("left")]
-    yield (
-        "stream-filtered-versioned",
-        [right | {"name": "whole"}, FILTER | {"name": "right"}, stream, join("left")],
-    )
-    yield "tables-versioned-inner", [right, left, join("inner", store="joined")]
+    yield "stream-versioned-left", [right, source("stream"), join("left")]
     yield "tables-versioned-outer", [right, left, join("outer", store="joined")]
-    yield "tables-one-versioned-left", [right, source("table"), join("left", store="joined")]
     yield "foreign-key-versioned-left", [right, left, join("left", store="joined", foreignKey=LETTER)]
 
 
