@@ -37,6 +37,7 @@ from headrace._kafka.ownership.events import Intent, Told
 from headrace._kafka.ownership.records import Profile
 from headrace._kafka.requests.inbox import load_skips
 from headrace._kafka.resizing.preparation import join_resize
+from headrace._kafka.resizing.wish import wish_of
 from headrace._kafka.tasks.chosen_topics import ProducerOutgrown
 from headrace._kafka.tasks.ledger.first_start import record_start
 from headrace._kafka.tasks.ledger.log import LedgerCopy
@@ -229,9 +230,11 @@ class _Worker:
                 if (
                     (plan := placer.plan(admin, lineage, settings))
                     and (topics := prepare_topics(admin, plan, settings))
+                    # Before the claim, so that a resize that is refused changes nothing for the other pods.
+                    and (wish := wish_of(plan, topics.layout))
                     and record_start(admin, topics, settings, lineage.entries)
                     and lineage.claim(plan, topics)
-                    and (after := join_resize(admin, topics, lineage, settings))
+                    and (after := join_resize(admin, topics, wish, lineage, settings))
                     and load_skips(admin, topics, settings)
                 ):
                     return topics, after

@@ -7,7 +7,7 @@ from confluent_kafka.admin import AdminClient
 
 from headrace._compile.evolution.resizes import Resizes
 from headrace._kafka.client.clients import ClientSettings
-from headrace._kafka.resizing.wish import wish_of
+from headrace._kafka.resizing.wish import Wish
 from headrace._kafka.topics.lineage_log import LineageLog
 from headrace._kafka.topics.topics import Topics, is_wide_enough, prepare_topics
 
@@ -15,14 +15,13 @@ log = logging.getLogger(__name__)
 
 
 def join_resize(
-    admin: AdminClient, topics: Topics, lineage: LineageLog, settings: ClientSettings
+    admin: AdminClient, topics: Topics, wish: Wish, lineage: LineageLog, settings: ClientSettings
 ) -> Topics | None:
     """For a thread that starts, and has claimed its plan. It calls off a resize that is not what it wants.
 
-    Gives the topics for after the one that is under way, or else the present ones. Raises TopicMismatchError
-    if the spec asks for what cannot be done.
+    Gives the topics for after the one that is under way, or else the present ones.
     """
-    resizes, wish = lineage.resizes, wish_of(topics.plan, topics.layout)
+    resizes = lineage.resizes
     if not resizes.is_under_way:
         return topics
     if wish.shape == resizes.shape:
