@@ -11,13 +11,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headrace import Field, InvalidTopologyError, RecordFailedError, Topology
+from headrace._compile.yaml.check import check_app
 from headrace._serdes.values.digits import with_digits
 from headrace._state.store import Store
 from headrace._verbs.aggregation.sort_keys import rank_key, tie_break
 from headrace._verbs.moving import row_homes
+from headrace.model.manifest import parse_app
 from headrace.testing import TestDriver
 from tests.memory_disk import MemoryDisk, memory_disks
 from tests.properties.runs import trying
+from tests.samples import manifest
 from tests.stored_rows import stored_rows
 from tests.unit.embedded import driver_for, rows
 from tests.unit.test_compatibility import grouped, plan, refusals, windowed
@@ -184,31 +187,16 @@ def test_edits_that_would_misread_a_store_are_refused():
     )
 
 
-def edit(driver, *steps):
-    """Restarts the driver's tasks on their stores, with other steps."""
-    driver.commit()
-    with app(*steps) as other:
-        driver._runner._take(other._plan)
-    driver.crash()
-
-
-def test_a_field_that_comes_back_starts_from_nothing():
-    with app(STREAM, DISTINCT) as driver:
-        driver.pipe_all("in", [("g", 1), ("g", 2)])
-        edit(driver, STREAM, "aggregate: {store: s, fields: {rows: count()}}")
-        driver.pipe("in", "g", 3)
-        edit(driver, STREAM, DISTINCT)
-        driver.pipe("in", "g", 1)
-        assert driver.read_table("out") == {"g": {"n": 1}}
-
-
-@pytest.mark.parametrize("kind", WINDOWS)
-def test_the_rows_of_a_removed_field_go_with_their_window(kind):
-    with app(STREAM, WINDOWS[kind], DISTINCT) as driver:
-        driver.pipe_all("in", [("g", 1, 5), ("g", 2, 6)])
-        edit(driver, STREAM, WINDOWS[kind], "aggregate: {store: s, fields: {rows: count()}}")
-        driver.close_windows()
-        assert len(stored_rows(driver, "s")) == (kind in ("sliding", "count"))
+@pytest.mark.parametrize(
+    ("source", "field", "is_refused"),
+    [("stream", "countDistinct", True), ("table", "max", True), ("stream", "max", False)],
+)
+def test_a_field_that_keeps_values_cannot_come_or_go(source, field, is_refused):
+    start = "stream: {topic: in}" if source == "stream" else "table: {topic: in, store: t}"
+    steps = "[%s, groupBy: value, aggregate: {store: s, fields: {n: count()%s}}]"
+    plans = [check_app(parse_app(manifest(steps % (start, more)))) for more in ("", f", x: {field}(value)")]
+    for old, new in (plans, plans[::-1]):
+        assert ["a store of its own" in refusal for refusal in refusals(old, new)] == [True] * is_refused
 
 
 @pytest.mark.parametrize("window", [None, *WINDOWS.values()])

@@ -14,7 +14,8 @@ from headrace.model.durations import format_duration
 Traits = dict[str, str | int]
 """A trait that only one of two signatures has is no conflict: that is how a field can be added."""
 
-_UNLESS_GIVEN: Traits = {"envelope": "none"}
+FIELDS_WITH_ROWS = "fields that keep values"
+_UNLESS_GIVEN: Traits = {"envelope": "none", FIELDS_WITH_ROWS: "none"}
 FIELD = "field "
 _MOST_SHOWN = 5
 
@@ -83,6 +84,8 @@ def _show(trait: str, value: str | int) -> str:
 def _fresh_start(signature: Signature, trait: str) -> str:
     if trait.startswith(FIELD):
         return "give the field a new name"
+    if trait == FIELDS_WITH_ROWS:
+        return "put a new field of that kind into an aggregate with a store of its own"
     if signature.traits.get("step") == "globalTable":
         return "give the store a new name"
     what = "store" if signature.kind == "store" else "step's store, or the step,"

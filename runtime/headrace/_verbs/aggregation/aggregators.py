@@ -21,6 +21,7 @@ class Aggregator(StatefulProcessor):
 
     def __init__(self, node: Aggregate, context: Context, forward: ForwardUpdate) -> None:
         super().__init__(node, context)
+        self.has_members = node.has_members
         self.sweeper = Sweeper(self.store, context, self.delete_member)
         self.fold = compile_fold(node, context, self.open_members(node))
         self._finish = result_function(node)
@@ -33,8 +34,6 @@ class Aggregator(StatefulProcessor):
     def open_members(self, node: Aggregate) -> Distinct:
         """Makes what keeps the groups' distinct and ranked values."""
         self.members = Members(self.store, self.put, node.retracts)
-        # A field that an edit has removed may have left some.
-        self.has_members = node.has_members or bool(self.store.keys(MEMBERS, MEMBERS + AFTER_ALL_KEYS, 1))
         return self.members
 
     def enter_group(self, group: bytes) -> None:

@@ -91,9 +91,6 @@ def compile_step(
     for number, (name, field) in enumerate(node.fold.fields):
         state, label, kind = f"_hr_state_{number}", writer.bind(name), _stored_kind(node, field)
         writer.line(f"{state} = acc.get({label}, {writer.bind(_EMPTY.get(kind))})")
-        if members is not None and (kind == "countDistinct" or (kind == "ranking" and node.retracts)):
-            restart = f"{writer.bind(members.restart)}({encode_key(name)!r})"
-            writer.line(f"if acc and {label} not in acc: {restart}")
         with writer.blaming(node.step):
             if field.function is not None:
                 keeps = context.isolates and kind not in _EMPTY

@@ -20,9 +20,6 @@ class Distinct(Protocol):
     def is_new(self, field: bytes, value: Any, timestamp: int) -> bool:
         """Takes the value in."""
 
-    def restart(self, field: bytes) -> None:
-        """The group is older than the field, and may have rows of an earlier field of that name."""
-
 
 def distinct_identity(value: Any) -> bytes:
     """Equal for values that would be one key. None is a prefix of another."""
@@ -58,10 +55,6 @@ class Members:
             return False
         self._store.put(row_key, copies - 1 or None)
         return bool(copies == 1)
-
-    def restart(self, field: bytes) -> None:
-        for row_key, _ in self._store.scan(self.group + field, self._end_of(field)):
-            self._store.put(row_key, None)
 
     def add_ranked(self, field: bytes, place: bytes, value: Any) -> None:
         row_key = self.group + field + place

@@ -7,7 +7,7 @@ from headrace._api.user_code.functions import Function
 from headrace._api.windows import Window
 from headrace._compile.graph.nodes import Stateful
 from headrace.model.durations import format_duration
-from headrace.model.signatures import FIELD, Traits
+from headrace.model.signatures import FIELD, FIELDS_WITH_ROWS, Traits
 
 _COMBINABLE_FIELDS = ("count", "sum", "min", "max", "minBy", "maxBy")
 _EXTREMES = ("min", "max", "minBy", "maxBy")
@@ -57,19 +57,24 @@ class Aggregate(Stateful):
     @property
     def has_members(self) -> bool:
         """Whether a group has distinct or ranked values in rows of their own."""
-        kinds = {field.kind for _, field in self.fold.fields}
-        ranks = self.fold.top is not None or not kinds.isdisjoint(_EXTREMES)
-        return "countDistinct" in kinds or (self.retracts and ranks)
+        return bool(self._fields_with_members) or (self.retracts and self.fold.top is not None)
+
+    @property
+    def _fields_with_members(self) -> list[str]:
+        kinds = ("countDistinct", *(_EXTREMES if self.retracts else ()))
+        return sorted(name for name, field in self.fold.fields if field.kind in kinds)
 
     @property
     def row_traits(self) -> Traits:
-        top = self.fold.top
+        top, with_members = self.fold.top, self._fields_with_members
         return {
             **_window_traits(self.window),
             "input": "table" if self.retracts else "stream",
             "fold": self.fold.kind,
             **{FIELD + name: field.kind for name, field in sorted(self.fold.fields)},
             **({"limit": top.limit, "order": top.order} if top else {}),
+            # Such rows are shared among windows, or counted down, so they must cover all records.
+            **({FIELDS_WITH_ROWS: ", ".join(with_members)} if with_members else {}),
         }
 
 

@@ -92,7 +92,7 @@ class TableRanking(Ranking):
         place = rank + tie_break(value)
         index = bisect.bisect_left(best, place, key=_place_of)
         if index == len(best) or best[index][0] != place:
-            # A row that came before the field did, or before its group expired, was never added.
+            # A row whose record was skipped was never added.
             was_there = others and self._members.take_ranked(self._field, place)
             return [best, others - 1, floor] if was_there else state
         best = best[:index] + best[index + 1 :]

@@ -29,7 +29,6 @@ class SessionWindows(WindowAggregator):
 
     def open_members(self, node: Aggregate) -> Distinct:
         self._sightings = SessionSightings(self.store, self.put)
-        self.has_members = node.has_members or self._sightings.has_rows()
         return self._sightings
 
     def delete_member(self, row_key: bytes) -> None:

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any
 
 from headrace._serdes.stored.keys import (
-    AFTER_ALL_KEYS,
     NUMBER_SIZE,
     decode_key,
     decode_number,
@@ -31,9 +30,6 @@ class _Sightings:
         self._store = store
         self._put = put
         self._times = SortedLists(store, _TIMES, put, int)
-
-    def restart(self, field: bytes) -> None:
-        """Other windows share the rows, which go as those close."""
 
     def _last_up_to(self, item: bytes, time: int) -> int | None:
         return next(iter(self._times.up_to(item, time, 1)), None)
@@ -111,9 +107,6 @@ class SessionSightings(_Sightings):
                     acc[name] -= links
                 self._store.put(row_key, None)
         return acc
-
-    def has_rows(self) -> bool:
-        return bool(self._store.keys(_BY_SESSION, _BY_SESSION + AFTER_ALL_KEYS, 1))
 
     def rows_of(self, key_bytes: bytes, start: int, end: int) -> tuple[bytes, bytes]:
         """The range of the rows to `forget` once a session has closed."""

@@ -31,7 +31,6 @@ class SlidingWindows(WindowAggregator):
 
     def open_members(self, node: Aggregate) -> Distinct:
         self._sightings = SlidingSightings(self.store, self.put, expires=node.follows_time)
-        self.has_members = node.has_members
         return self._sightings
 
     def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
