@@ -765,6 +765,23 @@ spec:
                           type: string
                           maxLength: 100
                           pattern: ^[a-zA-Z0-9._-]+$
+                        ttl:
+                          description: How long after its last change a row goes, in event time. The steps below
+                            get a tombstone. The default is never.
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                        history:
+                          description: How long a row's earlier versions are kept, in event time. A stream's record
+                            then meets the row as of its own time, and an older row never replaces a newer.
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                        lateTopic:
+                          description: 'With history: the topic that takes records that are older than that.'
+                          type: string
+                          maxLength: 249
+                          pattern: ^[a-zA-Z0-9._-]+$
                       required:
                       - topic
                       - store
@@ -788,9 +805,15 @@ spec:
                           - update
                           - append
                           - complete
+                        ttl:
+                          description: 'With no window: how long after its last record a group''s row goes, in event
+                            time. The steps below get a tombstone. The default is never.'
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
                         fields:
-                          description: The result's fields, each one of count(), count(EXPR), sum, min, max, avg,
-                            first or last(EXPR).
+                          description: The result's fields, each one of count(); count, countDistinct, sum, min,
+                            max, avg, first or last(EXPR); or minBy or maxBy(EXPR, BY).
                           type: object
                           additionalProperties:
                             x-kubernetes-preserve-unknown-fields: true
@@ -828,6 +851,12 @@ spec:
                           - update
                           - append
                           - complete
+                        ttl:
+                          description: 'With no window: how long after its last record a group''s row goes, in event
+                            time. The steps below get a tombstone. The default is never.'
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
                       required:
                       - store
                     dropDuplicates:
@@ -962,6 +991,43 @@ spec:
                           description: 'For two tables, or a global table: expression over the left value for the
                             right row''s key.'
                           x-kubernetes-preserve-unknown-fields: true
+                        until:
+                          description: 'For two streams: expression over the left record for the last time at which
+                            a right one matches.'
+                          x-kubernetes-preserve-unknown-fields: true
+                        window:
+                          description: 'For two streams: records match if they lie in the same window.'
+                          type: object
+                          properties:
+                            type:
+                              description: The kind of window.
+                              type: string
+                              enum:
+                              - tumbling
+                            size:
+                              description: How long each window is.
+                              type: string
+                              maxLength: 16
+                              pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                            timeZone:
+                              description: An IANA name, such as Europe/Berlin. Windows align to its clocks, not
+                                to UTC.
+                              type: string
+                            offset:
+                              description: Starts each window this much later.
+                              type: string
+                              maxLength: 16
+                              pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                          required:
+                          - type
+                          - size
+                        resultTime:
+                          description: 'For two streams: a result has the later of its two timestamps (latest, the
+                            default), or the last time at which its left record could match (end).'
+                          type: string
+                          enum:
+                          - latest
+                          - end
                       required:
                       - with
                     map:
@@ -1133,11 +1199,21 @@ spec:
                             name in spec.code.
                           x-kubernetes-preserve-unknown-fields: true
                         stores:
-                          description: 'Its stores: each a name, or {name, type: keyValue, window or session, retention}.'
+                          description: 'Its stores: each a name, or {name, type: keyValue, window or session, retention,
+                            ttl}.'
                           type: array
                           default: []
                           items:
                             x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 100
+                        tables:
+                          description: The stores of earlier tables and global tables that it reads, by name.
+                          type: array
+                          default: []
+                          items:
+                            type: string
+                            maxLength: 100
+                            pattern: ^[a-zA-Z0-9._-]+$
                           maxItems: 100
                       required:
                       - processor
@@ -1160,6 +1236,12 @@ spec:
                           - update
                           - append
                           - complete
+                        ttl:
+                          description: 'With no window: how long after its last record a group''s row goes, in event
+                            time. The steps below get a tombstone. The default is never.'
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
                         add:
                           description: Expression that folds value into acc. A key's first value becomes acc as
                             it is.
@@ -1386,6 +1468,25 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                       required:
                       - store
+                    suppress:
+                      description: Holds a table's updates back, and sends one for each key and interval.
+                      type: object
+                      properties:
+                        store:
+                          description: The name of the step's state. Internal topics are named after it, so keep
+                            it when you edit.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        interval:
+                          description: How long, in event time, a key's updates are held from the first of them.
+                            Then the latest is sent.
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                      required:
+                      - store
+                      - interval
                     to:
                       description: Writes a stream, or a table's updates, to a topic.
                       type: object
@@ -1453,8 +1554,70 @@ spec:
                           type: string
                           maxLength: 100
                           pattern: ^[a-zA-Z0-9._-]+$
+                        ttl:
+                          description: How long after its last change a row goes, in event time. The steps below
+                            get a tombstone. The default is never.
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                        history:
+                          description: How long a row's earlier versions are kept, in event time. A stream's record
+                            then meets the row as of its own time, and an older row never replaces a newer.
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                        lateTopic:
+                          description: 'With history: the topic that takes records that are older than that.'
+                          type: string
+                          maxLength: 249
+                          pattern: ^[a-zA-Z0-9._-]+$
                       required:
                       - store
+                    topN:
+                      description: Keeps the best values of each group, as a table of lists.
+                      type: object
+                      properties:
+                        store:
+                          description: The name of the step's state. Internal topics are named after it, so keep
+                            it when you edit.
+                          type: string
+                          maxLength: 100
+                          pattern: ^[a-zA-Z0-9._-]+$
+                        outputMode:
+                          description: update writes each changed row; append writes a window once, when it closes;
+                            complete writes every row at each commit that changed one.
+                          type: string
+                          default: update
+                          enum:
+                          - update
+                          - append
+                          - complete
+                        ttl:
+                          description: 'With no window: how long after its last record a group''s row goes, in event
+                            time. The steps below get a tombstone. The default is never.'
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                        by:
+                          description: 'Expression for a value''s rank: a number, text or a time, or a list of those
+                            to break ties.'
+                          x-kubernetes-preserve-unknown-fields: true
+                        limit:
+                          description: How many values each key's list has at most.
+                          type: integer
+                          maximum: 10000
+                          minimum: 1
+                        order:
+                          description: descending puts the largest first, and ascending the smallest.
+                          type: string
+                          default: descending
+                          enum:
+                          - descending
+                          - ascending
+                      required:
+                      - store
+                      - by
+                      - limit
                     window:
                       description: 'After groupBy: aggregates each window of each key on its own.'
                       type: object
@@ -1490,6 +1653,24 @@ spec:
                           type: string
                           maxLength: 249
                           pattern: ^[a-zA-Z0-9._-]+$
+                        timeZone:
+                          description: An IANA name, such as Europe/Berlin. Tumbling and hopping windows align to
+                            its clocks, not to UTC.
+                          type: string
+                        offset:
+                          description: 'Starts tumbling and hopping windows this much later: with 6h, a day runs
+                            from 06:00.'
+                          type: string
+                          maxLength: 16
+                          pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                        resultTime:
+                          description: 'A result''s timestamp: that of the window''s latest record, or with end,
+                            its last millisecond.'
+                          type: string
+                          default: latest
+                          enum:
+                          - latest
+                          - end
                       required:
                       - type
                   x-kubernetes-validations:
@@ -2054,9 +2235,9 @@ spec:
                         autoscale also ScalingActive: the load is being measured, and ScalingLimited: the app cannot
                         grow as it needs to. With storage also StorageSized: every claim has spec.storage.size.
                         With standbys also StandbysWarm: each task with stores has that many warm copies. TasksSettled:
-                        no task is parked or on the move. Three are there only while they hold. Reconciling: the
+                        no task is parked or on the move. Four are there only while they hold. Reconciling: the
                         phase is Progressing. Stalled: it is Failed. DefaultsPending: the app has yet to take a
-                        change of the defaults.'
+                        change of the defaults. Resizing: stores are moving to another number of partitions.'
                       type: string
                       maxLength: 316
                     status:
@@ -2222,6 +2403,60 @@ spec:
                 description: How many slots have no owner or are on their way to another. A slot is one partition's
                   tasks.
                 type: integer
+              resize:
+                description: The move of stores to another number of partitions, while one is wanted or under way.
+                type: object
+                properties:
+                  stage:
+                    description: Waiting until every thread has the new spec, Copying the rows, Following until
+                      their next owners have caught up, Switching, and Finishing while the unused topics are deleted.
+                    type: string
+                    enum:
+                    - Waiting
+                    - Copying
+                    - Following
+                    - Switching
+                    - Finishing
+                  changes:
+                    description: What moves, stores first.
+                    type: array
+                    default: []
+                    items:
+                      type: object
+                      properties:
+                        kind:
+                          description: Whether a store or a repartition topic moves.
+                          type: string
+                          enum:
+                          - store
+                          - repartition
+                        name:
+                          description: Its name.
+                          type: string
+                        before:
+                          description: How many partitions it has.
+                          type: integer
+                        after:
+                          description: How many it is to have.
+                          type: integer
+                      required:
+                      - kind
+                      - name
+                      - before
+                      - after
+                    maxItems: 32
+                  percent:
+                    description: 'While Copying: an estimate of how much is done.'
+                    type: integer
+                  behind:
+                    description: 'While Following: how many records the next owners have yet to read.'
+                    type: integer
+                    format: int64
+                  blocked:
+                    description: Why it does not go on. The app runs on its old partitions meanwhile.
+                    type: string
+                required:
+                - stage
               standbys:
                 description: The warm copies that spec.standbys asks for.
                 type: object
