@@ -145,3 +145,19 @@ def test_a_table_of_another_era_does_not_move_the_time_of_the_stream_that_looks_
         driver.pipe("users", "k", "Ada", 50 * YEAR)
         driver.pipe("in", "k", 0, 1)
         assert rows(driver.read("out")) == [("k", 0, 10, 1)]
+
+
+def test_a_record_that_a_crash_aborted_does_not_hold_a_watermark():
+    topology = """
+    - stream: {topic: in, watermark: {delay: 0s}}
+    - repartition: {partitions: 6}
+    - groupBy: value
+    - window: {type: tumbling, size: 1s}
+    - count: {store: n, outputMode: append}
+    - to: {topic: out}
+    """
+    with driver_for(topology) as driver:
+        driver.pipe("in", None, "a", 5)
+        driver.crash()
+        driver.advance_event_time(5000)
+        assert rows(driver.read("out")) == [("a", 0, 1000, 1)]

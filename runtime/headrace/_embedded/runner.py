@@ -265,6 +265,9 @@ class EmbeddedRunner:
             ends = self.log.ends(self._readers)
             survey = self._surveyor.conclude(self._begin_survey(), self.log.now, self.log.committed, ends)
             for task in self._listeners:
+                for topic in task.inputs.keys() - self._inputs if task.outlet is None else ():
+                    # It has had every record, but an end may lie past some that were aborted.
+                    task.inputs[topic].reach_end(ends[topic, task.partition])
                 task.hear(survey)
         for task in self._tasks:
             if task.needs_surveys or task.context.unfinished or task.reaches_outside:
