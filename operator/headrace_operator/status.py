@@ -156,6 +156,8 @@ class Attempt(_StatusModel):
     """Whether it failed because too many records did."""
     stores: list[str] | None = None
     """The names of its stores."""
+    store_versions: dict[str, int] | None = None
+    """The versions of those whose version is above 1."""
     first_runtime: bool | None = None
     """Whether its pods have the runtime of format 1."""
     no_return: str | None = None

@@ -100,3 +100,11 @@ class StateUnreadableError(HeadraceError):
             f"the topic {topic} holds a record that this release of Headrace cannot read: "
             "if a newer one has run the app, go back to that"
         )
+
+
+class StateVersionError(StateUnreadableError):
+    """A store has values of a version that the topology can neither read nor upgrade."""
+
+
+class UpgradeFailedError(StateUnreadableError):
+    """A store's upgrade failed on a value. No record is at fault, so it does not follow onError."""

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from headrace._serdes.stored.keys import encode_key
-from headrace._state.store import encode_row
+from headrace._state.row_format import encode_row
 from tests.harness.waiting import wait_for
 from tests.kafka.counting import COUNT_STEPS, Counting, transactional_producer
 

@@ -16,7 +16,7 @@ from headrace._serdes.serdes import KEY_SERDES, VALUE_SERDES
 from headrace._serdes.stored import codec
 from headrace._serdes.stored.envelope import open_envelope, seal_envelope
 from headrace._serdes.stored.keys import decode_key, encode_key
-from headrace._state.store import decode_row, encode_row
+from headrace._state.row_format import decode_row, encode_row
 from tests.harness.processes import run
 from tests.harness.released import released_environment
 

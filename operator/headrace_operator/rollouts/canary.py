@@ -25,6 +25,8 @@ NEEDS_AN_EDIT = frozenset(
         "InvalidKafkaSettings",
         "RecordFailed",
         "StateUnreadable",
+        "StateVersion",
+        "UpgradeFailed",
     }
 )
 """Any other fault may pass, as when an image is pushed or a Secret is made a moment later."""

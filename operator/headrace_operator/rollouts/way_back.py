@@ -14,17 +14,20 @@ def with_traits(attempt: Attempt, observed: Observed) -> Attempt:
         if instance.has_old_runtime:
             return attempt.but(first_runtime=True)
         if (stores := _stores(instance)) is not None and len(stores) <= _MOST_STORES:
-            return attempt.but(stores=[name[:250] for name in stores])
+            names = [name[:250] for name in stores]
+            return attempt.but(stores=names, store_versions=_versions(instance) or None)
     return attempt
 
 
 def why_no_return(good: Attempt, attempt: Attempt, observed: Observed) -> str | None:
-    """Edits that misread a store are refused in both directions, which leaves these two cases."""
+    """Edits that misread a store are refused in both directions, which leaves these cases."""
     for instance in filter(_may_have_written, _pods(observed, attempt)):
         if good.first_runtime and instance.hands_over:
             return "its runtime cannot read what the new one has stored"
         if dropped := _dropped(good, instance, observed):
             return f"its store {dropped[0]!r} lacks the records that were processed without it"
+        if raised := _raised(good, instance):
+            return f"its store {raised[0]!r} has values of a later version than it knows"
     return None
 
 
@@ -34,6 +37,16 @@ def _pods(observed: Observed, attempt: Attempt) -> list[Instance]:
 
 def _stores(instance: Instance) -> list[str] | None:
     return next((thread.stores for thread in instance.threads if thread.stores is not None), None)
+
+
+def _versions(instance: Instance) -> dict[str, int]:
+    return next((thread.store_versions for thread in instance.threads if thread.store_versions), {})
+
+
+def _raised(good: Attempt, instance: Instance) -> list[str]:
+    known = good.store_versions or {}
+    raised = (name for name, version in _versions(instance).items() if version > known.get(name, 1))
+    return sorted(name for name in raised if good.stores is None or name in good.stores)
 
 
 def _may_have_written(instance: Instance) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from headrace._api.upgrades import UpgradeFunction
 from headrace._api.windows import Duration
 from headrace._serdes.values.windowed import Windowed
 
@@ -20,6 +21,10 @@ class StoreSpec:
     """For a window or session store: how long rows are kept, in event time."""
     ttl: Duration | None = None
     """For a key-value store: how long after it was last put a row goes, in event time."""
+    version: int | None = None
+    """The version of its values' shape. Raise it when an edit changes that shape."""
+    upgrade: UpgradeFunction | None = None
+    """Gives an older value in the current shape: of (value), (value, version) or (key, value, version)."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,12 @@ class Collector:
         self._records: dict[str, list[OutputRecord]] = {topic: [] for topic in plan.output_topics}
         self.results = Results(self._records, takes_any_topic=bool(plan.graph.of_type(ChoosingSink)))
 
+    def follow(self, plan: Plan) -> None:
+        """Go on with the output of an edited topology."""
+        self._coder = UserRecords(plan)
+        for topic in plan.output_topics:
+            self._records.setdefault(topic, [])
+
     def collect(self, record: LogRecord) -> None:
         key, value = self._coder.decode(record)
         if self._coder.is_windowed(record.topic()) and isinstance(key, dict):

@@ -168,6 +168,13 @@ class EmbeddedRunner:
             self._uncommitted_input.append(record)
             self._process(record)
 
+    def edit(self, plan: Plan) -> None:
+        """Go on with another topology, which has the same inputs."""
+        use_no_registry(plan)
+        self._output_topics.update(plan.output_topics)
+        self._partitions.update(dict.fromkeys(plan.output_topics, self._width))
+        self._replan(fitted(plan.matching(self._inputs).placed(self._plan.placement), self._partitions))
+
     def contents(self, store: str) -> Iterator[tuple[Any, Any]]:
         self._deliver_combined()
         if store in self._global_stores:
@@ -201,7 +208,7 @@ class EmbeddedRunner:
         return partitioner
 
     def _replan(self, plan: Plan) -> None:
-        """For a source that is repartitioned from here on, or that has a new topic."""
+        """For a source that is repartitioned from here on, or that has a new topic; or for an edit."""
         self.commit()
         self._close_tasks()
         self._take(plan)

@@ -16,7 +16,8 @@ from headrace._serdes.identity.partitioners import OURS
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS, decode_number, encode_number
 from headrace._state.chain import PAST_ALL_ROWS
 from headrace._state.disk import Row
-from headrace._state.store import Store, encode_row
+from headrace._state.row_format import encode_row
+from headrace._state.store import Store
 from headrace._verbs.moving import conflict, inherit, legacy, row_homes
 from headrace.model.report import PartitionChange
 

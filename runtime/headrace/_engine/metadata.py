@@ -31,6 +31,8 @@ WRITTEN_AT = "written"
 """The same, for a topic whose records are stamped with their Kafka timestamps."""
 BEHIND = "behind"
 """By short_name of the step, the time of each processor that has not yet been told of its inputs' time."""
+VERSIONS = "versions"
+"""By short_name of the store, its version where above 1. A pod that knows less leaves the task alone."""
 
 
 def short_name(name: str) -> str:

@@ -16,8 +16,9 @@ from headrace._serdes.stored.codec import UNSTORABLE
 from headrace._serdes.stored.envelope import NOT_A_RECORD
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS, decode_number, encode_key, encode_number
 from headrace._state.disk import Row
+from headrace._state.row_format import encode_row
 from headrace._state.speller import Speller
-from headrace._state.store import Store, encode_row
+from headrace._state.store import Store
 from headrace._verbs.kit.codegen import FunctionWriter
 from headrace._verbs.kit.context import Context
 from headrace._verbs.kit.failures import StepError

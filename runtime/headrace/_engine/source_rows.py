@@ -9,8 +9,9 @@ from headrace._serdes.records import RawRecord
 from headrace._serdes.stored.envelope import NOT_A_RECORD
 from headrace._serdes.stored.keys import encode_key
 from headrace._state.disk import Row
+from headrace._state.row_format import encode_row
 from headrace._state.speller import Speller
-from headrace._state.store import Store, encode_row
+from headrace._state.store import Store
 from headrace._verbs.kit.context import Context
 from headrace._verbs.kit.failures import too_deep
 

@@ -18,6 +18,7 @@ from headrace._engine.metadata import (
     REUSED_BY,
     SETTLED,
     STAMP,
+    VERSIONS,
     WATERMARKS,
     WRITTEN_AT,
     read_metadata,
@@ -94,6 +95,10 @@ class Task:
         self._is_waited_for = ordering_of(context.plan).is_waited_for(sub_topology)
         # Another input may have been the first at the last commit.
         said = {name: note for at in [*committed.values()][::-1] for name, note in read_metadata(at).items()}
+        for name, store in self.stores.items():
+            store.upgrader.refuse_newer(said.get(VERSIONS, {}).get(short_name(name), 1))
+        upgraders = [store.upgrader for store in self.stores.values() if store.upgrader.places]
+        self._versions = {short_name(each.store): each.version for each in upgraders}
         context.stamp, context.written_at = said.get(STAMP, NO_TIME), said.get(WRITTEN_AT, NO_TIME)
         self._settled = {topic: read_metadata(at).get(SETTLED, at.offset) for topic, at in committed.items()}
         self._is_held_up = False
@@ -271,6 +276,8 @@ class Task:
     def _progress(self) -> dict[str, Any]:
         """What the tasks below need to know."""
         said: dict[str, Any] = {BEHIND: behind} if (behind := self._time.behind()) else {}
+        if self._versions:
+            said[VERSIONS] = self._versions
         if self._is_waited_for and self.context.stamp > NO_TIME:
             said[STAMP] = self.context.stamp
         if self.context.written_at > NO_TIME:

@@ -10,6 +10,7 @@ from headrace._engine.homes import PARTITIONERS
 from headrace._engine.outward.lookahead import Lookahead
 from headrace._verbs.kit.base import TaskProcessor
 from headrace._verbs.kit.context import Context
+from headrace._verbs.kit.upgrades import set_upgraders, upgrading
 from headrace._verbs.kit.verb import Built, Receiver, build
 from headrace._verbs.process.runner import ProcessorRunner
 from headrace._verbs.process.stores import UserStore
@@ -22,6 +23,7 @@ class Wiring:
         self._children: dict[int, list[tuple[str | None, Receiver]]] = defaultdict(list)
         self._user_stores: dict[str, UserStore] = {}
         self.lookahead = lookahead = Lookahead(sub_topology, context) if sub_topology.calls else None
+        set_upgraders(sub_topology.nodes, context)
         processors = {}
         # Children first, so that each node is built around the calls that follow it.
         for node in reversed(sub_topology.nodes):
@@ -30,6 +32,7 @@ class Wiring:
                 processors[node.id], built = built, respelled_inputs(node, built, context)
             receivers = built if isinstance(built, list) else [built]
             for parent, receiver in reversed(list(zip(node.parents, receivers, strict=True))):
+                receiver = upgrading(context.plan.graph[parent], node, context, receiver)
                 # Here a repartition is the end that is written, though its other end may feed a call.
                 is_ahead = (
                     lookahead and node.id in lookahead.ahead and not isinstance(node, nodes.Repartition)

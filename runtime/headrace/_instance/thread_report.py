@@ -41,6 +41,7 @@ class Reporter:
         plan, partitions = thread.services.plan, thread.services.topics.layout.partitions
         self._total_inputs = sum(partitions[topic] for part in plan.sub_topologies for topic in part.inputs)
         self._stores = sorted(plan.stores)
+        self._versions = {name: shape.version for node in plan.graph for name, shape in node.shapes.items()}
         self._outside_steps = outside_steps(plan)
         self._widenings = widenings(plan)
         self._settings = thread.services.settings
@@ -72,6 +73,7 @@ class Reporter:
             ends_age_seconds=self._ends_age_s + time.monotonic() - self._looked_at,
             total_inputs=self._total_inputs,
             stores=self._stores,
+            store_versions=self._versions or None,
             moving_slots=moving_slots(thread.ownership.table),
             awaits_older_threads=thread.ownership.awaits_older_threads,
             outside={step: self._outside_report(step) for step in self._outside_steps},

@@ -9,8 +9,9 @@ from typing import Any
 
 from headrace._serdes.identity.json_keys import sampled_json_text
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS
+from headrace._state.row_format import encode_row
 from headrace._state.speller import COUNT_ROW, FULL, LARGEST_ROW, PLAIN_TEXT, spelling_row
-from headrace._state.store import Store, encode_row
+from headrace._state.store import Store
 
 Samples = dict[str, Any]
 """By slot. See docs/formats.md."""

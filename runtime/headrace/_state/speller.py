@@ -9,7 +9,8 @@ from headrace._serdes.identity.json_keys import json_text
 from headrace._serdes.identity.kinds import PATTERNS, PLAIN_PATTERN, TEXT, UUID_LENGTH, WORDS, outline
 from headrace._serdes.identity.spelling import respell
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS
-from headrace._state.store import Store, encode_row
+from headrace._state.row_format import encode_row
+from headrace._state.store import Store
 
 SPELLING_ROW = AFTER_ALL_KEYS + b"spelling"
 COUNT_ROW = SPELLING_ROW + b"s"

@@ -6,12 +6,11 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, repeat
 from typing import Any
 
-from headrace._errors import StateUnreadableError
 from headrace._serdes.stored import codec
-from headrace._state.disk import FORMAT, Disk, Row
+from headrace._state.disk import Disk, Row
 from headrace._state.journal import Journal
+from headrace._state.row_format import PLAIN, Upgrader
 
-_FORMAT_BYTE = bytes([FORMAT])
 _UNKNOWN: Any = object()
 _FIRST_PAGE, _LARGEST_PAGE = 8, 512
 _PAGE_BYTES = 1 << 20
@@ -20,16 +19,6 @@ _ROW_OVERHEAD, _ROW_EXPANSION = 300, 6
 # A changed row also has its held-back update, and its bytes for the changelog.
 _DIRTY_OVERHEAD = 700
 _ROWS_SAMPLED = 4
-
-
-def encode_row(value: Any) -> bytes:
-    return _FORMAT_BYTE + codec.pack(value)
-
-
-def decode_row(data: bytes) -> Any:
-    if data[:1] != _FORMAT_BYTE:
-        raise StateUnreadableError(f"a stored row has format {data[:1].hex()}, which needs a newer Headrace")
-    return codec.unpack(memoryview(data)[1:])
 
 
 def _next_page_size(size: int, values: Iterable[bytes | None]) -> int:
@@ -48,6 +37,8 @@ class Store:
         self.name = name
         self.disk = disk
         self.journal: Journal | None = None
+        self.upgrader = Upgrader(name)
+        """A store whose values have a version is given its own, before they are read."""
         self._cache: dict[bytes, Any] = {}
         # For each key written since the last commit: whether the disk is known not to have it.
         self._dirty: dict[bytes, bool] = {}
@@ -66,7 +57,7 @@ class Store:
             value = stored = self.disk.get(key) if may_be_on_disk else None
             if stored is not None:
                 self._row_size += (len(stored) - self._row_size) / (len(self._cache) + 1)
-                value = decode_row(stored)
+                value = self._decode(key, stored)
             self._cache[key] = value
         return value
 
@@ -99,7 +90,7 @@ class Store:
             for key in keys:
                 value = self._cache.get(key, _UNKNOWN)
                 if value is _UNKNOWN:
-                    value = decode_row(stored[key] or b"")
+                    value = self._decode(key, stored[key] or b"")
                 if value is not None:
                     yield key, value
             if len(keys) < size:
@@ -112,7 +103,9 @@ class Store:
         cache = self._cache
         # RocksDB takes sorted rows faster.
         written = sorted([key for key in self._dirty if cache[key] is not None])
-        encoded = [*map(_FORMAT_BYTE.__add__, codec.pack_all([*map(cache.__getitem__, written)]))]
+        encoded = [*map(PLAIN.__add__, codec.pack_all([*map(cache.__getitem__, written)]))]
+        if self.upgrader.places:
+            encoded = [*map(self.upgrader.labelled, written, encoded)]
         deleted = sorted([key for key, absent in self._dirty.items() if not absent and cache[key] is None])
         self._changes = [*zip(deleted, repeat(None)), *zip(written, encoded, strict=True)]
         if encoded:
@@ -151,6 +144,11 @@ class Store:
         """Keep the newest part of the cache. Only between a commit and the next write."""
         assert not self._dirty
         self._cache = dict(islice(self._cache.items(), int(len(self._cache) * (1 - fraction)), None))
+
+    def _decode(self, key: bytes, data: bytes) -> Any:
+        if data[:1] == PLAIN and not self.upgrader.places:
+            return codec.unpack(memoryview(data)[1:])
+        return self.upgrader.decode(key, data)
 
     def _weigh_changes(self) -> None:
         """Samples the rows changed since it last did. They may be far larger than those they replace."""

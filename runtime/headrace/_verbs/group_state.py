@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from headrace._api.upgrades import Shape
 from headrace._api.user_code.functions import Function, as_constant
 from headrace._compile.graph.draft import Tip, check_choice
 from headrace._compile.graph.nodes import Stateful
@@ -16,6 +17,7 @@ from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS, NUMBER_SIZE, decode_key, encode_key, encode_number
 from headrace._serdes.values.copying import deep_copy
 from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME, to_timestamp
+from headrace._state.row_format import Values
 from headrace._verbs.kit.base import StatefulProcessor
 from headrace._verbs.kit.codegen import evaluate_callable
 from headrace._verbs.kit.context import Context, Forward
@@ -24,6 +26,7 @@ from headrace._verbs.kit.fan_out import FanOut
 from headrace._verbs.kit.layouts import Entry, Layout, keyed_as, layout_of
 from headrace._verbs.kit.rows import Rows, rows_of
 from headrace._verbs.kit.scope import Scope
+from headrace._verbs.kit.upgrades import UpgradeOptions, upgrade_arguments, values_of
 from headrace._verbs.kit.verb import StoreOptions, Verb, build
 from headrace.model.base import Expr, TopicName
 from headrace.model.durations import parse_duration
@@ -37,7 +40,7 @@ _OVERDUE = b"\x00"
 TimeoutType = Literal["none", "processingTime", "eventTime"]
 
 
-class GroupStateOptions(StoreOptions):
+class GroupStateOptions(UpgradeOptions, StoreOptions):
     function: Expr
     """A function of (key, values, state), usually a name in spec.code."""
     timeout: TimeoutType = "none"
@@ -68,19 +71,30 @@ class WithGroupState(Stateful):
 
 def _group_state(method: str) -> Callable[[Scope, Any], Any]:
     return lambda scope, options: getattr(scope.grouped_stream(), method)(
-        **dict(options) | {"function": scope.over(options.function)}
+        **dict(options) | {"function": scope.over(options.function)} | upgrade_arguments(scope, options)
     )
 
 
 def add_group_state(
-    tip: Tip, function: object, store: str, flat: bool, timeout: TimeoutType, late_topic: str | None
+    tip: Tip,
+    function: object,
+    store: str,
+    flat: bool,
+    timeout: TimeoutType,
+    late_topic: str | None,
+    shape: Shape | None,
 ) -> Tip:
     if check_choice("a timeout", timeout, TimeoutType) == "eventTime" and tip.node.delay is None:
         raise ValueError("an eventTime timeout needs a watermark on the stream, or it would never fire")
     if late_topic is not None and timeout != "eventTime":
         raise ValueError("lateTopic needs `timeout: eventTime`, without which no record is late here")
     node = WithGroupState(
-        store=store, function=as_constant(function), flat=flat, timeout=timeout, late_topic=late_topic
+        store=store,
+        function=as_constant(function),
+        flat=flat,
+        timeout=timeout,
+        late_topic=late_topic,
+        shape=shape,
     )
     return tip.partitioned(store).then(node)
 
@@ -242,3 +256,4 @@ VERBS = [
     ),
 ]
 build.register(WithGroupState, GroupStateProcessor)
+values_of.register(WithGroupState, lambda node, store: {_STATE: Values(1, ((0,),))})

@@ -17,6 +17,7 @@ from headrace._verbs.kit.failures import StepError
 from headrace._verbs.kit.routing import router_for, with_old_answers
 from headrace._verbs.kit.scope import Scope
 from headrace._verbs.kit.topic_writer import check_size
+from headrace._verbs.kit.upgrades import labelling
 from headrace._verbs.kit.verb import Built, Verb, build
 from headrace.model.base import Model
 
@@ -34,7 +35,7 @@ def _repartition(scope: Scope, options: RepartitionOptions) -> Any:
 def _writer(node: Repartition, context: Context, _forward: Forward) -> Built:
     if context.cached and (below := combinable_aggregate(context.plan, node)):
         return combiner_for(below, node, context)
-    return with_old_answers(node, context.plan, repartition_sink(node, context))
+    return with_old_answers(node, context.plan, labelling(node, context, repartition_sink(node, context)))
 
 
 @singledispatch

@@ -142,6 +142,8 @@ class ThreadReport(msgspec.Struct, rename="camel"):
     """How many partitions the whole app's tasks read."""
     stores: list[str] | None = None
     """The names of the topology's stores, once the thread may write to them."""
+    store_versions: dict[str, int] | None = None
+    """The versions of those whose version is above 1."""
     outside: dict[str, OutsideReport] = {}
     """By step."""
     resize: ResizeReport | None = None

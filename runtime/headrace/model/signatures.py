@@ -17,6 +17,8 @@ Traits = dict[str, str | int]
 FIELDS_WITH_ROWS = "fields that keep values"
 _UNLESS_GIVEN: Traits = {"envelope": "none", FIELDS_WITH_ROWS: "none"}
 FIELD = "field "
+VERSION, OLDEST = "version", "oldestVersion"
+"""The version of a store's values, and the first that it can upgrade. Without them, both are 1."""
 _MOST_SHOWN = 5
 
 
@@ -48,6 +50,7 @@ def misreadings(stored: Mapping[tuple[str, str], Signature], new: list[Signature
             # Its records, and the stores behind it, are moved to the new count.
             now.pop("partitions", None)
         changed = [name for name, value in now.items() if old.get(name, value) != value]
+        changed = [name for name in changed if name not in (VERSION, OLDEST)]
         if changed:
             # The first says the most: the others often follow from it.
             trait = changed[0]
@@ -56,6 +59,21 @@ def misreadings(stored: Mapping[tuple[str, str], Signature], new: list[Signature
                 f"{_describe(signature)} was written with {trait}: {before}, and would be misread with "
                 f"{trait}: {after}. Undo the change, or {_fresh_start(signature, trait)}"
             )
+        elif old and (fault := _version_fault(old, now)):
+            yield f"{_describe(signature)} {fault}, or {_fresh_start(signature, VERSION)}"
+
+
+def _version_fault(old: Traits, now: Traits) -> str | None:
+    """A value is upgraded only when it is read, so all that a store could once read may still be in it."""
+    (was, had), (version, oldest) = ((int(t.get(VERSION, 1)), int(t.get(OLDEST, 1))) for t in (old, now))
+    if version < was:
+        return f"has values of version {was}, so it cannot go back to version {version}. Put the version back"
+    if oldest <= had:
+        return None
+    holds = f"may have values of version {had}"
+    if oldest == version:
+        return f"{holds}, and version {version} has no upgrade. Give it one"
+    return f"{holds}, and its upgrade can take only version {oldest}. Let the upgrade read `version`"
 
 
 def strandings(old: list[Signature], new: list[Signature], discarded: Collection[str]) -> Iterator[str]:

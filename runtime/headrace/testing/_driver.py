@@ -13,6 +13,7 @@ from headrace._api.dsl.topology import Topology
 from headrace._api.results import OutputRecord, Results, check_known, hashable
 from headrace._api.sinks import Sink
 from headrace._api.windows import Duration
+from headrace._compile.evolution.signing import signatures
 from headrace._compile.graph.nodes import Export
 from headrace._compile.plan.plan import Plan
 from headrace._compile.plan.settings import Settings
@@ -21,14 +22,17 @@ from headrace._embedded.results import Collector
 from headrace._embedded.runner import EmbeddedRunner
 from headrace._embedded.shuffled import ShuffledRunner
 from headrace._embedded.user_records import UserRecords
+from headrace._errors import IncompatibleChangeError
 from headrace._serdes.values import event_time
 from headrace._serdes.values.copying import deep_copy
 from headrace._serdes.values.event_time import to_timestamp
 from headrace._state.directory import DEFAULT_MEMORY, StateDirectory
+from headrace._verbs.tables.global_table import shape_mark
 from headrace.model.app import record_bytes
 from headrace.model.base import SerdeName
 from headrace.model.durations import parse_duration
 from headrace.model.manifest import parse_app, read_manifest
+from headrace.model.signatures import in_brief, misreadings
 
 _PATIENCE_S = 2
 
@@ -76,6 +80,7 @@ class TestDriver:
             "max_record_bytes": None if max_record_size is None else record_bytes(max_record_size),
         }
         changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        self._changes = changes
         self._plan = Plan(topology, replace(settings, **changes))
         self._partitions = partitions
         self._coder = UserRecords(self._plan)
@@ -177,6 +182,23 @@ class TestDriver:
         everything = range(2**31)
         self._runner.crash(wiped=(everything if partition is None else [partition]) if lose_state else ())
 
+    def edit(self, app: Topology | str | os.PathLike[str] | Mapping[str, Any]) -> None:
+        """Commit, and go on with another topology and the same state, as after a rollout.
+
+        It must read the same topics and have the same global tables. It may drop stores.
+        """
+        topology, settings = _load(app)
+        plan = Plan(topology, replace(settings, **self._changes))
+        stored = {each.key: each for each in signatures(self._plan)}
+        if refused := [*misreadings(stored, signatures(plan))]:
+            raise IncompatibleChangeError(in_brief(refused))
+        if _inputs(plan) != _inputs(self._plan):
+            raise ValueError("the driver keeps no input, so an edit cannot change topics or global tables")
+        self.commit()
+        self._plan, self._coder = plan, UserRecords(plan)
+        self._collector.follow(plan)
+        self._runner.edit(plan)
+
     def close(self) -> None:
         self._runner.close()
         self._directory.cleanup()
@@ -185,6 +207,11 @@ class TestDriver:
         if commit:
             self.commit()
         return self._collector.results
+
+
+def _inputs(plan: Plan) -> object:
+    tables = {(table.store, table.topics, shape_mark(table)) for table in plan.global_sources}
+    return plan.settings.application_id, plan.sources.keys(), tables
 
 
 def _load(app: Topology | str | os.PathLike[str] | Mapping[str, Any]) -> tuple[Topology, Settings]:

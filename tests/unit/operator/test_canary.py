@@ -169,6 +169,7 @@ def test_an_edit_while_suspended_is_judged_when_the_app_resumes(world, app):
     ("old", "new", "why"),
     [
         ({"stores": ["a", "b"]}, {"stores": ["a"]}, "its store 'b' lacks"),
+        ({"stores": ["a"]}, {"stores": ["a"], "store_versions": {"a": 2}}, "values of a later version"),
         ({"version": 1}, {}, "its runtime cannot read"),
     ],
 )
@@ -187,7 +188,10 @@ def test_an_app_stops_where_going_back_would_misread_state(world, old, new, why)
     assert (app.images, app.status.phase) == (["fixed"] * 2, "Healthy")
 
 
-@pytest.mark.parametrize("new", [{"stores": ["a", "b"], "failing": 100}, {"waiting": "ImagePullBackOff"}])
+@pytest.mark.parametrize(
+    "new",
+    [{"stores": ["a", "b"], "store_versions": {"b": 2}, "failing": 100}, {"waiting": "ImagePullBackOff"}],
+)
 def test_an_app_goes_back_past_an_added_store_or_a_revision_that_never_ran(world, new):
     world.images |= {"good": {"stores": ["a"]}, "bad": new}
     app = world.add(image="good")

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from headrace._api.dsl import stream, table
 from headrace._api.folds import Field, Fold, Order, Top
 from headrace._api.group_state import GroupState
+from headrace._api.upgrades import Shape, UpgradeFunction, checked_shape
 from headrace._api.user_code.functions import VALUE, Function, Signatures, as_function
 from headrace._api.windows import Duration, ResultTime, Window, WindowType
 from headrace._compile.graph.draft import Tip, check_choice
@@ -57,11 +58,13 @@ class Grouped(Generic[K, V]):
         store: str,
         output_mode: OutputMode = "update",
         ttl: Duration | None = None,
+        version: int | None = None,
+        upgrade: UpgradeFunction | None = None,
     ) -> table.Table[K, V]:
         """Fold each group with add(acc, value). A key's first value becomes acc as it is."""
         with self._tip.draft.step("reduce"):
             fold = Fold("reduce", add=as_function(add, _ADD), subtract=_optional(subtract, _ADD))
-            return self._aggregate(fold, store, output_mode, ttl)
+            return self._aggregate(fold, store, output_mode, ttl, checked_shape(version, upgrade))
 
     @overload
     def aggregate(
@@ -84,6 +87,8 @@ class Grouped(Generic[K, V]):
         store: str,
         output_mode: OutputMode = "update",
         ttl: Duration | None = None,
+        version: int | None = None,
+        upgrade: UpgradeFunction | None = None,
     ) -> table.Table[K, A]: ...
 
     def aggregate(
@@ -97,6 +102,8 @@ class Grouped(Generic[K, V]):
         store: str,
         output_mode: OutputMode = "update",
         ttl: Duration | None = None,
+        version: int | None = None,
+        upgrade: UpgradeFunction | None = None,
     ) -> table.Table[K, Any]:
         """Compute the given fields, or fold each group from init() with add(acc, value).
 
@@ -114,7 +121,9 @@ class Grouped(Generic[K, V]):
                 fold = Fold("aggregate", *functions, merge=_optional(merge, _MERGE))
             else:
                 raise ValueError("give either fields, or init and add")
-            return self._aggregate(fold, store, output_mode, ttl)
+            if fields and (version, upgrade) != (None, None):
+                raise ValueError("fields have no version: to change what one holds, give it a new name")
+            return self._aggregate(fold, store, output_mode, ttl, checked_shape(version, upgrade))
 
     def top_n(
         self,
@@ -134,7 +143,9 @@ class Grouped(Generic[K, V]):
             top = Top(as_function(by, VALUE), limit, check_choice("an order", order, Order))
             return self._aggregate(Fold("topN", top=top), store, output_mode, ttl)
 
-    def _aggregate(self, fold: Fold, store: str, mode: OutputMode, ttl: object) -> table.Table[Any, Any]:
+    def _aggregate(
+        self, fold: Fold, store: str, mode: OutputMode, ttl: object, shape: Shape | None = None
+    ) -> table.Table[Any, Any]:
         window = self._window_for(check_choice("an output mode", mode, OutputMode))
         fold.check(self._retracts, merges=window is not None and window.type == "session")
         node = Aggregate(
@@ -145,13 +156,14 @@ class Grouped(Generic[K, V]):
             retracts=self._retracts,
             late_topic=self._late_topic,
             ttl=self._ttl(ttl),
+            shape=shape,
         )
         tip = self._tip.partitioned(store).then(node, windowed=window is not None)
         if mode == "complete":
             # Only a single task can see, and so write, the whole result.
             whole = f"{store}-complete"
             gathered = tip.then(ToStream(rebuilt=True)).then(Repartition(name=whole, partitions=1))
-            tip = gathered.then(Complete(store=whole))
+            tip = gathered.then(Complete(store=whole, shape=shape))
         return table.Table(tip)
 
     def _ttl(self, ttl: object) -> int | None:
@@ -229,11 +241,16 @@ class GroupedStream(Grouped[K, V]):
         timeout: TimeoutType = "none",
         output_mode: Literal["update"] = "update",
         late_topic: str | None = None,
+        version: int | None = None,
+        upgrade: UpgradeFunction | None = None,
     ) -> stream.Stream[K, A]:
         """Call function(key, values, state) for each record and each timeout. None writes nothing."""
         with self._tip.draft.step("map_groups_with_state"):
             check_choice("an output mode of this verb", output_mode, Literal["update"])
-            return stream.Stream(add_group_state(self._tip, function, store, False, timeout, late_topic))
+            shape = checked_shape(version, upgrade)
+            return stream.Stream(
+                add_group_state(self._tip, function, store, False, timeout, late_topic, shape)
+            )
 
     def flat_map_groups_with_state(
         self,
@@ -243,11 +260,16 @@ class GroupedStream(Grouped[K, V]):
         timeout: TimeoutType = "none",
         output_mode: Literal["update", "append"] = "update",
         late_topic: str | None = None,
+        version: int | None = None,
+        upgrade: UpgradeFunction | None = None,
     ) -> stream.Stream[K, A]:
         """Like map_groups_with_state, with any number of results for each call."""
         with self._tip.draft.step("flat_map_groups_with_state"):
             check_choice("an output mode of this verb", output_mode, Literal["update", "append"])
-            return stream.Stream(add_group_state(self._tip, function, store, True, timeout, late_topic))
+            shape = checked_shape(version, upgrade)
+            return stream.Stream(
+                add_group_state(self._tip, function, store, True, timeout, late_topic, shape)
+            )
 
 
 def _optional(function: object, signatures: Signatures) -> Function | None:

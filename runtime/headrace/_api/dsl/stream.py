@@ -8,6 +8,7 @@ from typing import Any, Generic, Literal, TypeVar, Unpack, overload
 from headrace._api.dsl import grouped, table
 from headrace._api.processors import Processor, StoreSpec
 from headrace._api.sinks import Sink as UserSink
+from headrace._api.upgrades import UpgradeFunction, checked_shape
 from headrace._api.user_code.expressions import Expression
 from headrace._api.user_code.functions import KEY_AND_VALUE, VALUE, WithContext, as_function, select_fields
 from headrace._api.windows import Duration, ResultTime
@@ -298,14 +299,19 @@ class Stream(Generic[K, V]):
         ttl: Duration | None = None,
         history: Duration | None = None,
         late_topic: str | None = None,
+        version: int | None = None,
+        upgrade: UpgradeFunction | None = None,
     ) -> table.Table[K, V]:
         """A table in which each record replaces the row of its key.
 
         A row goes `ttl` after its last change. With `history`, a stream's record meets the row as of its
         own time, an older row never replaces a newer, and one that is older than the history is late.
+        Raise `version` when the values change their shape, and `upgrade` brings stored ones up to it.
         """
         with self._tip.draft.step("to_table"):
-            return table.Table(add_table(self._tip, store, ttl, history, late_topic))
+            return table.Table(
+                add_table(self._tip, store, ttl, history, late_topic, checked_shape(version, upgrade))
+            )
 
     def to(
         self,

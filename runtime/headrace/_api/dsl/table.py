@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, TypeVar, Unpack, overload
 
 from headrace._api.dsl import grouped, stream
 from headrace._api.sinks import Sink as UserSink
+from headrace._api.upgrades import UpgradeFunction, checked_shape
 from headrace._api.user_code.functions import (
     KEY_AND_VALUE,
     METADATA_HINT,
@@ -91,6 +92,8 @@ class Table(Generic[K, V]):
         type: Literal["inner"] = "inner",
         store: str,
         foreign_key: Callable[[V], Any] | None = None,
+        version: int | None = None,
+        upgrade: UpgradeFunction | None = None,
     ) -> Table[K, R]: ...
 
     @overload
@@ -102,6 +105,8 @@ class Table(Generic[K, V]):
         type: Literal["left"],
         store: str,
         foreign_key: Callable[[V], Any] | None = None,
+        version: int | None = None,
+        upgrade: UpgradeFunction | None = None,
     ) -> Table[K, R]: ...
 
     @overload
@@ -113,6 +118,8 @@ class Table(Generic[K, V]):
         type: JoinType,
         store: str,
         foreign_key: Callable[[V], Any] | None = None,
+        version: int | None = None,
+        upgrade: UpgradeFunction | None = None,
     ) -> Table[K, R]: ...
 
     def join(
@@ -123,20 +130,37 @@ class Table(Generic[K, V]):
         store: str,
         type: JoinType = "inner",
         foreign_key: Callable[[V], Any] | None = None,
+        version: int | None = None,
+        upgrade: UpgradeFunction | None = None,
     ) -> Table[K, R]:
         """Keep value(left, right) for rows of equal key, or for the right row that `foreign_key` names."""
         with self._tip.draft.step("join"):
             if not isinstance(other, Table):
                 raise ValueError("a table can only be joined with a table: call to_stream first")
-            return self._join(other, value, type=type, store=store, foreign_key=foreign_key)
+            return self._join(
+                other,
+                value,
+                type=type,
+                store=store,
+                foreign_key=foreign_key,
+                version=version,
+                upgrade=upgrade,
+            )
 
     def _join(self, other: Table[Any, Any], value: object, **options: Any) -> Table[Any, Any]:
         return Table(join_tables(JoinRequest(self._tip, other._tip, value, **options)))
 
-    def suppress(self, interval: Duration, *, store: str) -> Table[K, V]:
+    def suppress(
+        self,
+        interval: Duration,
+        *,
+        store: str,
+        version: int | None = None,
+        upgrade: UpgradeFunction | None = None,
+    ) -> Table[K, V]:
         """Hold each key's updates for `interval` of event time from the first, and then send the latest."""
         with self._tip.draft.step("suppress"):
-            return Table(add_suppression(self._tip, interval, store))
+            return Table(add_suppression(self._tip, interval, store, checked_shape(version, upgrade)))
 
     def to_stream(self) -> stream.Stream[K, V]:
         """The table's updates. A tombstone is a record whose value is None."""

@@ -8,6 +8,7 @@ from headrace._api.dsl.stream import Stream
 from headrace._api.dsl.table import GlobalTable, Table
 from headrace._api.processors import Processor, StoreSpec
 from headrace._api.results import Results
+from headrace._api.upgrades import UpgradeFunction
 from headrace._api.windows import Duration, Watermark, optional_duration
 from headrace._compile.graph.draft import AnySerde, Draft, Tip
 from headrace._compile.graph.nodes import GlobalSource, Source
@@ -65,6 +66,8 @@ class Topology:
         ttl: Duration | None = None,
         history: Duration | None = None,
         late_topic: str | None = None,
+        version: int | None = None,
+        upgrade: UpgradeFunction | None = None,
     ) -> Table[Any, Any]:
         """Read a topic as a table, in which each record replaces the row of its key. See `to_table`."""
         with self._draft.step("table"):
@@ -75,7 +78,9 @@ class Topology:
                 timestamp=timestamp,
                 timestamp_unit=timestamp_unit,
                 envelope=envelope,
-            ).to_table(store=store, ttl=ttl, history=history, late_topic=late_topic)
+            ).to_table(
+                store=store, ttl=ttl, history=history, late_topic=late_topic, version=version, upgrade=upgrade
+            )
 
     def global_table(
         self,

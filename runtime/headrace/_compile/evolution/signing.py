@@ -6,7 +6,7 @@ from headrace._compile.graph import nodes
 from headrace._compile.graph.key_groups import placing_serde
 from headrace._compile.plan.analysis import export_below, source_backed_stores
 from headrace._compile.plan.plan import Plan
-from headrace.model.signatures import Signature, Traits
+from headrace.model.signatures import OLDEST, VERSION, Signature, Traits
 
 _REKEYING = ("select_key", "map", "flat_map")
 
@@ -27,6 +27,8 @@ def signatures(plan: Plan) -> list[Signature]:
     for name, node in plan.stores.items():
         traits = node.store_traits(name) | {"keySerde": key_serdes[plan.feeds(node)[0].id]}
         traits |= _serdes(mirrors[name]) if name in mirrors else {}
+        if shape := node.shapes.get(name):
+            traits |= {VERSION: shape.version, OLDEST: shape.oldest}
         traits |= _envelopes(_sources_of_keys(plan, node))
         found.append(Signature("store", name, _owner(plan, node, name), traits))
     for node in plan.graph.of_type(nodes.Repartition):

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from headrace._api.upgrades import Shape
 from headrace._api.user_code.functions import Function
 from headrace._api.windows import Watermark
 from headrace._serdes.serde_choices import SerdeChoice
@@ -70,6 +71,11 @@ class Node:
     def claims(self) -> Mapping[str, object]:
         """The names that it takes. Two steps may take the same only with equal values other than None."""
         return dict.fromkeys(self.store_names)
+
+    @property
+    def shapes(self) -> Mapping[str, Shape]:
+        """By store, for those whose values have a version above 1."""
+        return {}
 
     @property
     def global_stores(self) -> tuple[str, ...]:
@@ -282,6 +288,7 @@ class Stateful(Node):
     """For a table: how long after its last change a row goes."""
     history: int | None = None
     """For a table: how long the earlier versions of its rows are kept."""
+    shape: Shape | None = None
 
     stored_as: ClassVar[str]
     """Names the kind of step in its store's signature, which is a stored format."""
@@ -290,6 +297,15 @@ class Stateful(Node):
     @property
     def store_names(self) -> tuple[str, ...]:
         return (self.store,)
+
+    @property
+    def shapes(self) -> Mapping[str, Shape]:
+        return {self.store: self.shape} if self.shape else {}
+
+    @property
+    def stores_its_input(self) -> bool:
+        """Whether the value of a record that it takes may become a stored value as it is."""
+        return False
 
     @property
     def follows_time(self) -> bool:
@@ -308,7 +324,7 @@ class Stateful(Node):
 @dataclass(frozen=True, kw_only=True)
 class ToTable(Stateful):
     stored_as = "table"
-    carries_records = replaces_rows = True
+    carries_records = replaces_rows = stores_its_input = True
 
     @property
     def sees_order(self) -> bool:

@@ -85,7 +85,7 @@ def reusable_sources(plan: Plan) -> dict[str, str]:
 
     Compaction may drop the value that a row had at the committed offset, and a skipped record is still
     in the topic. So it is only for tables whose old values nobody reads, where nothing is skipped.
-    The topic also says nothing of rows that have expired, or of earlier versions.
+    The topic also says nothing of rows that have expired, of earlier versions, or of its values' shape.
     """
     if not plan.settings.optimize or plan.settings.on_error != "fail":
         return {}
@@ -93,7 +93,7 @@ def reusable_sources(plan: Plan) -> dict[str, str]:
     return {
         store: source.topics[0]
         for store, source in mirrors
-        if not (plan.stores[store].follows_time or needs_old_values(plan, plan.stores[store]))
+        if not ((table := plan.stores[store]).follows_time or table.shapes or needs_old_values(plan, table))
     }
 
 

@@ -203,7 +203,7 @@ def _with_a_copy(
     copy = [
         ToStream(step=meeting.step, rebuilt=True),
         Repartition(step=meeting.step, name=name),
-        ToTable(step=meeting.step, store=name, ttl=ttl, history=history),
+        ToTable(step=meeting.step, store=name, ttl=ttl, history=history, shape=table.shape),
     ]
     return _inserted(graph, table, [*copy, *views], edges)
 

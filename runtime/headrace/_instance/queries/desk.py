@@ -35,6 +35,7 @@ from headrace._instance.queries.messages import (
 from headrace._instance.queries.owner import Owner
 from headrace._instance.queries.placement import likeliest_partition, partition_count
 from headrace._instance.queries.scan import read_page
+from headrace._instance.queries.upgraded import committed_rows
 from headrace._kafka.ownership.records import Table
 from headrace._kafka.thread import StreamThread
 from headrace._state.disk import Disk
@@ -149,7 +150,7 @@ class _OpenStores:
             raise unavailable("Moving", f"{subject} is moving between threads")
         if owned.running is None:
             raise self._restoring(subject, owned.restore_remaining)
-        return owned.running.stores[store].disk
+        return committed_rows(owned.running.stores[store])
 
     def _restoring(self, subject: str, remaining: int) -> RefusedError:
         progress = f", with {remaining} records to go" if remaining else ""

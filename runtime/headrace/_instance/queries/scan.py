@@ -15,7 +15,7 @@ from headrace._instance.queries.spellings import as_spelled_on
 from headrace._serdes.serdes import VALUE_SERDES
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS, NUMBER_SIZE, encode_key, encode_number
 from headrace._state.disk import Disk
-from headrace._state.store import decode_row
+from headrace._state.row_format import decode_row
 from headrace._verbs.kit.layouts import Entry, Layout
 
 # The thread processes nothing meanwhile, so a query that matches few rows takes several pages.

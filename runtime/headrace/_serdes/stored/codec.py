@@ -17,7 +17,7 @@ from msgspec import msgpack
 from msgspec.structs import astuple
 
 from headrace._errors import StateUnreadableError
-from headrace._serdes.stored.objects import put_together, take_apart
+from headrace._serdes.stored.objects import put_together, put_together_if_unchanged, take_apart
 from headrace._serdes.values.digits import Digits, with_digits
 from headrace._serdes.values.numpy_values import is_numpy, numpy_from_parts, numpy_parts
 from headrace._serdes.values.sums import FloatSum, WideSum
@@ -96,3 +96,13 @@ def _untag(code: int, payload: memoryview) -> Any:
 
 
 unpack: Callable[[bytes | memoryview], Any] = msgpack.Decoder(ext_hook=_untag).decode
+
+
+def _untag_outdated(code: int, payload: memoryview) -> Any:
+    if code not in _RESTORERS:
+        return _untag(code, payload)
+    return (put_together_if_unchanged if code == _OBJECT else _RESTORERS[code])(unpack_outdated(payload))
+
+
+unpack_outdated: Callable[[bytes | memoryview], Any] = msgpack.Decoder(ext_hook=_untag_outdated).decode
+"""For a value that is about to be upgraded, and whose classes may have changed."""

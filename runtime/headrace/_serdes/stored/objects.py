@@ -52,6 +52,27 @@ def put_together(parts: list[Any]) -> Any:
         raise StateUnreadableError(f"a stored {name} does not fit the app's code: {error.args[0]}") from None
 
 
+def put_together_if_unchanged(parts: list[Any]) -> Any:
+    """An object whose class has gone, or has other fields now, is given as what it held, with none lost."""
+    name, content = parts
+    if name.startswith(f"{_PROTOBUF}:"):
+        return put_together(parts)
+    kind = _find(name)
+    if kind is not None and issubclass(kind, Enum):
+        return next((member for member in kind if member.value == content), content)
+    is_model = type(content) is list and [*map(type, content)] == [dict, list]
+    held = content[0] if is_model else content
+    return put_together(parts) if type(held) is dict and held.keys() == _fields_of(kind, is_model) else held
+
+
+def _fields_of(kind: Any, as_model: bool) -> set[str] | None:
+    if kind is None or issubclass(kind, BaseModel) != as_model:
+        return None
+    if dataclasses.is_dataclass(kind):
+        return {field.name for field in dataclasses.fields(kind)}
+    return set(getattr(kind, "model_fields" if as_model else "_fields", ()))
+
+
 @functools.lru_cache(maxsize=1024)
 def _name(kind: type) -> str:
     name = f"{_public(kind.__module__)}:{kind.__qualname__}"

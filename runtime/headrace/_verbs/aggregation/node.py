@@ -55,6 +55,10 @@ class Aggregate(Stateful):
         return slides or self.fold.kind in ("reduce", "topN") or self.late_topic is not None
 
     @property
+    def stores_its_input(self) -> bool:
+        return self.fold.kind == "reduce"
+
+    @property
     def has_members(self) -> bool:
         """Whether a group has distinct or ranked values in rows of their own."""
         return bool(self._fields_with_members) or (self.retracts and self.fold.top is not None)

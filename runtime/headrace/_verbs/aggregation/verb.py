@@ -16,10 +16,11 @@ from headrace._verbs.aggregation.returning import ReturningGroups
 from headrace._verbs.kit.context import Context, ForwardUpdate
 from headrace._verbs.kit.layouts import Layout, layout_of, table_layout
 from headrace._verbs.kit.scope import Scope
+from headrace._verbs.kit.upgrades import TABLE_VALUES, Places, UpgradeOptions, upgrade_arguments, values_of
 from headrace._verbs.kit.verb import Built, StoreOptions, Verb, build
 from headrace._verbs.windows.counting import CountWindows
 from headrace._verbs.windows.hopping import HoppingWindows
-from headrace._verbs.windows.layouts import window_layout
+from headrace._verbs.windows.layouts import window_layout, window_values
 from headrace._verbs.windows.session import SessionWindows
 from headrace._verbs.windows.sliding import SlidingWindows
 from headrace.model.base import Duration, Expr, FieldExprs
@@ -46,14 +47,14 @@ class CountOptions(StoreOptions):
     get a tombstone. The default is never."""
 
 
-class ReduceOptions(CountOptions):
+class ReduceOptions(UpgradeOptions, CountOptions):
     add: Expr
     """Expression that folds value into acc. A key's first value becomes acc as it is."""
     subtract: Expr | None = None
     """For a regrouped table: expression that takes a row's old value out of acc."""
 
 
-class AggregateOptions(CountOptions):
+class AggregateOptions(UpgradeOptions, CountOptions):
     fields: FieldExprs | None = None
     """The result's fields, each one of count(); count, countDistinct, sum, min, max, avg, first or
     last(EXPR); or minBy or maxBy(EXPR, BY)."""
@@ -84,6 +85,7 @@ def _reduce(scope: Scope, options: ReduceOptions | AggregateOptions) -> dict[str
     return {
         "add": scope.expression(options.add, "acc"),
         "subtract": scope.expression(options.subtract, "acc"),
+        **upgrade_arguments(scope, options),
     }
 
 
@@ -123,6 +125,11 @@ def _aggregator(node: Aggregate, context: Context, forward: ForwardUpdate) -> Bu
 def _layout(node: Aggregate, store: str) -> Layout:
     layout = table_layout(node, store) if node.window is None else window_layout(node.window)
     return replace(layout, finish=result_function(node))
+
+
+@values_of.register
+def _values(node: Aggregate, store: str) -> Places:
+    return TABLE_VALUES if node.window is None else window_values(node.window, node.stores_its_input)
 
 
 VERBS = [

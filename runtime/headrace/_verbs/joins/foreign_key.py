@@ -20,6 +20,7 @@ from headrace._verbs.kit.base import StatefulProcessor
 from headrace._verbs.kit.context import Context, Forward, ForwardUpdate
 from headrace._verbs.kit.layouts import layout_of, table_layout
 from headrace._verbs.kit.lookups import lookup_for
+from headrace._verbs.kit.upgrades import TABLE_VALUES, values_of
 from headrace._verbs.kit.verb import build
 from headrace._verbs.tables.stored import StoredTable
 
@@ -165,3 +166,4 @@ class ForeignKeyJoiner(StoredTable):
 build.register(Subscriptions, Subscribers)
 build.register(ForeignKeyJoin, ForeignKeyJoiner)
 layout_of.register(ForeignKeyJoin, table_layout)
+values_of.register(ForeignKeyJoin, lambda node, store: TABLE_VALUES)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from headrace._api.upgrades import checked_shape
 from headrace._api.user_code.functions import VALUE, Function, Signatures, as_function
 from headrace._api.windows import ResultTime, Window, optional_duration
 from headrace._compile.graph.draft import Tip, check_choice
@@ -37,6 +38,8 @@ class JoinRequest:
     until: object = None
     window: object = None
     result_time: ResultTime | None = None
+    version: object = None
+    upgrade: object = None
 
     def common(self, what: str, allowed: tuple[str, ...], outer: bool) -> dict[str, Any]:
         options = {
@@ -131,16 +134,17 @@ def join_tables(request: JoinRequest) -> Tip:
     left, right = request.left, request.right
     _refuse_windowed_table(left)
     _refuse_windowed_table(right)
+    shape = checked_shape(request.version, request.upgrade)
     if request.foreign_key is None:
         common = request.common("of two tables", (), outer=True)
-        return left.then(TableJoin(**common, store=request.required_store()), right)
+        return left.then(TableJoin(**common, store=request.required_store(), shape=shape), right)
 
     common = request.common("on a foreign key", ("foreignKey",), outer=False)
     store, foreign_key = request.required_store(), _foreign_key(request)
     asked = left.then(Subscribe(foreign_key=foreign_key)).then(Repartition(name=f"{store}-requests"))
     answered = asked.then(Subscriptions(store=f"{store}-subscriptions"), right)
     answers = answered.then(Repartition(name=f"{store}-answers"))
-    return left.then(ForeignKeyJoin(**common, store=store, foreign_key=foreign_key), answers)
+    return left.then(ForeignKeyJoin(**common, store=store, foreign_key=foreign_key, shape=shape), answers)
 
 
 def _foreign_key(request: JoinRequest) -> Function:

@@ -9,6 +9,7 @@ from headrace._verbs.joins.joiner import StoredJoin, compile_joiner
 from headrace._verbs.kit.context import Context, ForwardUpdate
 from headrace._verbs.kit.layouts import layout_of, table_layout
 from headrace._verbs.kit.lookups import lookup_for
+from headrace._verbs.kit.upgrades import TABLE_VALUES, values_of
 from headrace._verbs.kit.verb import build
 from headrace._verbs.tables.stored import StoredTable
 
@@ -48,3 +49,4 @@ class TableJoiner(StoredTable):
 
 build.register(TableJoin, TableJoiner)
 layout_of.register(TableJoin, table_layout)
+values_of.register(TableJoin, lambda node, store: TABLE_VALUES)

@@ -8,6 +8,7 @@ from headrace._api.user_code.expressions import RECORD_VARIABLES
 from headrace._api.windows import ResultTime
 from headrace._verbs.joins.joiner import JoinType
 from headrace._verbs.kit.scope import Scope, as_records
+from headrace._verbs.kit.upgrades import UpgradeOptions, upgrade_arguments
 from headrace._verbs.kit.verb import Verb
 from headrace.model.base import Duration, Expr, Model, Name, TopicName
 
@@ -23,7 +24,7 @@ class JoinWindow(Model):
     """Starts each window this much later."""
 
 
-class JoinOptions(Model):
+class JoinOptions(UpgradeOptions):
     with_: Name = Field(alias="with")
     """The name of the stream, table or global table on the right."""
     type: JoinType = "inner"
@@ -69,11 +70,15 @@ def _join(scope: Scope, options: JoinOptions) -> Any:
     }
     foreign_key = scope.expression(options.foreign_key, "left")
     if left._kind == right._kind == "table":
-        return left._join(right, joiner, foreign_key=foreign_key, **given)
+        return left._join(
+            right, joiner, foreign_key=foreign_key, **given, **upgrade_arguments(scope, options)
+        )
     if left._kind == "table":
         raise ValueError(
             f"a table cannot be joined with a {right._kind}: put toStream before the join, or swap the sides"
         )
+    if (options.version, options.upgrade) != (None, None):
+        raise ValueError("version and upgrade are for a join of two tables, which stores its results")
     return left.join(right, joiner, foreign_key=foreign_key, **given)
 
 

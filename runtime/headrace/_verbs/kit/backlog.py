@@ -8,7 +8,7 @@ from headrace._serdes.stored.keys import AFTER_ALL_KEYS, decode_number, encode_n
 from headrace._state.store import Store
 from headrace._verbs.kit.context import Context
 
-_JOBS = AFTER_ALL_KEYS + b"job"
+JOBS = AFTER_ALL_KEYS + b"job"
 _PROGRESS = AFTER_ALL_KEYS + b"progress"
 
 
@@ -20,17 +20,17 @@ class Backlog:
         self._context = context
         self._records: dict[int, RawRecord | Origin | None] = {}
         self._put = put
-        rows = (_JOBS, _JOBS + AFTER_ALL_KEYS)
+        rows = (JOBS, JOBS + AFTER_ALL_KEYS)
         first, last = next(store.scan(*rows), None), next(store.scan(*rows, reverse=True), None)
-        self._start = decode_number(first[0], len(_JOBS)) if first else 0
-        self._end = decode_number(last[0], len(_JOBS)) + 1 if last else 0
+        self._start = decode_number(first[0], len(JOBS)) if first else 0
+        self._end = decode_number(last[0], len(JOBS)) + 1 if last else 0
 
     def __bool__(self) -> bool:
         return self._start < self._end
 
     def add(self, job: Any, progress: Any = None) -> None:
         """Only a job that has none before it can have been begun."""
-        row_key = _JOBS + encode_number(self._end)
+        row_key = JOBS + encode_number(self._end)
         # Known to be new, a job that is done before the commit is never logged.
         self._store.get(row_key, may_be_on_disk=False)
         self._put(row_key, job)
@@ -44,7 +44,7 @@ class Backlog:
 
     @property
     def first(self) -> Any:
-        return self._store.get(_JOBS + encode_number(self._start))
+        return self._store.get(JOBS + encode_number(self._start))
 
     @property
     def progress(self) -> Any:
@@ -61,7 +61,7 @@ class Backlog:
         self._context.guarded_rest(self._records.get(self._start), work, *arguments)
 
     def finish_first(self) -> None:
-        self._store.put(_JOBS + encode_number(self._start), None)
+        self._store.put(JOBS + encode_number(self._start), None)
         self.progress = None
         self._records.pop(self._start, None)
         self._start += 1

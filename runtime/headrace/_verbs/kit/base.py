@@ -8,8 +8,9 @@ from headrace._compile.graph.nodes import Stateful
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS, decode_key
 from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
+from headrace._state.row_format import encode_row
 from headrace._state.row_size import row_over_the_limit
-from headrace._state.store import Store, encode_row
+from headrace._state.store import Store
 from headrace._state.timeline import Timeline
 from headrace._verbs.kit.context import Context
 from headrace._verbs.kit.failures import StepError

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from headrace._api.processors import StoreSpec, StoreType
+from headrace._api.upgrades import Shape, checked_shape
 from headrace._api.user_code.functions import Function, as_constant
 from headrace._api.windows import optional_duration
 from headrace._compile.graph.draft import Tip, check_choice
@@ -14,18 +15,20 @@ from headrace._compile.graph.nodes import GlobalSource, Node, Stateful, ToTable
 from headrace._errors import BadValueError
 from headrace._serdes.stored.keys import NUMBER_SIZE, decode_key, decode_number
 from headrace._state.disk import Disk
+from headrace._state.row_format import Values
 from headrace._verbs.joins.foreign_key import ForeignKeyJoin
 from headrace._verbs.joins.tables import TableJoin
 from headrace._verbs.kit.expiry import checked_ttl
 from headrace._verbs.kit.layouts import Entry, Layout, layout_of
 from headrace._verbs.kit.scope import Scope
+from headrace._verbs.kit.upgrades import UpgradeOptions, upgrade_arguments, values_of
 from headrace._verbs.kit.verb import Verb
 from headrace.model.base import Duration, Expr, Model, Name
 from headrace.model.signatures import Traits
 from headrace.model.spelling import suggestion
 
 
-class UserStoreOptions(Model):
+class UserStoreOptions(UpgradeOptions):
     name: Name
     """The store's name. Processors that name the same store share it."""
     type: StoreType = "keyValue"
@@ -51,7 +54,8 @@ class ProcessOptions(Model):
             WithJsonSchema({"$comment": "name or mapping", "x-kubernetes-preserve-unknown-fields": True}),
         ]
     ] = Field([], max_length=100)
-    """Its stores: each a name, or {name, type: keyValue, window or session, retention, ttl}."""
+    """Its stores: each a name, or {name, type: keyValue, window or session, retention, ttl, version,
+    upgrade}."""
     tables: list[Name] = Field([], max_length=100)
     """The stores of earlier tables and global tables that it reads, by name."""
 
@@ -82,6 +86,11 @@ class Process(Node):
         return {store.name: store for store in self.stores}
 
     @property
+    def shapes(self) -> Mapping[str, Shape]:
+        checked = {store.name: checked_shape(store.version, store.upgrade) for store in self.stores}
+        return {name: shape for name, shape in checked.items() if shape}
+
+    @property
     def follows_time(self) -> bool:
         return True
 
@@ -102,7 +111,7 @@ class ProcessWithTables(Process):
 
 
 def _process(scope: Scope, options: ProcessOptions) -> Any:
-    stores = [StoreSpec(**dict(store)) for store in options.stores]
+    stores = [StoreSpec(**dict(store) | upgrade_arguments(scope, store)) for store in options.stores]
     return scope.stream().process(scope.over(options.processor), stores=stores, tables=options.tables)
 
 
@@ -114,6 +123,7 @@ def store_specs(stores: Sequence[str | StoreSpec]) -> tuple[StoreSpec, ...]:
         raise ValueError("two of its stores have the same name")
     for spec in specs:
         check_choice("a kind of store", spec.type, StoreType)
+        checked_shape(spec.version, spec.upgrade)
         if optional_duration(spec.retention) is not None and spec.type == "keyValue":
             raise ValueError(f"{spec.name} is a keyValue store, which has no retention: give it a ttl")
         if checked_ttl(spec.ttl) is not None and spec.type != "keyValue":
@@ -192,4 +202,5 @@ VERBS = [
         "process", ProcessOptions, _process, "Runs a processor, which has stores, timers and named children."
     )
 ]
+values_of.register(Process, lambda node, store: {b"K": Values(1, ((),))})
 layout_of.register(Process, lambda node, store: _OF_PROCESSORS[node.spec_of(store).type])

@@ -8,10 +8,12 @@ from headrace._compile.graph.nodes import Stateful
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.codec import pack
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS, decode_key
+from headrace._state.row_format import Values
 from headrace._state.walk import Walk
-from headrace._verbs.kit.backlog import Backlog
+from headrace._verbs.kit.backlog import JOBS, Backlog
 from headrace._verbs.kit.context import Context, ForwardUpdate
 from headrace._verbs.kit.layouts import layout_of, table_layout
+from headrace._verbs.kit.upgrades import TABLE_VALUES, values_of
 from headrace._verbs.kit.verb import build
 from headrace._verbs.tables.stored import StoredTable
 
@@ -26,6 +28,7 @@ class Complete(Stateful):
     """A table that sends all its rows at each commit that changed one."""
 
     stored_as = "completeOutput"
+    stores_its_input = True
 
 
 class CompleteTable(StoredTable):
@@ -94,3 +97,7 @@ def _is_same(new: Any, old: Any) -> bool:
 
 build.register(Complete, CompleteTable)
 layout_of.register(Complete, table_layout)
+values_of.register(
+    Complete,
+    lambda node, store: {**TABLE_VALUES, _OLD: Values(len(_OLD), ((0,),)), JOBS: Values(None, ((1,),))},
+)

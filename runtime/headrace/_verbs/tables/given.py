@@ -3,23 +3,26 @@
 from collections.abc import Callable
 from typing import Any
 
+from headrace._api.upgrades import Shape
 from headrace._api.windows import optional_duration
 from headrace._compile.graph.draft import Tip
 from headrace._compile.graph.nodes import ToTable
 from headrace._state.purge import Purge
+from headrace._state.row_format import Values
 from headrace._state.versions import ENDINGS, VERSIONS
 from headrace._verbs.kit.context import Context, ForwardUpdate
 from headrace._verbs.kit.expiry import checked_ttl
 from headrace._verbs.kit.layouts import layout_of, table_layout
 from headrace._verbs.kit.scope import Scope
 from headrace._verbs.kit.sources import SourceOptions, source_arguments
+from headrace._verbs.kit.upgrades import TABLE_VALUES, UpgradeOptions, upgrade_arguments, values_of
 from headrace._verbs.kit.verb import Built, StoreOptions, Verb, build
 from headrace._verbs.tables.stored import ExpiringTable
 from headrace._verbs.tables.versioned import VersionedTable
 from headrace.model.base import Duration, Model, Name, TopicName
 
 
-class _Keeping(Model):
+class _Expiry(Model):
     ttl: Duration | None = None
     """How long after its last change a row goes, in event time. The steps below get a tombstone. The
     default is never."""
@@ -29,9 +32,10 @@ class _Keeping(Model):
     late_topic: TopicName | None = None
     """With history: the topic that takes records that are older than that."""
 
-    @property
-    def keeping(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _Keeping.model_fields}
+
+class _Keeping(UpgradeOptions, _Expiry):
+    def keeping(self, scope: Scope) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _Expiry.model_fields} | upgrade_arguments(scope, self)
 
 
 class _TopicAndStore(SourceOptions):
@@ -51,18 +55,24 @@ class ToTableOptions(_Keeping, StoreOptions):
 
 def _table(scope: Scope, options: TableOptions) -> Any:
     reading = source_arguments(scope, options)
-    return scope.topology.table(options.topic, store=options.store, **reading, **options.keeping)
+    return scope.topology.table(options.topic, store=options.store, **reading, **options.keeping(scope))
 
 
 def _to_table(scope: Scope, options: ToTableOptions) -> Any:
-    return scope.stream().to_table(store=options.store, **options.keeping)
+    return scope.stream().to_table(store=options.store, **options.keeping(scope))
 
 
-def add_table(tip: Tip, store: str, ttl: object, history: object, late_topic: str | None) -> Tip:
+def add_table(
+    tip: Tip, store: str, ttl: object, history: object, late_topic: str | None, shape: Shape | None
+) -> Tip:
     if late_topic is not None and history is None:
         raise ValueError("lateTopic needs history, without which no record is late here")
     node = ToTable(
-        store=store, ttl=checked_ttl(ttl), history=optional_duration(history), late_topic=late_topic
+        store=store,
+        ttl=checked_ttl(ttl),
+        history=optional_duration(history),
+        late_topic=late_topic,
+        shape=shape,
     )
     return tip.partitioned(store).then(node)
 
@@ -102,3 +112,4 @@ VERBS = [
     ),
 ]
 layout_of.register(ToTable, table_layout)
+values_of.register(ToTable, lambda node, store: {**TABLE_VALUES, VERSIONS: Values(len(VERSIONS), ((0,),))})

@@ -8,17 +8,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from headrace._api.upgrades import Shape
 from headrace._compile.graph.draft import Tip
 from headrace._compile.graph.nodes import Stateful
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS, NUMBER_SIZE, decode_key, encode_key
 from headrace._serdes.values.event_time import END_OF_TIME
+from headrace._state.row_format import Values
 from headrace._verbs.kit.base import StatefulProcessor
 from headrace._verbs.kit.context import Context, ForwardUpdate
 from headrace._verbs.kit.lookups import AnyLookup, lookup_through
 from headrace._verbs.kit.respelling import stored_spelling
 from headrace._verbs.kit.rows import Rows, rows_of
 from headrace._verbs.kit.scope import Scope
+from headrace._verbs.kit.upgrades import UpgradeOptions, upgrade_arguments, values_of
 from headrace._verbs.kit.verb import StoreOptions, Verb, build
 from headrace.model.base import Duration
 from headrace.model.durations import parse_duration
@@ -26,7 +29,7 @@ from headrace.model.durations import parse_duration
 _HELD, _STARTS, _EARLIER = b"K", b"T", b"E"
 
 
-class SuppressOptions(StoreOptions):
+class SuppressOptions(UpgradeOptions, StoreOptions):
     interval: Duration
     """How long, in event time, a key's updates are held from the first of them. Then the latest is sent."""
 
@@ -59,13 +62,15 @@ def _suppress(scope: Scope, options: SuppressOptions) -> Any:
     table: Any = scope.records()
     if table._kind != "table":
         raise ValueError("it holds back a table's updates, and reads a stream: put toTable before it")
-    return table.suppress(**dict(options))
+    return table.suppress(options.interval, store=options.store, **upgrade_arguments(scope, options))
 
 
-def add_suppression(tip: Tip, interval: object, store: str) -> Tip:
+def add_suppression(tip: Tip, interval: object, store: str, shape: Shape | None) -> Tip:
     if (duration := parse_duration(interval)) == 0:
         raise ValueError("interval must be more than 0")
-    return tip.then(Suppress(store=store, interval=duration))
+    # Straight after a store, it holds that store's own values.
+    inherited = tip.node.shape if isinstance(tip.node, Stateful) else None
+    return tip.then(Suppress(store=store, interval=duration, shape=shape or inherited))
 
 
 class Suppressor(StatefulProcessor):
@@ -155,6 +160,7 @@ VERBS = [
     )
 ]
 build.register(Suppress, Suppressor)
+values_of.register(Suppress, lambda node, store: {_HELD: Values(1, ((0,), (3,)))})
 rows_of.register(
     Suppress, lambda node, store: Rows({_HELD: 1, _STARTS: 1 + NUMBER_SIZE, _EARLIER: 1 + NUMBER_SIZE})
 )

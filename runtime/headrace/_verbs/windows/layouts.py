@@ -6,8 +6,9 @@ from typing import Any
 from headrace._api.windows import Window
 from headrace._serdes.stored.keys import NUMBER_SIZE, decode_key, decode_number, encode_number, key_end
 from headrace._state.disk import Disk
-from headrace._state.store import decode_row
+from headrace._state.row_format import EACH, Values, decode_row
 from headrace._verbs.kit.layouts import Entry, Layout
+from headrace._verbs.kit.upgrades import TABLE_VALUES, Places
 from headrace._verbs.windows.bounds import window_bounds
 
 
@@ -36,3 +37,15 @@ def _sessions(key: bytes, spans: Any, disk: Disk) -> Iterator[Entry]:
     for start, end in spans:
         (acc,) = decode_row(disk.get(b"S" + encode_number(end) + encode_number(start) + key) or b"")
         yield Entry(decode_key(key), acc, end, start, end)
+
+
+def window_values(window: Window, records_are_values: bool) -> Places:
+    """A sliding window also keeps records, which only in a reduce have the shape of its accumulators."""
+    if window.type == "session":
+        return {b"S": Values(1 + 2 * NUMBER_SIZE, ((0,),))}
+    if window.type == "count":
+        return dict.fromkeys(TABLE_VALUES, Values(0, ((1, EACH, 1),)))
+    places = {b"W": Values(1 + NUMBER_SIZE, ((0,),))}
+    if window.type == "sliding" and records_are_values:
+        places |= {b"R": Values(1, ((EACH, 1),)), b"E": Values(1, ((1,),))}
+    return places
