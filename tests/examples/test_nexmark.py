@@ -124,7 +124,8 @@ def test_the_first_of_equal_bids_ranks_higher(query):
 @pytest.mark.parametrize("rate", [SLOW, BRISK, generate.RATE])
 @pytest.mark.parametrize("query", QUERIES)
 def test_lag_restarts_and_lost_disks_do_not_change_an_answer(query, rate):
-    events = market(6000, rate, seed=2)
+    # At the slowest rate no window of q8 would hold two events.
+    events = market(6000, max(rate, 1) if query == "q8" else rate, seed=2)
     expected = batch_answer(query, events, Run.arrival)
     with contextlib.closing(Run(query, shuffle=7)) as run:
         run.pipe(events[:3500])
