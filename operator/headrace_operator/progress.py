@@ -25,6 +25,10 @@ class Progress:
             # Only a new low counts, or a copy that cannot keep up would pass for one that gains.
             if key not in self._least or left < self._least[key]:
                 self._least[key], self._made_at = left, now
+        # A switch first works off the app's backlog, and the pods give it up themselves if that stands still.
+        resizes = (thread.resize for each in instances for thread in each.threads if thread.resize)
+        if rollout and not draining and any(resize.stage == "switching" for resize in resizes):
+            self._made_at = now
         return self._made_at
 
 

@@ -30,6 +30,7 @@ IN_PROGRESS = frozenset(
         "Restoring",
         "Rebalancing",
         "HandingOver",
+        "Switching",
         "Deleting",
     }
 )
@@ -56,8 +57,7 @@ def status_for(
     verdict = _failed(plan.refusal or course.failure or _fault(observed, plan, now)) or _progress(
         observed, course, plan, totals
     )
-    if resize and verdict.reason == "Running":
-        verdict = _resizing(resize)
+    verdict = _with_resize(verdict, resize) if resize else verdict
     verdicts = {
         "Accepted": _failed(plan.refusal) or _Verdict(True, "Applied", "The spec is valid and applied"),
         "Available": _available(totals),
@@ -190,10 +190,14 @@ def _available(totals: Totals) -> _Verdict:
     return _Verdict(False, "TasksNotRunning", f"{totals.running_tasks} of {totals.tasks} tasks are running")
 
 
-def _resizing(resize: Resize) -> _Verdict:
+def _with_resize(ready: _Verdict, resize: Resize) -> _Verdict:
     """The app is ready meanwhile, or a deployment tool would give up on a move that takes hours."""
     state = describe(resize)
-    return _Verdict(not resize.blocked, state.reason, state.message)
+    if ready.reason == "Running":
+        return _Verdict(not resize.blocked, state.reason, state.message)
+    if resize.stage == "Switching" and ready.reason in ("Restoring", "Rebalancing", "Starting"):
+        return _Verdict(False, "Switching", state.message)
+    return ready
 
 
 def _settled(totals: Totals) -> _Verdict:

@@ -69,6 +69,13 @@ def test_the_thread_that_is_furthest_gives_the_stage():
     assert later.without_gauges() == result.without_gauges()
 
 
+def test_tasks_that_start_again_for_the_switch_are_put_down_to_it():
+    switching = ResizeReport("switching", CHANGES)
+    pods = (pod(n, revision(APP), resize=switching, task_state="restoring") for n in range(2))
+    result = status(with_pods(APP, *pods))
+    assert (result.phase, result.condition("Ready").reason) == ("Progressing", "Switching")
+
+
 def test_a_move_that_is_blocked_stalls_the_app_while_its_tasks_run_on():
     result = status(moving(copying(1000), ResizeReport("following", CHANGES, blocked="its keys differ")))
     ready = result.condition("Ready")
@@ -88,6 +95,8 @@ def test_a_move_that_advances_keeps_a_rollout_within_its_deadline():
     progress = Progress()
     moments = [progress.note([pod(0, "new", resize=each)], n, rollout=2) for n, each in enumerate(looks)]
     assert moments == [0, 1, 1, 3, 3, 5]
+    switching = [pod(0, "new", resize=ResizeReport("switching"))]
+    assert [progress.note(switching, n, rollout=2) for n in (6, 7)] == [6, 7]
 
 
 @pytest.mark.parametrize(("stage", "holds"), [("copying", False), ("switching", True)])
