@@ -1,5 +1,6 @@
 """The machine's description, and the results as a Markdown table."""
 
+import argparse
 import os
 import platform
 import re
@@ -8,9 +9,20 @@ from pathlib import Path
 from benchmarks.failover.events import EVENTS
 from benchmarks.failover.traffic import Figures
 from tests.harness.kafka import BROKER_VERSION
+from tests.samples import ROOT
 
 _NAMES = {"headrace": "Headrace", "kafka-streams": "Kafka Streams"}
 _ROWS = ("baseline", *(name for name in EVENTS if name != "baseline"))
+
+
+def add_output_option(parser: argparse.ArgumentParser, benchmark: str) -> None:
+    def json_file(text: str) -> Path:
+        if not text.endswith(".json"):
+            raise argparse.ArgumentTypeError("its name must end in .json")
+        return Path(text)
+
+    default = ROOT / f"build/{benchmark}.json"
+    parser.add_argument("--output", type=json_file, default=default, help="Logs go in a folder of its name.")
 
 
 def machine() -> str:

@@ -9,7 +9,6 @@ import sys
 import time
 import traceback
 from collections.abc import Iterator
-from pathlib import Path
 
 from benchmarks.failover import report
 from benchmarks.failover.events import EVENTS, catch_up, measure
@@ -18,7 +17,6 @@ from benchmarks.failover.job import COMMIT_MS, FAILOVER_TIMEOUT_S, PARTITIONS, J
 from benchmarks.failover.kafka_streams import SETTINGS, KafkaStreams
 from benchmarks.failover.traffic import Figures, Traffic
 from tests.harness.kafka import KafkaCluster
-from tests.samples import ROOT
 
 SYSTEMS = {"headrace": Headrace, "kafka-streams": KafkaStreams}
 
@@ -56,14 +54,12 @@ def parse_options() -> argparse.Namespace:
     add("--rate", type=int, default=400, help="Input records a second.")
     add("--row-bytes", type=int, default=10_000, help="Smaller rows take longer to load and to move.")
     add("--wait-for-probes", action="store_true", help="Let Kafka Streams wait its minute after a warm-up.")
-    add("--output", type=Path, default=ROOT / "build/failover.json", help="Logs go in a folder of its name.")
+    report.add_output_option(parser, "failover")
     options = parser.parse_args()
     if min(*options.sizes, options.repeats, options.rate, options.row_bytes) < 1:
         parser.error("sizes, repeats, the rate and a row's bytes must be positive")
     if min(options.sizes) * 1_000_000 // options.row_bytes < 100 or options.row_bytes > 500_000:
         parser.error("each size must make at least 100 rows, of at most 500,000 bytes")
-    if options.output.suffix != ".json":
-        parser.error("the output's name must end in .json")
     return options
 
 

@@ -10,16 +10,14 @@ import sys
 import time
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
 
 from benchmarks.failover.events import catch_up
 from benchmarks.failover.job import COMMIT_MS, PARTITIONS
-from benchmarks.failover.report import machine
+from benchmarks.failover.report import add_output_option, machine
 from benchmarks.failover.traffic import Figures, Traffic
 from benchmarks.resize.app import Resized, RowJob
 from benchmarks.resize.stages import STAGES, StageWatch
 from tests.harness.kafka import KafkaCluster
-from tests.samples import ROOT
 
 _INSTANCES = 2
 _BASELINE_S = 10
@@ -98,7 +96,7 @@ def parse_options() -> argparse.Namespace:
     add("--state-mb", type=int, default=1000)
     add("--row-bytes", type=int, default=1000, help="Smaller rows take longer to load and to move.")
     add("--rate", type=int, default=1000, help="Input records a second.")
-    add("--output", type=Path, default=ROOT / "build/resize.json", help="Logs go in a folder of its name.")
+    add_output_option(parser, "resize")
     options = parser.parse_args()
     counts = options.partitions
     if len(counts) < 2 or min(counts) < 1 or any(old == new for old, new in itertools.pairwise(counts)):
@@ -107,8 +105,6 @@ def parse_options() -> argparse.Namespace:
         parser.error("the rate must be positive, and a row has from 2 to 500,000 bytes")
     if options.state_mb * 1_000_000 // options.row_bytes < 25 * max(counts):
         parser.error("the state must make at least 25 rows for each partition")
-    if options.output.suffix != ".json":
-        parser.error("the output's name must end in .json")
     return options
 
 
