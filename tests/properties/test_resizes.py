@@ -52,6 +52,7 @@ THE_OTHERS = [
     (test_failed_records.test_windows, {"kind": "sliding"}),
     (test_ranks.test_count_windows, {}),
     (test_suppress.test_the_steps_below_end_with_the_whole_table, {}),
+    (test_suppress.test_no_update_is_late_for_a_window_below, {}),
     (test_ranks.test_windows_that_close, {"kind": "hopping", "name": "top"}),
     *(
         (test_bounded_tables.test_a_group_starts_again_after_its_ttl, {"name": name, "by": "group"})

@@ -250,3 +250,20 @@ def test_a_processor_that_takes_partitions_as_they_are_is_refused():
     topology = Topology().add_source("in", "in").add_processor("p", Processor, "in", stores=["s"])
     with TestDriver(topology) as driver, pytest.raises(Blocked, match="takes each partition as it is"):
         resize(driver, 2)
+
+
+def test_values_of_an_earlier_version_are_upgraded_after_they_have_moved():
+    def summing(**options):
+        window = {"window": {"type": "sliding", "size": "1h"}}
+        return [IN, {"groupBy": "key"}, window, {"aggregate": {"store": "s", "init": "0", **options}}, OUT]
+
+    in_cents = summing(add="acc + 100 * value", version=2, upgrade="100 * value")
+    with driving(summing(add="acc + value")) as driver, driving(in_cents) as edited:
+        driver.pipe_all("in", [(key, 1, 5) for key in KEYS])
+        driver._runner._replan(edited._plan.placed(driver._runner._plan.placement))
+        driver.pipe_all("in", [(key, 2, 5) for key in KEYS[::2]])
+        resize(driver, 3)
+        driver.pipe_all("in", [(key, 4, 5) for key in KEYS])
+
+        sums = {window.key: value for window, value in driver.store("s").items()}
+        assert sums == dict.fromkeys(KEYS, 500) | dict.fromkeys(KEYS[::2], 700)
