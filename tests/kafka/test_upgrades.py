@@ -55,7 +55,7 @@ def test_what_the_last_release_stored_is_upgraded_for_steps_and_queries(app):
         assert [value for _, value in app.rows(instance, store)] == [{"cents": 200}] * 3
     send(app, "prices", [(KEYS[0], {"cents": 7}, 2000)])
     send(app, "input", in_every_partition(1, 5000))
-    app.wait_for_table(dict.fromkeys(KEYS, {"cents": 400}) | {KEYS[0]: {"cents": 207}})
+    app.wait_for_table({key: {"cents": 400} for key in KEYS} | {KEYS[0]: {"cents": 207}})
     eventually(lambda: windows(app, "visits"), [(key, 1000, {"cents": 200}) for key in sorted(KEYS)])
     leave(instance)
 

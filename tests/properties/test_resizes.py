@@ -16,6 +16,7 @@ from tests.properties import (
     test_keys,
     test_ranks,
     test_suppress,
+    test_upgrades,
     test_windows,
 )
 from tests.properties.inputs import DELAY, records
@@ -53,6 +54,10 @@ THE_OTHERS = [
     (test_ranks.test_count_windows, {}),
     (test_suppress.test_the_steps_below_end_with_the_whole_table, {}),
     (test_suppress.test_no_update_is_late_for_a_window_below, {}),
+    *(
+        (test_upgrades.test_old_values_are_upgraded_wherever_they_are_read, {"name": name})
+        for name in ("sliding", "rekeyed")
+    ),
     (test_ranks.test_windows_that_close, {"kind": "hopping", "name": "top"}),
     *(
         (test_bounded_tables.test_a_group_starts_again_after_its_ttl, {"name": name, "by": "group"})

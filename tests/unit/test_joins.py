@@ -240,6 +240,17 @@ def test_a_stream_meets_itself_once_in_python_however_many_the_matches(bound):
         assert len(driver.read("out")) == 270 * 270
 
 
+@pytest.mark.parametrize("bound", ["until: 9", WINDOW])
+def test_among_many_matches_a_failure_that_is_skipped_loses_only_its_own(bound):
+    topology = joined("stream", "stream", f"type: left, store: j, {bound}", "1 // (right - 280)")
+    with driver_for(topology, dead_letter_topic="dead") as driver:
+        driver.pipe_all("right", [("k", number, 5) for number in range(300)])
+        driver.pipe("left", "k", "L", 5)
+        driver.crash()
+        driver.close_windows()
+        assert (len(driver.read("out")), len(driver.read("dead"))) == (299, 1)
+
+
 @pytest.mark.parametrize("bound", ["until: value", WINDOW])
 def test_a_record_reads_few_rows_that_it_does_not_match(bound):
     """All lefts have one key and come first, so most are over or far ahead. One outlasts them all."""

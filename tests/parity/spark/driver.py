@@ -93,7 +93,21 @@ def track_visits(rows, timeout):
     )
 
 
-QUERIES = {query.__name__: query for query in (aggregate, deduplicate, track_visits)}
+def join_streams(rows, how, window=None, before=0):
+    """Even values are the left stream. With no window, each matches until `value % 12` after its time."""
+    if window:
+        rows = rows.withColumn("span", _window("time", window)).drop("time")
+    left, right = (rows.where(f"value % 2 = {odd}").alias(side) for odd, side in enumerate("lr"))
+    # Spark frees state only by a constant bound, so one that changes no result goes with the field's.
+    until = (
+        f"r.time >= l.time - interval {before} milliseconds and r.time <= l.time + interval 12 milliseconds"
+        " and r.timestamp <= l.timestamp + l.value % 12"
+    )
+    joined = left.join(right, sql.expr(f"l.key = r.key and {'l.span = r.span' if window else until}"), how)
+    return joined.select(sql.coalesce("l.key", "r.key"), sql.to_json(sql.array("l.value", "r.value")))
+
+
+QUERIES = {query.__name__: query for query in (aggregate, deduplicate, track_visits, join_streams)}
 
 
 def run_case(spark, directory, case):
