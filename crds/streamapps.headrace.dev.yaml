@@ -782,6 +782,16 @@ spec:
                           type: string
                           maxLength: 249
                           pattern: ^[a-zA-Z0-9._-]+$
+                        version:
+                          description: The version of the stored values' shape. The default is 1. Raise it when
+                            an edit changes that shape.
+                          type: integer
+                          maximum: 10000
+                          minimum: 1
+                        upgrade:
+                          description: Expression over value, key and version that gives an older stored value in
+                            the current shape.
+                          x-kubernetes-preserve-unknown-fields: true
                       required:
                       - topic
                       - store
@@ -811,6 +821,16 @@ spec:
                           type: string
                           maxLength: 16
                           pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                        version:
+                          description: The version of the stored values' shape. The default is 1. Raise it when
+                            an edit changes that shape.
+                          type: integer
+                          maximum: 10000
+                          minimum: 1
+                        upgrade:
+                          description: Expression over value, key and version that gives an older stored value in
+                            the current shape.
+                          x-kubernetes-preserve-unknown-fields: true
                         fields:
                           description: The result's fields, each one of count(); count, countDistinct, sum, min,
                             max, avg, first or last(EXPR); or minBy or maxBy(EXPR, BY).
@@ -903,6 +923,16 @@ spec:
                           type: string
                           maxLength: 100
                           pattern: ^[a-zA-Z0-9._-]+$
+                        version:
+                          description: The version of the stored values' shape. The default is 1. Raise it when
+                            an edit changes that shape.
+                          type: integer
+                          maximum: 10000
+                          minimum: 1
+                        upgrade:
+                          description: Expression over value, key and version that gives an older stored value in
+                            the current shape.
+                          x-kubernetes-preserve-unknown-fields: true
                         function:
                           description: A function of (key, values, state), usually a name in spec.code.
                           x-kubernetes-preserve-unknown-fields: true
@@ -944,6 +974,16 @@ spec:
                       description: Joins with another stream, a table or a global table.
                       type: object
                       properties:
+                        version:
+                          description: The version of the stored values' shape. The default is 1. Raise it when
+                            an edit changes that shape.
+                          type: integer
+                          maximum: 10000
+                          minimum: 1
+                        upgrade:
+                          description: Expression over value, key and version that gives an older stored value in
+                            the current shape.
+                          x-kubernetes-preserve-unknown-fields: true
                         with:
                           description: The name of the stream, table or global table on the right.
                           type: string
@@ -1144,6 +1184,16 @@ spec:
                           type: string
                           maxLength: 100
                           pattern: ^[a-zA-Z0-9._-]+$
+                        version:
+                          description: The version of the stored values' shape. The default is 1. Raise it when
+                            an edit changes that shape.
+                          type: integer
+                          maximum: 10000
+                          minimum: 1
+                        upgrade:
+                          description: Expression over value, key and version that gives an older stored value in
+                            the current shape.
+                          x-kubernetes-preserve-unknown-fields: true
                         function:
                           description: A function of (key, values, state), usually a name in spec.code.
                           x-kubernetes-preserve-unknown-fields: true
@@ -1200,7 +1250,7 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         stores:
                           description: 'Its stores: each a name, or {name, type: keyValue, window or session, retention,
-                            ttl}.'
+                            ttl, version, upgrade}.'
                           type: array
                           default: []
                           items:
@@ -1242,6 +1292,16 @@ spec:
                           type: string
                           maxLength: 16
                           pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
+                        version:
+                          description: The version of the stored values' shape. The default is 1. Raise it when
+                            an edit changes that shape.
+                          type: integer
+                          maximum: 10000
+                          minimum: 1
+                        upgrade:
+                          description: Expression over value, key and version that gives an older stored value in
+                            the current shape.
+                          x-kubernetes-preserve-unknown-fields: true
                         add:
                           description: Expression that folds value into acc. A key's first value becomes acc as
                             it is.
@@ -1478,6 +1538,16 @@ spec:
                           type: string
                           maxLength: 100
                           pattern: ^[a-zA-Z0-9._-]+$
+                        version:
+                          description: The version of the stored values' shape. The default is 1. Raise it when
+                            an edit changes that shape.
+                          type: integer
+                          maximum: 10000
+                          minimum: 1
+                        upgrade:
+                          description: Expression over value, key and version that gives an older stored value in
+                            the current shape.
+                          x-kubernetes-preserve-unknown-fields: true
                         interval:
                           description: How long, in event time, a key's updates are held from the first of them.
                             Then the latest is sent.
@@ -1571,6 +1641,16 @@ spec:
                           type: string
                           maxLength: 249
                           pattern: ^[a-zA-Z0-9._-]+$
+                        version:
+                          description: The version of the stored values' shape. The default is 1. Raise it when
+                            an edit changes that shape.
+                          type: integer
+                          maximum: 10000
+                          minimum: 1
+                        upgrade:
+                          description: Expression over value, key and version that gives an older stored value in
+                            the current shape.
+                          x-kubernetes-preserve-unknown-fields: true
                       required:
                       - store
                     topN:
@@ -2360,6 +2440,11 @@ spec:
                       type: array
                       items:
                         type: string
+                    storeVersions:
+                      description: The versions of those whose version is above 1.
+                      type: object
+                      additionalProperties:
+                        type: integer
                     firstRuntime:
                       description: Whether its pods have the runtime of format 1.
                       type: boolean
