@@ -67,8 +67,8 @@ def refusal(steps, **spec):
         ),
         ([*REGROUPED, {"aggregate": {"store": "s", **SUM}}], "it needs subtract"),
         (
-            [*REGROUPED, {"aggregate": {"store": "s", "fields": {"top": "max(value)"}}}],
-            "top is a max, which cannot",
+            [*REGROUPED, {"aggregate": {"store": "s", "fields": {"top": "last(value)"}}}],
+            "top is a last, which cannot",
         ),
         ([*REGROUPED, {"window": MINUTE}], "use toStream first"),
         (

@@ -75,3 +75,11 @@ def test_an_update_that_is_skipped_below_is_never_taken_back_out():
 def test_what_cannot_be_held_is_refused(source, interval, message):
     with pytest.raises(InvalidTopologyError, match=rf"step 2 \(suppress\): .*{message}"):
         driver_for(f"[{source}, suppress: {{interval: {interval}, store: held}}]")
+
+
+def test_updates_that_all_have_one_timestamp_are_refused():
+    window = "groupBy: key, window: {type: tumbling, size: 1m, grace: 0s, resultTime: end}, count: {store: n}"
+    with pytest.raises(InvalidTopologyError, match="no interval would pass"):
+        driver_for(
+            f"[stream: {{topic: in}}, {window}, filter: value, suppress: {{interval: 1s, store: held}}]"
+        )

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 
 from headrace._api.upgrades import Shape
 from headrace._compile.graph.draft import Tip
-from headrace._compile.graph.nodes import Stateful
+from headrace._compile.graph.nodes import Stateful, TableTransform
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS, NUMBER_SIZE, decode_key, encode_key
 from headrace._serdes.values.event_time import END_OF_TIME
 from headrace._state.row_format import Values
+from headrace._verbs.aggregation.node import Aggregate
 from headrace._verbs.kit.base import StatefulProcessor
 from headrace._verbs.kit.context import Context, ForwardUpdate
 from headrace._verbs.kit.lookups import AnyLookup, lookup_through
@@ -68,6 +69,14 @@ def _suppress(scope: Scope, options: SuppressOptions) -> Any:
 def add_suppression(tip: Tip, interval: object, store: str, shape: Shape | None) -> Tip:
     if (duration := parse_duration(interval)) == 0:
         raise ValueError("interval must be more than 0")
+    table = tip.node
+    while isinstance(table, TableTransform):
+        table = tip.draft.nodes[table.parents[0]]
+    if isinstance(table, Aggregate) and table.window and table.window.result_time == "end":
+        raise ValueError(
+            "its window has `resultTime: end`, so all updates have one timestamp and no interval would pass "
+            "between them. Leave that out, or use `outputMode: append` for only the final result"
+        )
     # Straight after a store, it holds that store's own values.
     inherited = tip.node.shape if isinstance(tip.node, Stateful) else None
     return tip.then(Suppress(store=store, interval=duration, shape=shape or inherited))
