@@ -71,6 +71,7 @@ def test_a_thread_that_dies_at_each_stage_loses_nothing(app, tmp_path, before, a
         instance = replace(app, instance, env={"MARKS": str(marks)})
         wait_for_resizes(app, 1, timeout=180)
     assert {each.name for each in marks.iterdir()} == {"page", *STAGES} - {"tidied"}
+    assert stages(app) == STAGES
 
     instance.stop()
     shutil.rmtree(instance.state_dir)

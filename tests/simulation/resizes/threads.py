@@ -72,7 +72,7 @@ class Thread:
             # Any thread may take itself for the planner.
             if self._world.random.random() < 0.5:
                 continue
-            crew = Crew([*self._app.profiles.values()], is_still=True)
+            crew = Crew([*self._app.profiles.values()], is_whole=True)
             yield None
             before, marks = marks, {place: self._log.marks[place] for place in self._places}
             yield None
@@ -112,7 +112,10 @@ class Thread:
         if not (self._hear() and self._is_fit):
             return
         while rules.must_stay_closed(self.resizes, {place: mark}, self._ends([place])):
+            step = self.resizes.last
             yield _PAUSE_S
+            if step.stage == "vetting":
+                log.commit(owner, Transaction(place, mark._replace(step=step.number)))
         has_store = place[0] == counted(self._generation)
         rows = dict(log.stores[self._generation, place[1]]) if has_store else {}
         offset, has_just_started = mark.offset, True

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from headrace._engine.bequest import forebears
-from headrace._engine.metadata import REPLAYED, RESIZE, SETTLED, read_metadata, short_name
+from headrace._engine.metadata import REPLAYED, RESIZE, SETTLED, read_metadata, short_name, write_metadata
 from headrace._kafka.resizing.rules import Mark
 from headrace._kafka.topics.topics import Topics
 from headrace._serdes.records import Position
@@ -25,6 +25,14 @@ def mark_of(position: Position, digest: str | None = None) -> Mark:
     return Mark(
         step, bool(is_done), position.offset, SETTLED in said, max(said.get(REPLAYED, {}).values(), default=0)
     )
+
+
+def with_step(position: Position, step: int) -> Position:
+    """The same answer, to a later step."""
+    said = read_metadata(position)
+    if RESIZE not in said:
+        return position
+    return Position(position.offset, write_metadata(said | {RESIZE: [step, *said[RESIZE][1:]]}))
 
 
 def inherited_notes(old: Sequence[Position], count: int) -> list[dict[str, Any]]:

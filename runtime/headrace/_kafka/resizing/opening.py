@@ -7,7 +7,7 @@ from headrace._engine.bequest import forebears, legacies_in, take_legacies
 from headrace._engine.metadata import write_metadata
 from headrace._kafka.client.errors import StateLostError
 from headrace._kafka.client.offsets import OffsetQuery, answer, pause
-from headrace._kafka.resizing.marks import mark_of
+from headrace._kafka.resizing.marks import mark_of, with_step
 from headrace._kafka.resizing.rules import must_stay_closed
 from headrace._serdes.records import Position
 from headrace._state.store import Store
@@ -29,10 +29,16 @@ def await_turn(
             f"{plan.slots_topic} was deleted, and only it said which topics hold the app's stores since "
             "their partitions were changed. Run `headrace reset` to compute the state again"
         )
+    answered = 0
     while watch.resizes.is_frozen:
         ends = yield from answer(OffsetQuery.ends, services.admin, internal)
         if not must_stay_closed(watch.resizes, marks, ends):
             return
+        step = watch.resizes.last
+        if step.stage == "vetting" and answered != step.number:
+            # Its answer is that it takes no record, which holds all the more while it is closed.
+            answered = step.number
+            watch.answers |= {(t, partition): with_step(at, answered) for t, at in positions.items()}
         yield from pause()
 
 

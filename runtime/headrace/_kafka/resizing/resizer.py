@@ -9,7 +9,6 @@ from headrace._engine.metadata import RESIZE
 from headrace._engine.task import Task
 from headrace._kafka.client.offsets import pause
 from headrace._kafka.ownership.machine import Ownership
-from headrace._kafka.ownership.planning.planner import moving_slots
 from headrace._kafka.ownership.records import NOTHING_VETTED, Vetted
 from headrace._kafka.resizing.marks import digest_of
 from headrace._kafka.resizing.rules import Crew
@@ -70,7 +69,10 @@ class Resizer:
                 task.bequest = task.bequest or self._bequest(task, after)
             if writer is not None:
                 self._copy(writer)
-        return any([self._answer(task) for task in self._tasks.running()])  # noqa: C419
+        answers, self._watch.answers = self._watch.answers, {}
+        if answers and writer is not None:
+            writer.commit_also(answers)
+        return any([bool(answers), *map(self._answer, self._tasks.running())])
 
     def report(self) -> ResizeReport | None:
         resizes, changes = self._watch.resizes, [*self._watch.wish.changes]
@@ -108,9 +110,9 @@ class Resizer:
         machine = self._machine
         if not (machine.is_planner and machine.is_placed):
             return None
-        members = machine.table.members.values()
-        is_still = machine.clear_generation is not None and not moving_slots(machine.table)
-        return Crew([each.profile for each in members], is_still and all(each.placed for each in members))
+        return Crew(
+            [each.profile for each in machine.table.members.values()], machine.clear_generation is not None
+        )
 
     def _copy(self, writer: KafkaWriter) -> None:
         """For as long as the thread was at other work, so that neither starves the other."""

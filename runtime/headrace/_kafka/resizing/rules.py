@@ -34,8 +34,8 @@ class Crew:
     """The app's threads, as the control topic has them."""
 
     members: Sequence[Profile]
-    is_still: bool
-    """Whether every slot is with the thread that is to have it, and no thread of version 1 is left."""
+    is_whole: bool
+    """Whether the group has no other member, such as one that is just starting, or one of version 1."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def next_stage(resizes: Resizes, shape: str, crew: Crew, sight: Sight) -> Stage 
     stage, number = resizes.stage, resizes.last.number
     agrees = all(member.resize == shape for member in crew.members)
     if stage == "tidied":
-        return "copying" if shape and agrees and crew.is_still else None
+        return "copying" if shape and agrees and crew.is_whole else None
     if not resizes.is_under_way:
         return "tidied" if all(mark.step == number for mark in sight.marks.values()) else None
     if not agrees or shape != resizes.shape:
@@ -67,7 +67,7 @@ def next_stage(resizes: Resizes, shape: str, crew: Crew, sight: Sight) -> Stage 
             return "following"
         if stage == "following":
             has_waited = not resizes.last.why or sight.stage_s > patience_s / 2
-            is_well = crew.is_still and not any(member.failing for member in crew.members)
+            is_well = crew.is_whole and not any(member.failing for member in crew.members)
             return "stopping" if has_waited and is_well and is_vetted(resizes, crew) else None
         if stage == "stopping":
             return "draining"

@@ -17,11 +17,12 @@ from headrace._kafka.client.committed import CommittedOffsets
 from headrace._kafka.client.errors import KafkaRefusedError, KafkaUnreachableError, error_of, raise_if_lasting
 from headrace._kafka.client.offsets import OffsetQuery, answer
 from headrace._kafka.resizing.preparation import topics_after
-from headrace._kafka.resizing.rules import Crew
+from headrace._kafka.resizing.rules import Crew, Place
 from headrace._kafka.resizing.steering import Steering
 from headrace._kafka.resizing.wish import wish_of
 from headrace._kafka.topics.lineage_log import LineageLog
 from headrace._kafka.topics.topics import Topics, describe_topics
+from headrace._serdes.records import Position
 
 _USUAL_PAUSE_S, _SHORTEST_PAUSE_S = 0.5, 0.03
 _PAUSES_S: dict[Stage, float] = {"following": 0.2}
@@ -57,6 +58,8 @@ class ResizeWatch:
         """Whether the app has other topics by now, so that the thread must be built anew."""
         self.refusal: str | None = None
         """What the brokers said against the last step."""
+        self.answers: dict[Place, Position] = {}
+        """Of tasks that stay closed, for the thread to commit."""
         self._admin = admin
         self._topics = topics
         self._settings = settings
