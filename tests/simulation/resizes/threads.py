@@ -80,7 +80,7 @@ class Thread:
             changed_at = now if marks != before or resizes.last.number != number else changed_at
             stepped_at, number = now if resizes.last.number != number else stepped_at, resizes.last.number
             # Time runs fast, so that switches are given up too.
-            sight = Sight(marks, self._ends(self._places), 5 * (now - changed_at), 5 * (now - stepped_at))
+            sight = Sight(marks, self._ends(self._places), 15 * (now - changed_at), 15 * (now - stepped_at))
             if stage := rules.next_stage(resizes, self._shape, crew, sight):
                 yield None
                 self._append(self._step(resizes, stage))
