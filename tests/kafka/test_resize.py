@@ -141,8 +141,10 @@ def test_a_source_that_is_behind_is_not_passed_by_the_others_at_the_switch(app):
         - window: {type: tumbling, size: 10ms, grace: 0s}
         - count: {store: counts, outputMode: append}
         - to: {topic: $output}
+        - stream: {topic: $other}
+        - to: {topic: $echo}
     """
-    app.define(steps % 1, code="import time").create_topics(input=3, output=1)
+    app.define(steps % 1, code="import time").create_topics(input=3, output=1, other=1)
     instance = app.start(threads=3).wait_until_ready()
     instance.stop()
     # Records of k2 are slow, so those of k3 are far ahead when the sources stop.
@@ -150,6 +152,9 @@ def test_a_source_that_is_behind_is_not_passed_by_the_others_at_the_switch(app):
     send(app, "input", [(key, int(key == "k2"), at) for at in times for key in ("k2", "k3")])
     instance = app.define(steps % 2, code="import time").start(threads=3)
     instance.wait_until("the drain", lambda: "draining" in stages(app))
+    # A branch that has nothing to do with the store runs on.
+    send(app, "other", [("k", 1)])
+    eventually(lambda: pairs(app, "echo"), [("k", 1)])
     assert len(windows(app, "output")) < 390
     wait_for_resizes(app, 1)
     send(app, "input", [(key, 0, 9000) for key in ("k2", "k3")])

@@ -194,7 +194,9 @@ class StreamThread:
             self._after = self.services.watch.after
             liaison.tell(events.Widened(*self.services.slots))
         observed = observe(self.tasks, self.monitor, self.services.global_tables.loaded, now)
-        observed = replace(observed, vetted=self.resizer.vetted)
+        observed = replace(
+            observed, vetted=self.resizer.vetted, is_switching=self.services.watch.resizes.is_switching
+        )
         if observed != self._observed:
             self._observed = observed
             liaison.tell(observed)

@@ -102,6 +102,7 @@ class Observed:
     """The slots whose copies keep up. None while global tables load, when no task could run."""
     failing: frozenset[int] = frozenset()
     vetted: Vetted = NOTHING_VETTED
+    is_switching: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ failover, and no more.
 from collections.abc import Mapping, Set
 
 from headrace._kafka.ownership import events
+from headrace._kafka.ownership.fold import NEVER_OWNED
 from headrace._kafka.ownership.outbox import Outbox
 from headrace._kafka.ownership.planning.planner import moving_slots, plan, slot_count
 from headrace._kafka.ownership.records import Drop, Order, Plan, Snapshot, Table
@@ -20,6 +21,8 @@ _CALM_AFTER_S = 15
 class Leadership:
     def __init__(self, outbox: Outbox) -> None:
         self.is_planner = False
+        self.is_switching = False
+        """In a resize's switch, loads say nothing of what is to come, and each move holds up the drain."""
         self._out = outbox
         self._loads: Mapping[int, float] = {}
         self._moved_at = 0.0
@@ -40,7 +43,8 @@ class Leadership:
         if dead := tuple(each for each in absent if each[1] < alive_as_of):
             out.want(Drop(dead))
             return True
-        self._plan(table)
+        if not self.is_switching or _needs_a_plan(table):
+            self._plan(table)
         if len(table.members) > 1 and out.is_due(events.Measure, 0, _MEASURE_EVERY_S):
             out.add(events.Measure(slot_count(table)))
         if table.position - table.snapshot_at > SNAPSHOT_EVERY and out.is_due(Snapshot, 0):
@@ -64,6 +68,16 @@ class Leadership:
         # One plan at a time: a second on the same basis would be void.
         if is_wanted and out.is_due(Plan, table.planned_at):
             out.add(events.Append(Plan(table.position, self._orders)))
+
+
+def _needs_a_plan(table: Table) -> bool:
+    """For another cause than balance."""
+    members, slots = (
+        table.members.values(),
+        (table.slots.get(n, NEVER_OWNED) for n in range(slot_count(table))),
+    )
+    are_settled = all(it.placed and it.profile.mode == "working" and not it.profile.failing for it in members)
+    return not are_settled or any(slot.owner is None and slot.target is None for slot in slots)
 
 
 def _has_widened(before: Table, table: Table) -> bool:

@@ -142,6 +142,7 @@ class Ownership:
                 self._let_go_of(event.slots)
             case events.Observed():
                 self._warm = event.warm
+                self._leadership.is_switching = event.is_switching
                 self._profile = replace(self._profile, failing=event.failing, vetted=event.vetted)
             case events.Widened(widths, stateful_slots):
                 self._profile = replace(self._profile, widths=widths, stateful_slots=stateful_slots)

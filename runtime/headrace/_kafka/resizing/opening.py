@@ -30,7 +30,7 @@ def await_turn(
             "their partitions were changed. Run `headrace reset` to compute the state again"
         )
     answered = 0
-    while watch.resizes.is_frozen:
+    while watch.resizes.is_frozen and watch.wish.drained.issuperset(positions):
         ends = yield from answer(OffsetQuery.ends, services.admin, internal)
         if not must_stay_closed(watch.resizes, marks, ends):
             return

@@ -137,7 +137,7 @@ class Resizer:
     def _answer(self, task: Task) -> bool:
         resizes = self._watch.resizes
         is_done = task.bequest is None or task.bequest.is_whole
-        task.is_frozen = resizes.is_frozen
+        task.is_frozen = resizes.is_frozen and self._watch.wish.drained.issuperset(task.inputs)
         if task.is_frozen:
             sources = (each for topic, each in task.inputs.items() if topic in self._services.plan.sources)
             is_done = is_done and not task.replays and not any(each.waiting for each in sources)

@@ -41,7 +41,7 @@ class Crew:
 @dataclass(frozen=True)
 class Sight:
     marks: Mapping[Place, Mark]
-    """Of every input but the sinks'."""
+    """Of the inputs that the switch drains, and after it of all but the sinks'."""
     ends: Mapping[Place, int]
     """Of the repartition topics among them, past open transactions too. They are read after the marks."""
     unchanged_s: float = 0

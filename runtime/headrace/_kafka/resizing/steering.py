@@ -40,17 +40,18 @@ class Steering:
         self._settings = settings
         self._committed = committed
         self._wish = wish
-        # A sink's topic keeps its size and its order, and the sink may gather records for a long time.
         inputs = (topic for part in plan.sub_topologies if part.export is None for topic in part.inputs)
         self._places = [(topic, n) for topic in inputs for n in range(topics.layout.partitions[topic])]
+        self._drained = [place for place in self._places if place[0] in wish.drained]
         self._marks: Mapping[Place, Mark] = {}
         self._number = self._setbacks = 0
         self._changed_at = self._stepped_at = 0.0
 
     def next_step(self, resizes: Resizes, after: Topics | None, crew: Crew) -> Step | None:
         """Raises KafkaException, or KafkaRefusedError if the brokers would not allow the resize."""
-        committed = {} if resizes.stage == "tidied" else self._committed.ask(self._places).result()
-        sight = self._look(resizes, committed, digest_of(after))
+        places = self._drained if resizes.is_under_way else self._places
+        committed = {} if resizes.stage == "tidied" else self._committed.ask(places).result()
+        sight = self._look(resizes, places, committed, digest_of(after))
         match stage := next_stage(resizes, self._wish.shape, crew, sight):
             case "copying":
                 changes, generation = self._wish.changes, resizes.generation + 1
@@ -68,12 +69,14 @@ class Steering:
                 self._delete([self._plan.internal_topic(*each) for each in resizes.leftovers.items()])
         return stage and resizes.step(stage)
 
-    def _look(self, resizes: Resizes, committed: Mapping[Place, Position], digest: str) -> Sight:
-        marks = dict.fromkeys(self._places, Mark())
+    def _look(
+        self, resizes: Resizes, places: list[Place], committed: Mapping[Place, Position], digest: str
+    ) -> Sight:
+        marks = dict.fromkeys(places, Mark())
         for place, position in committed.items():
             if is_beyond_doubt(self._topics, place[0], position):
                 marks[place] = mark_of(position, digest)
-        internal = [place for place in self._places if place[0] not in self._plan.sources]
+        internal = [place for place in places if place[0] not in self._plan.sources]
         ends = OffsetQuery.ends(self._admin, internal if resizes.stage == "draining" else []).result()
         now = time.monotonic()
         if resizes.last.number != self._number:
@@ -86,10 +89,11 @@ class Steering:
     def _cut(self) -> dict[str, list[int]]:
         """Where records are merged by time, a source that is behind must not be passed by the others."""
         plan, counts = self._plan, self._topics.layout.partitions
-        if not ordering_of(plan).ordered and all(len(part.inputs) == 1 for part in plan.sub_topologies):
+        parts = [part for part in plan.sub_topologies if self._wish.drained.issuperset(part.inputs)]
+        if not any(len(part.inputs) > 1 or ordering_of(plan).is_waited_for(part) for part in parts):
             return {}
-        ends = OffsetQuery.ends(self._admin, [at for at in self._places if at[0] in plan.sources]).result()
-        return {topic: [ends[topic, n] for n in range(counts[topic])] for topic in plan.sources}
+        ends = OffsetQuery.ends(self._admin, [at for at in self._drained if at[0] in plan.sources]).result()
+        return {topic: [ends[topic, n] for n in range(counts[topic])] for topic in {at[0] for at in ends}}
 
     def _switch(self, resizes: Resizes, after: Topics, committed: Mapping[Place, Position]) -> Step:
         homes, notes = [], {}

@@ -1,7 +1,7 @@
 """Which stores and repartition topics a spec wants in another number of partitions than they have."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,6 +22,8 @@ class Wish:
     changes: tuple[PartitionChange, ...] = ()
     shape: str = ""
     """Threads with the same one have the same tasks now, and want the same afterwards."""
+    drained: frozenset[str] = frozenset()
+    """The inputs that stand still for the switch."""
 
 
 class _Width(NamedTuple):
@@ -36,7 +38,9 @@ def wish_of(plan: Plan, layout: Layout) -> Wish:
         return Wish()
     parts = sorted((sorted(part.inputs), sorted(part.stores)) for part in plan.sub_topologies)
     described = msgspec.json.encode([changes, sorted(layout.partitions.items()), parts])
-    return Wish(changes, hashlib.blake2s(described, digest_size=8).hexdigest())
+    return Wish(
+        changes, hashlib.blake2s(described, digest_size=8).hexdigest(), _inputs_to_drain(plan, changes)
+    )
 
 
 def _changes(plan: Plan, layout: Layout) -> Iterator[PartitionChange]:
@@ -86,3 +90,19 @@ def _obstacle(plan: Plan, group: KeyGroup, store: str) -> str | None:
         f"the store {store!r} cannot move to another partition count: {group.sources[0].step} feeds it with "
         "no repartition between them. Put one there too, or undo the change"
     )
+
+
+def _inputs_to_drain(plan: Plan, changes: Iterable[PartitionChange]) -> frozenset[str]:
+    """Those of the sub-topologies that repartition topics link with a changed one. The others run on.
+
+    A sink's topic keeps its size and its order, and the sink may gather records for a long time.
+    """
+    linked = {plan.internal_topic(change.key) for change in changes}
+    parts = [part for part in plan.sub_topologies if part.export is None]
+    topics = [
+        {*part.inputs, *(plan.repartition_topic(n) for n in part.nodes if isinstance(n, Repartition))}
+        for part in parts
+    ]
+    while reached := [each for each in topics if each & linked and each - linked]:
+        linked = linked.union(*reached)
+    return frozenset(topic for part in parts for topic in part.inputs if topic in linked)

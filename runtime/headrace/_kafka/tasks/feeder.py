@@ -179,7 +179,8 @@ class Feeder:
         if batch:
             self._totals["records_in", topic] += len(batch)
             owned.note_delivery(place, (size := sum(map(len, batch))) // len(batch))
-        limit = limit_of(self._services.watch.resizes, place, topic in self._services.plan.sources)
+        watch, is_source = self._services.watch, topic in self._services.plan.sources
+        limit = limit_of(watch.resizes, place, is_source) if topic in watch.wish.drained else None
         if gate or limit is not None:
             batch, end = gate.let_through(batch, end, limit)
             if gate:
