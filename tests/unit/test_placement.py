@@ -1,5 +1,6 @@
 """The planner: a table and loads in, orders out."""
 
+import random
 from collections import Counter
 
 from hypothesis import given, settings
@@ -183,3 +184,11 @@ def test_planning_again_gives_no_orders_and_every_slot_has_its_standbys(data):
         for slot in fleet.table.slots.values():
             holders = [name[0] for name in (slot.owner, *slot.standbys)]
             assert len(holders) == len(set(holders)) == min(standbys + 1, len(instances))
+
+
+def test_noise_moves_nothing_where_loads_are_just_above_their_floors():
+    fleet = Fleet([12]).add(*(f"p{number}-0" for number in range(7))).settle()
+    for seed in range(5):
+        choose = random.Random(seed)
+        fleet.loads = {slot: 0.2 * choose.choice([0.95, 1.05]) for slot in range(12)}
+        assert not fleet.replan()

@@ -27,7 +27,7 @@ class Balance:
         self.homes: dict[int, str] = {}
         self._totals = dict.fromkeys(threads, 0.0)
         self._measured = dict.fromkeys(threads, 0.0)
-        """The part of each total that is above the floors, and so is noisy."""
+        """The part of each total that comes from slots above their floors, and so is noisy."""
         self._movable: dict[str, list[int]] = {name: [] for name in threads}
         self._kinds: Counter[tuple[str, int]] = Counter()
         """How many slots of each number of tasks a thread has. A narrow stage is in the fuller ones."""
@@ -104,5 +104,5 @@ class Balance:
 
     def _count(self, number: int, name: str, sign: int) -> None:
         self._totals[name] += sign * self.weights[number]
-        self._measured[name] += sign * (self.weights[number] - self._floors[number])
+        self._measured[name] += sign * self.weights[number] * (self.weights[number] > self._floors[number])
         self._kinds[name, self._tasks[number]] += sign
