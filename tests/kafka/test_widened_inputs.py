@@ -128,3 +128,31 @@ def test_open_windows_close_with_the_records_from_before_and_after(app):
     wait_for("the second windows", lambda: len(app.table()) == 2 * len(KEYS))
     assert sorted(int(message.value()) for message in app.read()) == [2] * len(KEYS) + [3] * len(KEYS)
     assert "set idleAfter" in instance.log()
+
+
+@pytest.mark.long
+def test_a_step_takes_over_the_widened_sources_topic_and_its_order_and_then_moves_the_store(app):
+    app.define(TRAILS).create_topics(input=2)
+    write(app, range(5))
+    instance = app.start()
+    app.wait_for_table(trails(5))
+    write(app, range(5, 60))
+    widen(app, "input", 5)
+    write(app, range(60, 120))
+    instance.wait_until("its topic", lambda: "is repartitioned" in instance.log())
+    instance.wait_until("its tasks", lambda: len(instance.running_tasks()) == 7)
+    write(app, range(120, 140))
+    leave(instance)
+
+    def edit(step):
+        return app.define(TRAILS.replace("- groupBy", f"- {step}\n- groupBy")).start()
+
+    refused = edit("repartition: {partitions: 4}")
+    assert f"give it `name: {app.topic('input')}-by-key`" in refused.wait_for_problem("IncompatibleChange")
+    refused.stop()
+    widen(app, "input", 6)
+    write(app, range(140, 160))
+    instance = edit("{repartition: {partitions: 4}, name: $input-by-key}")
+    instance.wait_until("the new count", lambda: len(instance.running_tasks()) == 6 + 4)
+    write(app, range(160, 170))
+    app.wait_for_table(trails(170))

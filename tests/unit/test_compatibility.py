@@ -54,7 +54,7 @@ MINUTES = "type: tumbling, size: 1m"
 HARMLESS = {
     "a filter above": (grouped(COUNT), [SOURCE, "filter: value", "groupBy: value.user", COUNT]),
     "a sink below": (grouped(COUNT), grouped(COUNT, "to: {topic: out}")),
-    "another store": (grouped(COUNT), grouped(COUNT, "groupBy: value", "count: {store: t}")),
+    "another store": (grouped(COUNT), grouped(COUNT, "toStream: {}", "groupBy: value", "count: {store: t}")),
     "another input": (grouped(COUNT), ["stream: {topics: [in, more]}", "groupBy: value.user", COUNT]),
     "a serde before a repartition": (grouped(COUNT), ["stream: {topic: in, key: int}", *grouped(COUNT)[1:]]),
     "grace": (windowed(MINUTES), windowed(f"{MINUTES}, grace: 1h")),
@@ -162,7 +162,7 @@ def refused_after(*entries):
     return Lineage(entries[:-1], {"id"}).refusals(entries[-1])
 
 
-ONE, TWO = grouped(COUNT), grouped(COUNT, "groupBy: value", "count: {store: t}")
+ONE, TWO = grouped(COUNT), grouped(COUNT, "toStream: {}", "groupBy: value", "count: {store: t}")
 
 
 def test_an_entry_is_stored_as_it_always_was():
@@ -185,7 +185,7 @@ def test_a_revert_may_drop_a_store_that_a_new_topology_may_not():
 
 
 def test_what_a_revert_or_a_discard_left_behind_is_not_asked_about_again():
-    other = grouped(COUNT, "groupBy: value", "count: {store: u}")
+    other = grouped(COUNT, "toStream: {}", "groupBy: value", "count: {store: u}")
     assert refused_after(entry(ONE), entry(TWO), entry(ONE), entry(other)) == []
     assert refused_after(entry(TWO), entry(ONE, ["t"]), entry(other)) == []
 
@@ -212,3 +212,30 @@ def test_an_envelope_cannot_be_added_above_a_store_that_takes_its_keys():
     assert "envelope: none, and would be misread with envelope: debezium" in refusal
     assert refusals(plan([wrapped, *by_key]), plan([SOURCE, *by_key]))
     assert refusals(plan(grouped(COUNT)), plan([wrapped, *grouped(COUNT)[1:]])) == []
+
+
+GROUPED_TABLE = ["table: {topic: in, store: t}", "groupBy: value.group"]
+
+
+def test_a_tables_aggregate_cannot_begin_later_than_its_table():
+    def counted(table, store):
+        return plan(
+            [f"table: {{topic: in, store: {table}}}", "groupBy: value.g", f"count: {{store: {store}}}"]
+        )
+
+    for old in (plan(GROUPED_TABLE[:1]), counted("t", "was")):
+        (refusal,) = refusals(old, counted("t", "s"), ["was"])
+        assert "take out rows that the table 't' had" in refusal
+    assert "grouped table: t" in refusals(counted("t", "s"), counted("new", "s"), ["t"])[0]
+    assert refusals(counted("t", "was"), counted("new", "s"), ["t", "was"]) == []
+
+
+def test_an_upgrade_may_not_change_the_rows_that_top_n_has_to_find_again():
+    top, upgraded = (
+        "topN: {store: s, by: value.n, limit: 2}",
+        "table: {topic: in, store: t, version: 2, upgrade: value}",
+    )
+    old = plan([*GROUPED_TABLE, top])
+    (refusal,) = refusals(old, plan([upgraded, GROUPED_TABLE[1], top]))
+    assert "their earlier shape in a mapValues" in refusal
+    assert refusals(old, plan([upgraded, "mapValues: value.old", GROUPED_TABLE[1], top])) == []

@@ -238,4 +238,4 @@ def test_an_edit_may_not_strand_the_records_of_a_moved_source():
     (refusal,) = refusals(rekeyed)
     assert "add 'in-by-key' to spec.discardStores" in refusal
     assert refusals(rekeyed, ["in-by-key"]) == []
-    assert refusals(counted + "- groupBy: value\n- count: {store: sizes}") == []
+    assert refusals(counted + "- toStream: {}\n- groupBy: value\n- count: {store: sizes}") == []

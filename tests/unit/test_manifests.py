@@ -70,6 +70,15 @@ def refusal(steps, **spec):
             [*REGROUPED, {"aggregate": {"store": "s", "fields": {"top": "last(value)"}}}],
             "top is a last, which cannot",
         ),
+        ([{"table": {"topic": "a", "store": "t", "timestamp": 0, "ttl": "1h"}}], "gives all the same"),
+        (
+            [
+                {"name": "r", "stream": {"topic": "r"}},
+                STREAM,
+                {"join": {"with": "r", "store": "j", "until": 5}},
+            ],
+            "for a duration, use after",
+        ),
         ([*REGROUPED, {"window": MINUTE}], "use toStream first"),
         (
             [*GROUPED, {"mapGroupsWithState": {"store": "s", "function": "len", "timeout": "eventTime"}}],

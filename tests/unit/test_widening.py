@@ -3,7 +3,9 @@
 import pytest
 
 from headrace._compile.evolution.signing import signatures
+from headrace._compile.graph.nodes import Repartition
 from headrace._compile.plan.layout import fitted, lay_out
+from headrace._compile.plan.placement import Placement
 from headrace._compile.yaml.check import check_app
 from headrace._instance.widening import widenings
 from headrace._kafka.resizing.wish import wish_of
@@ -115,3 +117,10 @@ def test_every_input_of_a_random_topology_has_its_advice(seed):
         edits = widenings(plan)
         assert edits.keys() == {topic for part in plan.sub_topologies for topic in part.inputs}
         assert all("<N>" in edit or edit.startswith("No edit") for edit in edits.values())
+
+
+def test_the_step_takes_over_the_topic_of_a_source_that_was_widened():
+    steps = [IN, {"mapValues": "1"}, {"groupBy": "key"}, COUNT]
+    plan = plan_of(steps).placed(Placement(moved=frozenset({"in"})))
+    advice = widenings(plan)[plan.repartition_topic(Repartition(name="in-by-key"))]
+    assert "with `name: in-by-key` between step 2 (mapValues) and step 4 (count)" in advice

@@ -8,7 +8,7 @@ import msgspec
 
 from headrace._errors import IncompatibleChangeError
 from headrace.model.report import Problem
-from headrace.model.signatures import Signature, in_brief, misreadings, strandings
+from headrace.model.signatures import Signature, comparable, in_brief, misreadings, strandings
 from headrace_operator.observed import Observed, revision_of
 from headrace_operator.plan.revision import Revision, digest
 from headrace_operator.status import MAX_STATE_LAYOUTS
@@ -36,4 +36,4 @@ def state_layouts(observed: Observed) -> list[str]:
 
 
 def _layout(stored: list[Signature]) -> str:
-    return digest(msgspec.to_builtins(stored))
+    return digest(msgspec.to_builtins(comparable(stored)))

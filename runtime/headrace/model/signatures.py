@@ -17,6 +17,9 @@ Traits = dict[str, str | int]
 FIELDS_WITH_ROWS = "fields that keep values"
 _UNLESS_GIVEN: Traits = {"envelope": "none", FIELDS_WITH_ROWS: "none"}
 FIELD = "field "
+BY_KEY = "-by-key"
+"""Ends the name of the topic that a source is repartitioned through, where no step asks for it."""
+TABLE, TABLE_VERSION = "grouped table", "version of the ranked rows"
 VERSION, OLDEST = "version", "oldestVersion"
 """The version of a store's values, and the first that it can upgrade. Without them, both are 1."""
 _MOST_SHOWN = 5
@@ -88,7 +91,33 @@ def strandings(old: list[Signature], new: list[Signature], discarded: Collection
             advice = f"Put it back, or add {each.owner!r} to spec.discardStores to go on without it"
             if each.kind == "repartition" and ("repartition", f"to-{each.name}") in kept:
                 advice += f". If a `repartition` step takes its place, give that `name: {each.name}`"
+            elif each.name.endswith(BY_KEY) and not each.traits:
+                advice = (
+                    "If a `repartition` step takes its place, put that just before the first step that keeps "
+                    f"state, and give it `name: {each.name}`. Otherwise let the lag reach 0, and add "
+                    f"{each.owner!r} to spec.discardStores"
+                )
             yield f"{_describe(each)} is no longer in the topology, which would strand {loss}. {advice}"
+    yield from _latecomers(old, new)
+
+
+def _latecomers(old: list[Signature], new: list[Signature]) -> Iterator[str]:
+    had = {each.key for each in old}
+    for each in new:
+        if each.key not in had and ("store", table := each.traits.get(TABLE)) in had:
+            yield (
+                f"{_describe(each)} would start empty, and then take out rows that the table {table!r} had "
+                "before it. Run `headrace reset` or take a new applicationId, so that it sees them all; or "
+                "start the table afresh too"
+            )
+
+
+def comparable(signatures: list[Signature]) -> list[Signature]:
+    """To tell whether a topology has run before, perhaps under a release that did not name grouped tables."""
+    return [
+        msgspec.structs.replace(each, traits={name: it for name, it in each.traits.items() if name != TABLE})
+        for each in signatures
+    ]
 
 
 def _describe(signature: Signature) -> str:
@@ -102,6 +131,8 @@ def _show(trait: str, value: str | int) -> str:
 def _fresh_start(signature: Signature, trait: str) -> str:
     if trait.startswith(FIELD):
         return "give the field a new name"
+    if trait == TABLE_VERSION:
+        return "give the rows their earlier shape in a mapValues before the groupBy"
     if trait == FIELDS_WITH_ROWS:
         return "put a new field of that kind into an aggregate with a store of its own"
     if signature.traits.get("step") == "globalTable":

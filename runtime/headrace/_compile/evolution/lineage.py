@@ -15,7 +15,7 @@ from headrace._compile.plan.kept_steps import KeptStep
 from headrace._compile.plan.placement import Placement, copied_tables
 from headrace._compile.plan.plan import Plan
 from headrace._errors import StateUnreadableError
-from headrace.model.signatures import Signature, misreadings, strandings
+from headrace.model.signatures import Signature, comparable, misreadings, strandings
 
 # Version 1 stops at this number. It knows neither automatic nodes nor the control topic.
 _VERSION = 2
@@ -181,7 +181,7 @@ class Lineage:
     def refusals(self, entry: Entry) -> list[str]:
         found = list(misreadings(self._stored, self._living(entry)))
         # A revert may drop what a later topology added, and so may an old pod that restarts mid-rollout.
-        if all(earlier.signatures != entry.signatures for earlier in self._accepted):
+        if all(comparable(earlier.signatures) != comparable(entry.signatures) for earlier in self._accepted):
             found += self.left_behind(entry)
         return found
 

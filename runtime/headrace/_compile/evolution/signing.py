@@ -6,7 +6,7 @@ from headrace._compile.graph import nodes
 from headrace._compile.graph.key_groups import placing_serde
 from headrace._compile.plan.analysis import export_below, source_backed_stores
 from headrace._compile.plan.plan import Plan
-from headrace.model.signatures import OLDEST, VERSION, Signature, Traits
+from headrace.model.signatures import OLDEST, TABLE, TABLE_VERSION, VERSION, Signature, Traits
 
 _REKEYING = ("select_key", "map", "flat_map")
 
@@ -29,6 +29,7 @@ def signatures(plan: Plan) -> list[Signature]:
         traits |= _serdes(mirrors[name]) if name in mirrors else {}
         if shape := node.shapes.get(name):
             traits |= {VERSION: shape.version, OLDEST: shape.oldest}
+        traits |= _grouped_table(plan, node)
         traits |= _envelopes(_sources_of_keys(plan, node))
         found.append(Signature("store", name, _owner(plan, node, name), traits))
     for node in plan.graph.of_type(nodes.Repartition):
@@ -45,6 +46,19 @@ def added_signatures(plan: Plan) -> list[Signature]:
     names = [node.name for node in added if isinstance(node, nodes.Repartition)]
     found += [Signature("repartition", name, name, {}) for name in filter(None, names)]
     return sorted(found, key=lambda each: each.key)
+
+
+def _grouped_table(plan: Plan, node: nodes.Node) -> Traits:
+    """A step that takes a table's old rows back out must have been given each, and as it is now."""
+    if not node.takes_rows_back:
+        return {}
+    above = plan.graph.ancestors(node, through=lambda other: not other.store_names)
+    table = above[-1]
+    traits: Traits = {TABLE: table.store_names[0]}
+    is_reshaped = any(isinstance(each, nodes.TableTransform) and each.kind != "filter" for each in above)
+    if node.keeps_rows_whole and not is_reshaped:
+        traits[TABLE_VERSION] = shape.version if (shape := table.shapes.get(table.store_names[0])) else 1
+    return traits
 
 
 def _repartition_traits(plan: Plan, node: nodes.Repartition) -> Traits:

@@ -112,6 +112,16 @@ class Node:
         """If not, only its own functions see a value, and the fields that they ignore need no decoding."""
         return True
 
+    @property
+    def takes_rows_back(self) -> bool:
+        """Whether it takes a row's old value out of its own state, when the table above it changes."""
+        return False
+
+    @property
+    def keeps_rows_whole(self) -> bool:
+        """Whether it then has to find that very value."""
+        return False
+
     def store_traits(self, store: str) -> Traits:
         """All that decides how the store's bytes are read. An edit that changes one is refused."""
         raise NotImplementedError

@@ -18,6 +18,7 @@ from headrace._compile.graph.nodes import (
 )
 from headrace._compile.graph.parts import looping_repartitions
 from headrace._compile.graph.sensitivity import order_sensitive
+from headrace.model.signatures import BY_KEY
 
 # A topic's own name may take all the length that Kafka allows.
 _LONGEST_STEM = 80
@@ -69,12 +70,12 @@ def place(graph: Graph, placement: Placement) -> Graph:
         for meeting in [node for node in meetings if old.isdisjoint(feed.id for feed in graph.feeds(node))]:
             graph = _out_of_its_loop(graph, meeting.id, placement.missed_copies)
     for source in graph.of_type(Source):
-        if (moved := placement.moved.intersection(source.topics)) and needs_equal_keys_together(
-            graph, source
-        ):
-            graph = _repartitioned(
-                graph, source, f"{min(moved)[:_LONGEST_STEM]}-by-key", placement.is_widened(source)
-            )
+        if moved := placement.moved.intersection(source.topics):
+            name = f"{min(moved)[:_LONGEST_STEM]}{BY_KEY}"
+            if needs_equal_keys_together(graph, source):
+                graph = _repartitioned(graph, source, name, placement.is_widened(source))
+            elif placement.is_widened(source):
+                graph = Graph(_taking_over(graph, node, source, name) for node in graph)
     return graph
 
 
@@ -102,6 +103,13 @@ def _stored_table(graph: Graph, table: Node) -> tuple[Stateful, list[TableTransf
         table = graph[table.parents[0]]
     assert isinstance(table, Stateful)
     return table, views
+
+
+def _taking_over(graph: Graph, node: Node, source: Source, name: str) -> Node:
+    """A step with the name of a widened source's topic keeps that topic's order too."""
+    if isinstance(node, Repartition) and node.name == name and graph.feeds(node) == [source]:
+        return replace(node, by_write_time=True)
+    return node
 
 
 def _repartitioned(graph: Graph, source: Source, name: str, is_widened: bool) -> Graph:

@@ -59,6 +59,14 @@ class Aggregate(Stateful):
         return self.fold.kind == "reduce"
 
     @property
+    def takes_rows_back(self) -> bool:
+        return self.retracts
+
+    @property
+    def keeps_rows_whole(self) -> bool:
+        return self.fold.top is not None
+
+    @property
     def has_members(self) -> bool:
         """Whether a group has distinct or ranked values in rows of their own."""
         return bool(self._fields_with_members) or (self.retracts and self.fold.top is not None)

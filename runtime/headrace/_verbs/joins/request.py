@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from headrace._api.upgrades import checked_shape
+from headrace._api.user_code.expressions import Expression
 from headrace._api.user_code.functions import VALUE, Function, Signatures, as_function
 from headrace._api.windows import ResultTime, Window, optional_duration
 from headrace._compile.graph.draft import Tip, check_choice
@@ -98,6 +99,10 @@ def _bound_of(request: JoinRequest) -> tuple[str, tuple[str, ...], Callable[...,
         return "within a window", ("window",), partial(WindowJoin, window=_window(request.window))
     if request.until is not None:
         until = as_function(request.until, VALUE)
+        if isinstance(until, Expression) and not until.variables:
+            raise ValueError(
+                "until is a time in each record, such as value.expires: for a duration, use after"
+            )
         return "with until", ("until", "before"), partial(UntilJoin, until=until, before=before or 0)
     if before is None and after is None:
         raise ValueError(

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from headrace._api.upgrades import Shape
+from headrace._api.user_code.expressions import Expression
 from headrace._api.windows import optional_duration
 from headrace._compile.graph.draft import Tip
-from headrace._compile.graph.nodes import ToTable
+from headrace._compile.graph.nodes import Source, ToTable
 from headrace._state.purge import Purge
 from headrace._state.row_format import Values
 from headrace._state.versions import ENDINGS, VERSIONS
@@ -67,6 +68,11 @@ def add_table(
 ) -> Tip:
     if late_topic is not None and history is None:
         raise ValueError("lateTopic needs history, without which no record is late here")
+    stamp = tip.node.timestamp if isinstance(tip.node, Source) else None
+    if isinstance(stamp, Expression) and not stamp.variables and (ttl, history) != (None, None):
+        raise ValueError(
+            f"ttl and history go by the rows' times, and `timestamp: {stamp.source}` gives all the same"
+        )
     node = ToTable(
         store=store,
         ttl=checked_ttl(ttl),
