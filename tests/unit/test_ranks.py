@@ -343,3 +343,8 @@ def test_a_late_record_that_a_later_sliding_window_holds_is_counted_once():
         driver.pipe_all("in", [("other", 0, 11), ("g", "x", 9), ("g", "y", 17), ("g", "x", 12)])
         assert driver.counts("late") == 1
         assert ("g", 7, 17, {"n": 2}) in rows(driver.read("out"))
+
+
+def test_a_field_that_yaml_cut_at_its_comma_gets_a_hint():
+    with pytest.raises(InvalidTopologyError, match="ends it at a comma, unless you put it in quotes"):
+        app(STREAM, "aggregate: {store: s, fields: {best: maxBy(value.x, value.y)}}")

@@ -114,6 +114,8 @@ def parse_tree(source: str) -> ast.expr:
         _compile(f"[{source}\n]", "eval")
     except SyntaxError as error:
         cause = "its brackets do not match" if _BRACKET_FAULT.search(error.msg) else error.msg
+        if source.count("(") > source.count(")"):
+            cause += ". Inside {...}, YAML ends it at a comma, unless you put it in quotes"
         if cause.startswith("'await'"):
             cause = "leave out `await`. A mapAsync step awaits what its expression gives"
         raise BadValueError(f"{source.strip()[:80]!r} is not a Python expression: {cause}", source) from None
