@@ -15,7 +15,7 @@ TALLY_SIZE = 64
 
 def expected_facts(read):
     """`read(name)` gives a topic's committed messages, each partition in order."""
-    regions = {message.key().decode(): json.loads(message.value())["region"] for message in read("users")}
+    users = {message.key(): json.loads(message.value()) for message in read("users")}
     payments = {m.key(): (m.timestamp()[1], json.loads(m.value())) for m in read("payments")}
     facts = Counter()
     for message in read("orders"):
@@ -27,7 +27,7 @@ def expected_facts(read):
         in_time = payment is not None and time <= paid_at <= time + PAYMENT_MS
         facts["paid", number, payment["amount"] if in_time else None] += 1
         facts["window", number, user, time - time % WINDOW_MS] += 1
-        facts["seen", number, user, regions[user]] += 1
+        facts["seen", number, user, users[user.encode()]["region"]] += 1
         facts["bucket", number, user, time - time % BUCKET_MS + BUCKET_MS] += 1
         facts["tally", number, number // TALLY_SIZE] += 1
         facts["row", number, user] += 1
@@ -36,6 +36,7 @@ def expected_facts(read):
         for hop in range(HOPS):
             facts["update", number, user, time - time % HOP_MS - hop * HOP_MS] += 1
     stock = {message.key(): crc32(json.loads(message.value()).encode()) for message in read("stock")}
+    stock |= {key: crc32(user["notes"].encode()) for key, user in users.items() if "notes" in user}
     facts.update(("audit", json.loads(m.value())["id"], stock[m.key()]) for m in read("audits"))
     return facts
 

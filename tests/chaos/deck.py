@@ -7,6 +7,12 @@ IN_A_MOVE = {
     for action in ("kill", "freeze", "cut_off")
     for role in ("source", "target", "planner")
 }
+IN_A_RESIZE = {
+    f"{action}_in_{stage}": (action, stage)
+    for action, stage in (("kill", "copy"), ("kill", "switch"), ("freeze", "switch"), ("cut_off", "switch"))
+}
+OF_PARTITIONS = ("widen_input", "more_partitions", "fewer_partitions", "call_off_resize", *IN_A_RESIZE)
+"""Among other faults a resize can take a minute, and only one can be under way."""
 SHARES = {
     "kill_thread": 10,
     "kill_instance": 3,
@@ -25,7 +31,7 @@ SHARES = {
     "kill_broker": 1,
     "kill_most_brokers": 1,
     "crash_database": 1,
-    **dict.fromkeys(IN_A_MOVE, 1),
+    **dict.fromkeys([*IN_A_MOVE, *OF_PARTITIONS], 1),
 }
 
 

@@ -3,13 +3,16 @@
 A fault returns what it hit, or None if it cannot be done just now.
 """
 
+import operator
 import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
-from tests.chaos.deck import IN_A_MOVE
+from tests.chaos.deck import IN_A_MOVE, IN_A_RESIZE
 from tests.chaos.fleet import EXTRA, HANDING_OVER, Thread, moves, send
+from tests.chaos.resizes import Resizes
 from tests.harness.waiting import GiveUp, wait_for
 
 PATIENCE_S = 120
@@ -18,9 +21,10 @@ _MOVE_SHOWS_WITHIN_S = 3
 
 
 class Faults:
-    def __init__(self, fleet, postgres, random, failover_s, standbys, note):
+    def __init__(self, fleet, orders, postgres, random, failover_s, standbys, note):
         self.brokers_are_down = False
-        self._postgres, self._database_is_down = postgres, False
+        self.resizes = Resizes(fleet, random, note)
+        self._orders, self._postgres, self._database_is_down = orders, postgres, False
         self._fleet, self._kafka, self._random = fleet, fleet.app.kafka, random
         self._failover_s, self._standbys, self._note = failover_s, standbys, note
         self._background = ThreadPoolExecutor(max_workers=8)
@@ -169,18 +173,40 @@ class Faults:
         self._undoing.append(self._background.submit(restart))
         return "PostgreSQL"
 
+    def widen_input(self):
+        if self.brokers_are_down:
+            return None
+        name = self._pick(["orders", "payments", "users"])
+        return f"{name}, to {self._orders.widen(name)} partitions"
+
+    def more_partitions(self):
+        """From the most that there are to choose, they go down, as they go up from the fewest."""
+        return self.resizes.begin(operator.gt) or self.resizes.begin()
+
+    def fewer_partitions(self):
+        return self.resizes.begin(operator.lt) or self.resizes.begin()
+
+    def call_off_resize(self):
+        return self.resizes.begin(stage="copy", strike=self.resizes.call_off)
+
+    def _in_a_resize(self, action, stage):
+        return self.resizes.begin(stage=stage, strike=partial(self._strike, action))
+
     def _in_a_move(self, action, role):
-        move = self._pick(moves(self._reports))
-        if move is None or (action != "kill" and not self._can_spare_one()):
+        if (move := self._pick(moves(self._reports))) is None:
             return None
         if role == "planner":
             # Asking a group whose coordinator is away takes longer than the move.
             thread = None if self.brokers_are_down else self._fleet.planner()
         else:
             thread = getattr(move, role)
-        if thread not in self._reports:
-            return None
+        hit = thread in self._reports and self._strike(action, thread)
+        return hit and f"{thread}, as {move.task} moves from {move.source} to {move.target}"
+
+    def _strike(self, action, thread):
         name = thread.instance
+        if action != "kill" and not self._can_spare_one():
+            return None
         if action == "kill":
             hit = self._kill(thread)
         elif action == "freeze":
@@ -188,10 +214,13 @@ class Faults:
             hit = pid and self._freeze(name, [pid], self._until_dropped(thread))
         else:
             hit = self._cut_off(name, self._until_dropped(name))
-        return hit and f"{thread}, as {move.task} moves from {move.source} to {move.target}"
+        return hit and thread
 
     def _attempt(self, kind):
-        hit = self._in_a_move(*IN_A_MOVE[kind]) if kind in IN_A_MOVE else getattr(self, kind)()
+        if kind in IN_A_RESIZE:
+            hit = self._in_a_resize(*IN_A_RESIZE[kind])
+        else:
+            hit = self._in_a_move(*IN_A_MOVE[kind]) if kind in IN_A_MOVE else getattr(self, kind)()
         if hit:
             self._note(f"{kind}: {hit}")
         return hit

@@ -41,12 +41,17 @@ class Fleet:
         self.impaired = set()
         """Under a fault that lasts. Only what undoes it may touch them."""
         self._manifest = json.loads(app.path.read_text())
+        self._resized = next(step for step in self._manifest["spec"]["topology"] if "repartition" in step)
+        self.partitions = self._resized["repartition"]["partitions"]
+        """What the spec asks for. An instance learns of an edit when it is started."""
+        self._started_with = {}
         self._starting = threading.Lock()
 
     def start(self, name):
         options = {"hand-over-within": "15s"} if name in HANDING_OVER else {}
         with self._starting:
             self._manifest["spec"]["kafka"]["bootstrapServers"] = self.app.kafka.servers_for(name)
+            self._resized["repartition"]["partitions"] = self._started_with[name] = self.partitions
             self.app.path = self.app.directory / f"{name}.json"
             self.app.path.write_text(json.dumps(self._manifest))
             self.instances[name] = self.app.start(name, self.threads.setdefault(name, 1), options=options)
@@ -83,6 +88,10 @@ class Fleet:
         # In this order, since a fault is undone before its instance stops being impaired.
         impaired = set(self.impaired)
         return sorted(self.instances.copy().keys() - impaired)
+
+    def stale(self):
+        """The instances that have yet to learn of an edit."""
+        return {name for name in self.instances.copy() if self._started_with[name] != self.partitions}
 
     def ensure_running(self):
         for name in self.available():

@@ -28,6 +28,10 @@ _ADDED_UP = (
     "volleys_followed_by_repartitioned_output",
     "recoveries",
     "crashes_not_injected",
+    "resizes_switched",
+    "resizes_called_off",
+    "faults_that_met_a_copy",
+    "faults_that_met_a_switch",
     "facts",
     "lost",
     "duplicated",
@@ -35,7 +39,7 @@ _ADDED_UP = (
 )
 
 
-def run_seed(settings, faults):
+def run_seed(settings, kinds, faults):
     """Each seed has brokers of its own, so that none inherits another's damage."""
     directory = LOGS / f"seed-{settings.seed}"
     directory.mkdir(parents=True)
@@ -46,10 +50,10 @@ def run_seed(settings, faults):
             with trial:
                 first_fault = time.monotonic()
                 try:
-                    trial.inject(SHARES, faults)
+                    trial.inject({kind: SHARES[kind] for kind in kinds}, faults)
                 finally:
                     result["fault_seconds"] = round(time.monotonic() - first_fault)
-                result |= checker.compare(*trial.finish())
+                result |= checker.compare(*trial.finish()) | trial.resizes.outcomes()
             result["failure"] = _failure(result, settings.guarantee)
         except Exception as error:
             traceback.print_exc()
@@ -68,6 +72,7 @@ def run_seed(settings, faults):
         "recoveries": len(trial.recoveries_s),
         "recovery_s": _summary(trial.recoveries_s),
         "crashes_not_injected": trial.fleet.own_crashes(),
+        **{f"faults_that_met_a_{stage}": count for stage, count in trial.resizes.hits.items()},
         "faults_by_kind": dict(sorted(trial.done.items())),
         "logs": str(directory.relative_to(ROOT)),
     }
@@ -103,6 +108,7 @@ def _options():
     add = parser.add_argument
     add("--seeds", "--seed", type=int, nargs="+", default=[1, 2], help="One run for each.")
     add("--faults", type=int, default=100, help=f"For each seed. A pack holds {sum(SHARES.values())}.")
+    add("--kinds", nargs="+", default=[*SHARES], choices=SHARES, metavar="KIND", help="Only these faults.")
     add("--standbys", type=int, nargs="+", default=[1, 0], choices=range(3), help="Seeds take these in turn.")
     add("--state-mb", type=int, default=Settings.state_mb, help="The size of the large store.")
     add("--failover", type=int, default=Settings.failover_s, help="failoverTimeout, in seconds.")
@@ -119,7 +125,7 @@ def main():
     REPORT.unlink(missing_ok=True)
     for seed, standbys in zip(options.seeds, itertools.cycle(options.standbys)):
         settings = Settings(seed, standbys, options.state_mb, options.failover, options.guarantee)
-        runs.append(run_seed(settings, options.faults))
+        runs.append(run_seed(settings, options.kinds, options.faults))
         REPORT.write_text(json.dumps({**_totals(runs), "runs": runs}, indent=2) + "\n")
     print(json.dumps(_totals(runs), indent=2))
     failed = [run for run in runs if run["failure"]]

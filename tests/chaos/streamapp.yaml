@@ -55,6 +55,11 @@ spec:
     - {from: bought, sink: {store: order-files, files: {path: "%H%M", format: parquet, rollAfter: 2s}}}
     # The large state. Its topic is not compacted, so it has a changelog.
     - {name: stock, table: {topic: $stock, store: stock-rows}}
-    - stream: {topic: $audits}
+    - {name: audits, stream: {topic: $audits}}
     - join: {with: stock, value: "{'id': left.id, 'crc': crc32(right.encode())}"}
+    - to: {topic: $audited}
+    # An edit of this count moves all that is kept by user. Most users never order, and give the copy work.
+    - {from: audits, filter: key.startswith('idle-')}
+    - {name: checks, repartition: {partitions: 6}}
+    - join: {with: users, value: "{'id': left.id, 'crc': crc32(right.notes.encode())}"}
     - to: {topic: $audited}

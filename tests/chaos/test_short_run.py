@@ -5,7 +5,7 @@ import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 
 from tests.chaos import checker
-from tests.chaos.deck import SHARES
+from tests.chaos.deck import OF_PARTITIONS, SHARES
 from tests.chaos.fleet import EXTRA, NAMES
 from tests.chaos.network import CuttableKafka
 from tests.chaos.targets import running_targets
@@ -25,11 +25,21 @@ def servers(tmp_path_factory):
         yield servers
 
 
-def test_exactly_once_survives_every_kind_of_fault_with_standbys(kafka, servers, tmp_path):
+def test_exactly_once_survives_every_fault_of_processes_and_networks_with_standbys(kafka, servers, tmp_path):
+    kinds = {kind: 1 for kind in SHARES if kind not in OF_PARTITIONS}
     with Trial(kafka, servers, tmp_path, Settings(standbys=1, state_mb=10)) as trial:
-        trial.inject(dict.fromkeys(SHARES, 1), len(SHARES))
+        trial.inject(kinds, len(kinds))
         verdict = checker.compare(*trial.finish())
-    assert trial.done.keys() == SHARES.keys()
+    assert trial.done.keys() == kinds.keys()
+    assert (verdict["lost"], verdict["duplicated"], verdict["unexpected"]) == (0, 0, 0), f"see {tmp_path}"
+
+
+@pytest.mark.long
+def test_exactly_once_survives_a_wider_input_and_a_resize(kafka, servers, tmp_path):
+    with Trial(kafka, servers, tmp_path, Settings(state_mb=1), NAMES[:1]) as trial:
+        trial.inject({"widen_input": 1, "fewer_partitions": 1}, 2)
+        verdict = checker.compare(*trial.finish())
+    assert trial.resizes.outcomes()["resizes_switched"] == 1
     assert (verdict["lost"], verdict["duplicated"], verdict["unexpected"]) == (0, 0, 0), f"see {tmp_path}"
 
 

@@ -8,6 +8,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition, murmur2
+from confluent_kafka.admin import NewPartitions
+
+from tests.harness.waiting import wait_for
 
 PARTITIONS = 6
 USERS = 60
@@ -19,13 +22,14 @@ OUTPUTS = ("windows", "timers", "paid", "updates", "tallies", "audited")
 _BURST_S = 0.23
 _ROWS_AT_ONCE = 50_000
 _ORDERS_PER_AUDIT = 4
+_ROWS_PER_IDLE_USER = 5
 _FIRST_TIMESTAMP = 1_700_000_000_000
 # Less than the watermark's delay, so that no record may be dropped as late.
 _DISORDER_MS = 400
 
 
 def create_topics(app, rows, seed):
-    """The stock's rows are random, so that compression does not shrink them."""
+    """The large rows are random, so that compression does not shrink them."""
 
     def create(name):
         policy = "compact" if name == "users" else "delete"
@@ -34,10 +38,15 @@ def create_topics(app, rows, seed):
     _for_each(INPUTS + OUTPUTS, create)
     app.produce("users", [(b"user-%d" % n, b'{"region": %d}' % (n % 7), 1) for n in range(USERS)])
     noise = random.Random(seed).randbytes
-    for first in range(0, rows, _ROWS_AT_ONCE):
-        numbers = range(first, min(rows, first + _ROWS_AT_ONCE))
-        texts = ((n, base64.b64encode(noise(ROW_BYTES * 3 // 4))) for n in numbers)
-        app.produce("stock", ((b"row-%d" % n, b'"%s"' % text, 1) for n, text in texts))
+
+    def fill(name, count, key, value):
+        for first in range(0, count, _ROWS_AT_ONCE):
+            numbers = range(first, min(count, first + _ROWS_AT_ONCE))
+            texts = ((n, base64.b64encode(noise(ROW_BYTES * 3 // 4))) for n in numbers)
+            app.produce(name, ((key % n, value % text, 1) for n, text in texts))
+
+    fill("users", rows // _ROWS_PER_IDLE_USER, b"idle-%d", b'{"notes": "%s"}')
+    fill("stock", rows, b"row-%d", b'"%s"')
 
 
 def reader(app, names):
@@ -69,6 +78,7 @@ class Orders(_Background):
         self._app, self._rows, self._random = app, rows, random.Random(seed)
         self.latest = 0
         """The number of the last order. An audit has the number of the order before it."""
+        self._partitions = dict.fromkeys(INPUTS, PARTITIONS)
         self._failures = []
         self._producer = Producer(
             {
@@ -84,14 +94,29 @@ class Orders(_Background):
             }
         )
 
+    def widen(self, name):
+        """Add a partition to an input, and spread its keys anew. Returns how many it has."""
+        topic, count = self._app.topic(name), self._partitions[name] + 1
+        self._app.kafka.admin.create_partitions([NewPartitions(topic, count)])[topic].result()
+        self._partitions[name] = count
+
+        def is_known():
+            return len(self._producer.list_topics(topic, timeout=5).topics[topic].partitions) == count
+
+        wait_for(f"the producer to know {count} partitions of {name}", is_known)
+        return count
+
     def finish(self):
         """Audit every row, and close all that is open with a null an hour later in every partition."""
         self.__exit__()
         for row in range(self._rows):
-            self._audit(-row, row)
+            self._audit(-row, b"row-%d" % row)
+        for user in range(self._rows // _ROWS_PER_IDLE_USER):
+            self._audit(-self._rows - user, b"idle-%d" % user)
         # A key in another partition than its own would make the app repartition the topic.
-        ends = {murmur2(key, PARTITIONS): key for key in (b"end-%d" % n for n in range(100 * PARTITIONS))}
         for name in ("orders", "payments"):
+            count = self._partitions[name]
+            ends = {murmur2(key, count): key for key in (b"end-%d" % n for n in range(100 * count))}
             for key in ends.values():
                 self._producer.produce(self._app.topic(name), b"null", key, timestamp=self._now() + 3_600_000)
         self._producer.flush()
@@ -107,7 +132,7 @@ class Orders(_Background):
                     "orders", number, {"id": number, "user": f"user-{self._random.randrange(USERS)}"}, now
                 )
                 if number % _ORDERS_PER_AUDIT == 0:
-                    self._audit(number, self._random.randrange(self._rows))
+                    self._audit(number, b"row-%d" % self._random.randrange(self._rows))
                 if self._random.random() < 0.7:
                     payments.append((now + self._random.randrange(3000), number))
                 for due, paid in [payment for payment in payments if payment[0] <= now]:
@@ -124,10 +149,8 @@ class Orders(_Background):
             self._app.topic(name), json.dumps(value), f"order-{number}", timestamp=timestamp
         )
 
-    def _audit(self, number, row):
-        self._producer.produce(
-            self._app.topic("audits"), b'{"id": %d}' % number, b"row-%d" % row, timestamp=self._now()
-        )
+    def _audit(self, number, key):
+        self._producer.produce(self._app.topic("audits"), b'{"id": %d}' % number, key, timestamp=self._now())
 
 
 class OutputWatch(_Background):

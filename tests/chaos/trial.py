@@ -22,12 +22,11 @@ from tests.harness.waiting import wait_for
 from tests.kafka.apps import App
 
 MANIFEST = Path(__file__).with_name("streamapp.yaml")
-SUB_TOPOLOGIES = 7
-_WITH_STATE = 4
-"""The others are sinks, whose tasks have nothing for a standby to copy."""
 _COMMIT_MS = 500
 _FAULTS_PER_RECOVERY = 50
 _MOST_AT_ONCE = 4
+_RESIZE_PATIENCE_S = 300
+_LULL_S = 10
 
 
 @dataclass(frozen=True)
@@ -59,22 +58,24 @@ class Trial:
             processingGuarantee=settings.guarantee,
         )
         self.fleet = Fleet(self.app)
+        self._rows = settings.state_mb * 1_000_000 // traffic.ROW_BYTES
+        self.orders = traffic.Orders(self.app, self._rows, settings.seed)
         self._faults = Faults(
             self.fleet,
+            self.orders,
             self._targets.postgres,
             self._random,
             settings.failover_s,
             settings.standbys,
             self._note,
         )
+        self.resizes = self._faults.resizes
 
     def __enter__(self):
-        rows = self._settings.state_mb * 1_000_000 // traffic.ROW_BYTES
-        self.orders = traffic.Orders(self.app, rows, self._settings.seed)
         with contextlib.ExitStack() as cleanup:
             cleanup.push(self._close)
             self._note("(writing the tables)")
-            traffic.create_topics(self.app, rows, self._settings.seed)
+            traffic.create_topics(self.app, self._rows, self._settings.seed)
             self._note("(starting the app)")
             for name in self._names:
                 self.fleet.start(name)
@@ -100,11 +101,13 @@ class Trial:
             repartitioned = sum(self._watch.repartitioned)
             self._wait_for_new_output()
             self.volleys_with_repartitioned_output += sum(self._watch.repartitioned) > repartitioned
+            self._let_a_resize_advance()
         self.recover()
 
     def recover(self):
         """When the faults are over, the app must settle, and bring all of its output up to date."""
         self._wait("the faults to be over", self._faults.are_over)
+        self._wait("the resize to end", self.resizes.are_over, _RESIZE_PATIENCE_S)
         started, latest, watch = time.monotonic(), self.orders.latest, self._watch
         self._wait("new output in every partition", lambda: min(watch.direct + watch.repartitioned) > latest)
         self._note("(all output is up to date)")
@@ -143,10 +146,19 @@ class Trial:
         for number in range(min(most, len(deck.cards))):
             # The pause is part of the fault: it decides which part of a commit is hit.
             time.sleep(self._random.uniform(0.05, _COMMIT_MS / 2000))
-            kind = inject() if number else self._wait("a chance for the next fault", inject)
+            kind = inject() if number else self._wait("a chance for a fault", inject, _RESIZE_PATIENCE_S)
             if kind is None:
                 return
             self.done[kind] += 1
+
+    def _let_a_resize_advance(self):
+        """Faults with no pause would keep it from its later stages, and so never meet those."""
+        resizes, until = self.resizes, time.monotonic() + _LULL_S
+        stages = resizes.stages()
+        self._wait(
+            "a lull to end",
+            lambda: time.monotonic() >= until or resizes.are_over() or resizes.stages() - stages,
+        )
 
     def _written_facts(self):
         topics, sinks = traffic.reader(self.app, traffic.OUTPUTS), self._targets.read()
@@ -155,17 +167,18 @@ class Trial:
     def _is_settled(self):
         """The wanted threads, and no others, run each task once. Nothing moves, and all standbys are warm."""
         reports = self.fleet.reports()
-        tasks = [task["id"] for r in reports.values() for task in r["tasks"] if task["state"] == "running"]
+        running = [task for r in reports.values() for task in r["tasks"] if task["state"] == "running"]
+        tasks, totals = [task["id"] for task in running], {r["totalTasks"] for r in reports.values()} - {None}
         copies = [copy for report in reports.values() for copy in report["copies"]]
         assert reports.keys() == self.fleet.wanted_threads(), f"these threads run: {[*map(str, reports)]}"
-        assert len(tasks) == len({*tasks}) == traffic.PARTITIONS * SUB_TOPOLOGIES, f"these tasks run: {tasks}"
+        assert {len(tasks)} == {len({*tasks})} == totals, f"of {totals} tasks, these run: {tasks}"
         healthy = {thread: report for thread, report in reports.items() if not _is_resting(report)}
         for thread, report in healthy.items():
-            facts = report["state"], report["problem"], report["movingSlots"]
-            assert facts == ("running", None, 0), f"the state, problem and moving slots of {thread}: {facts}"
+            facts = report["state"], report["problem"], report["movingSlots"], report["resize"]
+            assert facts == ("running", None, 0, None), f"the state, problem and moves of {thread}: {facts}"
         standbys = min(self._settings.standbys, len({thread.instance for thread in healthy}) - 1)
         warm = [copy for copy in copies if copy["role"] == "standby" and copy["warm"]]
-        wanted = traffic.PARTITIONS * _WITH_STATE * standbys
+        wanted = sum(task["hasStores"] for task in running) * standbys
         assert len(copies) == len(warm) >= wanted, f"the copies are {copies}"
         return {*self.app.members()} == {*map(str, reports)}
 
@@ -175,13 +188,14 @@ class Trial:
         self.waits_for_output_s.append(time.monotonic() - started)
         self._note("(new output)")
 
-    def _wait(self, description, condition):
+    def _wait(self, description, condition, patience_s=PATIENCE_S):
         def holds():
             self._faults.are_over()
             self.fleet.ensure_running()
+            self.resizes.tend()
             return condition()
 
-        return wait_for(description, holds, PATIENCE_S, longest_pause=0.15)
+        return wait_for(description, holds, patience_s, longest_pause=0.15)
 
     def _note(self, text):
         line = f"{time.strftime('%H:%M:%S')} order {self.orders.latest}: {text}"
