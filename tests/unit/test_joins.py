@@ -240,7 +240,7 @@ def test_a_stream_meets_itself_once_in_python_however_many_the_matches(bound):
         assert len(driver.read("out")) == 270 * 270
 
 
-@pytest.mark.parametrize("bound", ["until: 9", WINDOW])
+@pytest.mark.parametrize("bound", ["until: timestamp + 4", WINDOW])
 def test_among_many_matches_a_failure_that_is_skipped_loses_only_its_own(bound):
     topology = joined("stream", "stream", f"type: left, store: j, {bound}", "1 // (right - 280)")
     with driver_for(topology, dead_letter_topic="dead") as driver:
