@@ -13,7 +13,6 @@ from typing import Any
 from headrace._api.sinks import Sink
 from headrace._compile.graph import nodes
 from headrace._compile.graph.key_groups import KeyGroup
-from headrace._compile.graph.nodes import Repartition
 from headrace._compile.plan.analysis import feeds_only_tables
 from headrace._compile.plan.layout import fitted, lay_out, task_part
 from headrace._compile.plan.plan import Plan, SubTopology
@@ -199,7 +198,7 @@ class EmbeddedRunner:
         # Of equal times a table's comes first, so a lookup waits for all else that its input record causes.
         self._lookups: dict[str, deque[LogRecord]] = {
             plan.repartition_topic(node): deque()
-            for node in plan.graph.of_type(Repartition)
+            for node in plan.graph.of_type(nodes.Repartition)
             if self.in_order and not feeds_only_tables(plan, node)
         }
 

@@ -14,17 +14,17 @@ from headrace._serdes.values.windowed import Windowed
 from headrace._state.merged_spellings import difference, merged, put_spellings, spellings_in
 from headrace._state.speller import SPELLING_ROW
 from headrace._state.store import Store
+from headrace._verbs.kit.base import DUE_ROW, TIME_ROW
 from headrace._verbs.kit.routing import home_of_keys
 from headrace._verbs.kit.rows import Rows, rows_of
 
 Legacy = dict[str, Any]
 """`rows`, a list of [key, value], and `spellings`. This is a stored format: see docs/formats.md."""
 
-_TIME_ROW, _DUE_ROW = AFTER_ALL_KEYS + b"time", AFTER_ALL_KEYS + b"due"
 # Beside those that any step may have, they are those of the store's files and of a move itself.
 _OF_NO_KEY = (
-    _TIME_ROW,
-    _DUE_ROW,
+    TIME_ROW,
+    DUE_ROW,
     SPELLING_ROW,
     *(AFTER_ALL_KEYS + name for name in (b"job", b"progress", b"checkpoint", b"\xff", b"copied", b"legacy")),
 )
@@ -68,7 +68,7 @@ def row_homes(plan: Plan, store: str) -> Callable[[bytes], bytes | None]:
 def legacy(plan: Plan, store: Store) -> Legacy:
     """Of one old partition, whose processors have been flushed."""
     rows = _rows(plan, store.name)
-    found = ([key, store.get(key)] for key in (_TIME_ROW, *rows.shared, *rows.vetoes))
+    found = ([key, store.get(key)] for key in (TIME_ROW, *rows.shared, *rows.vetoes))
     is_spelled = store.name not in plan.placement.old_stores
     return {
         "rows": [row for row in found if row[1] is not None],
@@ -97,10 +97,10 @@ def inherit(plan: Plan, store: Store, legacies: Sequence[Legacy]) -> None:
     for key, merge in _rows(plan, store.name).shared.items():
         if values := _values(legacies, key):
             store.put(key, merge(values))
-    if times := _values(legacies, _TIME_ROW):
+    if times := _values(legacies, TIME_ROW):
         # The latest, so that no window reopens. Rows from where time was behind may be due at once.
-        store.put(_TIME_ROW, max(times))
-        store.put(_DUE_ROW, True)
+        store.put(TIME_ROW, max(times))
+        store.put(DUE_ROW, True)
     put_spellings(store, merged(samples for each in legacies for samples in each["spellings"]))
 
 

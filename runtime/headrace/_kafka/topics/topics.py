@@ -96,8 +96,9 @@ def prepare_topics(
     wanted = wanted_settings(plan, settings.app.spec)
     info = describe_topics(admin, [*(plan.readers | wanted)], settings)
     # A chosen topic that was deleted is made again only when a record names it.
-    for topic, node in [each for each in plan.chosen if each[0] not in info]:
-        del plan.chosen[topic, node]
+    if deleted := [each for each in plan.chosen if each[0] not in info]:
+        for output in deleted:
+            del plan.chosen[output]
         wanted = wanted_settings(plan, settings.app.spec)
     if missing := [topic for topic in plan.readers if topic not in info]:
         raise MissingTopicsError(f"waiting for the input topic {', '.join(missing)} to be created")

@@ -18,8 +18,8 @@ from headrace._verbs.kit.held_rows import HeldRows
 from headrace._verbs.kit.topic_writer import topic_sink
 from headrace._verbs.kit.updates import Updates
 
-_TIME_ROW = AFTER_ALL_KEYS + b"time"
-_DUE_ROW = AFTER_ALL_KEYS + b"due"
+TIME_ROW = AFTER_ALL_KEYS + b"time"
+DUE_ROW = AFTER_ALL_KEYS + b"due"
 
 
 class TaskProcessor:
@@ -98,8 +98,8 @@ class StatefulProcessor(TaskProcessor):
         self.store = context.stores[node.store]
         self.put = writer_for(self.store, node.step, context)
         # Stored, so that a window that has closed stays closed wherever the task goes.
-        self.now = self._stored_time = self.store.get(_TIME_ROW) or NO_TIME
-        self._is_due = self._stored_due = bool(self.store.get(_DUE_ROW))
+        self.now = self._stored_time = self.store.get(TIME_ROW) or NO_TIME
+        self._is_due = self._stored_due = bool(self.store.get(DUE_ROW))
         late_sink = context.plan.late_sink(node)
         self._write_late = topic_sink(late_sink, context) if late_sink else None
 
@@ -130,10 +130,10 @@ class StatefulProcessor(TaskProcessor):
             self.updates.flush()
         if self._stored_time < self.now < END_OF_TIME:
             self._stored_time = self.now
-            self.store.put(_TIME_ROW, self.now)
+            self.store.put(TIME_ROW, self.now)
         if self._stored_due != self._is_due:
             self._stored_due = self._is_due
-            self.store.put(_DUE_ROW, self._is_due or None)
+            self.store.put(DUE_ROW, self._is_due or None)
 
     def contents(self, store: str) -> Iterator[tuple[Any, Any]]:
         return table_contents(self.store)
