@@ -224,6 +224,6 @@ def find_step(steps: list[Step], wanted: str) -> Step | None:
         numbers,
         lambda step: step.stores,
     ):
-        if found := next((step for step in steps if wanted in names(step)), None):  # type: ignore[no-untyped-call]
+        if found := next((step for step in steps if wanted in names(step)), None):
             return found
     return None
