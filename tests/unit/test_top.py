@@ -5,7 +5,8 @@ import pytest
 from rich.console import Console
 
 from headrace import HeadraceError
-from headrace._cli.top import readings, units
+from headrace._cli import units
+from headrace._cli.top import readings
 from headrace._cli.top.readings import AppFigures, Figures, Reading, read
 from headrace._cli.top.view import View
 from headrace._cli.top.watch import watch

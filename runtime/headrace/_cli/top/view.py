@@ -10,7 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from headrace._cli.top.readings import AppFigures, Figures, Reading
-from headrace._cli.top.units import duration, number, share, size, sparkline
+from headrace._cli.units import duration, number, share, size, sparkline
 from headrace._instance.logs import printable
 
 Measure = tuple[Callable[[Figures], float | None], Callable[[float], str]]

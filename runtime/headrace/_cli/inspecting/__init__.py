@@ -1,0 +1,1 @@
+"""Looking inside a running app: asking its instances, combining their answers, `tail` and `profile`."""

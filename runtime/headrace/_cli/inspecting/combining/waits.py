@@ -1,0 +1,137 @@
+"""Why a window has not closed: a step's earliest clock, followed upstream to the input that holds it."""
+
+import math
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+
+from headrace._cli.inspecting.combining.figures import Wait, WaitCause
+from headrace._cli.units import duration, number
+from headrace.model.inspection import Clock, Inspection
+from headrace.model.report import InputReport
+
+_BACKLOG_FROM_S = 5
+"""A record that has waited for less than this is only on its way."""
+
+
+class Clocks:
+    """Of every instance at one moment."""
+
+    def __init__(self, inspections: list[Inspection]) -> None:
+        self.taken_at = max((each.taken_at for each in inspections), default=0)
+        self.of_steps: dict[str, list[Clock]] = defaultdict(list)
+        self.senders: dict[str, list[Clock]] = defaultdict(list)
+        self.inputs: dict[tuple[str | None, int], InputReport] = {}
+        self.repartitions = {t for each in inspections for step in each.steps for t in step.repartitions}
+        for each in inspections:
+            for step, clocks in each.clocks.items():
+                self.of_steps[step] += clocks
+            for topic, clocks in each.senders.items():
+                self.senders[topic] += clocks
+            for thread in each.report.threads:
+                for task, inputs in [(t.id, t.inputs) for t in thread.tasks] + [
+                    (t.id, t.inputs) for t in thread.parked
+                ]:
+                    self.inputs |= {(one.topic, int(task.rpartition("_")[2])): one for one in inputs}
+
+    def backlog(self, clock: Clock) -> InputReport | None:
+        found = self.inputs.get((clock.topic, clock.partition))
+        return (
+            found if found and found.end > found.offset and found.seconds_behind >= _BACKLOG_FROM_S else None
+        )
+
+    def path(self, clock: Clock) -> list[Clock]:
+        """From a task's clock to that of the input that holds it."""
+        path = [clock]
+        while clock.is_watermark and (senders := self.senders.get(clock.topic or "")):
+            least = min(senders, key=lambda each: (each.is_idle, _earliest(each)))
+            is_catching_up = self.backlog(clock) and _earliest(least)[0] > _earliest(clock)[0]
+            if is_catching_up or least in path:
+                break
+            path.append(clock := least)
+        return path
+
+
+def wait_of(step: str, now: Clocks, before: Clocks) -> Wait | None:
+    if not (clocks := sorted(now.of_steps.get(step, ()), key=lambda each: each.partition)):
+        return None
+    # A task with nothing due keeps nobody waiting, and nor does stream time that no record has started.
+    started = [each for each in clocks if each.is_watermark or each.time is not None]
+    clock = min([each for each in clocks if each.due is not None] or started or clocks, key=_earliest)
+    path = now.path(clock)
+    holder = path[-1]
+    cause = _cause(holder, now, before)
+    sentences = [_standing(clock), _holding(holder, cause, now)]
+    if above := next((each.step for each in path if each.step), None):
+        sentences.append(f"It also waits for the results that are still open in {above}.")
+    behind = None if clock.time is None else now.taken_at - clock.time / 1000
+    return Wait(clock, holder, cause, behind, " ".join(filter(None, sentences)), clocks)
+
+
+def _earliest(clock: Clock) -> tuple[float, int]:
+    return -math.inf if clock.time is None else clock.time, clock.partition
+
+
+def _cause(holder: Clock, now: Clocks, before: Clocks) -> WaitCause:
+    if now.backlog(holder):
+        return "backlog"
+    if holder.topic is None or (holder.is_watermark and holder.topic in now.repartitions):
+        return "unknown"
+    if holder.is_idle:
+        return "idle"
+    if holder.time is None:
+        return "empty"
+    place = holder.topic, holder.partition
+    if place not in now.inputs or place not in before.inputs:
+        return "unknown"
+    current = now.inputs[place]
+    return "quiet" if before.inputs[place].offset == current.offset >= current.end else "moving"
+
+
+def _standing(clock: Clock) -> str:
+    kind = "The watermark" if clock.is_watermark else f"Stream time in partition {clock.partition}"
+    if clock.time is None:
+        return f"{kind} has not started, so nothing can close."
+    if clock.due is None or clock.due <= clock.time:
+        return f"{kind} is at {moment(clock.time)}."
+    missing = duration((clock.due - clock.time) / 1000)
+    return f"{kind} is at {moment(clock.time)}, {missing} short of the next close or expiry."
+
+
+def _holding(holder: Clock, cause: WaitCause, now: Clocks) -> str:
+    source = f"partition {holder.partition} of {holder.topic}"
+    if backlog := now.backlog(holder):
+        waiting = f"{number(backlog.end - backlog.offset)} records ({duration(backlog.seconds_behind)})"
+        return (
+            f"It is held back by {source}, where the app is {waiting} behind. It moves as the app catches up."
+        )
+    if not holder.is_watermark:
+        return (
+            "It moves only when that partition gets a record with a later timestamp, and a window closes at "
+            "its end plus grace. To close windows in silence, give the source a watermark with idleAfter."
+        )
+    if holder.topic is None:
+        return ""
+    if holder.topic in now.repartitions:
+        return f"It follows the tasks that write {holder.topic}, and none of those has answered."
+    remedy = (
+        "It moves on once that partition has been silent for idleAfter."
+        if holder.has_idle_after
+        else "Write to that partition, or set watermark.idleAfter on its source."
+    )
+    if cause == "idle":
+        return f"It follows the wall clock, since {source} is idle."
+    if cause == "empty":
+        return f"It is held back by {source}, which has had no record. {remedy}"
+    if cause == "quiet":
+        return f"It is held back by {source}, which has no new records. {remedy}"
+    delay = f", less the delay of {duration(holder.delay / 1000)}" if holder.delay else ""
+    return f"It follows the latest timestamp in {source}{delay}."
+
+
+def moment(milliseconds: int) -> str:
+    try:
+        return (
+            f"{datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=milliseconds):%Y-%m-%d %H:%M:%S} UTC"
+        )
+    except OverflowError:
+        return "the end of time" if milliseconds > 0 else "the start of time"
