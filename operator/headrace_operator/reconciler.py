@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -28,6 +29,7 @@ from headrace_operator.plan.conditions import (
 from headrace_operator.plan.deletion import Deletion, failure, plan_deletion, release
 from headrace_operator.plan.faults import memory_kills
 from headrace_operator.plan.planner import Plan, hold, plan
+from headrace_operator.rate import RateMeter, is_worth_a_write
 from headrace_operator.reports import Reports
 from headrace_operator.rollouts.course import Course, rollout_event, steer
 from headrace_operator.status import Decision, Status
@@ -59,7 +61,8 @@ class Reconciler:
         self._waves = waves
         self._generation: int | None = None
         self._memory_kills: set[str] | None = None
-        self._lag_due_at = 0.0
+        self._written_at = -math.inf
+        self._rate = RateMeter()
         self._autoscaler = Autoscaler()
         self._uid: str | None = None
         self._claim_refusal: tuple[int, float, Problem | None] = (0, 0, None)
@@ -96,7 +99,8 @@ class Reconciler:
         await asyncio.gather(*map(self._reports.announce_successor, outcome.awaiting_successor))
         claim_refusal = None if outcome.refusal else await self._grow_claims(observed)
         status = status_for(observed, course, outcome, reviewed, now, claim_refusal)
-        await self._write_status(observed, status)
+        rate = self._rate.measure(observed.instances, time.monotonic(), observed.status.rate)
+        await self._write_status(observed, status.model_copy(update={"rate": rate}))
         await self._tell_of_memory_kills(observed)
         metrics.record_app(observed, outcome.size, status, reviewed.hot_partitions)
         delay = _next_look(observed, status)
@@ -185,14 +189,20 @@ class Reconciler:
 
     async def _write_status(self, observed: Observed, status: Status) -> None:
         previous = observed.status
-        # A write wakes this reconciler, which would find a new lag and write again without end.
-        lag_can_wait = time.monotonic() < self._lag_due_at
-        if status == previous or (lag_can_wait and status.without_gauges() == previous.without_gauges()):
+        if not is_news(previous, status, time.monotonic() - self._written_at):
             return
         await self._writer.put_status(observed, status)
-        self._lag_due_at = time.monotonic() + _POLL_SECONDS
+        self._written_at = time.monotonic()
         await self._writer.record(observed, event_for(previous, status))
         await self._writer.record(observed, limit_event_for(previous, status))
+
+
+def is_news(previous: Status, status: Status, seconds_since_write: float) -> bool:
+    # A write wakes the reconciler, which would find a new lag and write again without end.
+    if seconds_since_write < _POLL_SECONDS:
+        return status.without_gauges() != previous.without_gauges()
+    has_changed = status.model_copy(update={"rate": previous.rate}) != previous
+    return has_changed or is_worth_a_write(previous.rate, status.rate, seconds_since_write)
 
 
 def _next_look(observed: Observed, status: Status) -> float:

@@ -228,6 +228,9 @@ class Status(_StatusModel):
     """How many records wait in input and repartition topics. Absent while any task's lag is unknown."""
     seconds_behind: Int64 | None = None
     """How long the oldest of those records has waited."""
+    rate: float | None = None
+    """Records a second that the app took from its input topics, over about 30 s. While nothing else in the
+    status changes, it is renewed at most once a minute, and only if it is off by a quarter."""
     autoscale: Decision | None = None
     """The autoscaler's latest decision, or with adviceOnly its advice."""
     state_layouts: list[str] | None = Field(None, max_length=MAX_STATE_LAYOUTS)
@@ -247,7 +250,7 @@ class Status(_StatusModel):
         standbys = self.standbys and self.standbys.model_copy(update={"lag": None, "disk_bytes": None})
         resize = self.resize and self.resize.model_copy(update={"behind": None})
         gauges = {"lag": None, "seconds_behind": None, "standbys": standbys, "resize": resize}
-        return self.model_copy(update=gauges)
+        return self.model_copy(update=gauges | {"rate": None})
 
     def condition(self, condition_type: str) -> Condition | None:
         return next((each for each in self.conditions or () if each.type == condition_type), None)

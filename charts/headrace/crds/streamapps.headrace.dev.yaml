@@ -2573,6 +2573,10 @@ spec:
                 description: How long the oldest of those records has waited.
                 type: integer
                 format: int64
+              rate:
+                description: Records a second that the app took from its input topics, over about 30 s. While nothing
+                  else in the status changes, it is renewed at most once a minute, and only if it is off by a quarter.
+                type: number
               autoscale:
                 description: The autoscaler's latest decision, or with adviceOnly its advice.
                 type: object
