@@ -12,6 +12,7 @@ import typer
 
 from headrace._cli import dead_letters, rollout
 from headrace._cli.apps import DEFAULT_STATE_DIR, needing_brokers, read_app, with_packages
+from headrace._cli.inspecting import commands as inspecting
 from headrace._cli.options import (
     ApplicationId,
     Brokers,
@@ -28,6 +29,7 @@ from headrace._cli.options import (
     PlanFormat,
     Records,
     SpecFields,
+    Targets,
     Types,
     seconds_in,
 )
@@ -256,9 +258,7 @@ def reset(
 
 @app.command()
 def top(
-    targets: Annotated[
-        list[str], typer.Argument(metavar="NAME | URL...", help="A StreamApp's name, or its instances' URLs.")
-    ],
+    targets: Targets,
     namespace: Namespace = None,
     context: KubectlContext = None,
     interval: Annotated[float, typer.Option(min=0.1, max=3600, help="Seconds between readings.")] = 2,
@@ -267,10 +267,14 @@ def top(
         typer.Option(min=1, help="Stop after this many. The default is never on a terminal, and else 1."),
     ] = None,
 ) -> None:
-    """Watch an app's rates, lag and threads, live."""
+    """Watch an app's rates, lag, threads and steps, live."""
     from headrace._cli.top.watch import watch
 
     watch(targets, namespace, context, interval, count)
+
+
+app.command()(inspecting.tail)
+app.command()(inspecting.profile)
 
 
 @app.command()

@@ -68,6 +68,9 @@ Formats = Annotated[
 Decimals = Annotated[
     DecimalMark | None, typer.Option(help="With --input: for CSV numbers that do not show it, such as 1,234.")
 ]
+Targets = Annotated[
+    list[str], typer.Argument(metavar="NAME | URL...", help="A StreamApp's name, or its instances' URLs.")
+]
 Namespace = Annotated[
     str | None, typer.Option("--namespace", "-n", help="The StreamApp's. The default is kubectl's.")
 ]

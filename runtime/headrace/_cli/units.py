@@ -1,6 +1,7 @@
 """Figures in a few characters, and their history in a line."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 
 _BARS = "▁▂▃▄▅▆▇█"
 _ASCII_BARS = "_.:-=+*#"
@@ -23,6 +24,15 @@ def duration(seconds: float) -> str:
         if abs(seconds) >= length * least:
             return f"{_digits(seconds / length)} {unit}"
     return f"{seconds * 1000:.0f} ms" if seconds else "0"
+
+
+def moment(milliseconds: int) -> str:
+    try:
+        return (
+            f"{datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=milliseconds):%Y-%m-%d %H:%M:%S} UTC"
+        )
+    except OverflowError:
+        return "the end of time" if milliseconds > 0 else "the start of time"
 
 
 def sparkline(values: Sequence[float | None], ascii_only: bool = False) -> str:

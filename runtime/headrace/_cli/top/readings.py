@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import msgspec
 from prometheus_client.parser import text_string_to_metric_families
 
+from headrace._cli.inspecting.sources import Source
 from headrace._cli.kubectl import NoAnswerError
-from headrace._cli.top.sources import Source
 from headrace.model.report import InstanceReport
 
 Labels = frozenset[tuple[str, str]]
@@ -25,6 +25,8 @@ class Reading:
     rates: Series = field(default_factory=dict)
     """Empty on the first reading, and on the first after a restart."""
     problems: list[str] = field(default_factory=list)
+    shows_steps: bool = False
+    """Instances of the first releases do not."""
 
 
 def read(source: Source, instance: str, before: Reading | None) -> Reading:
@@ -44,7 +46,7 @@ def read(source: Source, instance: str, before: Reading | None) -> Reading:
             rates[name] = {
                 key: (value - earlier.get(key, 0)) / elapsed for key, value in values[name].items()
             }
-    return Reading(instance, now, values, rates, problems)
+    return Reading(instance, now, values, rates, problems, "headrace_step_info" in text)
 
 
 def _parse(text: str) -> Series:

@@ -1,4 +1,4 @@
-"""One screen: the app's trends and problems, then its instances, copies, topics, stores and steps."""
+"""One screen: the app's trends and problems, then its instances, steps, copies, topics and stores."""
 
 import time
 from collections import defaultdict, deque
@@ -6,10 +6,13 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TypeVar
 
 from rich.console import Console, ConsoleOptions, RenderResult
-from rich.table import Column, Table
+from rich.table import Table
 from rich.text import Text
 
+from headrace._cli.inspecting.combining.overview import Readings
 from headrace._cli.top.readings import AppFigures, Figures, Reading
+from headrace._cli.top.steps import Steps
+from headrace._cli.top.tables import table_of
 from headrace._cli.units import duration, number, share, size, sparkline
 from headrace._instance.logs import printable
 
@@ -97,8 +100,12 @@ class View:
         self._readings: list[Reading] = []
         self._history: dict[str, deque[float | None]] = defaultdict(lambda: deque(maxlen=_HISTORY))
         self._trouble: str | None = None
+        self._steps = Steps(is_brief=sparklines)
 
-    def update(self, readings: list[Reading], trouble: str | None) -> None:
+    def update(
+        self, readings: list[Reading], trouble: str | None, inspections: Readings | None = None
+    ) -> None:
+        self._steps.update(inspections or {})
         self._readings, self._trouble = readings, trouble
         for name, (find, _) in _TRENDS.items():
             self._history[name].append(find(AppFigures(readings)))
@@ -110,9 +117,12 @@ class View:
         problems = [f"{each.instance}: {problem}" for each in self._readings for problem in each.problems]
         for problem in filter(None, [self._trouble, *problems]):
             yield Text(printable(problem), "red")
-        for table in (self._trends(app, options), *self._tables(app)):
-            if table.row_count:
-                yield from (Text(), table)
+        instances = {(each.instance, _state(each)): Figures([each]) for each in self._readings}
+        yield from _spaced(
+            self._trends(app, options), _table(("INSTANCE", "STATE"), instances, _OF_INSTANCES)
+        )
+        yield from self._steps.parts()
+        yield from _spaced(*self._tables(app))
 
     def _trends(self, app: Figures, options: ConsoleOptions) -> Table:
         abreast = 2 if self._sparklines and options.max_width >= _TWO_TRENDS_FROM else 1
@@ -131,8 +141,6 @@ class View:
         return table
 
     def _tables(self, app: Figures) -> Iterator[Table]:
-        instances = {(each.instance, _state(each)): Figures([each]) for each in self._readings}
-        yield _table(("INSTANCE", "STATE"), instances, _OF_INSTANCES)
         if any(find(app) for find, _ in _OF_PLACEMENT.values()):
             yield _table(
                 ("INSTANCE",), {(each.instance,): Figures([each]) for each in self._readings}, _OF_PLACEMENT
@@ -147,6 +155,12 @@ class View:
         yield _table(("STEP",), eventful, {title: _total(name) for title, name in _STEP_COUNTERS.items()})
 
 
+def _spaced(*tables: Table) -> RenderResult:
+    for table in tables:
+        if table.row_count:
+            yield from (Text(), table)
+
+
 def _state(reading: Reading) -> str:
     if not reading.values:
         return "unknown"
@@ -154,20 +168,10 @@ def _state(reading: Reading) -> str:
 
 
 def _table(titles: _Names, rows: Mapping[_Names, Figures], measures: Mapping[str, Measure]) -> Table:
-    table = Table(
-        # Only names give way when the terminal is narrow.
-        Column(titles[0], overflow="ellipsis"),
-        *(Column(title, no_wrap=True) for title in titles[1:]),
-        *(Column(title, justify="right", no_wrap=True) for title in measures),
-        box=None,
-        pad_edge=False,
-        collapse_padding=True,
-        padding=(0, 0, 0, 2),
+    cells = (
+        [*names, *(_show(each, figures) for each in measures.values())] for names, figures in rows.items()
     )
-    for names, figures in rows.items():
-        cells = [*map(printable, names), *(_show(measure, figures) for measure in measures.values())]
-        table.add_row(*(Text(cell, no_wrap=True) for cell in cells))
-    return table
+    return table_of(titles, list(measures), cells)
 
 
 def _show(measure: Measure, figures: Figures) -> str:

@@ -1,7 +1,7 @@
 """Two readings of every instance, as the figures of one app."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from headrace._cli.inspecting.combining import merging
 from headrace._cli.inspecting.combining.bottleneck import judge
@@ -51,6 +51,17 @@ def combine(now: Readings, before: Readings) -> Overview:
     )
 
 
+def earliest_since_restart(history: Iterable[Readings], now: Readings) -> Readings:
+    """From readings that are oldest first, the one of each instance that gives its steadiest rates."""
+    earliest: dict[str, Inspection] = {}
+    answers = _answers(now)
+    for readings in history:
+        for name, each in _answers(readings).items():
+            if name in answers and Interval.between(each, answers[name]):
+                earliest.setdefault(name, each)
+    return earliest
+
+
 def _figures(
     step: Step, inspections: list[Inspection], intervals: list[Interval], wait: Wait | None
 ) -> StepFigures:
@@ -93,13 +104,13 @@ def _on_main_topology(answers: dict[str, Inspection]) -> dict[str, Inspection]:
             groups[each.application_id, shape][name] = each
 
     def weight(group: dict[str, Inspection]) -> tuple[int, float]:
-        return len(_tasks(group)), max(each.started_at for each in group.values())
+        return len(_tasks(group.values())), max(each.started_at for each in group.values())
 
     return max(groups.values(), key=weight, default={})
 
 
-def _tasks(inspections: dict[str, Inspection]) -> set[str]:
-    threads = [thread for each in inspections.values() for thread in each.report.threads]
+def _tasks(inspections: Collection[Inspection]) -> set[str]:
+    threads = [thread for each in inspections for thread in each.report.threads]
     return {task.id for thread in threads for task in thread.tasks}
 
 
@@ -115,7 +126,13 @@ def _gaps(now: Readings, answers: dict[str, Inspection], shown: dict[str, Inspec
             yield f"{name} is left out: it runs another app, {each.application_id}."
         elif name not in shown:
             yield f"{name} is left out: it runs another version of the topology."
-    threads = [thread for each in shown.values() for thread in each.report.threads]
-    wanted = max((thread.total_tasks or 0 for thread in threads), default=0)
-    if (seen := len(_tasks(shown))) < wanted:
-        yield f"These figures cover {seen} of the app's {wanted} tasks."
+    if missing := missing_tasks(shown.values()):
+        yield missing
+
+
+def missing_tasks(inspections: Collection[Inspection]) -> str | None:
+    wanted = max(
+        (thread.total_tasks or 0 for each in inspections for thread in each.report.threads), default=0
+    )
+    seen = len(_tasks(inspections))
+    return f"This covers only {seen} of the app's {wanted} tasks." if seen < wanted else None

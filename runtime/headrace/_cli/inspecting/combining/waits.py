@@ -2,10 +2,9 @@
 
 import math
 from collections import defaultdict
-from datetime import UTC, datetime, timedelta
 
 from headrace._cli.inspecting.combining.figures import Wait, WaitCause
-from headrace._cli.units import duration, number
+from headrace._cli.units import duration, moment, number
 from headrace.model.inspection import Clock, Inspection
 from headrace.model.report import InputReport
 
@@ -126,12 +125,3 @@ def _holding(holder: Clock, cause: WaitCause, now: Clocks) -> str:
         return f"It is held back by {source}, which has no new records. {remedy}"
     delay = f", less the delay of {duration(holder.delay / 1000)}" if holder.delay else ""
     return f"It follows the latest timestamp in {source}{delay}."
-
-
-def moment(milliseconds: int) -> str:
-    try:
-        return (
-            f"{datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=milliseconds):%Y-%m-%d %H:%M:%S} UTC"
-        )
-    except OverflowError:
-        return "the end of time" if milliseconds > 0 else "the start of time"

@@ -1,0 +1,1 @@
+"""`headrace profile`: where the threads of every instance spend their time."""

@@ -1,0 +1,1 @@
+"""`headrace tail`: live records from every instance."""
