@@ -96,6 +96,40 @@ rows:
           in: sum(rate(headrace_consumed_bytes_total{$APP}[$__rate_interval]))
           out: sum(rate(headrace_produced_bytes_total{$APP}[$__rate_interval]))
 
+  - title: Steps
+    panels:
+      - title: Share of time, the ten slowest steps
+        description: Of all threads' time, by sampling. headrace profile names the lines.
+        unit: percentunit
+        queries:
+          "{{step}}": >-
+            topk(10, sum by (step) (rate(headrace_step_seconds_total{$APP}[$__rate_interval])))
+            / on () group_left () (sum(rate(headrace_step_seconds_total{$APP}[$__rate_interval]))
+            + sum(rate(headrace_activity_seconds_total{$APP}[$__rate_interval])) > 0)
+      - title: Share of time outside the steps
+        description: Fetching includes waiting for records, so it is the time to spare.
+        unit: percentunit
+        queries:
+          "{{activity}}": >-
+            sum by (activity) (rate(headrace_activity_seconds_total{$APP}[$__rate_interval]))
+            / on () group_left () (sum(rate(headrace_step_seconds_total{$APP}[$__rate_interval]))
+            + sum(rate(headrace_activity_seconds_total{$APP}[$__rate_interval])) > 0)
+      - title: Event-time delay, the ten latest steps
+        description: How far a step's earliest clock is behind. headrace top names the partition that holds it.
+        unit: s
+        queries:
+          "{{step}}": topk(10, max by (step) (headrace_step_time_delay_seconds{$APP}))
+
+  - panels:
+      - title: Records into each step
+        unit: cps
+        queries:
+          "{{step}}": sum by (step) (rate(headrace_step_records_in_total{$APP}[$__rate_interval]))
+      - title: Records out of each step
+        unit: cps
+        queries:
+          "{{step}}": sum by (step) (rate(headrace_step_records_out_total{$APP}[$__rate_interval]))
+
   - title: Size
     panels:
       - title: Instances
