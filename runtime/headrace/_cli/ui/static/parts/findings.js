@@ -1,0 +1,15 @@
+// What deserves a look, each with the way to it.
+
+import { h } from "../core/dom.js";
+import { appLink, stepLink } from "../core/route.js";
+import { status } from "./bits.js";
+
+const TITLES = { bottleneck: "Bottleneck", hotKey: "Hot key", clock: "Held back", failures: "Failures" };
+
+export function findings(app, found) {
+  const line = ({ kind, level, step, text }) => {
+    const href = kind === "failures" || step === null ? appLink(app, "failures") : stepLink(app, step);
+    return h("li", { key: `${kind} ${step}` }, h("a", { href }, status(level, TITLES[kind]), h("span", text)));
+  };
+  return found.length > 0 && h("ul.findings", { "aria-label": "Findings" }, found.map(line));
+}

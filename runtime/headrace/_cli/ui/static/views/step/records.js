@@ -1,0 +1,99 @@
+// Live records: a sample of one step's, or those of one key through the steps that follow.
+
+import { poll } from "../../core/api.js";
+import { h, redraw } from "../../core/dom.js";
+import { count, eventTime, timeOfDay } from "../../core/format.js";
+import { changeSettings, setting, stepLink } from "../../core/route.js";
+import { empty, notice, panel } from "../../parts/bits.js";
+import { keyField, keyTypeChoice, submitted } from "./keys.js";
+
+const POLL_MS = 500;
+const KEPT = 50;
+const TRACES_A_SECOND = 2;
+const LEVELS = { failed: "error", late: "warning", dropped: "warning", duplicate: "warning", state: "info" };
+// An instance takes few listeners at once, so a tab is one listener, whatever it listens to.
+const LISTENER = crypto.randomUUID();
+
+function sighting(app, each, showsStep) {
+  const value = each.event === "state"
+    ? [h("code.muted", each.before ?? "no row"), " → ", h("code", each.value ?? "no row")]
+    : each.value !== undefined && h("code", each.value);
+  return h(
+    "div.sighting",
+    showsStep !== null && h("span.where", showsStep && h("a", { href: stepLink(app, each.step), tabindex: -1, title: each.step }, each.step)),
+    h("span.event", { class: LEVELS[each.event] ?? "muted", title: each.store }, each.event),
+    h(
+      "span",
+      { title: each.timestamp !== undefined && `Timestamp ${eventTime(each.timestamp)}` },
+      each.key !== undefined && [h("code.key", each.key), " "],
+      each.window && h("span.muted", `[${eventTime(each.window[0])}, ${eventTime(each.window[1])}) `),
+      value,
+      each.headers && h("code.muted", ` headers ${each.headers}`),
+      each.cause && h("code.error", ` ${each.cause}`),
+    ),
+  );
+}
+
+function trace(app, { number, at, topic, partition, offset, sightings, cut }, isFollowing) {
+  return h(
+    "li",
+    { key: number },
+    h("p.muted", h("time", timeOfDay(at)), topic === null ? ` partition ${partition}, let go by time or a commit` : ` ${topic}[${partition}]@${offset}`),
+    sightings.map((each, index) => sighting(app, each, isFollowing ? each.step !== sightings[index - 1]?.step : null)),
+    cut && h("p.muted", "It did more than is shown."),
+  );
+}
+
+export function liveRecords(app, signal) {
+  let step = null;
+  let isPaused = false;
+  let seen = { selection: null };
+  let numbers = 0;
+
+  const selection = () => ({ step: setting("follow") && setting("anywhere") ? null : step, key: setting("follow"), keyType: setting("followType") });
+  const request = () => step !== null && !isPaused && ["tail", { app, listener: LISTENER, rate: TRACES_A_SECOND, ...selection() }];
+
+  poll(request, POLL_MS, signal, (tail, error) => {
+    const fresh = (tail?.traces ?? []).map((each) => ({ ...each, number: ++numbers })).reverse();
+    seen = { ...seen, error, silent: tail?.silent ?? [], missed: seen.missed + (tail?.missed ?? 0), traces: [...fresh, ...seen.traces].slice(0, KEPT) };
+    redraw();
+  });
+
+  function pause() {
+    isPaused = !isPaused;
+    redraw();
+  }
+
+  function follow({ follow, followType, anywhere }) {
+    isPaused = false;
+    changeSettings({ follow, anywhere, followType: follow && followType !== "string" ? followType : null });
+  }
+
+  /** `id` is the step's, or null while its records may not be asked for. */
+  function draw(id) {
+    step = id;
+    if (id === null) return null;
+    if (seen.selection !== JSON.stringify(selection())) seen = { selection: JSON.stringify(selection()), traces: [], silent: [], missed: 0 };
+    const key = setting("follow");
+    const waiting = isPaused ? "Paused before any record was seen." : key ? "Waiting for a record with this key…" : "Waiting for a record…";
+    return panel(
+      "Live records",
+      { tools: [h("span.muted", isPaused ? "Paused" : "A sample, newest first"), h("button", { onclick: pause, "aria-keyshortcuts": "p" }, isPaused ? "Resume" : "Pause")] },
+      h(
+        "form.tools",
+        { onsubmit: submitted(follow) },
+        keyField("follow", "Key to follow", key, { "aria-keyshortcuts": "/" }),
+        keyTypeChoice("followType", setting("followType")),
+        h("label", { title: "Otherwise it is followed from this step on" }, h("input", { type: "checkbox", name: "anywhere", checked: Boolean(setting("anywhere")) }), "In every step"),
+        h("button", "Follow"),
+        key && h("button", { type: "button", onclick: () => follow({}) }, "All keys"),
+      ),
+      seen.error && notice({ level: "error", text: seen.error.message }),
+      seen.silent.map((text) => notice({ level: "warning", text })),
+      h("ol.traces", { tabindex: 0, "aria-label": "Records" }, seen.traces.map((each) => trace(app, each, key !== null)), !seen.traces.length && !seen.error && h("li", empty(waiting))),
+      seen.missed > 0 && h("p.note", `${count(seen.missed)} more with this key were left out of the sample.`),
+    );
+  }
+
+  return { draw };
+}
