@@ -19,7 +19,7 @@ def json_server(answer: Answer, tls: ssl.SSLContext | None = None) -> Iterator[s
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            login = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic ")).decode()
+            login = base64.b64decode(self.headers.get("Authorization", "").partition("Basic ")[2]).decode()
             status, content = answer(self.path, body, login or None)
             with contextlib.suppress(ConnectionError):
                 self.send_response(status)

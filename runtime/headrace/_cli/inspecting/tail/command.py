@@ -1,7 +1,8 @@
 """Finds the step, listens, and prints until it has had enough."""
 
-import contextlib
 import itertools
+import os
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -28,9 +29,14 @@ def tail(
     notices = Notices(list(readings), selection)
     show = as_json if in_json else as_text
     traces = _traces(rounds(source, list(readings), token, selection), notices, seconds)
-    with contextlib.suppress(KeyboardInterrupt):
+    try:
         for name, trace in itertools.islice(traces, count):
             print(show(inspections[name].report.name if name in inspections else name, trace), flush=True)
+    except BrokenPipeError:
+        # A reader such as `head` has had enough. Python would flush to it once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        pass
     notices.finish()
 
 
