@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 OLD_KAFKA := HEADRACE_BROKER_VERSION=3.9.2
 
-.PHONY: demo test test-unit test-properties test-parity test-simulation test-kafka test-sinks test-cluster cluster-demo chaos bench lint generate compiled
+.PHONY: demo test test-unit test-properties test-parity test-simulation test-kafka test-sinks test-cluster test-browser cluster-demo ui-demo chaos bench lint generate compiled
 .PHONY: bench-autoscale bench-simulation bench-fleet bench-bounds bench-failover bench-resize bench-outside schedules differential capture-cdc test-kafka-3.9
 
 demo: .venv/runtime-installed
@@ -22,7 +22,7 @@ test: compiled
 test-unit: compiled
 	$(BIN)/pytest -n 2 tests/unit $(PYTEST_ARGS)
 
-test-properties test-parity test-simulation test-kafka test-sinks test-cluster: test-%: .venv/dev-installed
+test-properties test-parity test-simulation test-kafka test-sinks test-cluster test-browser: test-%: .venv/dev-installed
 	$(BIN)/pytest tests/$* $(PYTEST_ARGS)
 
 test-kafka-3.9: .venv/dev-installed
@@ -31,6 +31,10 @@ test-kafka-3.9: .venv/dev-installed
 # KEEP=1 leaves the cluster up until Ctrl-C.
 cluster-demo: .venv/dev-installed
 	@$(BIN)/python -m tests.cluster.demo $(if $(KEEP),--keep)
+
+# Runs until Ctrl-C. NO_BROWSER=1 only prints the console's address.
+ui-demo: .venv/dev-installed
+	@$(BIN)/python -m tests.browser.demo $(if $(NO_BROWSER),--no-browser)
 
 # Writes build/chaos.json. Options go in CHAOS_ARGS, such as "--seed 7 --faults 500".
 chaos: compiled

@@ -11,7 +11,8 @@ from tests.harness.kafka import KafkaCluster
 from tests.harness.tools import why_cluster_cannot_run
 
 _TESTS = Path(__file__).parent
-_SLOW_TIERS = ("kafka", "differential", "parity", "install")
+_SLOW_TIERS = ("kafka", "differential", "parity", "install", "browser")
+_TIERS_ON_ONE_WORKER = ("parity", "browser")
 
 
 @pytest.fixture(scope="session")
@@ -35,7 +36,8 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     items.sort(key=position)
     for item in items:
         # Tests that share a server or a peer's results go to one worker.
-        item.add_marker(pytest.mark.xdist_group("parity" if _tier(item) == "parity" else item.path.stem))
+        tier = _tier(item)
+        item.add_marker(pytest.mark.xdist_group(tier if tier in _TIERS_ON_ONE_WORKER else item.path.stem))
 
 
 @pytest.hookimpl(tryfirst=True)
