@@ -6,7 +6,7 @@ import sys
 from dataclasses import replace
 from importlib.metadata import version as installed_version
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -31,14 +31,13 @@ from headrace._cli.options import (
     SpecFields,
     Targets,
     Types,
+    file_run,
     seconds_in,
 )
+from headrace._cli.ui.command import ui
 from headrace._cli.validate import validate_files
 from headrace._errors import HeadraceError, InvalidSpecError, ServiceUnavailable
 from headrace._instance.logs import command_log, configure_logging, log_crashes
-
-if TYPE_CHECKING:
-    from headrace._cli.files.runs import FileRun
 
 app = typer.Typer(
     help="Stateful, exactly-once Kafka stream apps.",
@@ -51,26 +50,6 @@ app = typer.Typer(
 
 
 _TEXT_IN_A_TERMINAL = LogFormat.TEXT if os.isatty(2) else LogFormat.JSON
-
-
-def _file_run(
-    inputs: Inputs,
-    records: Records,
-    keys: Keys,
-    types: Types,
-    formats: Formats,
-    decimal_mark: Decimals,
-    partitions: int,
-) -> "FileRun | None":
-    if not inputs and (keys or types or formats or decimal_mark):
-        raise typer.BadParameter("--key, --type, --input-format and --decimal-mark need --input")
-    if not inputs and not records:
-        return None
-    from headrace._cli.files.options import input_files
-    from headrace._cli.files.runs import FileRun
-
-    files = input_files(inputs or [], keys or [], types or [], formats or [])
-    return FileRun(files, records, decimal_mark, partitions)
 
 
 def _show_version(asked: bool) -> None:
@@ -169,7 +148,7 @@ def run(
     """Run an app on Kafka, or on files. For files, give --input or --records."""
     configure_logging(log_format)
     stream_app = read_app(manifest, bootstrap_servers, application_id, settings, threads)
-    if files := _file_run(inputs, records, keys, types, formats, decimal_mark, partitions):
+    if files := file_run(inputs, records, keys, types, formats, decimal_mark, partitions):
         from headrace._cli.embedded import run_on_files
 
         run_on_files(
@@ -220,7 +199,7 @@ def explain(
     """Show sub-topologies, stores and internal topics. With a sample, also what the optimiser saves."""
     from headrace._cli.explain import explain_app
 
-    sample = _file_run(inputs, records, keys, types, formats, decimal_mark, partitions)
+    sample = file_run(inputs, records, keys, types, formats, decimal_mark, partitions)
     stream_app = with_packages(read_app(manifest, None, application_id, settings))
     explain_app(stream_app, plan_format is PlanFormat.MERMAID, sample)
 
@@ -275,6 +254,7 @@ def top(
 
 app.command()(inspecting.tail)
 app.command()(inspecting.profile)
+app.command()(ui)
 
 
 @app.command()

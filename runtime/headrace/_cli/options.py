@@ -2,11 +2,14 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from headrace.model.durations import parse_duration
+
+if TYPE_CHECKING:
+    from headrace._cli.files.runs import FileRun
 
 
 class LogFormat(StrEnum):
@@ -83,3 +86,23 @@ def seconds_in(option: str, duration: str | None) -> float | None:
         return None if duration is None else parse_duration(duration) / 1000
     except ValueError as error:
         raise typer.BadParameter(f"{option}: {error}") from None
+
+
+def file_run(
+    inputs: Inputs,
+    records: Records,
+    keys: Keys,
+    types: Types,
+    formats: Formats,
+    decimal_mark: Decimals,
+    partitions: int,
+) -> "FileRun | None":
+    if not inputs and (keys or types or formats or decimal_mark):
+        raise typer.BadParameter("--key, --type, --input-format and --decimal-mark need --input")
+    if not inputs and not records:
+        return None
+    from headrace._cli.files.options import input_files
+    from headrace._cli.files.runs import FileRun
+
+    files = input_files(inputs or [], keys or [], types or [], formats or [])
+    return FileRun(files, records, decimal_mark, partitions)

@@ -16,8 +16,8 @@ def positions_in(reports: Iterable[InstanceReport]) -> Positions | None:
         for thread in report.threads:
             total = max(total, thread.total_tasks or 0)
             running = [task for task in thread.tasks if task.state == "running"]
-            at_rest = (*thread.parked, *(task for task in thread.tasks if task.state != "running"))
-            positions |= {(report.name, thread.number, task.id, 0): 0 for task in at_rest}
+            at_rest = [t.id for t in thread.parked] + [t.id for t in thread.tasks if t.state != "running"]
+            positions |= {(report.name, thread.number, task, 0): 0 for task in at_rest}
             positions |= {(report.name, thread.number, t.id, len(t.inputs)): _position(t) for t in running}
     return positions if total and len({task for _, _, task, _ in positions}) >= total else None
 

@@ -11,12 +11,12 @@ import msgspec
 from headrace.model.inspection import Step, Trace
 
 Health = Literal["failed", "unreachable", "degraded", "progressing", "healthy", "resting"]
-"""Sickest first. A degraded app runs, but is behind or parks tasks. A resting one wants no pods."""
+"""Sickest first. A degraded app runs, but is behind or partly silent. A resting one wants no pods."""
 Level = Literal["ok", "info", "warning", "error"]
 Series = list[float | None]
 
 
-class View(msgspec.Struct, rename="camel", kw_only=True):
+class View(msgspec.Struct, rename="camel"):
     pass
 
 
@@ -40,7 +40,7 @@ class Notice(View):
     text: str
 
 
-class AppRow(View):
+class AppRow(View, kw_only=True):
     id: str
     """What `app=` takes: `namespace/name` in a cluster, and else the application id."""
     name: str
@@ -135,6 +135,8 @@ class Node(View):
     late: int = 0
     duplicates: int = 0
     is_bottleneck: bool = False
+    is_slowest: bool = False
+    """Whether it takes the most time, which need not limit the app."""
     hot_share: float | None = None
     """The share of its hottest key, only where that is high enough to point out."""
     is_held_back: bool = False
@@ -161,7 +163,7 @@ class Finding(View):
     text: str
 
 
-class AppView(View):
+class AppView(View, kw_only=True):
     """/api/app?app="""
 
     head: Head
@@ -229,7 +231,7 @@ class FailureRow(View):
     traceback: str | None = None
 
 
-class StepView(View):
+class StepView(View, kw_only=True):
     """/api/step?app=&step="""
 
     head: Head

@@ -1,0 +1,1 @@
+"""The apps of a cluster, read through the user's kubectl."""

@@ -1,0 +1,1 @@
+"""Reads apps again and again, and remembers a bounded history of them."""

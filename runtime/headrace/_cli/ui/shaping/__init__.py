@@ -1,0 +1,1 @@
+"""Turns what has been read into the views that the page draws."""
