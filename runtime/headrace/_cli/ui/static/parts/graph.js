@@ -6,15 +6,17 @@ import { stepLink } from "../core/route.js";
 import { panel } from "./bits.js";
 import { NODE, layOut } from "./layout.js";
 
-const LEAST_READABLE_SCALE = 0.7;
+const LEAST_READABLE_SCALE = 0.85;
 const ZOOM_STEP = 1.4;
 
 const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
+export const isSlow = (node) => node.isBottleneck || node.isSlowest;
+
 /** What is remarkable about a step, the gravest first, as [level, words]. */
 export function flagsOf(node) {
   return [
-    node.isBottleneck && ["warning", "bottleneck"],
+    node.isBottleneck ? ["warning", "bottleneck"] : node.isSlowest && ["warning", "slowest"],
     node.errorRate > 0 && ["error", "failing"],
     node.isHeldBack && ["warning", "held back"],
     node.hotShare !== null && ["warning", "hot key"],
@@ -100,7 +102,7 @@ export function topologyGraph(app) {
       {
         key: step.id,
         href: stepLink(app, step.id),
-        class: [node.isBottleneck && "bottleneck", topics.length > 0 && "end", isDimmed && "dimmed"],
+        class: [isSlow(node) && "slowest", node.isBottleneck && "bottleneck", topics.length > 0 && "end", isDimmed && "dimmed"],
         transform: `translate(${place.x - NODE.width / 2} ${place.y})`,
         tabindex: isTabStop ? 0 : -1,
         "data-step": step.id,
@@ -122,8 +124,8 @@ export function topologyGraph(app) {
     const ids = nodes.map((node) => node.step.id);
     const newShape = JSON.stringify([ids, links.map((link) => [link.source, link.target])]);
     if (newShape !== shape) [shape, layout] = [newShape, layOut(ids, links)];
-    const bottleneck = nodes.find((node) => node.isBottleneck)?.step.id;
-    const tabStop = layout.places.has(current) ? current : (bottleneck ?? ids[0]);
+    const slow = nodes.find((node) => node.isBottleneck) ?? nodes.find(isSlow);
+    const tabStop = layout.places.has(current) ? current : (slow?.step.id ?? ids[0]);
     const mostShare = Math.max(...nodes.map((node) => node.share));
     const width = scale ? `${layout.width * scale}px` : `clamp(${layout.width * LEAST_READABLE_SCALE}px, 100%, ${layout.width}px)`;
     const created = (element) => {
@@ -131,7 +133,7 @@ export function topologyGraph(app) {
       centre(tabStop);
     };
     const tools = [
-      bottleneck !== undefined && h("button", { onclick: () => centre(bottleneck) }, "Bottleneck"),
+      slow && h("button", { onclick: () => centre(slow.step.id) }, slow.isBottleneck ? "Bottleneck" : "Slowest"),
       h("button", { onclick: () => zoom(0) }, "Fit"),
       h("button", { onclick: () => zoom(1 / ZOOM_STEP), "aria-label": "Zoom out" }, "−"),
       h("button", { onclick: () => zoom(ZOOM_STEP), "aria-label": "Zoom in" }, "+"),

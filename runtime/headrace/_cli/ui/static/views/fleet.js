@@ -24,7 +24,7 @@ const COLUMNS = [
   { title: "Why", isOptional: true, cell: (app) => app.health !== "healthy" && h("span", { title: app.message }, app.message || app.reason) },
   figure("Behind", "4.75rem", "secondsBehind", behind, false),
   figure("Lag", "4.5rem", "lag", (app) => amount(app.lag)),
-  { title: "Lag trend", width: "8.5rem", isOptional: true, cell: trend },
+  { title: "Lag trend", width: "9rem", isOptional: true, cell: trend },
   figure("Input", "5rem", "rate", (app) => rate(app.rate)),
   figure("Instances", "5.75rem", "instances", (app) => ratio(app.readyInstances, app.instances)),
   figure("Threads", "5.25rem", "threads", (app) => count(app.threads)),

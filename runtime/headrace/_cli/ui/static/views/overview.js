@@ -6,7 +6,7 @@ import { stepLink } from "../core/route.js";
 import { empty, filterField, filtered, meter, nothing, panel, sign, status } from "../parts/bits.js";
 import { chart } from "../parts/chart.js";
 import { findings } from "../parts/findings.js";
-import { flagsOf, topologyGraph } from "../parts/graph.js";
+import { flagsOf, isSlow, topologyGraph } from "../parts/graph.js";
 import { rowLink, table } from "../parts/table.js";
 
 function stepColumns(app, graph) {
@@ -20,7 +20,7 @@ function stepColumns(app, graph) {
     { title: "Step", sortBy: (node) => node.step.id, cell: (node, index) => [name(node, index), flags(node)] },
     figure("In", "4.25rem", "rateIn", rate, false),
     figure("Out", "4.25rem", "rateOut", rate, true),
-    figure("Time", "6.75rem", "share", (share, node) => meter(share, node.isBottleneck && "warning"), false),
+    figure("Time", "6.75rem", "share", (share, node) => meter(share, isSlow(node) && "warning"), false),
     figure("Per record", "6rem", "secondsPerRecord", span, true),
     figure("Errors", "4.5rem", "errors", (errors) => h("span", { class: errors ? "error" : "muted" }, amount(errors)), true),
   ];
