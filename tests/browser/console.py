@@ -10,10 +10,11 @@ from tests.samples import HEADRACE
 
 
 class Console:
-    def __init__(self, arguments: Sequence[str | Path], log: Path, token: str = "") -> None:
-        self.server = Server(
-            [HEADRACE, "ui", *arguments, "--no-browser"], log, {"HEADRACE_QUERY_TOKEN": token}
-        )
+    def __init__(
+        self, arguments: Sequence[str | Path], log: Path, token: str = "", *, opens_browser: bool = False
+    ) -> None:
+        command = [HEADRACE, "ui", *arguments, *([] if opens_browser else ["--no-browser"])]
+        self.server = Server(command, log, {"HEADRACE_QUERY_TOKEN": token})
 
         def printed_address() -> re.Match[str] | None:
             self.server.ensure_running()

@@ -4,7 +4,6 @@ import argparse
 import contextlib
 import signal
 import tempfile
-import webbrowser
 from pathlib import Path
 
 from tests.browser.checkout import Checkout
@@ -19,7 +18,7 @@ def show(directory: Path, cleanup: contextlib.ExitStack, opens_browser: bool) ->
     cleanup.callback(checkout.kill)
     print("Starting two instances of examples/checkout, and its feeder", flush=True)
     checkout.launch()
-    console = Console(checkout.urls, directory / "console.log", checkout.token)
+    console = Console(checkout.urls, directory / "console.log", checkout.token, opens_browser=opens_browser)
     cleanup.callback(console.close)
     urls = " ".join(checkout.urls)
     print(
@@ -33,8 +32,6 @@ def show(directory: Path, cleanup: contextlib.ExitStack, opens_browser: bool) ->
         "Ctrl-C ends it all.",
         flush=True,
     )
-    if opens_browser:
-        webbrowser.open(console.address)
     while True:
         signal.pause()
 

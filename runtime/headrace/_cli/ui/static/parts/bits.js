@@ -58,7 +58,7 @@ export function nothing(head, text) {
   const instead = {
     loading: "Asking the instances…",
     unreachable: "Unknown, since no instance answers.",
-    partial: `${text} Some instances did not answer, and may know more.`,
+    partial: `${text} Instances that are left out may know more.`,
     stale: `${text} That was when the instances last answered.`,
   };
   return empty(instead[head.freshness.state] ?? text);

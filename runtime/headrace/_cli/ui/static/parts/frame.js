@@ -103,7 +103,7 @@ export function frame({ route, view, data, error }) {
       route.app && tabs(route, head),
       h("div.view", { key: route.path }, data ? view.draw(data) : standIn()),
     ),
-    h("footer", `Read-only. Times are UTC. ${format.UNKNOWN} means unknown.`),
+    h("footer", "Read-only. Times are UTC. A dash means unknown."),
     help(),
   ];
 }

@@ -20,7 +20,7 @@ function stepColumns(app, graph) {
     { title: "Step", sortBy: (node) => node.step.id, cell: (node, index) => [name(node, index), flags(node)] },
     figure("In", "4.25rem", "rateIn", rate, false),
     figure("Out", "4.25rem", "rateOut", rate, true),
-    figure("Time", "6.75rem", "share", (share, node) => meter(share, isSlow(node) && "warning"), false),
+    figure("Time", "7rem", "share", (share, node) => meter(share, isSlow(node) && "warning"), false),
     figure("Per record", "6rem", "secondsPerRecord", span, true),
     figure("Errors", "4.5rem", "errors", (errors) => h("span", { class: errors ? "error" : "muted" }, amount(errors)), true),
   ];
@@ -43,7 +43,7 @@ function numbered(marks) {
 }
 
 function lag({ head, history }, marks) {
-  const small = (name, values, format) => chart({ times: history.times, lines: [{ name, values }], format, least: 1 });
+  const small = (name, values, format, least = 1) => chart({ times: history.times, lines: [{ name, values }], format, least });
   return panel(
     "Lag",
     { tools: h("span.muted", head.app.targetSeconds === null ? "No target: the app does not autoscale" : `Target ${span(head.app.targetSeconds)}`) },
@@ -53,12 +53,12 @@ function lag({ head, history }, marks) {
         times: history.times,
         lines: [{ name: "Behind", values: history.secondsBehind }],
         format: span,
-        least: 1,
+        least: 5,
         target: head.app.targetSeconds,
         marks: marks.filter((mark) => mark.label).map((mark) => ({ ...mark, text: `${mark.title}. ${mark.message}` })),
         isTall: true,
       }),
-      small("Records", history.lag, amount),
+      small("Records", history.lag, amount, 100),
       small("Input", history.rate, rate),
       small("Threads", history.threads, count),
     ),

@@ -18,7 +18,7 @@ const COLUMNS = [
   { title: "Lag", width: "4rem", isNumber: true, cell: (task) => amount(task.lag) },
   { title: "Behind", width: "5rem", isNumber: true, isOptional: true, cell: (task) => !isCopy(task) && span(task.secondsBehind) },
   { title: "Input", width: "5rem", isNumber: true, isOptional: true, cell: (task) => !isCopy(task) && rate(task.rate) },
-  { title: "Load", width: "6.75rem", isNumber: true, cell: (task) => !isCopy(task) && load(task.load) },
+  { title: "Load", width: "7rem", isNumber: true, cell: (task) => !isCopy(task) && load(task.load) },
 ];
 
 function thread(instance, { number, state, load: share, problem, tasks }) {

@@ -13,7 +13,7 @@ const where = (line) => [
 
 const COLUMNS = [
   { title: "Line", cell: where },
-  { title: "Of its time", width: "6.75rem", isNumber: true, cell: (line) => meter(line.share) },
+  { title: "Of its time", width: "7rem", isNumber: true, cell: (line) => meter(line.share) },
 ];
 
 export function profiler(app, signal) {

@@ -66,7 +66,7 @@ function clock({ head, node, clock: found }) {
 function hotKeys({ head, node, hotKeys: keys }) {
   const columns = [
     KEY,
-    { title: "Share", width: "6.75rem", isNumber: true, cell: (row, index) => meter(row.share, index === 0 && node.hotShare !== null && "warning") },
+    { title: "Share", width: "7rem", isNumber: true, cell: (row, index) => meter(row.share, index === 0 && node.hotShare !== null && "warning") },
     { title: "Rate", width: "4.5rem", isNumber: true, isOptional: true, cell: (row) => rate(row.rate) },
     PARTITION,
     actions(() => node.step.stores[0]),
