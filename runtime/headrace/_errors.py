@@ -71,6 +71,9 @@ class IncompatibleChangeError(HeadraceError):
 class RecordFailedError(HeadraceError):
     """A record could not be decoded, processed or written."""
 
+    step: str | None = None
+    """The label of the step that failed, where onError has had its say."""
+
 
 class ServiceUnavailable(BaseException):
     """Raise it when something that your code needs is away. The record is tried again, and never skipped.

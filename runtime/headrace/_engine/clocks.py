@@ -20,7 +20,7 @@ def least_watermark(readings: Iterable[Reading]) -> Reading:
 class StreamTime:
     """The largest timestamp so far."""
 
-    is_watermark = needs_surveys = False
+    is_watermark = needs_surveys = can_idle = False
     delay = 0
 
     def __init__(self) -> None:
@@ -55,7 +55,7 @@ class SourceWatermark(StreamTime):
         super().__init__()
         self.delay = optional_duration(watermark.delay) or 0
         self._idle_after = optional_duration(watermark.idle_after)
-        self.needs_surveys = self._idle_after is not None
+        self.needs_surveys = self.can_idle = self._idle_after is not None
         self._quiet_since: int | None = None
         self._idle_for = 0
 

@@ -60,7 +60,8 @@ class _SourceDecoder:
         """Faster, for a batch in which nothing fails and no header has a say."""
         decode_key, decode_value = self._decode_key, self._decode_value
         values = [record.value() for record in records]
-        if self._decode_fields is not None and not may_hide_faults(values):
+        # A listener is shown whole records, and not only the fields that the steps read.
+        if self._decode_fields is not None and not self._context.watchers and not may_hide_faults(values):
             decode_value = self._decode_fields
         elif decode_value is read_json and values:
             decode_value = json_reader_for(values[0])

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from headrace._compile.graph.nodes import Repartition, Source
 from headrace._engine.clocks import StreamTime
 from headrace._engine.decoding import Decoded, Decoder
 from headrace._engine.metadata import read_metadata
@@ -21,6 +22,9 @@ _LOOKAHEAD = 500
 
 
 class Input:
+    node: Source | Repartition | None = None
+    """What it reads. The task sets it."""
+
     def __init__(
         self, topic: str, context: Context, decode: Decoder, forward: Forward, clock: StreamTime
     ) -> None:

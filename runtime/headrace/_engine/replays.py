@@ -37,6 +37,8 @@ class Replays:
         self._numbers: deque[tuple[int, Input]] = deque()
         self._results = Input("", context, _decode_results, self._send_result, StreamTime())
         self.inputs = {t: Input(t, context, it.decode, it.forward, it.clock) for t, it in inputs.items()}
+        for topic, source in self.inputs.items():
+            source.node = inputs[topic].node
         self.read_to = 0
 
     def __bool__(self) -> bool:

@@ -18,8 +18,18 @@ from headrace._verbs.kit.failures import too_deep
 
 def row_decoder(node: Reader, context: Context, store: Store) -> Callable[[Sequence[RawRecord]], list[Row]]:
     """For a store that is filled straight from a user's topic. A bad record fails, or is left out."""
-    if isinstance(node, GlobalSource) and node.steps:
-        return ReshapedRows(node, context, store).of
+    if not isinstance(node, GlobalSource):
+        return _plain_rows(node, context, store)
+    to_rows = ReshapedRows(node, context, store).of if node.steps else _plain_rows(node, context, store)
+
+    def counted(records: Sequence[RawRecord]) -> list[Row]:
+        context.plan.meters.taken[node.id] += len(records)
+        return to_rows(records)
+
+    return counted
+
+
+def _plain_rows(node: Reader, context: Context, store: Store) -> Callable[[Sequence[RawRecord]], list[Row]]:
     decode = decoder_for(node, context)
     found: list[Row] = []
     skips = context.plan.skips

@@ -13,6 +13,8 @@ from headrace._engine.bequest import Bequest
 from headrace._engine.clocks import SourceWatermark, StreamTime, UpstreamWatermark
 from headrace._engine.decoding import Decoded, decoder_for
 from headrace._engine.inputs import Input
+from headrace._engine.insight.listener import Listener
+from headrace._engine.insight.tap import Tap
 from headrace._engine.metadata import (
     BEHIND,
     REUSED_BY,
@@ -39,7 +41,6 @@ from headrace._errors import StateUnreadableError
 from headrace._serdes.records import Outgoing, Position, RawRecord
 from headrace._serdes.stored.envelope import Combined
 from headrace._serdes.values.event_time import NO_TIME, UNTIMED
-from headrace._verbs.aggregation.aggregators import StreamAggregator
 from headrace._verbs.kit.base import TaskProcessor
 from headrace._verbs.kit.context import Context, Forward
 from headrace._verbs.kit.failures import StepError, too_deep
@@ -70,7 +71,8 @@ class Task:
         self.stores = context.stores
         self.reused = {store: topic for store, topic in layout.reused.items() if store in self.stores}
         context.partition_counts = layout.partitions
-        wiring = Wiring(sub_topology, context)
+        self._listeners: Sequence[Listener] = ()
+        self._wiring = wiring = Wiring(sub_topology, context)
         self.processors = wiring.processors
         self.lookahead = wiring.lookahead
         self.outlet: Outlet | None = None
@@ -83,7 +85,7 @@ class Task:
                 source.notes[REUSED_BY] = reused_by
             if topic in committed:
                 source.start_at(committed[topic])
-            self.inputs[topic] = source
+            self.inputs[topic], source.node = source, node
         self.replays = Replays(self.inputs, context)
         for topic, position in committed.items():
             self.replays.start_at(topic, position)
@@ -107,7 +109,7 @@ class Task:
         merger = InputMerger if merges and not in_order else Arrivals
         self._merger = merger([self.inputs[topic] for topic in ranked])
         clocks = {topic: source.clock for topic, source in self.inputs.items()}
-        self._time = Timekeeper(sub_topology, context, self.processors, clocks, said.get(BEHIND, {}))
+        self.time = Timekeeper(sub_topology, context, self.processors, clocks, said.get(BEHIND, {}))
         self._tickers = [
             each for each in self.processors.values() if type(each).tick is not TaskProcessor.tick
         ]
@@ -118,6 +120,19 @@ class Task:
         self.context.wall_clock = now
         self.inputs[topic].add(records, room)
         self.inputs[topic].clock.tick(now, empty_at=None)
+
+    def watch(self, listeners: Sequence[Listener]) -> None:
+        """From now on, show its records to these, and to no others."""
+        if listeners == self._listeners:
+            return
+        self._listeners, taps = listeners, [Tap(listener, self.context) for listener in listeners]
+        self.context.watchers = [tap.hear_of for tap in taps]
+        self._wiring.connect(taps)
+        for topic, source in self.inputs.items():
+            if source.node is not None and self.outlet is None:
+                source.forward = self.replays.inputs[topic].forward = self._wiring.entrance(
+                    topic, source.node
+                )
 
     def begin_survey(self, number: int) -> None:
         for source in self.inputs.values():
@@ -164,7 +179,7 @@ class Task:
         if context.unfinished:
             return done
         if not self.is_frozen and any([source.catch_up() for source in self.inputs.values()]):  # noqa: C419
-            self._time.advance()
+            self.time.advance()
         if self._is_waited_for and all(each.caught_up and not each.waiting for each in self.inputs.values()):
             # Stamps start again at the end of a backlog, or one wrong timestamp would hold them up for ever.
             context.stamp = context.written_at = NO_TIME
@@ -176,7 +191,7 @@ class Task:
         if self.context.unfinished or self.is_frozen:
             return
         if any([source.clock.tick(now, source.empty_at) for source in self.inputs.values()]):  # noqa: C419
-            self._time.advance()
+            self.time.advance()
         for processor in self._tickers:
             if not self.context.unfinished:
                 processor.tick(now)
@@ -238,7 +253,7 @@ class Task:
         """Move event time as a record with this timestamp on every input would."""
         for source in self.inputs.values():
             source.clock.latest = max(source.clock.latest, timestamp)
-        self._time.advance()
+        self.time.advance()
 
     def flush(self) -> None:
         """Send the updates that were held back for the commit."""
@@ -275,14 +290,14 @@ class Task:
 
     def _progress(self) -> dict[str, Any]:
         """What the tasks below need to know."""
-        said: dict[str, Any] = {BEHIND: behind} if (behind := self._time.behind()) else {}
+        said: dict[str, Any] = {BEHIND: behind} if (behind := self.time.behind()) else {}
         if self._versions:
             said[VERSIONS] = self._versions
         if self._is_waited_for and self.context.stamp > NO_TIME:
             said[STAMP] = self.context.stamp
         if self.context.written_at > NO_TIME:
             said[WRITTEN_AT] = self.context.written_at
-        if watermarks := self._time.watermarks():
+        if watermarks := self.time.watermarks():
             said[WATERMARKS] = {
                 short_name(topic): [None if time == NO_TIME else time, int(idle)]
                 for topic, (time, idle) in watermarks.items()
@@ -294,10 +309,10 @@ class Task:
         context.record = None
         if context.journal:
             context.journal.clear()
-        context.unfinished = self._time.work()
+        context.unfinished = self.time.work()
         if not context.unfinished:
             # The next commit may fall within more work, and then gives these.
-            self._time.watermarks()
+            self.time.watermarks()
             self._settled = {topic: source.offset for topic, source in self.inputs.items()}
         return context.unfinished
 
@@ -305,52 +320,53 @@ class Task:
         context, forward, clock = self.context, source.forward, source.clock
         journal, outbox = context.journal, context.outbox
         count = outputs = 0
-        for key, value, timestamp, record in records:
-            count += 1
-            context.record = record
-            if journal is not None:
-                journal.clear()
-                outputs = len(outbox)
-            try:
-                if timestamp >= 0:
-                    forward(key, value, timestamp, record.headers())
-                    if timestamp > clock.latest and (clock.is_watermark or context.timeless is not record):
-                        clock.latest = timestamp
-                        if timestamp >= clock.wake_at:
-                            self._time.advance()
-                elif timestamp == UNTIMED:
-                    forward(key, value, max(clock.latest, 0), record.headers())
-                elif type(value) is int:
-                    # Not a record, but the watermark before the next one.
-                    count -= 1
-                    if clock.rise_to(value):
-                        self._time.advance()
-                else:
-                    self._take_other(clock, value, record)
-            except StepError as error:
-                context.recover(error, 0, outputs)
-            except RecursionError:
-                context.recover(too_deep(), 0, outputs)
-            if context.unfinished:
-                break
+        try:
+            for key, value, timestamp, record in records:
+                count += 1
+                context.record = record
+                if journal is not None:
+                    journal.clear()
+                    outputs = len(outbox)
+                try:
+                    if timestamp >= 0:
+                        forward(key, value, timestamp, record.headers())
+                        if timestamp > clock.latest and (
+                            clock.is_watermark or context.timeless is not record
+                        ):
+                            clock.latest = timestamp
+                            if timestamp >= clock.wake_at:
+                                self.time.advance()
+                    elif timestamp == UNTIMED:
+                        forward(key, value, max(clock.latest, 0), record.headers())
+                    elif type(value) is int:
+                        # Not a record, but the watermark before the next one.
+                        count -= 1
+                        if clock.rise_to(value):
+                            self.time.advance()
+                    else:
+                        self._take_other(clock, value, record)
+                except StepError as error:
+                    context.recover(error, 0, outputs)
+                except RecursionError:
+                    context.recover(too_deep(), 0, outputs)
+                if context.unfinished:
+                    break
+        finally:
+            if source.node is not None:
+                context.plan.meters.taken[source.node.id] += count
         return count
 
     def _take_other(self, clock: StreamTime, content: StepError | Combined | None, record: RawRecord) -> None:
         if isinstance(content, StepError):
             raise content
         if content is not None:
-            self._aggregator_of(content.store).merge(
-                content.key, content.acc, content.timestamp, record.headers()
-            )
+            if (merge := self._wiring.merges.get(content.store)) is None:
+                raise StateUnreadableError(
+                    f"a repartition topic holds partial results for the store {content.store}, "
+                    "which it no longer feeds"
+                )
+            merge(content.key, content.acc, content.timestamp, record.headers())
             clock.latest = max(clock.latest, content.timestamp)
-
-    def _aggregator_of(self, store: str) -> StreamAggregator:
-        node = self.context.plan.stores.get(store)
-        if isinstance(aggregator := node and self.processors.get(node.id), StreamAggregator):
-            return aggregator
-        raise StateUnreadableError(
-            f"a repartition topic holds partial results for the store {store}, which it no longer feeds"
-        )
 
 
 def _input(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter, itemgetter
 
 from headrace._compile.graph.nodes import Node, Repartition, Source
 from headrace._compile.plan.analysis import carries_watermarks, time_ancestors
@@ -12,6 +13,7 @@ from headrace._engine.metadata import short_name
 from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
 from headrace._verbs.kit.base import TaskProcessor
 from headrace._verbs.kit.context import Context
+from headrace.model.inspection import Clock
 
 _PIECES_AT_ONCE = 4
 
@@ -21,6 +23,8 @@ class _TimeAt:
     """The time at one node: that of the inputs above it, held back by results that are still to come."""
 
     clocks: list[StreamTime]
+    topics: list[str]
+    """Those of the clocks."""
     holders: list[TaskProcessor]
     watermarked: bool
 
@@ -34,6 +38,22 @@ class _TimeAt:
         for holder in self.holders:
             time = min(time, holder.output_time)
         return max(time, NO_TIME), idle
+
+    def explain(self, partition: int, wake_at: int = NO_TIME) -> Clock:
+        time, idle = self.read()
+        shown = Clock(partition, time if NO_TIME < time < END_OF_TIME else None, self.watermarked, idle)
+        inputs = [
+            (*clock.read(), topic, clock) for topic, clock in zip(self.topics, self.clocks, strict=True)
+        ]
+        if inputs:
+            deciding = min if self.watermarked and not idle else max
+            active = [each for each in inputs if idle or not each[1]]
+            of_input, _, shown.topic, clock = deciding(active, key=itemgetter(0))
+            shown.delay, shown.has_idle_after = clock.delay, clock.can_idle
+            if time < of_input:
+                shown.step = min(self.holders, key=attrgetter("output_time")).step
+        shown.due = wake_at if NO_TIME < time < wake_at < END_OF_TIME else None
+        return shown
 
 
 class Timekeeper:
@@ -57,7 +77,8 @@ class Timekeeper:
                 t for feed in feeds if (feed.delay is not None) == watermarked for t in plan.topics_of(feed)
             ]
             holders = [timed[other.id] for other in above if other.id in timed and not node.holds_updates]
-            return _TimeAt([clocks[topic] for topic in topics if topic in clocks], holders, watermarked)
+            topics = [topic for topic in topics if topic in clocks]
+            return _TimeAt([clocks[topic] for topic in topics], topics, holders, watermarked)
 
         self._timed = [(time_at(plan.graph[node_id]), processor) for node_id, processor in timed.items()]
         times = {processor: time for time, processor in self._timed}
@@ -109,6 +130,15 @@ class Timekeeper:
     def behind(self) -> dict[str, int]:
         """For a commit within work, when time has not yet reached every processor."""
         return {name: each.now for name, each in self._storeless.items() if self._context.unfinished}
+
+    def clocks(self) -> list[tuple[str, Clock]]:
+        """Of each step that waits on time, with its label."""
+        partition = self._context.partition
+        return [(each.step, time.explain(partition, each.wake_at)) for time, each in self._timed]
+
+    def senders(self) -> list[tuple[str, Clock]]:
+        """Of each repartition topic to which it passes time on."""
+        return [(topic, time.explain(self._context.partition)) for topic, time in self._outlets.items()]
 
     def _read(self, outlets: dict[str, _TimeAt]) -> None:
         for topic, time in outlets.items():

@@ -1,4 +1,4 @@
-"""The instance's HTTP port: probes, metrics, the report that the operator reads, and queries."""
+"""The instance's HTTP port: probes, metrics, the report that the operator reads, queries and inspection."""
 
 import socket
 import threading
@@ -12,10 +12,14 @@ import msgspec
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 from headrace._errors import HeadraceError
+from headrace._instance.inspecting.endpoint import PATHS, InspectionEndpoint
 from headrace._instance.metrics import InstanceCollector
-from headrace._instance.queries.endpoint import QUERIES_OFF, QueryEndpoint
+from headrace._instance.queries.endpoint import QueryEndpoint, queries_off, refusal_reply
 from headrace._instance.queries.peers import PEER_PATH
-from headrace._instance.supervisor import Snapshot
+from headrace._instance.queries.router import Router
+from headrace._instance.queries.token import Token
+from headrace._instance.snapshot import Snapshot
+from headrace.model.app import StreamApp
 
 # Liveness is about the supervisor alone. It replaces threads itself, and a restart cures no broker.
 _STUCK_AFTER_S = 30
@@ -41,10 +45,15 @@ class _Server(ThreadingHTTPServer):
 def serve(
     host: str,
     port: int,
+    app: StreamApp,
+    token: Token | None,
     snapshot: Callable[[], Snapshot],
-    queries: QueryEndpoint | None,
     expect_successor: Callable[[], None],
-) -> None:
+) -> ThreadingHTTPServer:
+    """`token` is None while queries are off."""
+    router = token and Router(snapshot().report.name, lambda: snapshot().query_lines, token)
+    queries = QueryEndpoint(token, router) if token and router else None
+    inspection = InspectionEndpoint(app, token, snapshot)
     registry = CollectorRegistry()
     registry.register(InstanceCollector(snapshot))
 
@@ -65,7 +74,10 @@ def serve(
                 case "/metrics":
                     self._reply(HTTPStatus.OK, CONTENT_TYPE_LATEST, generate_latest(registry))
                 case _ if f"{path}/".startswith("/stores/"):
-                    self._reply(*(queries.get(path, parameters, self.headers) if queries else QUERIES_OFF))
+                    reply = queries and queries.get(path, parameters, self.headers)
+                    self._reply(*(reply or refusal_reply(queries_off())))
+                case _ if path in PATHS:
+                    self._reply(*inspection.get(path, parameters, self.headers))
                 case _:
                     self.send_error(HTTPStatus.NOT_FOUND)
 
@@ -102,3 +114,4 @@ def serve(
     except OSError as error:
         raise HeadraceError(f"cannot listen on port {port}: {error.strerror}") from None
     threading.Thread(target=server.serve_forever, daemon=True).start()
+    return server

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from headrace._instance.inspecting.messages import Insight
 from headrace._instance.totals import Rows
 from headrace._kafka.ownership.events import Intent
 from headrace._kafka.tasks.parking import Failure
@@ -44,3 +45,5 @@ class Heartbeat(msgspec.Struct):
     """Gauges."""
     proven: bool = False
     """Whether every task has caught up, or has committed some work, since the thread started."""
+    insight: Insight | None = None
+    """Only now and then."""

@@ -13,7 +13,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from headrace._instance.supervisor import Snapshot
+from headrace._instance.snapshot import Snapshot
 from headrace._instance.totals import added, by_kind
 from headrace.model.report import ParkedReport, ResizeReport, TaskReport, ThreadReport
 
@@ -36,6 +36,10 @@ _COUNTERS = {
     "dropped": ("records_dropped", "step", "Records that a step ignored for a null key or value."),
     "late": ("late_records", "step", "Records that came after their windows had closed."),
     "duplicates": ("duplicate_records", "step", "Records that dropDuplicates dropped."),
+    "step_in": ("step_records_in", "step", "Records that a step took."),
+    "step_out": ("step_records_out", "step", "Records that a step passed on or wrote."),
+    "step_seconds": ("step_seconds", "step", "Time that threads spent in a step, by sampling."),
+    "activity_seconds": ("activity_seconds", "activity", "Time that threads spent in no step, by sampling."),
     "cache_hits": ("cache_hits", "store", "Reads of a store that its cache answered."),
     "cache_misses": ("cache_misses", "store", "Reads of a store that went to RocksDB."),
     "restored": ("records_restored", None, "Changelog records read to restore stores."),
@@ -66,6 +70,7 @@ class InstanceCollector(Collector):
         snapshot = self._snapshot()
         yield from _counters(snapshot)
         yield from _health(snapshot)
+        yield from _steps(snapshot)
         yield from _copies(snapshot)
         yield from _resize(snapshot)
         yield from _lag(snapshot)
@@ -117,6 +122,23 @@ def _health(snapshot: Snapshot) -> Iterator[Metric]:
         "restore_remaining_records",
         "Changelog records still to be read before tasks can run.",
         sum(task.restore_remaining for task in tasks),
+    )
+
+
+def _steps(snapshot: Snapshot) -> Iterator[Metric]:
+    info = GaugeMetricFamily(
+        "headrace_step_info", "1 for each step, with its label and verb.", labels=["step", "label", "verb"]
+    )
+    for step in snapshot.steps:
+        info.add_metric([step.id, step.label, step.verb], 1)
+    yield info
+    delays: dict[str, float] = {}
+    for insight in snapshot.insights:
+        for step_id, clocks in insight.clocks.items():
+            for delay in (insight.taken_at - each.time / 1000 for each in clocks if each.time is not None):
+                delays[step_id] = max(delay, delays.get(step_id, delay))
+    yield _gauge(
+        "step_time_delay_seconds", "How far a step's event time is behind the clock, at most.", delays, "step"
     )
 
 

@@ -11,7 +11,7 @@ from headrace._instance.http import serve
 from headrace._instance.messages import InstanceOptions
 from headrace._instance.packages.installer import Installer
 from headrace._instance.queries.address import advertised_address
-from headrace._instance.queries.endpoint import query_endpoint
+from headrace._instance.queries.token import token_of
 from headrace._instance.supervisor import Supervisor
 from headrace._instance.surroundings import Surroundings
 from headrace._state.locks import DirectoryLock
@@ -65,8 +65,7 @@ def run_instance(
         installer.install()
     supervisor = Supervisor(options, surroundings, fatal_reasons, installer)
     if http_address:
-        queries = query_endpoint(app, name, lambda: supervisor.snapshot.query_lines)
-        serve(*http_address, lambda: supervisor.snapshot, queries, supervisor.expect_successor)
+        serve(*http_address, app, token_of(app), lambda: supervisor.snapshot, supervisor.expect_successor)
     try:
         supervisor.run()
     finally:

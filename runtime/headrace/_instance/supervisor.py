@@ -7,56 +7,30 @@ import logging
 import math
 import signal
 import time
-from dataclasses import dataclass, field
 from multiprocessing.connection import wait
 
-import msgspec
-
 from headrace._errors import HeadraceError
-from headrace._instance.messages import Heartbeat, InstanceOptions, Order
+from headrace._instance.messages import InstanceOptions, Order
 from headrace._instance.packages.installer import Installer
-from headrace._instance.queries.line import QueryLine
 from headrace._instance.shutdown import Shutdown
+from headrace._instance.snapshot import Snapshot
 from headrace._instance.surroundings import Surroundings
 from headrace._instance.thread_handle import ThreadHandle
-from headrace._instance.totals import Rows, added, by_kind
+from headrace._instance.totals import Rows, added
 from headrace._kafka.ownership.events import Intent
+from headrace._meters.failures import merged_failures
 from headrace._state.cleaner import Cleaner
 from headrace.model.app import DeadLetter
 from headrace.model.durations import parse_duration
+from headrace.model.inspection import Failure
 from headrace.model.memory import is_too_small, memory_limit, thread_budget
-from headrace.model.report import HALT, InstanceReport, Outcome, ThreadReport
+from headrace.model.report import HALT, InstanceReport, ThreadReport
 
 _TICK_S = 0.1
 _REPORT_VERSION = 2
 _FOR_A_SURPLUS_THREAD = {Intent.WORK: Intent.RETIRE, Intent.STOP: Intent.QUIT}
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    report: InstanceReport
-    heartbeats: list[Heartbeat] = field(default_factory=list)
-    totals: list[Rows] = field(default_factory=list)
-    """To be added up: those of every process that the instance has had."""
-    memory_budget: int = 0
-    memory_limit: int | None = None
-    application_id: str = ""
-    has_dead_letter_topic: bool = False
-    query_lines: dict[int, QueryLine] = field(default_factory=dict)
-    taken_at: float = field(default_factory=time.monotonic)
-
-    def full_report(self) -> InstanceReport:
-        """With the totals, which take too long to add up at every tick."""
-        totals = by_kind(added(*self.totals))
-        outcomes = {
-            place: Outcome(int(records), int(totals["failed"][place]))
-            for place, records in totals["processed"].items()
-        }
-        return msgspec.structs.replace(
-            self.report, restarts=int(totals["restarts"].get("", 0)), outcomes=outcomes
-        )
 
 
 class Supervisor:
@@ -76,6 +50,7 @@ class Supervisor:
         self._told = options.app.spec.parallelism.threads
         self._threads: dict[int, ThreadHandle] = {}
         self._retired_totals: Rows = []
+        self._retired_failures: list[Failure] = []
         self._shutdown = Shutdown(surroundings.hand_over_s)
         self._fatal: str | None = None
         self._memory_in_spec = memory_limit(options.app.spec)
@@ -130,6 +105,7 @@ class Supervisor:
                 self._shutdown.fail()
             if thread.finished:
                 thread.close()
+                self._retired_failures = merged_failures(self._retired_failures, thread.past_failures)
                 self._retired_totals = added(self._retired_totals, *self._threads.pop(number).totals)
         if (
             words := "\n".join(filter(None, (it.last_words for it in self._threads.values())))
@@ -165,6 +141,9 @@ class Supervisor:
             self._options.app.application_id,
             isinstance(self._options.app.spec.on_error, DeadLetter),
             {thread.number: thread.line for thread in threads if thread.line},
+            next((thread.steps for thread in threads if thread.steps), self.snapshot.steps),
+            [thread.insight for thread in threads],
+            [self._retired_failures, *(thread.past_failures for thread in threads)],
         )
 
 

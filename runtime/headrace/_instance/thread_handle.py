@@ -14,11 +14,14 @@ import msgspec
 from headrace._engine.witness import Testimony, Witness
 from headrace._instance.container import Container
 from headrace._instance.crashes import Crashes
+from headrace._instance.inspecting.messages import Insight
 from headrace._instance.last_stack import StackPipe, kill_with_a_dump
 from headrace._instance.messages import Heartbeat, InstanceOptions, Order
 from headrace._instance.queries.line import QueryLine
 from headrace._instance.totals import Rows, added
 from headrace._kafka.ownership.events import Intent
+from headrace._meters.failures import merged_failures
+from headrace.model.inspection import Failure, Step
 from headrace.model.memory import MIB
 from headrace.model.report import Problem, ThreadReport
 from headrace.model.timeouts import hang_timeout_ms
@@ -51,7 +54,10 @@ class ThreadHandle:
         self.line: QueryLine | None = None
         self.heartbeat = Heartbeat(ThreadReport(number, "starting"))
         self._past_totals: Rows = []
-        """Of the processes that have ended."""
+        self.past_failures: list[Failure] = []
+        """Of the processes that have ended, as are the totals."""
+        self.insight = Insight()
+        self.steps: list[Step] = []
         self._options = options
         self._pipe: Connection | None = None
         self._process: BaseProcess | None = None
@@ -147,9 +153,8 @@ class ThreadHandle:
         witness = self._witness if self._has_died else None
         self._memory_kills = self._container.memory_kills()
         self._stacks = StackPipe()
-        if self._options.query_address is not None:
-            self.line = QueryLine(f"thread {self.number} of {self._options.name}")
-        queries = self.line.far_end if self.line else None
+        self.line = QueryLine(f"thread {self.number} of {self._options.name}")
+        queries = self.line.far_end
         arguments = (self._options, self.number, far_end, self.order, witness, self._crashes.suspects)
         process = forker.Process(target=_thread_main, args=(self._stacks.far_end, *arguments, queries))
         try:
@@ -160,7 +165,7 @@ class ThreadHandle:
             self._stacks.finish()
             return self._close_pipe()
         finally:
-            for end in filter(None, (far_end, queries)):
+            for end in (far_end, queries):
                 end.close()
         self._process, self._has_left = process, False
         self._deadline = time.monotonic() + _START_TIMEOUT_S
@@ -171,6 +176,8 @@ class ThreadHandle:
         try:
             while self._pipe is not None and self._pipe.poll():
                 self.heartbeat = msgspec.msgpack.decode(self._pipe.recv_bytes(), type=Heartbeat)
+                self.insight = self.heartbeat.insight or self.insight
+                self.steps = self.insight.steps or self.steps
                 if not self.order.intent.is_urgent:
                     self._deadline = time.monotonic() + hang_timeout_ms(self._options.app.spec) / 1000
                 if self.heartbeat.proven:
@@ -203,6 +210,10 @@ class ThreadHandle:
             log.error("Thread %d ended here", self.number, exc_info=stack)
         last, (record, _) = self.heartbeat.report, self._testimony()
         self._past_totals = added(self._past_totals, self.heartbeat.totals)
+        self.past_failures, self.insight = (
+            merged_failures(self.past_failures, self.insight.failures),
+            Insight(),
+        )
         self._has_left = last.state == "stopping"
         self.heartbeat = Heartbeat(ThreadReport(self.number, "starting" if self._has_left else "failed"))
         if self._has_left or self.order.intent.is_urgent:
@@ -211,6 +222,10 @@ class ThreadHandle:
             problem, record = last.problem, None
         else:
             problem = Problem(reason, what + _while_on(record))
+            death = Failure(
+                None, reason, 1, time.time(), None, problem.message, str(stack) if stack else None
+            )
+            self.past_failures = merged_failures(self.past_failures, [death])
         self._crashes.note(problem, record and record[:2], now := time.monotonic())
         self.restarts, self._has_died = self.restarts + 1, True
         wait_s = self._crashes.start_at - now

@@ -6,6 +6,7 @@ import logging
 import signal
 import sys
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Literal
@@ -16,6 +17,7 @@ from confluent_kafka.admin import AdminClient
 from headrace._compile.plan.plan import Plan
 from headrace._compile.yaml.loading import load_plan
 from headrace._engine.homes import StrayKey
+from headrace._engine.task import Task
 from headrace._engine.witness import Witness
 from headrace._errors import (
     HeadraceError,
@@ -24,11 +26,14 @@ from headrace._errors import (
     ServiceUnavailable,
     TopicMismatchError,
 )
+from headrace._instance.inspecting.activities import ON_KAFKA
+from headrace._instance.inspecting.observer import Observer
 from headrace._instance.logs import configure_logging
 from headrace._instance.memory import Shares
 from headrace._instance.messages import Heartbeat, InstanceOptions, Order, Suspects
 from headrace._instance.queries.desk import QueryDesk
 from headrace._instance.queries.owner import Owner
+from headrace._instance.queries.thread_stores import ThreadStores
 from headrace._instance.thread_report import Reporter
 from headrace._instance.totals import Rows, added, zeros
 from headrace._kafka.client.clients import ClientSettings
@@ -55,6 +60,7 @@ from headrace._state.disk import DiskError
 from headrace.model.report import Problem, ThreadReport
 
 _HEARTBEAT_S, _ASLEEP_HEARTBEAT_S = 0.2, 0.8
+_INSIGHT_S = 1
 _TOPIC_RETRY_S = 1
 _WORTH_WAITING_OUT = (
     MissingTopicsError,
@@ -75,26 +81,24 @@ def run_thread(
     order: Order,
     witness: Witness | None,
     suspects: Suspects,
-    queries: Connection | None,
+    queries: Connection,
 ) -> None:
     # A terminal or a container runtime may signal the whole group. The supervisor decides what follows.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     configure_logging(options.log_format, number)
-    desk = None
-    if queries is not None and options.query_address is not None:
-        desk = QueryDesk(queries, Owner(options.name, number, *options.query_address))
+    desk = QueryDesk(queries, f"thread {number} of {options.name}")
     worker = _Worker(options, number, pipe, order, suspects, desk)
     try:
         worker.run(witness)
     except HeadraceError as error:
         log.error("%s", error, exc_info=error.__cause__)
-        worker.say("failed", Problem(error.reason, str(error)))
+        worker.fail(error, Problem(error.reason, str(error)))
         sys.exit(1)
     except (Exception, DiskError) as error:
         log.exception("The thread crashed")
         reason = "DiskFailed" if isinstance(error, DiskError | OSError) else "ThreadCrashed"
-        worker.say("failed", Problem(reason, f"{type(error).__name__}: {error}"))
+        worker.fail(error, Problem(reason, f"{type(error).__name__}: {error}"))
         sys.exit(1)
 
 
@@ -106,7 +110,7 @@ class _Worker:
         pipe: Connection,
         order: Order,
         suspects: Suspects,
-        desk: QueryDesk | None,
+        desk: QueryDesk,
     ) -> None:
         self._options = options
         self._desk = desk
@@ -116,6 +120,8 @@ class _Worker:
         self._suspects = suspects
         self._outside = Outside()
         self._ledger: tuple[str, LedgerCopy] | None = None
+        self._observer: Observer | None = None
+        self._insight_due_at = 0.0
         self._has_ended = False
         self._totals: Rows = []
         self._earlier_totals: Rows = []
@@ -125,22 +131,32 @@ class _Worker:
         plan = load_plan(self._options.app)
         use_registry(plan, self._options.app.spec.schema_registry)
         self._totals = zeros(plan)
+        has_queries = self._options.query_address is not None
+        self._observer = self._desk.observer = observer = Observer(plan, self._number, has_queries, ON_KAFKA)
         # Batches make many short-lived objects and few cycles, so frequent collections are wasted.
         gc.freeze()
         gc.set_threshold(50_000, 20, 100)
         placer = Placer(plan)
-        with contextlib.closing(self._outside):
+        with contextlib.closing(observer), contextlib.closing(self._outside):
             while not self._has_ended:
                 try:
-                    self._run_on_new_clients(plan, placer, witness)
+                    self._run_on_new_clients(observer, plan, placer, witness)
                 except ServiceUnavailable as outage:
                     self._wait_out(outage)
         self.say("stopping", None)
 
     def say(self, state: Literal["waiting", "stopping", "failed"], problem: Problem | None) -> None:
-        self._send(Heartbeat(ThreadReport(self._number, state, problem=problem), self._totals))
+        self._insight_due_at = 0
+        self._send(Heartbeat(ThreadReport(self._number, state, problem=problem), self._totals), ())
 
-    def _run_on_new_clients(self, plan: Plan, placer: Placer, witness: Witness | None) -> None:
+    def fail(self, error: BaseException, problem: Problem) -> None:
+        if self._observer is not None:
+            self._observer.plan.meters.failures.note_fault(error)
+        self.say("failed", problem)
+
+    def _run_on_new_clients(
+        self, observer: Observer, plan: Plan, placer: Placer, witness: Witness | None
+    ) -> None:
         """Return when told to stop, or when the thread must be built anew. Every client is closed by then."""
         shares = Shares.of(self._order.budget)
         settings = ClientSettings(self._options.app, self._options.name, self._number, shares.queues)
@@ -150,15 +166,15 @@ class _Worker:
                 return
             (topics, after), plan = ready, ready[0].plan
             self._totals = added(zeros(plan), self._totals)
+            observer.follow(plan)
             state = StateDirectory(self._options.state_dir, shares.stores)
             moves = MoveWatch(admin, lineage, plan, topics)
             services = TaskServices(topics, after, settings, state, admin, witness, lineage, self._outside)
             self._keep_ledger(services)
             thread = StreamThread(services, self._profile(services), self._parking(plan), moves.settle)
-            with (
-                contextlib.closing(thread),
-                self._desk.serving(thread) if self._desk else contextlib.nullcontext(),
-            ):
+            address = self._options.query_address
+            stores = address and ThreadStores(thread, Owner(self._options.name, self._number, *address))
+            with contextlib.closing(thread), self._desk.serving(stores):
                 try:
                     self._run_tasks(thread, Reporter(thread), shares, moves)
                 except StrayKey as stray:
@@ -295,11 +311,12 @@ class _Worker:
                     or time.monotonic() - reported_at >= _ASLEEP_HEARTBEAT_S
                 ):
                     reported_at = time.monotonic()
-                    self._send(self._take_stock(reporter))
+                    self._send(self._take_stock(reporter), thread.tasks.running())
             moves.check()
             thread.step()
-            if self._desk is not None:
-                self._desk.serve()
+            self._desk.serve()
+            if self._observer is not None:
+                self._observer.listeners.attach(thread.tasks.running)
         return None
 
     def _reason_to_rebuild(self, thread: StreamThread, shares: Shares) -> str | None:
@@ -328,6 +345,11 @@ class _Worker:
                 # The supervisor is gone.
                 self._order = msgspec.structs.replace(self._order, intent=Intent.STOP)
 
-    def _send(self, heartbeat: Heartbeat) -> None:
+    def _send(self, heartbeat: Heartbeat, tasks: Iterable[Task]) -> None:
+        if self._observer is not None:
+            heartbeat.totals = [*heartbeat.totals, *self._observer.totals()]
+            if time.monotonic() >= self._insight_due_at:
+                self._insight_due_at = time.monotonic() + _INSIGHT_S
+                heartbeat.insight = self._observer.insight(tasks)
         with contextlib.suppress(OSError):
             self._pipe.send_bytes(msgspec.msgpack.encode(heartbeat))

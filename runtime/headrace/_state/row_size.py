@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 from operator import itemgetter
+from typing import Any
 
 from headrace._errors import RecordFailedError
 from headrace._serdes.stored.keys import NUMBER_SIZE, decode_key
@@ -14,7 +15,8 @@ def over_the_limit(what: str, size: int, limit: int) -> str:
 
 
 def row_over_the_limit(store: str, row_key: bytes, size: int, limit: int) -> str:
-    return over_the_limit(f"the row of the key {_shown_key(row_key)} in the store {store}", size, limit)
+    key = row_key if (found := key_in(row_key)) is None else found
+    return over_the_limit(f"the row of the key {key!r:.200} in the store {store}", size, limit)
 
 
 def check_rows(store: str, rows: Sequence[Row], limit: int) -> None:
@@ -27,11 +29,11 @@ def check_rows(store: str, rows: Sequence[Row], limit: int) -> None:
             raise RecordFailedError(row_over_the_limit(store, row_key, size, limit))
 
 
-def _shown_key(row_key: bytes) -> str:
-    """A row's key may start with a letter for its kind, and then with times."""
+def key_in(row_key: bytes) -> Any:
+    """The user's key, or None. A row's key may start with a letter for its kind, and then with times."""
     start = int(row_key[:1].isupper())
     while row_key[start : start + 1] in (b"\x7f", b"\x80"):
         start += NUMBER_SIZE
     with contextlib.suppress(Exception):
-        return f"{decode_key(row_key, start)!r:.200}"
-    return f"{row_key!r:.200}"
+        return decode_key(row_key, start)
+    return None

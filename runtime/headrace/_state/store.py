@@ -4,11 +4,13 @@ import bisect
 import contextlib
 from collections.abc import Iterable, Iterator
 from itertools import islice, repeat
-from typing import Any
+from typing import Any, cast
 
 from headrace._serdes.stored import codec
 from headrace._state.disk import Disk, Row
 from headrace._state.journal import Journal
+from headrace._state.largest_rows import LargestRows
+from headrace._state.recording import Recording
 from headrace._state.row_format import PLAIN, Upgrader
 
 _UNKNOWN: Any = object()
@@ -48,6 +50,9 @@ class Store:
         """The mean encoded size of the cached rows, as they were read or last committed."""
         self._weighed = self._dirty_bytes = 0
         self.reads = self.misses = 0
+        self.largest = LargestRows()
+        self.is_recording = False
+        """While it is, whoever changes a row in place must `get` it first."""
 
     def get(self, key: bytes, may_be_on_disk: bool = True) -> Any:
         self.reads += 1
@@ -108,6 +113,7 @@ class Store:
             encoded = [*map(self.upgrader.labelled, written, encoded)]
         deleted = sorted([key for key, absent in self._dirty.items() if not absent and cache[key] is None])
         self._changes = [*zip(deleted, repeat(None)), *zip(written, encoded, strict=True)]
+        self.largest.note(written, encoded, self._dirty)
         if encoded:
             self._row_size += (sum(map(len, encoded)) - self._row_size * len(encoded)) / len(cache)
         return self._changes
@@ -130,6 +136,17 @@ class Store:
         if self._cache:
             for key, _ in rows:
                 self._cache.pop(key, None)
+
+    @contextlib.contextmanager
+    def recording(self) -> Iterator[Recording]:
+        """Notes the rows that are touched meanwhile. It stands in for the cache, so others pay nothing."""
+        earlier = self._cache, self.is_recording
+        recording = Recording(self._cache, self.disk, self._decode)
+        self._cache, self.is_recording = cast(dict[bytes, Any], recording), True
+        try:
+            yield recording
+        finally:
+            self._cache, self.is_recording = earlier
 
     @property
     def cache_bytes(self) -> int:

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from headrace._api.user_code.expressions import Expression
 from headrace._api.user_code.functions import Function
-from headrace._compile.graph.nodes import Fused, Merge, Transform
+from headrace._compile.graph.nodes import Merge, Transform
 from headrace._serdes.records import Headers, headers_from_text
 from headrace._serdes.serdes import KEY_SERDES
 from headrace._verbs.kit.codegen import FunctionWriter
@@ -72,36 +72,45 @@ def _merge(scope: Scope, names: list[str]) -> Any:
     return first.merge(*others)
 
 
-def chain(transforms: Sequence[Transform], context: Context, forward: Forward) -> Forward:
-    writer = FunctionWriter(context)
+def chain(transforms: Sequence[Transform], context: Context, forward: Forward, below: str | None) -> Forward:
+    """`below` is the step whose time `forward` takes."""
+    writer, sets_headers = FunctionWriter(context), any(each.headers for each in transforms)
     for transform in transforms:
-        if transform.function is None:
-            writer.line(f"{writer.bind(_print)}({writer.bind(transform.step)}, key, value)")
-            continue
-        with writer.blaming(transform.step):
-            function = _lazy(transform.function) if transform.kind in _FLAT else transform.function
-            # Each of a map's functions sees the record as it came.
-            if transform.headers is not None:
-                given = writer.call(transform.headers, transform.windowed)
-                writer.line(f"_hr_headers = {writer.bind(_as_headers)}({given})")
-            writer.line(_STATEMENTS[transform.kind].format(writer.call(function, transform.windowed)))
-        if transform.headers is not None:
-            writer.line("headers = _hr_headers")
-        if transform.kind in _FLAT:
-            fan_out = FanOut(transform.step, context, pairs=transform.kind == "flat_map")
-            writer.line(f"_hr_items = {writer.bind(fan_out.each)}(_hr_items)")
-            # The steps below change these variables, and the next item must not see that.
-            shared = ["key"] if transform.kind == "flat_map_values" else []
-            shared += ["headers"] if any(each.headers for each in transforms) else []
-            for name in shared:
-                writer.line(f"_hr_{name}_{transform.id} = {name}")
-            writer.open_block(f"for {'value' if 'key' in shared else 'key, value'} in _hr_items:")
-            for name in shared:
-                writer.line(f"{name} = _hr_{name}_{transform.id}")
-        elif transform.kind == "filter":
-            writer.open_block("if _hr_keep:")
+        writer.step = transform.step
+        _write(transform, writer, context, sets_headers)
+        if transform.id in context.plan.steps.exits:
+            writer.line(f"{writer.bind(next)}({writer.bind(context.plan.meters.sent[transform.id])})")
+    writer.step = below
     writer.line(f"{writer.bind(forward)}(key, value, timestamp, headers)")
     return writer.finish()
+
+
+def _write(transform: Transform, writer: FunctionWriter, context: Context, sets_headers: bool) -> None:
+    if transform.function is None:
+        writer.line(f"{writer.bind(_print)}({writer.bind(transform.step)}, key, value)")
+        return
+    with writer.blaming(transform.step):
+        function = _lazy(transform.function) if transform.kind in _FLAT else transform.function
+        # Each of a map's functions sees the record as it came.
+        if transform.headers is not None:
+            given = writer.call(transform.headers, transform.windowed)
+            writer.line(f"_hr_headers = {writer.bind(_as_headers)}({given})")
+        writer.line(_STATEMENTS[transform.kind].format(writer.call(function, transform.windowed)))
+    if transform.headers is not None:
+        writer.line("headers = _hr_headers")
+    if transform.kind in _FLAT:
+        fan_out = FanOut(transform.step, context, pairs=transform.kind == "flat_map")
+        writer.line(f"_hr_items = {writer.bind(fan_out.each)}(_hr_items)")
+        # The steps below change these variables, and the next item must not see that.
+        shared = ["key"] if transform.kind == "flat_map_values" else []
+        shared += ["headers"] if sets_headers else []
+        for name in shared:
+            writer.line(f"_hr_{name}_{transform.id} = {name}")
+        writer.open_block(f"for {'value' if 'key' in shared else 'key, value'} in _hr_items:")
+        for name in shared:
+            writer.line(f"{name} = _hr_{name}_{transform.id}")
+    elif transform.kind == "filter":
+        writer.open_block("if _hr_keep:")
 
 
 @functools.lru_cache(maxsize=2048)
@@ -213,6 +222,4 @@ VERBS = [
         "Writes each record to the log, and passes it on.",
     ),
 ]
-build.register(Transform, lambda node, context, forward: chain([node], context, forward))
-build.register(Fused, lambda node, context, forward: chain(node.transforms, context, forward))
 build.register(Merge, lambda node, _, forward: [forward] * len(node.parents))

@@ -48,6 +48,11 @@ class Stream(Generic[K, V]):
     def __init__(self, tip: Tip) -> None:
         self._tip = tip
 
+    def named(self, name: str) -> Stream[K, V]:
+        """Name the step that gave this stream. Its metrics then keep their series when steps are added."""
+        self._tip.draft.name_step(self._tip.node.step, name)
+        return self
+
     def filter(self, predicate: Callable[[K, V], object] | WithContext[K, V, object]) -> Stream[K, V]:
         """Keep the records for which the predicate is true."""
         return self._transform("filter", predicate)

@@ -44,6 +44,11 @@ class Table(Generic[K, V]):
     def __init__(self, tip: Tip) -> None:
         self._tip = tip
 
+    def named(self, name: str) -> Table[K, V]:
+        """Name the step that gave this table. Its metrics then keep their series when steps are added."""
+        self._tip.draft.name_step(self._tip.node.step, name)
+        return self
+
     def filter(self, predicate: Callable[[K, V], object] | WithContext[K, V, object]) -> Table[K, V]:
         """Keep the rows for which the predicate is true. A row that stops passing gets a tombstone."""
         return self._transform("filter", predicate)

@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 from headrace._api.user_code.expressions import Expression
 from headrace._compile.graph.nodes import Node, Repartition, Stateful, Transform
+from headrace._compile.graph.written_step import WrittenStep, place_of_caller
 from headrace._errors import BadValueError, Fault, InvalidTopologyError
 from headrace._serdes.serde_choices import RegistrySerde, Serde, SerdeChoice, as_choice
 from headrace.model.base import MAX_TOPIC_LENGTH, SerdeName, check_name
@@ -18,22 +19,23 @@ THE_KEY = Expression("key", frozenset({"key"}), may_mutate=False)
 class Draft:
     def __init__(self) -> None:
         self.nodes: list[Node] = []
+        self.steps: list[WrittenStep] = []
         self.namespace: dict[str, Any] = {}
         """The globals of the topology's expressions, filled only where user code may run."""
         self.warnings: list[str] = []
         self._named: dict[str, Any] = {}
         self._store_owners: dict[str, tuple[Node, object]] = {}
-        self._steps = 0
         self._step: tuple[str, str | None] | None = None
 
     @contextmanager
-    def step(self, verb: str, name: str | None = None) -> Iterator[None]:
+    def step(self, verb: str, name: str | None = None, yaml: str | None = None) -> Iterator[None]:
         """Nodes added and ValueErrors raised inside belong to one step. The outermost step wins."""
         if self._step is not None:
             yield
             return
-        self._steps += 1
-        label = f"step {self._steps} ({verb}{f' {name}' if name else ''})"
+        number = len(self.steps) + 1
+        label = f"step {number} ({verb}{f' {name}' if name else ''})"
+        self.steps.append(WrittenStep(number, label, verb, name, yaml or place_of_caller()))
         self._step = (label, name)
         size = len(self.nodes)
         try:
@@ -66,6 +68,18 @@ class Draft:
 
     def warn(self, message: str) -> None:
         self.warnings.append(f"{self.label}: {message}")
+
+    def name_step(self, label: str, name: str) -> None:
+        """Its label stays as it is, since that of a processor is stored with its time."""
+        step = next(each for each in self.steps if each.label == label)
+        try:
+            if step.name is not None:
+                raise ValueError(f"it is already named {step.name!r}")
+            if any(each.name == name for each in self.steps):
+                raise ValueError(f"another step is already named {name!r}")
+            step.name = check_name(name)
+        except ValueError as error:
+            raise InvalidTopologyError(f"{label}: {error}") from None
 
     def remember(self, name: str | None, result: Any) -> None:
         if name is not None:

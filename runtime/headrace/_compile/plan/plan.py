@@ -28,9 +28,11 @@ from headrace._compile.plan.kept_steps import KeptStep, Outline
 from headrace._compile.plan.placement import Placement, free_name, place
 from headrace._compile.plan.settings import Settings
 from headrace._compile.plan.skips import Skips
+from headrace._compile.plan.step_map import StepMap
 from headrace._compile.plan.topic_checks import check_topics
 from headrace._compile.plan.topic_serdes import TopicSerdes
 from headrace._errors import InvalidTopologyError, TopicMismatchError
+from headrace._meters.meters import Meters
 from headrace._serdes.identity.partitioners import OURS
 from headrace._serdes.serde_choices import as_choice
 
@@ -68,6 +70,8 @@ class Plan:
         """By topic and node, the outputs that records have named since the process began."""
         self.namespace: dict[str, Any] = topology._draft.namespace
         self.warnings = topology._draft.warnings
+        self.steps = StepMap(topology._draft)
+        self.meters = Meters(self.steps.packages)
         self.placement = Placement()
         self._draft([_with_serdes(node, settings) for node in topology._draft.nodes])
 

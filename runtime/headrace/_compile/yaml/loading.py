@@ -17,9 +17,8 @@ from headrace._compile.yaml.from_steps import topology_from_steps
 from headrace._compile.yaml.loaded_code import check_loaded_code
 from headrace._compile.yaml.scripts import topology_in_file, topology_in_pickle
 from headrace._errors import InvalidTopologyError
+from headrace._meters.code import INLINE_FILE
 from headrace.model.app import StreamApp, StreamAppSpec
-
-_CODE_FILE = "<spec.code>"
 
 is_importing = ContextVar("is_importing", default=False)
 
@@ -40,14 +39,14 @@ def load_topology(spec: StreamAppSpec) -> Topology:
 def _run_code(code: str) -> dict[str, Any]:
     # Dataclasses look their module up by name, and tracebacks their lines.
     module = sys.modules["headrace_code"] = types.ModuleType("headrace_code")
-    linecache.cache[_CODE_FILE] = (len(code), None, code.splitlines(keepends=True), _CODE_FILE)
+    linecache.cache[INLINE_FILE] = (len(code), None, code.splitlines(keepends=True), INLINE_FILE)
     namespace = vars(module)
     namespace.update({name: importlib.import_module(name) for name in MODULES})
     try:
-        exec(compile(code, _CODE_FILE, "exec", dont_inherit=True), namespace)
+        exec(compile(code, INLINE_FILE, "exec", dont_inherit=True), namespace)
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
-        line = [frame.lineno for frame in frames if frame.filename == _CODE_FILE][-1]
+        line = [frame.lineno for frame in frames if frame.filename == INLINE_FILE][-1]
         raise InvalidTopologyError(f"spec.code, line {line}: {type(error).__name__}: {error}") from error
     return namespace
 

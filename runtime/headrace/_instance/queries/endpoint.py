@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import logging
 import threading
 from collections.abc import Iterator
 from email.message import Message
@@ -15,14 +14,11 @@ import msgspec
 from headrace._instance.queries.messages import Answer, Read, RefusedError, bad_query
 from headrace._instance.queries.parameters import cursor, parse_query
 from headrace._instance.queries.peers import SIGNATURE_HEADER
-from headrace._instance.queries.router import Lines, Router
+from headrace._instance.queries.router import Router
 from headrace._instance.queries.token import Token
-from headrace.model.app import StreamApp
 
 _AT_ONCE = 32
 _MAX_READ_BYTES = 256 << 10
-
-log = logging.getLogger(__name__)
 
 
 class Reply(NamedTuple):
@@ -39,15 +35,14 @@ _HEADERS = {
 }
 
 
-def _refusal_reply(error: RefusedError) -> Reply:
+def refusal_reply(error: RefusedError) -> Reply:
     status, reason, message = msgspec.structs.astuple(error.refusal)
     body = msgspec.json.encode({"reason": reason, "message": message}) + b"\n"
     return Reply(HTTPStatus(status), "application/json", body, _HEADERS.get(status, ()))
 
 
-QUERIES_OFF = _refusal_reply(
-    RefusedError(HTTPStatus.NOT_FOUND, "QueriesOff", "set spec.queries to turn them on")
-)
+def queries_off() -> RefusedError:
+    return RefusedError(HTTPStatus.NOT_FOUND, "QueriesOff", "set spec.queries to turn them on")
 
 
 class QueryEndpoint:
@@ -62,7 +57,7 @@ class QueryEndpoint:
             with self._place():
                 return Reply(HTTPStatus.OK, "application/json", self._answer(path, parameters) + b"\n")
         except RefusedError as error:
-            return _refusal_reply(error)
+            return refusal_reply(error)
 
     def read_for_peer(self, headers: Message, stream: io.BufferedIOBase) -> Reply:
         try:
@@ -72,7 +67,7 @@ class QueryEndpoint:
             body = stream.read(int(length))
             self._token.check_signature(headers.get(SIGNATURE_HEADER, ""), body)
         except RefusedError as error:
-            return _refusal_reply(error)
+            return refusal_reply(error)
         answer: Answer
         try:
             answer = self._router.read_here(msgspec.msgpack.decode(body, type=Read))
@@ -96,14 +91,3 @@ class QueryEndpoint:
             yield
         finally:
             self._places.release()
-
-
-def query_endpoint(app: StreamApp, instance: str, lines: Lines) -> QueryEndpoint | None:
-    if app.spec.queries is None:
-        return None
-    token = Token(app.spec.queries.token, app.application_id)
-    try:
-        token.read()
-    except RefusedError as error:
-        log.warning("Queries are refused until this is put right: %s", error)
-    return QueryEndpoint(token, Router(instance, lines, token))

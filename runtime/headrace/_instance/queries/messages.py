@@ -7,8 +7,10 @@ from typing import Literal
 
 import msgspec
 
+from headrace._instance.inspecting.messages import Listen, TakeProfile
 from headrace._instance.queries.owner import Owner
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS
+from headrace.model.inspection import Profile, Tail
 
 PAGE_BYTES = 1 << 20
 GLOBAL = -1
@@ -76,8 +78,8 @@ class Refusal(msgspec.Struct, tag=True):
     message: str
 
 
-Request = ListStores | Locate | Read
-Answer = Stores | Route | Page | Refusal
+Request = ListStores | Locate | Read | Listen | TakeProfile
+Answer = Stores | Route | Page | Tail | Profile | Refusal
 
 
 class RefusedError(Exception):

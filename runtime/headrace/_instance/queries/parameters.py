@@ -22,7 +22,7 @@ _KEY_TYPES: dict[str, Any] = {
 
 
 def parse_query(store: str, text: str) -> Query:
-    given = _parameters(text)
+    given = parameters_in(text, _NAMES)
     limit = given.get("limit", str(DEFAULT_LIMIT))
     if not (re.fullmatch("[0-9]{1,4}", limit) and 1 <= int(limit) <= MAX_LIMIT):
         raise bad_query(f"limit must be from 1 to {MAX_LIMIT}; follow `next` for more rows")
@@ -35,7 +35,7 @@ def cursor(position: Position) -> str:
     return base64.urlsafe_b64encode(msgspec.msgpack.encode(position)).decode().rstrip("=")
 
 
-def _parameters(text: str) -> dict[str, str]:
+def parameters_in(text: str, names: tuple[str, ...]) -> dict[str, str]:
     try:
         # http.server reads the request line as Latin-1, and curl sends letters unescaped.
         text = text.encode("latin-1").decode()
@@ -43,17 +43,26 @@ def _parameters(text: str) -> dict[str, str]:
     except UnicodeError:
         raise bad_query("parameters must be UTF-8; for a key of bytes use keyType=base64") from None
     for name, count in Counter(name for name, _ in pairs).items():
-        if name not in _NAMES:
-            raise bad_query(f"there is no parameter {name!r:.60}: use {', '.join(_NAMES)}")
+        if name not in names:
+            raise bad_query(f"there is no parameter {name!r:.60}: use {', '.join(names)}")
         if count > 1:
             raise bad_query(f"{name} is given {count} times")
     return dict(pairs)
 
 
-def _key_bounds(given: dict[str, str]) -> tuple[bytes, bytes]:
-    key_type = given.get("keyType", "string")
-    if key_type not in _KEY_TYPES:
+def encoded_key(given: dict[str, str]) -> bytes | None:
+    key_type = _key_type(given)
+    return _key("key", given["key"], key_type)[1] if "key" in given else None
+
+
+def _key_type(given: dict[str, str]) -> str:
+    if (key_type := given.get("keyType", "string")) not in _KEY_TYPES:
         raise bad_query(f"keyType must be one of {', '.join(_KEY_TYPES)}")
+    return key_type
+
+
+def _key_bounds(given: dict[str, str]) -> tuple[bytes, bytes]:
+    key_type = _key_type(given)
     keys = {name: _key(name, given[name], key_type) for name in _NAMES[:4] if name in given}
     if len(keys) > 1 and keys.keys() != {"from", "to"}:
         raise bad_query("give key, or prefix, or from and to")

@@ -1,13 +1,17 @@
 """The app's token. It is read for each request, so that a new one needs no restart."""
 
 import hmac
+import logging
 from http import HTTPStatus
 
 from headrace._errors import CredentialMissingError
 from headrace._instance.queries.messages import RefusedError
+from headrace.model.app import StreamApp
 from headrace.model.credentials import Credential
 
 _SHORTEST = 16
+
+log = logging.getLogger(__name__)
 
 
 class Token:
@@ -37,6 +41,18 @@ class Token:
 
     def check_signature(self, signature: str, body: bytes) -> None:
         _check(signature, self.signature(body).encode())
+
+
+def token_of(app: StreamApp) -> Token | None:
+    """None while queries are off."""
+    if app.spec.queries is None:
+        return None
+    token = Token(app.spec.queries.token, app.application_id)
+    try:
+        token.read()
+    except RefusedError as error:
+        log.warning("Queries are refused until this is put right: %s", error)
+    return token
 
 
 def _check(header: str, expected: bytes) -> None:

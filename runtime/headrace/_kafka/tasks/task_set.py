@@ -120,6 +120,7 @@ class TaskSet:
         is_news = task.id not in self.parking.failures or not is_outage
         failure = self.parking.note(task.id, task.partition, problem, now, is_outage)
         if is_news:
+            self._services.plan.meters.failures.note_fault(fault)
             wait_s = failure.retry_at - now
             log.error(
                 "Task %s is tried again in %.1f s: %s", task.id, wait_s, fault, exc_info=fault.__cause__

@@ -18,6 +18,7 @@ _GROUP_BYTES = 700
 
 class Combiner(TaskProcessor):
     def __init__(self, aggregate: Aggregate, node: Repartition, context: Context) -> None:
+        self.step = node.step
         self._context = context
         self._send_record = repartition_sink(node, context)
         self._send_group = repartition_sink(node, context, combined_for=aggregate.store)

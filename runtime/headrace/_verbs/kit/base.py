@@ -23,6 +23,7 @@ DUE_ROW = AFTER_ALL_KEYS + b"due"
 
 
 class TaskProcessor:
+    step: str
     now = NO_TIME
     """The event time that it has been told of. It never goes back."""
 

@@ -11,6 +11,7 @@ from headrace._api.user_code.async_functions import refuse_result
 from headrace._api.user_code.expressions import Expression
 from headrace._api.user_code.functions import Function, PythonFunction
 from headrace._errors import InvalidTopologyError
+from headrace._meters.code import file_for
 from headrace._serdes.records import headers_as_text
 from headrace._verbs.kit.context import Context
 from headrace._verbs.kit.failures import StepError
@@ -28,6 +29,9 @@ class FunctionWriter:
         self._context = context
         self._parameters = parameters
         self._lines: list[str] = []
+        self._steps: list[str | None] = [None, None]
+        self.step: str | None = None
+        """Whose time the next lines take."""
         self._depth = 2
         self._bound: dict[int, tuple[str, Any]] = {}
 
@@ -36,6 +40,7 @@ class FunctionWriter:
 
     def line(self, text: str) -> None:
         self._lines.append("    " * self._depth + text)
+        self._steps += [self.step] * (text.count("\n") + 1)
 
     def open_block(self, header: str) -> None:
         """Put all later lines inside a loop or a condition."""
@@ -45,6 +50,7 @@ class FunctionWriter:
     @contextmanager
     def blaming(self, step: str) -> Iterator[None]:
         """An exception from the lines written inside is the step's failure."""
+        self.step = step
         self.open_block("try:")
         yield
         self._depth -= 1
@@ -82,7 +88,7 @@ class FunctionWriter:
         header = f"def make({', '.join(names)}):\n    def step({', '.join(self._parameters)}):"
         defined: dict[str, Any] = {}
         exec(
-            _compile("\n".join([header, *self._lines, "    return step"])),
+            _compile("\n".join([header, *self._lines, "    return step"]), file_for(self._steps)),
             self._context.plan.namespace,
             defined,
         )
@@ -117,5 +123,5 @@ def _needs_own_scope(expression: Expression) -> bool:
 
 
 @functools.lru_cache(maxsize=2048)
-def _compile(source: str) -> CodeType:
-    return compile(source, "<topology>", "exec", dont_inherit=True)
+def _compile(source: str, file: str) -> CodeType:
+    return compile(source, file, "exec", dont_inherit=True)

@@ -82,6 +82,10 @@ class Context:
         """Whether a processor may have `work` left. One sets it when a record or a tick leaves it some."""
         self.piece = object()
         """A new one for each piece of work."""
+        self.is_rehearsing = False
+        """Whether an update goes downstream only to see if it fails. It goes again at the commit."""
+        self.watchers: list[Callable[[StepError], None]] = []
+        """For each listener to the task's records, what hears of a failure."""
         self.outbox: list[Outgoing] = []
         self.outbox_is_full = OutboxGauge(self.outbox).is_full
         self.counts: Counter[tuple[str, str]] = Counter()
@@ -138,8 +142,15 @@ class Context:
         """Follow onError, going back to the given sizes of the journal and the outbox."""
         message = describe_failure(error, self.record, subject)
         self.counts["errors", error.step] += 1
+        record = self.record
+        place = None if record is None else f"{record.topic()}[{record.partition()}]@{record.offset()}"
+        self.plan.meters.failures.note(error.step, error.__cause__, error.cause, place)
+        for hear in self.watchers:
+            hear(error)
         if self.journal is None:
-            raise RecordFailedError(message) from error.__cause__
+            failure = RecordFailedError(message)
+            failure.step = error.step
+            raise failure from error.__cause__
         undo(self.journal, changes)
         del self.outbox[outputs:]
         if topic := self.plan.settings.dead_letter_topic:
@@ -151,6 +162,7 @@ class Context:
 
     def count_outside(self, step: str, records: int, retries: int, seconds: float) -> None:
         self.counts["outside_records", step] += records
+        self.plan.meters.ended[step] += records
         self.counts["outside_retries", step] += retries
         self.counts["outside_microseconds", step] += round(seconds * 1e6)
         self.outside_seconds[step] += seconds

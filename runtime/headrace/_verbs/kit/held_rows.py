@@ -62,6 +62,8 @@ class HeldRows:
             self._store.put(row_key, row)
         else:
             row = held.row
+            if self._store.is_recording:
+                self._store.get(held.row_key)
             if row[0] is None:
                 row[1] = timestamp
                 self._store.put(held.row_key, row)

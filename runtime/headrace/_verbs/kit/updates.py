@@ -52,8 +52,11 @@ class Updates:
         context = self._context
         if context.journal is not None:
             # Only sinks are below. At the commit it would be too late to skip what they cannot write.
-            written = len(context.outbox)
-            self._forward(key, new, timestamp, headers, old)
+            written, context.is_rehearsing = len(context.outbox), True
+            try:
+                self._forward(key, new, timestamp, headers, old)
+            finally:
+                context.is_rehearsing = False
             del context.outbox[written:]
         # Taken out and put back, so that updates leave in the order of their last change.
         earlier = self._pending.pop(row, None)

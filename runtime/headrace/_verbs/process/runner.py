@@ -35,13 +35,13 @@ class ProcessorRunner(TaskProcessor):
         self,
         node: Process,
         context: Context,
-        children: list[tuple[str | None, Forward]],
         shared: dict[str, UserStore],
         partitioners: Partitioners,
     ) -> None:
         self.context = context
         self.step = node.step
-        self.children = children
+        self.children: list[tuple[str | None, Forward]] = []
+        """Each with its name, if it has one. The task sets them before it starts."""
         self.stores = {
             spec.name: shared.setdefault(
                 spec.name, user_store(spec, context.stores[spec.name], node.step, context)
@@ -56,6 +56,7 @@ class ProcessorRunner(TaskProcessor):
         self.schedules: list[Schedule] = []
         self.current: tuple[int, Headers] | None = None
         """The timestamp and headers that forwarded records inherit."""
+        self.sent = context.plan.meters.sent[node.id]
         self.fan_out = FanOut(node.step, context)
         self._expiring = {
             spec.name: context.stores[spec.name].get(_EXPIRING_ROW)
@@ -216,6 +217,7 @@ class _UserContext:
             named = [name for name, _ in self._runner.children if name]
             raise ValueError(f"it has no child named {child!r}; its named children are {named}")
         self._runner.fan_out.count()
+        next(self._runner.sent)
         for forward in receivers:
             forward(deep_copy(key), deep_copy(value), timestamp, raw_headers)
 

@@ -1,0 +1,1 @@
+"""What tasks show of their steps: counts, whose time a stack takes, and records for listeners."""

@@ -1,0 +1,53 @@
+"""Which step a stack is working for. Steps call each other, so it is the innermost that says."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from types import CodeType, FrameType
+from typing import Any
+
+from headrace._engine.task import Task
+from headrace._engine.timekeeper import Timekeeper
+from headrace._meters.code import step_at
+from headrace._verbs.kit.context import Context
+
+_Reader = Callable[[Mapping[str, Any], FrameType | None], str | None]
+"""Takes a frame's variables, and the frame that it has called."""
+
+
+def step_of(frame: FrameType, called: FrameType | None) -> str | None:
+    """The label, if this frame says. It may be a frame of another Python thread."""
+    if (read := _READERS.get(id(frame.f_code))) is not None:
+        return read(frame.f_locals, called)
+    # A function that has only just been called was not reached by the time that has passed.
+    if called is None and frame.f_lineno == frame.f_code.co_firstlineno and frame.f_code.co_name[0] != "<":
+        return None
+    return step_at(frame.f_code.co_filename, frame.f_lineno or 1)
+
+
+def _step_in(variable: str) -> _Reader:
+    return lambda variables, _: getattr(variables.get(variable), "step", None)
+
+
+def _decoding(variables: Mapping[str, Any], _called: FrameType | None) -> str | None:
+    return str(variables["self"].inputs[variables["topic"]].node.step)
+
+
+def _taking(variables: Mapping[str, Any], called: FrameType | None) -> str | None:
+    """The loop, and the generators that give it records, work for the input."""
+    if (node := variables["source"].node) is None:
+        return None
+    children = variables["self"].context.plan.graph.children(node)
+    is_below = called is not None and not called.f_code.co_flags & inspect.CO_GENERATOR
+    return str(children[0].step if is_below and len(children) == 1 else node.step)
+
+
+# These loops serve many steps, and marking each turn would cost every record some time.
+_LOOPS: dict[CodeType, _Reader] = {
+    Task.add.__code__: _decoding,
+    Task._process_run.__code__: _taking,
+    Task.tick.__code__: _step_in("processor"),
+    Task.flush.__code__: _step_in("processor"),
+    Timekeeper.work.__code__: _step_in("processor"),
+    Context.recover.__code__: _step_in("error"),
+}
+_READERS = {id(code): read for code, read in _LOOPS.items()}

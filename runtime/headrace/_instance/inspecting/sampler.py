@@ -1,0 +1,82 @@
+"""Looks at the main loop's stack some twenty times a second, to say where its time goes.
+
+It is a Python thread, and so needs no privilege and sends no signal that could interrupt a user's library.
+Such a thread usually gets the GIL when another lets go of it, which would put all samples at those few
+places. So it wakes a little early, and shortens the switch interval until the moment that it has chosen.
+"""
+
+import logging
+import random
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from types import CodeType, FrameType
+
+from headrace._engine.insight.attribution import step_of
+from headrace.model.inspection import Activity
+
+_AT_ONCE_S, _MARGIN_S = 1e-6, 0.002
+_PROFILING_PERIOD_S = 0.01
+
+Observer = Callable[[str, FrameType, float], None]
+"""Takes what the main loop is doing, its innermost frame, and the seconds that the sample stands for."""
+
+log = logging.getLogger(__name__)
+
+
+class Sampler:
+    """Samples the Python thread that makes it. `activities` says what some functions and their calls do."""
+
+    def __init__(self, activities: Mapping[CodeType, Activity], period_s: float) -> None:
+        self.seconds: Counter[str] = Counter()
+        """By a step's label, or by an Activity. Take a copy before walking it."""
+        self.observers: tuple[Observer, ...] = ()
+        self.sampled = threading.get_ident()
+        self._activities = {id(code): activity for code, activity in activities.items()}
+        self._period_s = period_s
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="sampler", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._stopped.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        jitter, covered_to = random.Random().uniform, time.monotonic()
+        while True:
+            # The moments are chosen beforehand, so that a long call which keeps the GIL gets all of its own.
+            period = min(self._period_s, _PROFILING_PERIOD_S) if self.observers else self._period_s
+            due = covered_to + period * jitter(0.5, 1.5)
+            usual = sys.getswitchinterval()
+            if self._stopped.wait(max(0, due - usual - _MARGIN_S - time.monotonic())):
+                return
+            if (wait := due - time.monotonic()) > 0:
+                sys.setswitchinterval(_AT_ONCE_S)
+                time.sleep(wait)
+                # Python keeps whole microseconds, and rounds down.
+                sys.setswitchinterval(usual + _AT_ONCE_S / 2)
+            seconds = due - covered_to + (time.monotonic() - due) // period * period
+            covered_to += seconds
+            try:
+                self._sample(seconds)
+            except Exception:
+                log.exception("A sample of the stack failed")
+
+    def _sample(self, seconds: float) -> None:
+        if (frame := sys._current_frames().get(self.sampled)) is not None:
+            doing = self._doing(frame)
+            self.seconds[doing] += seconds  # type: ignore[assignment]
+            for observe in self.observers:
+                observe(doing, frame, seconds)
+
+    def _doing(self, innermost: FrameType) -> str:
+        frame: FrameType | None = innermost
+        called = None
+        while frame is not None:
+            if found := self._activities.get(id(frame.f_code)) or step_of(frame, called):
+                return found
+            frame, called = frame.f_back, frame
+        return "other"
