@@ -44,13 +44,13 @@ def resizes_among_the_input(may_be_blocked=False):
 def resize(driver, count):
     """All repartition topics get `count` partitions. A source that feeds a store first gets one too."""
     runner = driver._runner
-    for store in runner._plan.stores:
-        if cause := obstacle(runner._plan, store):
+    for store in runner.plan.stores:
+        if cause := obstacle(runner.plan, store):
             raise Blocked(cause)
-    direct = [min(source.topics) for group in key_groups(runner._plan.graph) for source in group.sources]
-    runner._replan(runner._plan.placed(runner._plan.placement.moving(direct)))
+    direct = [min(source.topics) for group in key_groups(runner.plan.graph) for source in group.sources]
+    runner._replan(runner.plan.placed(runner.plan.placement.moving(direct)))
     runner.commit()
-    old, log = runner._plan, runner.log
+    old, log = runner.plan, runner.log
     repartitions = old.graph.of_type(Repartition)
     keys = [*(("store", name) for name in old.stores), *(("repartition", node.name) for node in repartitions)]
     generation = 1 + max(old.placement.generations.values(), default=0)
@@ -67,8 +67,8 @@ def resize(driver, count):
     runner._close_tasks()
     runner._partitions.update({new.internal_topic(key): count for key in keys})
     runner._take(new)
-    runner._open_tasks(wiped=range(max(runner._layout.widths)))
-    assert {runner._layout.partitions[new.changelog_topic(store)] for store in new.stores} <= {count}
+    runner._open_tasks(wiped=range(max(runner.layout.widths)))
+    assert {runner.layout.partitions[new.changelog_topic(store)] for store in new.stores} <= {count}
 
 
 class _Changelogs(defaultdict):
@@ -80,8 +80,8 @@ def _copied(runner, new, count):
     """By changelog partition, the rows that each new task starts with."""
     changelogs = _Changelogs(dict)
     topic_ids = {new.changelog_topic(store): uuid4().hex for store in new.stores}
-    for task in runner._tasks:
-        counts = {store: runner._partitions[runner._plan.changelog_topic(store)] for store in task.stores}
+    for task in runner.tasks:
+        counts = {store: runner._partitions[runner.plan.changelog_topic(store)] for store in task.stores}
         changes = [PartitionChange("store", store, before, count) for store, before in counts.items()]
         bequest = Bequest(new, topic_ids, changes, task.stores, task.partition)
         while bequest.has_rows:

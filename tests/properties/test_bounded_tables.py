@@ -117,7 +117,7 @@ def table(topic, keeping):
 def stored_rows(driver, store):
     """The keys of all that the store holds, less the rows of the task itself."""
     driver.commit()
-    stores = [task.stores[store] for task in driver._runner._tasks if store in task.stores]
+    stores = [task.stores[store] for task in driver._runner.tasks if store in task.stores]
     keys = {key for each in stores for key, _ in each.scan(b"", b"\xff\xff")}
     return keys - {b"\xff" + name for name in (b"time", b"ttl", b"due", b"spelling")}
 

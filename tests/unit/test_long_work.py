@@ -55,8 +55,8 @@ class Interrupted:
         def commit_and_die():
             commit()
             # The embedded log does not give a task again what it has queued.
-            queued = any(source.waiting for task in embedded._tasks for source in task.inputs.values())
-            if not queued and any(task.context.unfinished for task in embedded._tasks):
+            queued = any(source.waiting for task in embedded.tasks for source in task.inputs.values())
+            if not queued and any(task.context.unfinished for task in embedded.tasks):
                 raise Killed
 
         monkeypatch.setattr(runner, "_PIECES_PER_TURN", 3)
@@ -65,7 +65,7 @@ class Interrupted:
         monkeypatch.setattr(complete, "_FEW_ROWS", 5)
         monkeypatch.setattr(embedded, "_commit_once", commit_and_die)
         monkeypatch.setattr(
-            embedded, "_holds_much", lambda: any(t.context.unfinished for t in embedded._tasks)
+            embedded, "_holds_much", lambda: any(t.context.unfinished for t in embedded.tasks)
         )
 
     def do(self, action, *arguments):

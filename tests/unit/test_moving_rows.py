@@ -145,14 +145,14 @@ def test_rows_that_librdkafkas_hash_placed_move_by_that_hash():
                 driver.pipe("in", key, 1, partition=consistent(key.encode(), 4))
             resize(driver, count)
 
-        assert driver._runner._plan.placement.partitioners == {"s": "crc32"}
+        assert driver._runner.plan.placement.partitioners == {"s": "crc32"}
         assert driver.store("s") == dict.fromkeys(KEYS, 3)
 
 
 def test_a_store_with_the_earlier_rule_for_keys_moves_by_that_rule():
     keys = [7, 7.5, 8.0, "text", ["a", 1], {"b": 1.0, "a": "2"}, True]
     with driving(COUNT_BY_VALUE) as driver:
-        plan = driver._runner._plan
+        plan = driver._runner.plan
         driver._runner._replan(plan.placed(replace(plan.placement, old_stores=frozenset({"s"}))))
         for count in (16, 3, 3):
             driver.pipe_all("in", [(None, key) for key in keys])
@@ -260,7 +260,7 @@ def test_values_of_an_earlier_version_are_upgraded_after_they_have_moved():
     in_cents = summing(add="acc + 100 * value", version=2, upgrade="100 * value")
     with driving(summing(add="acc + value")) as driver, driving(in_cents) as edited:
         driver.pipe_all("in", [(key, 1, 5) for key in KEYS])
-        driver._runner._replan(edited._plan.placed(driver._runner._plan.placement))
+        driver._runner._replan(edited._plan.placed(driver._runner.plan.placement))
         driver.pipe_all("in", [(key, 2, 5) for key in KEYS[::2]])
         resize(driver, 3)
         driver.pipe_all("in", [(key, 4, 5) for key in KEYS])

@@ -59,7 +59,7 @@ CASES = {
 
 
 def awaited(driver):
-    processors = [each for task in driver._runner._tasks for each in task.processors.values()]
+    processors = [each for task in driver._runner.tasks for each in task.processors.values()]
     clocks = ("event_time", "wall_clock")
     return [clock for clock in clocks if any(getattr(each, f"waits_for_{clock}") for each in processors)]
 

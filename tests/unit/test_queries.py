@@ -66,7 +66,7 @@ def driver():
 
 def pages(driver, store, **parameters):
     """As the router reads them, with each partition on a thread of its own."""
-    tasks = [task for task in driver._runner._tasks if store in task.stores]
+    tasks = [task for task in driver._runner.tasks if store in task.stores]
     while True:
         query = parse_query(store, urlencode(parameters))
         layout = layout_for(query, layouts(driver._plan))

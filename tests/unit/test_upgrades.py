@@ -26,7 +26,7 @@ def sums(code=None, **options):
 
 
 def store_of(driver, name="sums"):
-    return next(task.stores[name] for task in driver._runner._tasks if name in task.stores)
+    return next(task.stores[name] for task in driver._runner.tasks if name in task.stores)
 
 
 def unchecked():

@@ -68,7 +68,7 @@ class EmbeddedRunner:
         self._outside = Outside(stand_ins)
         self._patience_s = patience_s
         self._exports = Exports()
-        self._plan = plan
+        self.plan = plan
         self._state = state
         self._output = output
         self._cached = cached
@@ -83,16 +83,18 @@ class EmbeddedRunner:
         self._take(fitted(plan.placed(plan.placement.moving(loops)), self._partitions))
         self.log = EmbeddedLog(self._partitions, now, keeps_changelogs=can_crash)
         self.counts: Counter[tuple[str, str]] = Counter()
-        self._global_stores = state.open([source.store for source in plan.global_sources], "global")
+        self.global_stores = state.open([source.store for source in plan.global_sources], "global")
         decoding = Context(plan, NO_NODES, 0, {}, {}, now)
         self._global_feeds = [
-            (source, row_decoder(source, decoding, self._global_stores[source.store]))
+            (source, row_decoder(source, decoding, self.global_stores[source.store]))
             for source in plan.global_sources
         ]
         self._waiting: deque[LogRecord] = deque()
         self._uncommitted_input: list[LogRecord] = []
         self._uncommitted_output: list[LogRecord] = []
-        self._tasks: list[Task] = []
+        self.tasks: list[Task] = []
+        self.on_open: Callable[[], None] = lambda: None
+        """Called when the tasks have been replaced."""
         self._readers: dict[TopicPartition, Task] = {}
         self._open_tasks(wiped=())
 
@@ -100,7 +102,7 @@ class EmbeddedRunner:
         """Take each record through the whole topology before the next."""
         for outgoing in records:
             if outgoing[0] not in self._inputs:
-                self._replan(self._plan.matching([*self._inputs, outgoing[0]]))
+                self._replan(self.plan.matching([*self._inputs, outgoing[0]]))
             self._stages.cause += 1
             if self._stages and any(outgoing[0] in source.topics for source, _ in self._global_feeds):
                 # Earlier records must not meet this row.
@@ -111,7 +113,7 @@ class EmbeddedRunner:
             except StrayKey as stray:
                 # The move waits for all that the log holds, and no task may be given this record yet.
                 self.log.take_back(record)
-                self._replan(self._plan.placed(self._plan.placement.moving([stray.topic])))
+                self._replan(self.plan.placed(self.plan.placement.moving([stray.topic])))
                 record = self.log.append(outgoing)
             self._uncommitted_input.append(record)
             self._load_global_tables(record)
@@ -124,7 +126,7 @@ class EmbeddedRunner:
     def commit(self) -> None:
         """Commit until all has been processed, and every sink has written what it was gathering."""
         self._settle()
-        while any([task.outlet.roll() for task in self._tasks if task.outlet]):  # noqa: C419
+        while any([task.outlet.roll() for task in self.tasks if task.outlet]):  # noqa: C419
             self._settle()
 
     def _settle(self) -> None:
@@ -147,7 +149,7 @@ class EmbeddedRunner:
     def close_windows(self) -> None:
         """End event time one node at a time, so that each has seen the last results of those above it."""
         self.commit()
-        for node in (each for each in self._plan.graph if each.follows_time):
+        for node in (each for each in self.plan.graph if each.follows_time):
             self._on_each_task(partial(_end_time, node.id))
 
     def crash(self, wiped: Collection[int]) -> None:
@@ -172,27 +174,27 @@ class EmbeddedRunner:
         use_no_registry(plan)
         self._output_topics.update(plan.output_topics)
         self._partitions.update(dict.fromkeys(plan.output_topics, self._width))
-        self._replan(fitted(plan.matching(self._inputs).placed(self._plan.placement), self._partitions))
+        self._replan(fitted(plan.matching(self._inputs).placed(self.plan.placement), self._partitions))
 
     def contents(self, store: str) -> Iterator[tuple[Any, Any]]:
         self._deliver_combined()
-        if store in self._global_stores:
-            yield from table_contents(self._global_stores[store])
-        for task in self._tasks:
+        if store in self.global_stores:
+            yield from table_contents(self.global_stores[store])
+        for task in self.tasks:
             if store in task.stores:
-                yield from task.processors[self._plan.stores[store].id].contents(store)
+                yield from task.processors[self.plan.stores[store].id].contents(store)
 
     def close(self) -> None:
         self._close_tasks()
         self._outside.close()
-        close_stores(self._global_stores)
+        close_stores(self.global_stores)
 
     def _take(self, plan: Plan) -> None:
-        self._plan = plan
+        self.plan = plan
         self._inputs = {topic for topic, reader in plan.readers.items() if not reader.is_unmatched}
         self._partitions.update(dict.fromkeys(plan.readers, self._width))
-        self._layout = lay_out(plan, self._partitions, self._compacted)
-        self._partitions.update(self._layout.partitions)
+        self.layout = lay_out(plan, self._partitions, self._compacted)
+        self._partitions.update(self.layout.partitions)
         self._stages = Stages(plan)
         self._homes = HomeCheck(plan, self._partitions, self._follow)
         # Of equal times a table's comes first, so a lookup waits for all else that its input record causes.
@@ -203,7 +205,7 @@ class EmbeddedRunner:
         }
 
     def _follow(self, group: KeyGroup, partitioner: str) -> str:
-        self._plan = self._plan.following(partitioner, group)
+        self.plan = self.plan.following(partitioner, group)
         return partitioner
 
     def _replan(self, plan: Plan) -> None:
@@ -214,38 +216,39 @@ class EmbeddedRunner:
         self._open_tasks(wiped=())
 
     def _open_output(self, sink: nodes.Sink, most: int) -> bool:
-        if len({topic for topic, _ in self._plan.chosen}) >= most:
+        if len({topic for topic, _ in self.plan.chosen}) >= most:
             return False
         self._output_topics.add(sink.topic)
         self._partitions[sink.topic] = self._width
         return True
 
     def _open_tasks(self, wiped: Collection[int]) -> None:
-        for sub_topology, width in zip(self._plan.sub_topologies, self._layout.widths, strict=True):
-            self._tasks += [self._open_task(sub_topology, number, number in wiped) for number in range(width)]
-        self._readers = {(topic, task.partition): task for task in self._tasks for topic in task.inputs}
+        for sub_topology, width in zip(self.plan.sub_topologies, self.layout.widths, strict=True):
+            self.tasks += [self._open_task(sub_topology, number, number in wiped) for number in range(width)]
+        self._readers = {(topic, task.partition): task for task in self.tasks for topic in task.inputs}
         self._export(self._exports.unwritten())
         if self.in_order:
-            _share_watermarks(self._tasks)
-        self._surveyor = Surveyor(self._plan, self._layout)
-        self._listeners = [task for task in self._tasks if task.needs_surveys]
-        self._stores = [store for task in self._tasks for store in task.stores.values()]
-        self._stores += self._global_stores.values()
+            _share_watermarks(self.tasks)
+        self._surveyor = Surveyor(self.plan, self.layout)
+        self._listeners = [task for task in self.tasks if task.needs_surveys]
+        self._stores = [store for task in self.tasks for store in task.stores.values()]
+        self._stores += self.global_stores.values()
+        self.on_open()
 
     def _open_task(self, whole: SubTopology, partition: int, wiped: bool) -> Task:
-        sub_topology = task_part(self._plan, self._layout, whole, partition)
+        sub_topology = task_part(self.plan, self.layout, whole, partition)
         stores = self._state.open(sub_topology.stores, partition)
         for name, store in stores.items() if wiped else ():
             store.disk.reset()
-            store.load(self.log.changelog((self._plan.changelog_topic(name), partition)), {})
+            store.load(self.log.changelog((self.plan.changelog_topic(name), partition)), {})
         places = [(topic, partition) for topic in sub_topology.inputs]
         committed = {place[0]: self.log.committed.get(place, Position(0)) for place in places}
         context = Context(
-            self._plan, sub_topology, partition, stores, self._global_stores, self.log.now, self._cached
+            self.plan, sub_topology, partition, stores, self.global_stores, self.log.now, self._cached
         )
         context.outside, context.topic_ids = self._outside, self._exports.topic_ids
         context.open_output = self._open_output
-        task = Task(sub_topology, self._layout, context, committed, in_order=self.in_order)
+        task = Task(sub_topology, self.layout, context, committed, in_order=self.in_order)
         # Mostly it only finds that it has no work left. Any output waits for the next turn.
         task.process(self.log.now, 1)
         task.tick(self.log.now)
@@ -275,7 +278,7 @@ class EmbeddedRunner:
                     # It has had every record, but an end may lie past some that were aborted.
                     task.inputs[topic].reach_end(ends[topic, task.partition])
                 task.hear(survey)
-        for task in self._tasks:
+        for task in self.tasks:
             if task.needs_surveys or task.context.unfinished or task.reaches_outside:
                 self._run(task)
         self._release()
@@ -284,26 +287,26 @@ class EmbeddedRunner:
         """Whether a commit would now say anything that the last one did not."""
         return bool(self._waiting or self._uncommitted_output or self._exports.uncommitted) or any(
             self.log.committed.get((topic, task.partition)) != position
-            for task in self._tasks
+            for task in self.tasks
             for topic, position in task.positions().items()
         )
 
     def _close_tasks(self) -> None:
-        for task in self._tasks:
+        for task in self.tasks:
             task.close()
             close_stores(task.stores)
-        self._tasks = []
+        self.tasks = []
 
     def _on_each_task(self, action: Callable[[Task], object]) -> None:
         self._survey()
-        for task in self._tasks:
+        for task in self.tasks:
             action(task)
             self._pass_on(task)
         self.commit()
 
     def _deliver_combined(self) -> None:
         self._release()
-        for task in self._tasks:
+        for task in self.tasks:
             for processor in task.processors.values():
                 if isinstance(processor, Combiner):
                     processor.flush()
@@ -314,7 +317,7 @@ class EmbeddedRunner:
         self._release()
 
     def _commit_once(self) -> None:
-        commit(self._tasks, self.log)
+        commit(self.tasks, self.log)
         self._collect_sent()
         trim_caches(self._stores, self._state.cache_limit)
         for record in self._uncommitted_output:
@@ -323,7 +326,7 @@ class EmbeddedRunner:
         self._uncommitted_input.clear()
         self._uncommitted_output.clear()
         self._output_bytes = 0
-        for task in self._tasks:
+        for task in self.tasks:
             self.counts.update(task.context.counts)
             task.context.counts.clear()
 
@@ -332,13 +335,13 @@ class EmbeddedRunner:
         if not self._cached or self._holds_much():
             return True
         return fed % _RECORDS_PER_CACHE_CHECK == 0 and cache_is_full(
-            self._tasks, self._stores, self._state.cache_limit
+            self.tasks, self._stores, self._state.cache_limit
         )
 
     def _load_global_tables(self, record: LogRecord) -> None:
         for source, to_rows in self._global_feeds:
             if record.topic() in source.topics:
-                self._global_stores[source.store].load(to_rows([record]), {})
+                self.global_stores[source.store].load(to_rows([record]), {})
 
     def _process(self, record: LogRecord) -> None:
         if record.place in self._readers:
@@ -401,7 +404,7 @@ class EmbeddedRunner:
             # Long work is passed on and committed as it goes, so that it does not fill the memory.
             if done > 1:
                 (self._release if self._stages.is_full else self._drain)()
-                if self._holds_much() or cache_is_full(self._tasks, self._stores, self._state.cache_limit):
+                if self._holds_much() or cache_is_full(self.tasks, self._stores, self._state.cache_limit):
                     self._commit_once()
 
     def _take_turn(self, task: Task, limit: int) -> int:

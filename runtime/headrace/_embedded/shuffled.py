@@ -51,7 +51,7 @@ class ShuffledRunner(EmbeddedRunner):
                 self._step()
             self._commit_once()
             self._survey()
-            if not (self._busy or self._has_news() or any(task.awaited for task in self._tasks)):
+            if not (self._busy or self._has_news() or any(task.awaited for task in self.tasks)):
                 return
 
     def crash(self, wiped: Collection[int]) -> None:
@@ -98,7 +98,7 @@ class ShuffledRunner(EmbeddedRunner):
         self._surveying = None
         for _ in self._survey_in_steps():
             pass
-        for task in self._tasks:
+        for task in self.tasks:
             self._run(task)
 
     def _survey_in_steps(self) -> Generator[None]:
@@ -108,7 +108,7 @@ class ShuffledRunner(EmbeddedRunner):
         yield
         survey = self._surveyor.conclude(number, began_at, committed, self.log.ends(self._readers))
         yield
-        for task in self._tasks:
+        for task in self.tasks:
             task.hear(survey)
         if self._surveying is not None:
             self._busy |= dict.fromkeys(place for place, task in self._readers.items() if task.awaited)

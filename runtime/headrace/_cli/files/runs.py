@@ -2,7 +2,7 @@
 
 import contextlib
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from headrace._compile.plan.plan import Plan
 from headrace._embedded.runner import EmbeddedRunner
 from headrace._embedded.topics import LogRecord
 from headrace._errors import HeadraceError, RecordFailedError, ServiceUnavailable
+from headrace._serdes.records import Outgoing
 from headrace._serdes.values.event_time import wall_clock
 from headrace._state.directory import StateDirectory
 
@@ -39,18 +40,29 @@ class FileRun:
         self, plan: Plan, feed: Feed, output: Callable[[LogRecord], None], **options: Any
     ) -> EmbeddedRunner:
         """Return the closed runner, for its figures."""
+        with self.opened(plan, feed, output, **options) as runner:
+            self.drive(runner, feed, feed)
+        return runner
+
+    @contextlib.contextmanager
+    def opened(
+        self, plan: Plan, feed: Feed, output: Callable[[LogRecord], None], **options: Any
+    ) -> Iterator[EmbeddedRunner]:
         with tempfile.TemporaryDirectory(prefix="headrace-") as directory:
             state = StateDirectory(Path(directory))
             runner = EmbeddedRunner(plan, state, output, feed.now, self.partitions, self.cached, **options)
             with contextlib.closing(runner):
-                try:
-                    runner.feed(feed)
-                    (runner.commit if self.keep_open else runner.close_windows)()
-                except (RecordFailedError, ServiceUnavailable) as error:
-                    # With calls or sinks, the failed record may have been read long before.
-                    is_at_once = not plan.graph.of_type(Call) and not plan.graph.of_type(Export)
-                    reading = f" (while reading {feed.current.place})" if feed.current and is_at_once else ""
-                    # Nothing is left to wait, so a script must be able to catch an outage too.
-                    kind = RecordFailedError if isinstance(error, RecordFailedError) else HeadraceError
-                    raise kind(f"{error}{reading}") from error.__cause__
-        return runner
+                yield runner
+
+    def drive(self, runner: EmbeddedRunner, feed: Feed, records: Iterable[Outgoing]) -> None:
+        """`records` are the feed's."""
+        try:
+            runner.feed(records)
+            (runner.commit if self.keep_open else runner.close_windows)()
+        except (RecordFailedError, ServiceUnavailable) as error:
+            # With calls or sinks, the failed record may have been read long before.
+            is_at_once = not runner.plan.graph.of_type(Call) and not runner.plan.graph.of_type(Export)
+            reading = f" (while reading {feed.current.place})" if feed.current and is_at_once else ""
+            # Nothing is left to wait, so a script must be able to catch an outage too.
+            kind = RecordFailedError if isinstance(error, RecordFailedError) else HeadraceError
+            raise kind(f"{error}{reading}") from error.__cause__

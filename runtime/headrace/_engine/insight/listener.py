@@ -18,9 +18,14 @@ _BUFFERED_S = 3
 class Listener:
     """Tasks add to it in the main loop, and another Python thread may `drain` it."""
 
+    skips_whole_ways = True
+    """Whether a record that is left out at one step is also left out below, so that no trace is half."""
+
     def __init__(self, steps: Collection[str], key: Any, rate: int) -> None:
         """`key` is None for all keys. `rate` is in traces a second."""
         self.steps = steps
+        self.finished: set[object] = set()
+        """The places that it wants no more of. Tasks heed this when they are next connected."""
         self.has_key = key is not None
         self._key = identity(key)
         self._rate = rate

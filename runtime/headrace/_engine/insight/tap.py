@@ -46,7 +46,9 @@ class Tap:
         self._last_failure: StepError | None = None
 
     def watches(self, node: Node) -> bool:
-        return self._steps.id_of(node.step) in self._listener.steps
+        listener = self._listener
+        is_finished = {(node.id, "in"), (node.id, "out")} <= listener.finished
+        return self._steps.id_of(node.step) in listener.steps and not is_finished
 
     def entering(self, node: Node, receiver: Receiver, is_partial: bool) -> Receiver:
         """A partial result of a combiner is no record of the user's, so only what it changes is shown."""
@@ -84,6 +86,8 @@ class Tap:
         self, node: Node, side: str, receiver: Receiver, follow: Callable[[Trace, Record], None]
     ) -> Receiver:
         listener, context, place = self._listener, self._context, (node.id, side)
+        if place in listener.finished:
+            return receiver
 
         def tapped(*record: Any) -> None:
             if self._is_muted or context.is_rehearsing:
@@ -94,7 +98,7 @@ class Tap:
                 return receiver(*record)
             if listener.has_room(place):
                 return self._begin(follow, record)
-            self._is_muted = True
+            self._is_muted = listener.skips_whole_ways
             try:
                 return receiver(*record)
             finally:

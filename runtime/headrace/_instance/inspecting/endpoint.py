@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from email.message import Message
+from functools import partial
 from http import HTTPStatus
 from typing import TypeVar, cast
 
@@ -122,20 +123,20 @@ class InspectionEndpoint:
         self, request: Listen | TakeProfile, timeout: float, kind: type[_A]
     ) -> tuple[list[_A], list[str]]:
         """The threads' answers, and why the others gave none."""
-
-        def ask(line: QueryLine) -> object:
-            try:
-                return line.ask(request, timeout)
-            except RefusedError as error:
-                return error.refusal
-
         snapshot = self._snapshot()
         if not (lines := [*snapshot.query_lines.values()]):
             return [], [f"{snapshot.report.name} runs no thread"]
         with ThreadPoolExecutor(len(lines)) as pool:
-            answers = [*pool.map(ask, lines)]
+            answers = [*pool.map(partial(_ask, request, timeout), lines)]
         refusals = [answer for answer in answers if isinstance(answer, Refusal)]
         for refusal in refusals:
             if refusal.status < HTTPStatus.INTERNAL_SERVER_ERROR:
                 raise RefusedError(*msgspec.structs.astuple(refusal))
         return [answer for answer in answers if isinstance(answer, kind)], [it.message for it in refusals]
+
+
+def _ask(request: Listen | TakeProfile, timeout: float, line: QueryLine) -> object:
+    try:
+        return line.ask(request, timeout)
+    except RefusedError as error:
+        return error.refusal

@@ -51,26 +51,26 @@ class QueryDesk:
         self._name = name
         self._sending = threading.Lock()
         self._reads: deque[tuple[Asked, Read]] = deque()
-        self._stores: OpenStores | None = None
+        self.stores: OpenStores | None = None
         threading.Thread(target=self._receive, daemon=True).start()
 
     @contextlib.contextmanager
     def serving(self, stores: OpenStores | None) -> Iterator[None]:
-        self._stores = stores
+        self.stores = stores
         try:
             yield
         finally:
-            self._stores = None
+            self.stores = None
             while self._reads:
                 self._reply(self._reads.popleft()[0], self._not_running)
 
     def serve(self) -> None:
         """For the main loop, after each step."""
         until = time.monotonic() + _TURN_S
-        while self._reads and self._stores is not None and time.monotonic() < until:
+        while self._reads and self.stores is not None and time.monotonic() < until:
             asked, read = self._reads.popleft()
             if time.monotonic() < asked.expires_at:
-                self._reply(asked, partial(self._stores.read, read))
+                self._reply(asked, partial(self.stores.read, read))
 
     def _receive(self) -> None:
         with contextlib.suppress(EOFError, OSError):
@@ -78,7 +78,7 @@ class QueryDesk:
                 self._take(msgspec.msgpack.decode(self._pipe.recv_bytes(), type=Asked))
 
     def _take(self, asked: Asked) -> None:
-        stores, observer = self._stores, self.observer
+        stores, observer = self.stores, self.observer
         match asked.request:
             case Read() as read if stores:
                 self._reads.append((asked, read))

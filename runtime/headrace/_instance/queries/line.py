@@ -3,6 +3,8 @@
 import contextlib
 import itertools
 import multiprocessing
+import os
+import socket
 import threading
 import time
 from concurrent.futures import Future
@@ -41,6 +43,11 @@ class QueryLine:
             raise unavailable("NotRunning", f"{self._name} has stopped") from None
         finally:
             self._waiting.pop(asked.number, None)
+
+    def close(self) -> None:
+        """For a line within one process. Closing alone would not wake the Python threads that read it."""
+        with contextlib.suppress(OSError), socket.socket(fileno=os.dup(self.far_end.fileno())) as end:
+            end.shutdown(socket.SHUT_RDWR)
 
     def _receive(self) -> None:
         with contextlib.suppress(EOFError, OSError):
