@@ -28,7 +28,7 @@ from headrace.model.inspection import Activity, Inspection, Profile, Tail
 
 PATHS = ("/inspect", "/tail", "/profile")
 
-_A = TypeVar("_A", Tail, Profile)
+_A = TypeVar("_A", bound=Tail | Profile)
 _ANSWER_S = 2
 _USUAL_RATE, _HIGHEST_RATE = 5, 100
 _USUAL_PROFILE_S, _LONGEST_PROFILE_S, _PROFILES_AT_ONCE = 2, 10, 4
