@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from headrace._cli.ui.cluster import fleet, pods
+from headrace._cli.ui.cluster import fleet, pods, status
 from headrace._cli.ui.cluster.api import connected
 from headrace._errors import HeadraceError
+from headrace_operator.plan.conditions import IN_PROGRESS
 from tests.harness.processes import Server, run
 from tests.harness.waiting import wait_for
 from tests.samples import HEADRACE
@@ -46,23 +47,29 @@ def test_500_apps_take_one_request_and_the_sick_come_first(kubernetes, console):
     edited["metadata"]["generation"] = 2
     kubernetes.apps = [
         stream_app("asleep", reason="Sleeping"),
-        *(stream_app(f"app-{n}", lag=n, rate=2.5, secondsBehind=11) for n in range(495)),
+        *(stream_app(f"app-{n}", lag=n, rate=2.5, secondsBehind=11) for n in range(494)),
         stream_app("late", spec=target, secondsBehind=11),
         edited,
+        stream_app("stuck", phase="Progressing", reason="MissingTopics"),
         {"metadata": {"name": "new", "namespace": "shop"}, "spec": {"autoscale": {"targetLag": "soon"}}},
         stream_app("sick", "zoo", phase="Failed", reason="MissingTopics"),
     ]
     rows = console()[1].get("fleet")["apps"]
     assert len(rows) == 500 and kubernetes.paths == ["/apis/headrace.dev/v1alpha1/streamapps"]
-    assert [(row["name"], row["health"], row["reason"]) for row in (*rows[:5], rows[-1])] == [
+    assert [(row["name"], row["health"], row["reason"]) for row in (*rows[:6], rows[-1])] == [
         ("sick", "failed", "MissingTopics"),
         ("late", "degraded", "Behind"),
+        ("stuck", "degraded", "MissingTopics"),
         ("edited", "progressing", "Edited"),
         ("new", "progressing", "NotSeen"),
         ("app-0", "healthy", "Running"),
         ("asleep", "resting", "Sleeping"),
     ]
-    assert [(row["lag"], row["rate"]) for row in rows[3:5]] == [(None, None), (0, 2.5)]
+    assert [(row["lag"], row["rate"]) for row in rows[4:6]] == [(None, None), (0, 2.5)]
+
+
+def test_the_console_tells_progress_from_a_fault_as_the_operator_does():
+    assert status._UNDER_WAY == IN_PROGRESS
 
 
 def test_an_app_is_read_with_its_secret_only_while_somebody_looks(kubernetes, console, monkeypatch):

@@ -137,6 +137,13 @@ def test_without_the_token_the_figures_are_shown_and_the_rest_says_why_not(
     assert words in visitor.get("store", 403, app="shop", store="counts")["message"]
 
 
+def test_an_instance_with_another_token_is_named_as_left_out(instances, console):
+    instances[1].token = "an older one"
+    head = console()[1].get("app", app="shop")["head"]
+    assert head["locked"] is None
+    assert "leave out shop-1. shop-1 refused the token" in head["notices"][0]["text"]
+
+
 def test_live_records_are_merged_and_an_instance_that_refuses_is_named(instances, console):
     for each, times in zip(instances, ((1, 3), (2,)), strict=True):
         each.routes["/tail"] = 200, shown.Tail([shown.Trace(at, 0, None, None, []) for at in times], 1)

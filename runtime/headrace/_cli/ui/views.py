@@ -11,7 +11,7 @@ import msgspec
 from headrace.model.inspection import Step, Trace
 
 Health = Literal["failed", "unreachable", "degraded", "progressing", "healthy", "resting"]
-"""Sickest first. A degraded app runs, but is behind or partly silent. A resting one wants no pods."""
+"""Sickest first. A degraded app is behind, or has a fault that may pass. A resting one wants no pods."""
 Level = Literal["ok", "info", "warning", "error"]
 Series = list[float | None]
 

@@ -56,7 +56,10 @@ class Cluster:
                 raise
             self._namespace = own_namespace
             self._notices = [Notice(level="info", text=f"Only {own_namespace} is shown, since {error}.")]
-            self._take(self._list())
+            try:
+                self._take(self._list())
+            except ForbiddenError as again:
+                raise ForbiddenError(f"{again}, and in all namespaces: give another --namespace") from None
 
     def choose(self, name: str, token: str | None) -> str:
         """The id of the app that the user named. Their token goes to it alone."""
@@ -89,7 +92,7 @@ class Cluster:
     def fleet(self) -> Fleet:
         return Fleet(
             mode="cluster",
-            title=f"{self._context}, {self._scope}",
+            title=f"{self._context} / {self._namespace or 'all namespaces'}",
             now=time.time(),
             freshness=freshness_of(self._read_at, self._trouble),
             notices=self._notices,

@@ -36,8 +36,8 @@ class PodReader:
         self._token: str | None = None
         self._no_token = QUERIES_OFF
         self._token_read: tuple[Token | None, float] = None, 0
-        self._failed_forwards: dict[str, tuple[float, str]] = {}
-        """By a pod's uid, when to try again, and why it failed."""
+        self._forward_at = 0.0
+        """When to try again, after a forward was forbidden."""
         self._stopped = threading.Event()
 
     def start(self) -> None:
@@ -57,8 +57,6 @@ class PodReader:
             return
         pods = http_ports(listing.items)
         self._renew_token()
-        uids = {pod["metadata"]["uid"] for pod, _ in pods}
-        self._failed_forwards = {uid: each for uid, each in self._failed_forwards.items() if uid in uids}
         self.watch.add(at_once(lambda each: self._ask(*each), pods))
         is_wanted = self._token and not self._stopped.is_set()
         self._forwards.keep([pod["metadata"]["name"] for pod, _ in pods if is_wanted])
@@ -110,7 +108,7 @@ class PodReader:
         statuses = pod.get("status", {}).get("containerStatuses", ())
         container: Any = next((each for each in statuses if each["name"] == "headrace"), {})
         if "running" in (state := container.get("state", {})):
-            answer = self._ask_running(name, pod["metadata"]["uid"], port)
+            answer = self._ask_running(name, port)
         else:
             reason = next((each.get("reason") for each in state.values()), None)
             answer = Answer(name, why=f"it is not running ({reason or 'Pending'})")
@@ -121,20 +119,21 @@ class PodReader:
             container_restarts=container.get("restartCount", 0),
         )
 
-    def _ask_running(self, name: str, uid: str, port: int) -> Answer:
+    def _ask_running(self, name: str, port: int) -> Answer:
         no_token = self._no_token
         if token := self._token:
-            retry_at, why = self._failed_forwards.get(uid, (0, ""))
-            if time.monotonic() >= retry_at:
+            no_token = (
+                "Code, keys, records and tracebacks need a port-forward, and you lack the right to create "
+                f"pods/portforward in the namespace {self._namespace}."
+            )
+            if time.monotonic() >= self._forward_at:
                 answer = ask(name, lambda: Client(self._forwards.url(name, port), token), no_token)
                 if answer.report:
                     return answer
-                # A forward to a pod that has just been replaced fails once, and then works.
-                pause = _RETRY_S if "forbidden" in answer.why else 0
-                self._failed_forwards[uid] = time.monotonic() + pause, (why := answer.why)
-            no_token = (
-                f"The token cannot reach {name}. That takes the right to create pods/portforward: {why}"
-            )
+                if "forbidden" in answer.why:
+                    self._forward_at = time.monotonic() + _RETRY_S
+                else:
+                    no_token = f"The port-forward that takes the token to {name} has failed: {answer.why}"
         path = f"/api/v1/namespaces/{self._namespace}/pods/{name}:{port}/proxy"
         right = f"get pods/proxy in the namespace {self._namespace}"
         return ask(name, lambda: ProxiedClient(path, api=self._api, right=right), no_token)

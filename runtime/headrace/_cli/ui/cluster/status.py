@@ -9,6 +9,11 @@ from headrace._cli.ui.views import AppRow, Condition, Health, Level, Mark
 from headrace.model.durations import parse_duration
 
 _HEALTH: dict[str | None, Health] = {"Failed": "failed", "Healthy": "healthy", "Suspended": "resting"}
+_UNDER_WAY = {
+    *("Starting", "RollingOut", "ScalingIn", "ChangingThreads", "Restoring", "Rebalancing", "HandingOver"),
+    *("Switching", "Deleting"),
+}
+"""Any other reason is a fault, though in a rollout the phase stays Progressing in case it passes."""
 _Words = tuple[str, Level]
 _CONDITIONS: dict[str, tuple[_Words, _Words]] = {
     "Ready": (("Ready", "ok"), ("Not ready", "warning")),
@@ -51,6 +56,8 @@ def row_of(app: App) -> AppRow:
     reason, message = (ready.reason, ready.message) if ready else ("NotSeen", "No operator has seen it yet")
     if ready and status.phase is None and ready.status == "True":
         health = "healthy"
+    if status.phase == "Progressing" and reason not in _UNDER_WAY:
+        health = "degraded"
     if reason == "Sleeping":
         health = "resting"
     if ready and status.observed_generation < app.metadata.generation and health != "failed":

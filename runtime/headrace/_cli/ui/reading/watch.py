@@ -19,6 +19,7 @@ STALE_AFTER_S = 30
 _ROUNDS_FOR_RATES = 5
 _STEP_POINTS = 300
 _GAPS_SHOWN = 3
+_OLDER = "The app runs an older release of Headrace, which does not show its steps: upgrade its image."
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,8 @@ class Watch:
 
     def freshness(self) -> Freshness:
         sight = self.sight
+        if sight and sight.now.answers and all(each.report and each.why for each in sight.now.answers):
+            return freshness_of(sight.now.at, self._trouble, _OLDER)
         if sight and sight.overview.gaps:
             return freshness_of(sight.now.at, self._trouble, _in_short(sight.overview.gaps))
         return freshness_of(sight.now.at if sight else None, self._trouble)

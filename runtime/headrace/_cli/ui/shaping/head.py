@@ -1,6 +1,7 @@
 """What every view of an app starts with."""
 
 import time
+from collections.abc import Iterator
 
 from headrace._cli.ui.reading.source import AppState
 from headrace._cli.ui.reading.watch import Sight
@@ -9,12 +10,11 @@ from headrace._cli.ui.views import Head, Notice
 
 def head_of(app: AppState) -> Head:
     sight = app.watch.sight
-    no_pods = [Notice(level="info", text="The app has no pods, so there are no steps to show.")]
     return Head(
         now=time.time(),
         app=app.row,
         freshness=app.watch.freshness(),
-        notices=app.notices + (no_pods if sight and not sight.now.answers else []),
+        notices=[*app.notices, *(_notices(sight) if sight else ())],
         locked=why_locked(sight),
         failed_records=_failed_records(sight) if sight else None,
     )
@@ -25,6 +25,15 @@ def why_locked(sight: Sight | None) -> str | None:
     if not sight or sight.overview.has_token:
         return None
     return next((each.locked for each in sight.now.answers if each.locked), None)
+
+
+def _notices(sight: Sight) -> Iterator[Notice]:
+    if not sight.now.answers:
+        yield Notice(level="info", text="The app has no pods, so there are no steps to show.")
+    locked = [each for each in sight.now.answers if each.locked]
+    if locked and sight.overview.has_token:
+        names = ", ".join(each.name for each in locked)
+        yield Notice(level="warning", text=f"Keys, records and causes leave out {names}. {locked[0].locked}")
 
 
 def _failed_records(sight: Sight) -> int | None:

@@ -88,14 +88,18 @@ def _moves(reports: dict[str, InstanceReport]) -> Iterator[Move]:
     owners = {task.id: name for name, thread in threads for task in _own_tasks(thread)}
     for name, thread in threads:
         for copy in (copy for copy in thread.copies if copy.role == "incoming"):
-            left = "" if copy.lag is None else f", with {copy.lag:,} records to go"
+            left = _to_go(copy.lag)
             text = (
                 "Its copy is warm, so it moves now." if copy.warm else f"Its stores are being copied{left}."
             )
             yield Move(task=copy.id, source=owners.get(copy.id), target=name, text=text)
         for task in (task for task in thread.tasks if task.state == "restoring"):
-            text = f"It stands still while it restores, with {task.restore_remaining:,} records to go."
+            text = f"It stands still while it restores{_to_go(task.restore_remaining)}."
             yield Move(task=task.id, source=None, target=name, text=text)
+
+
+def _to_go(records: int | None) -> str:
+    return f", with {records:,} records to go" if records else ""
 
 
 def _notices(threads: list[ThreadReport]) -> Iterator[Notice]:
