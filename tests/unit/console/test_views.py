@@ -28,7 +28,7 @@ def test_an_app_has_its_rates_its_bottleneck_and_its_hot_key(instances, console)
     row, nodes = view["head"]["app"], {node["step"]["id"]: node for node in view["nodes"]}
     assert (row["health"], row["lag"], row["rate"], row["runningTasks"]) == ("healthy", 10, 200, 2)
     assert view["head"]["freshness"]["state"] == "live"
-    assert {"source": "read", "target": "score", "rate": 200} in view["links"]
+    assert {"source": "read", "target": "score", "rate": 200, "records": 400} in view["links"]
     assert [step for step, node in nodes.items() if node["isBottleneck"]] == ["score"]
     assert (nodes["score"]["share"], nodes["count"]["hotShare"]) == pytest.approx((0.9, 0.7))
     assert [(each["kind"], each["step"]) for each in view["findings"]] == [

@@ -90,6 +90,8 @@ class Head(View):
     locked: str | None = None
     """Why code, keys, records, stores and tracebacks are not shown. None if they are."""
     failed_records: int | None = None
+    is_file_run: bool = False
+    """Then shares are of the whole run, and counts of records take the place of rates, lag and history."""
 
 
 class Condition(View):
@@ -129,8 +131,10 @@ class Node(View):
     """Of all the threads' time."""
     seconds_per_record: float | None = None
     error_rate: float | None = None
+    records_in: int = 0
+    """Since the instances started, as are the next five."""
+    records_out: int = 0
     errors: int = 0
-    """Since the instances started, as are the next three."""
     dropped: int = 0
     late: int = 0
     duplicates: int = 0
@@ -147,6 +151,8 @@ class Link(View):
     source: str
     target: str
     rate: float | None = None
+    records: int = 0
+    """Since the instances started."""
 
 
 class TimeShare(View):

@@ -58,6 +58,10 @@ def row_of_instances(app_id: str, watch: Watch) -> AppRow:
         running_tasks=len({t.id for thread in threads for t in thread.tasks if t.state == "running"}),
     )
     health, reason, message = _verdict(row, sight)
+    if watch.is_file_run:
+        taken = sum(each.totals.records_in for each in sight.overview.steps if each.step.reads)
+        message = message if health == "failed" else f"It has read {taken:,} record{'s' * (taken != 1)}"
+        return replace(row, health=health, reason=reason, message=message)
     return judged_by_lag(with_figures(replace(row, health=health, reason=reason, message=message), sight))
 
 

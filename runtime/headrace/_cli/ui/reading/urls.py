@@ -28,7 +28,7 @@ _LEVELS: dict[Health, Level] = {"healthy": "ok", "progressing": "info", "degrade
 
 @dataclass
 class _App:
-    watch: Watch = field(default_factory=Watch)
+    watch: Watch
     history: AppHistory = field(default_factory=AppHistory)
 
 
@@ -59,7 +59,7 @@ class Urls:
             # An instance at two URLs counts once.
             if answer.report or name not in grouped[app_id]:
                 grouped[app_id][name] = replace(answer, name=name)
-        apps = {app_id: self._apps.get(app_id) or _App() for app_id in grouped}
+        apps = {app_id: self._apps.get(app_id) or _App(Watch(self._mode == "files")) for app_id in grouped}
         for app_id, app in apps.items():
             app.watch.add(list(grouped[app_id].values()))
             app.history.add(time.time(), row_of_instances(app_id, app.watch))

@@ -8,6 +8,7 @@ from functools import cached_property
 from headrace._cli.inspecting.combining.figures import Overview
 from headrace._cli.inspecting.combining.overview import Readings, combine, earliest_since_restart
 from headrace._cli.ui.reading.answers import Answer
+from headrace._cli.ui.reading.file_run import whole_run
 from headrace._cli.ui.reading.history import Timeline
 from headrace._cli.ui.views import Freshness, StepHistory
 from headrace.model.inspection import Inspection
@@ -60,7 +61,8 @@ class Sight:
 class Watch:
     """One thread adds rounds, and any may read."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_file_run: bool = False) -> None:
+        self.is_file_run = is_file_run
         self.answers: list[Answer] = []
         """The latest, even if none holds anything."""
         self.sight: Sight | None = None
@@ -73,6 +75,10 @@ class Watch:
         latest = Round(time.time(), answers)
         if answers and not latest.reports:
             self.fail(_in_short([f"{each.name}: {each.why.rstrip('.')}." for each in answers]), answers)
+            return
+        if self.is_file_run:
+            self.answers, self._trouble = answers, None
+            self.sight = Sight(latest, Round(latest.at, []), whole_run(latest.readings))
             return
         before = self._rounds[0] if self._rounds else Round(latest.at, [])
         earliest = earliest_since_restart((each.readings for each in self._rounds), latest.readings)

@@ -17,6 +17,7 @@ def head_of(app: AppState) -> Head:
         notices=[*app.notices, *(_notices(sight) if sight else ())],
         locked=why_locked(sight),
         failed_records=_failed_records(sight) if sight else None,
+        is_file_run=app.watch.is_file_run,
     )
 
 

@@ -1,5 +1,7 @@
 """The views of an app's graph, and of one of its steps."""
 
+from collections import Counter
+
 from msgspec.structs import asdict, replace
 
 from headrace._cli.inspecting.combining.figures import Overview, StepFigures, Wait
@@ -19,10 +21,15 @@ def app_view(app: AppState) -> views.AppView:
         return view
     overview = sight.overview
     nodes = [_node(each, overview) for each in overview.steps]
+    passed: Counter[tuple[str, str]] = Counter()
+    for edge in (edge for each in sight.now.inspections for edge in each.edges):
+        passed[edge.source, edge.target] += edge.records
     return replace(
         view,
         nodes=[replace(node, step=replace(node.step, code=None)) for node in nodes],
-        links=[views.Link(**asdict(edge)) for edge in overview.edges],
+        links=[
+            views.Link(**asdict(edge), records=passed[edge.source, edge.target]) for edge in overview.edges
+        ],
         findings=list(findings_in(overview)),
         activities=[views.TimeShare(name=name, share=share) for name, share in overview.activities.items()],
     )
@@ -32,7 +39,7 @@ def step_view(app: AppState, wanted: str) -> views.StepView:
     if not (sight := app.watch.sight) or not sight.overview.steps:
         return views.StepView(head=head_of(app), node=None, history=views.StepHistory())
     overview, figures = sight.overview, step_in(sight, wanted)
-    step = figures.step.id
+    step, no_rate = figures.step.id, {"rate": None} if app.watch.is_file_run else {}
     return views.StepView(
         head=head_of(app),
         node=_node(figures, overview),
@@ -40,7 +47,7 @@ def step_view(app: AppState, wanted: str) -> views.StepView:
         findings=[each for each in findings_in(overview) if each.step == step],
         history=app.watch.step_history(step),
         clock=_clock(step, figures.wait, sight) if figures.wait else None,
-        hot_keys=[views.KeyRow(**asdict(each)) for each in figures.hot_keys],
+        hot_keys=[views.KeyRow(**asdict(each) | no_rate) for each in figures.hot_keys],
         large_rows=[views.SizeRow(**asdict(each)) for each in figures.large_rows],
         failures=[each for each in failure_rows(overview) if each.step == step],
     )
@@ -62,6 +69,8 @@ def _node(figures: StepFigures, overview: Overview) -> views.Node:
         share=figures.share,
         seconds_per_record=None if micros is None else micros / 1e6,
         error_rate=figures.error_rate,
+        records_in=totals.records_in,
+        records_out=totals.records_out,
         errors=totals.errors,
         dropped=totals.dropped,
         late=totals.late,
