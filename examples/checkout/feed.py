@@ -1,7 +1,7 @@
 """Writes orders to Kafka until Ctrl-C: python examples/checkout/feed.py HOST:PORT [ORDERS_A_SECOND]
 
 The topic `orders` must have 4 partitions. One shop has 70% of the orders, the shops of one partition
-close after their first, and about one order in 50 is bad.
+close after their first, and about one order in 25 is bad.
 """
 
 import contextlib
@@ -43,7 +43,7 @@ def orders() -> Iterator[tuple[str, dict[str, Any]]]:
             "currency": CURRENCIES[country],
             "card": chance.randrange(1000, 10_000),
         }
-        yield shop, order | (FLAWS[number // 50 % len(FLAWS)] if number % 50 == 49 else {})
+        yield shop, order | (FLAWS[number // 25 % len(FLAWS)] if number % 25 == 24 else {})
 
 
 def feed(bootstrap_servers: str, rate: float) -> None:
@@ -59,4 +59,4 @@ if __name__ == "__main__":
     if len(sys.argv) not in (2, 3):
         sys.exit(__doc__)
     with contextlib.suppress(KeyboardInterrupt):
-        feed(sys.argv[1], float(sys.argv[2]) if len(sys.argv) == 3 else 50)
+        feed(sys.argv[1], float(sys.argv[2]) if len(sys.argv) == 3 else 25)

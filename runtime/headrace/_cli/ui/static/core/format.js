@@ -43,6 +43,14 @@ export const eventTime = ifKnown((milliseconds) => {
   return Number.isNaN(date.getTime()) ? String(milliseconds) : date.toISOString().replace("T", " ").slice(0, -5);
 });
 
+// A window that counts records has their numbers as its ends, and those are far below any date of this century.
+const isDate = (end) => end > 1e11;
+
+export function windowSpan(start, end) {
+  const [from, to] = [start, end].map((each) => (each === null ? "open" : isDate(start) ? eventTime(each) : String(each)));
+  return `${from} to ${isDate(start) && to.startsWith(from.slice(0, 11)) ? to.slice(11) : to}`;
+}
+
 export const timeOfDay = ifKnown((seconds) => eventTime(seconds * 1000).slice(-8));
 
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;

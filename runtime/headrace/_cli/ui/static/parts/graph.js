@@ -115,7 +115,7 @@ export function topologyGraph(app) {
       h("text.share", { x: NODE.width - 10, y: 18 }, percent(share)),
       h("text.detail", { x: 10, y: 34 }, shortened(detail, flags.length ? 14 : 26)),
       flags.length > 0 && h("text.flag", { x: NODE.width - 10, y: 34, class: flags[0][0] }, flags[0][1], flags.length > 1 && ` +${flags.length - 1}`),
-      share > 0 && h("rect.time", { x: 10, y: NODE.height - 6, height: 2.5, rx: 1, width: ((NODE.width - 20) * share) / mostShare }),
+      share > mostShare / 20 && h("rect.time", { x: 10, y: NODE.height - 6, height: 2.5, rx: 1, width: ((NODE.width - 20) * share) / mostShare }),
     );
   }
 

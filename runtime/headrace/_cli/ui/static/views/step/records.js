@@ -2,7 +2,7 @@
 
 import { poll } from "../../core/api.js";
 import { h, redraw } from "../../core/dom.js";
-import { count, eventTime, timeOfDay } from "../../core/format.js";
+import { count, eventTime, timeOfDay, windowSpan } from "../../core/format.js";
 import { changeSettings, setting, stepLink } from "../../core/route.js";
 import { empty, notice, panel } from "../../parts/bits.js";
 import { keyField, keyTypeChoice, submitted } from "./keys.js";
@@ -14,21 +14,33 @@ const LEVELS = { failed: "error", late: "warning", dropped: "warning", duplicate
 // An instance takes few listeners at once, so a tab is one listener, whatever it listens to.
 const LISTENER = crypto.randomUUID();
 
-function sighting(app, each, showsStep) {
+const isSame = (one, other) =>
+  Boolean(other) && ![one.event, other.event].includes("state") && ["key", "value", "headers", "timestamp", "window"].every((field) => String(one[field]) === String(other[field]));
+
+// What a step takes in is mostly what the step before gave out, and then needs no line of its own.
+const isNews = (each, index, all) => each.event !== "in" || all[index + 1]?.step !== each.step || !isSame(each, all[index - 1]);
+
+function content(each) {
   const value = each.event === "state"
     ? [h("code.muted", each.before ?? "no row"), " → ", h("code", each.value ?? "no row")]
     : each.value !== undefined && h("code", each.value);
+  return [
+    each.key !== undefined && [h("code.key", each.key), " "],
+    each.window && h("span.muted", `${windowSpan(...each.window)} `),
+    value,
+    each.headers && h("code.muted", ` headers ${each.headers}`),
+  ];
+}
+
+function sighting(app, each, before, isFollowing) {
   return h(
     "div.sighting",
-    showsStep !== null && h("span.where", showsStep && h("a", { href: stepLink(app, each.step), tabindex: -1, title: each.step }, each.step)),
+    isFollowing && h("span.where", each.step !== before?.step && h("a", { href: stepLink(app, each.step), tabindex: -1, title: each.step }, each.step)),
     h("span.event", { class: LEVELS[each.event] ?? "muted", title: each.store }, each.event),
     h(
       "span",
       { title: each.timestamp !== undefined && `Timestamp ${eventTime(each.timestamp)}` },
-      each.key !== undefined && [h("code.key", each.key), " "],
-      each.window && h("span.muted", `[${eventTime(each.window[0])}, ${eventTime(each.window[1])}) `),
-      value,
-      each.headers && h("code.muted", ` headers ${each.headers}`),
+      isSame(each, before) ? h("span.muted", "the same") : content(each),
       each.cause && h("code.error", ` ${each.cause}`),
     ),
   );
@@ -39,7 +51,7 @@ function trace(app, { number, at, topic, partition, offset, sightings, cut }, is
     "li",
     { key: number },
     h("p.muted", h("time", timeOfDay(at)), topic === null ? ` partition ${partition}, let go by time or a commit` : ` ${topic}[${partition}]@${offset}`),
-    sightings.map((each, index) => sighting(app, each, isFollowing ? each.step !== sightings[index - 1]?.step : null)),
+    sightings.filter(isNews).map((each, index, shown) => sighting(app, each, shown[index - 1], isFollowing)),
     cut && h("p.muted", "It did more than is shown."),
   );
 }
@@ -49,13 +61,19 @@ export function liveRecords(app, signal) {
   let isPaused = false;
   let seen = { selection: null };
   let numbers = 0;
+  let list = null;
+
+  // New records would push away the ones that are being read.
+  const isBeingRead = () => list?.scrollTop > 0 || (!getSelection().isCollapsed && list?.contains(getSelection().anchorNode));
 
   const selection = () => ({ step: setting("follow") && setting("anywhere") ? null : step, key: setting("follow"), keyType: setting("followType") });
   const request = () => step !== null && !isPaused && ["tail", { app, listener: LISTENER, rate: TRACES_A_SECOND, ...selection() }];
 
   poll(request, POLL_MS, signal, (tail, error) => {
-    const fresh = (tail?.traces ?? []).map((each) => ({ ...each, number: ++numbers })).reverse();
-    seen = { ...seen, error, silent: tail?.silent ?? [], missed: seen.missed + (tail?.missed ?? 0), traces: [...fresh, ...seen.traces].slice(0, KEPT) };
+    const traces = tail?.traces ?? [];
+    const fresh = isBeingRead() ? [] : traces.map((each) => ({ ...each, number: ++numbers })).reverse();
+    const missed = seen.missed + (tail?.missed ?? 0) + traces.length - fresh.length;
+    seen = { ...seen, error, silent: tail?.silent ?? [], missed, traces: [...fresh, ...seen.traces].slice(0, KEPT) };
     redraw();
   });
 
@@ -78,7 +96,7 @@ export function liveRecords(app, signal) {
     const waiting = isPaused ? "Paused before any record was seen." : key ? "Waiting for a record with this key…" : "Waiting for a record…";
     return panel(
       "Live records",
-      { tools: [h("span.muted", isPaused ? "Paused" : "A sample, newest first"), h("button", { onclick: pause, "aria-keyshortcuts": "p" }, isPaused ? "Resume" : "Pause")] },
+      { tools: [h("span.muted", isPaused ? "Paused" : isBeingRead() ? "Held while you scroll or select" : "A sample, newest first"), h("button", { onclick: pause, "aria-keyshortcuts": "p" }, isPaused ? "Resume" : "Pause")] },
       h(
         "form.tools",
         { onsubmit: submitted(follow) },
@@ -90,8 +108,8 @@ export function liveRecords(app, signal) {
       ),
       seen.error && notice({ level: "error", text: seen.error.message }),
       seen.silent.map((text) => notice({ level: "warning", text })),
-      h("ol.traces", { tabindex: 0, "aria-label": "Records" }, seen.traces.map((each) => trace(app, each, key !== null)), !seen.traces.length && !seen.error && h("li", empty(waiting))),
-      seen.missed > 0 && h("p.note", `${count(seen.missed)} more with this key were left out of the sample.`),
+      h("ol.traces", { tabindex: 0, "aria-label": "Records", created: (element) => (list = element) }, seen.traces.map((each) => trace(app, each, key !== null)), !seen.traces.length && !seen.error && h("li", empty(waiting))),
+      key && seen.missed > 0 && h("p.note", `${count(seen.missed)} more with this key were left out of the sample.`),
     );
   }
 

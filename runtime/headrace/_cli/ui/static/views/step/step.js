@@ -15,7 +15,7 @@ import { storeBrowser } from "./store.js";
 
 const PARTITION = { title: "Partition", width: "4.75rem", isNumber: true, isOptional: true, cell: (row) => count(row.partition) };
 const KEY = { title: "Key", cell: (row) => (row.key === null ? h("span.muted", "The step's bookkeeping") : h("code.key", { title: row.key }, row.key)) };
-const actions = (storeOf) => ({ title: "", width: "7.25rem", isNumber: true, cell: (row) => keyActions(row.key, storeOf(row)) });
+const actions = (storeOf) => ({ title: "", width: "8rem", isNumber: true, cell: (row) => keyActions(row.key, storeOf(row)) });
 
 function summary(app, { node, children, history, findings }) {
   const { step } = node;

@@ -2,7 +2,7 @@
 
 import { ask } from "../../core/api.js";
 import { h, redraw } from "../../core/dom.js";
-import { count, eventTime, plural, timeOfDay } from "../../core/format.js";
+import { count, eventTime, plural, timeOfDay, windowSpan } from "../../core/format.js";
 import { changeSettings, setting } from "../../core/route.js";
 import { empty, notice, panel } from "../../parts/bits.js";
 import { table } from "../../parts/table.js";
@@ -13,11 +13,22 @@ const WAYS = { key: "Key", prefix: "Prefix", range: "Range" };
 const FIELDS = { key: { key: "Key, or empty for all" }, prefix: { prefix: "Prefix" }, range: { from: "From", to: "To" } };
 const NO_KEYS = { key: null, prefix: null, from: null, to: null };
 
+function keyOf(row) {
+  const [, key, start, end] = row.key.match(/^\{"key":(.*),"start":(\d+),"end":(\d+|null)\}$/s) ?? [];
+  if (key === undefined) return h("code.key", row.key);
+  return h("span", { title: row.key }, h("code.key", key), h("span.window", windowSpan(Number(start), JSON.parse(end))));
+}
+
 const COLUMNS = [
-  { title: "Key", width: "32%", cell: (row) => h("code.key", row.key) },
+  { title: "Key", width: "28%", cell: keyOf },
   { title: "Value", cell: (row) => h("code", row.value) },
-  { title: "Timestamp", width: "9.5rem", isOptional: true, cell: (row) => eventTime(row.timestamp) },
-  { title: "Partition", width: "4.75rem", isNumber: true, isOptional: true, cell: (row) => count(row.partition) },
+  {
+    title: "Timestamp",
+    width: "9.25rem",
+    isNumber: true,
+    isOptional: true,
+    cell: (row) => h("span.muted", { title: `In partition ${count(row.partition)}` }, eventTime(row.timestamp)),
+  },
 ];
 
 export function storeBrowser(app, signal) {
