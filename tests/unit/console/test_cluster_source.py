@@ -143,7 +143,7 @@ def test_without_the_right_to_all_namespaces_it_shows_the_contexts_own(kubernete
         (["secrets"], "live", "the right to get the Secret queries in the namespace shop"),
         (["secrets", "proxy"], "unreachable", "the right to get pods/proxy in the namespace shop"),
         (["pods"], "unreachable", "the right to list pods in the namespace shop"),
-        ([], "live", "the right to create pods/portforward"),
+        ([], "live", "the rights to get pods and to create pods/portforward"),
     ],
 )
 def test_a_missing_right_is_named(kubernetes, instances, console, refused, state, words):

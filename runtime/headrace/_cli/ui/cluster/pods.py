@@ -123,8 +123,8 @@ class PodReader:
         no_token = self._no_token
         if token := self._token:
             no_token = (
-                "Code, keys, records and tracebacks need a port-forward, and you lack the right to create "
-                f"pods/portforward in the namespace {self._namespace}."
+                "Code, keys, records and tracebacks need a port-forward, which was forbidden. It takes the "
+                f"rights to get pods and to create pods/portforward in the namespace {self._namespace}."
             )
             if time.monotonic() >= self._forward_at:
                 answer = ask(name, lambda: Client(self._forwards.url(name, port), token), no_token)
