@@ -4,6 +4,7 @@
 const SVG = "http://www.w3.org/2000/svg";
 const drawn = new WeakMap();
 let draw = () => {};
+let inUse = [];
 
 /**
  * `selector` is a tag with classes, such as "td.number". Properties are attributes, except for `key` (identity
@@ -20,6 +21,8 @@ export function h(selector, ...children) {
 export function drawWith(root, describe) {
   draw = () => {
     const callbacks = [];
+    // Asking for the selection lays the page out, which must not happen for every row that moves.
+    inUse = [document.activeElement, getSelection().anchorNode];
     patchChildren(root, [describe()], callbacks);
     for (const callback of callbacks) callback();
   };
@@ -56,17 +59,13 @@ function patchChildren(parent, children, callbacks) {
     if (!nodes.has(identity)) nodes.set(identity, create(parent, child, callbacks));
     const node = nodes.get(identity);
     // Moving a node would drop its focus and selection, so its siblings move around it.
-    if (node === next || isInUse(node)) next = node.nextSibling;
+    if (node === next || inUse.some((each) => node.contains(each))) next = node.nextSibling;
     else parent.insertBefore(node, next);
     if (child.tag) {
       patchChildren(node, child.children, callbacks);
       patchProperties(node, child.properties);
     } else if (node.data !== String(child)) node.data = child;
   }
-}
-
-function isInUse(node) {
-  return node.isConnected && (node.contains(document.activeElement) || node.contains(getSelection().anchorNode));
 }
 
 function recordOf(element) {

@@ -17,6 +17,9 @@ export const health = (name) => status(HEALTH_LEVELS[name], capitalized(name));
 
 export const notice = ({ level, text }) => h("p.notice", { class: level }, sign(level), h("span", text));
 
+/** The operator's messages put `code` between backticks. */
+export const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
+
 export const empty = (...text) => h("p.empty", text);
 
 export function panel(title, { tools, key = title }, ...body) {

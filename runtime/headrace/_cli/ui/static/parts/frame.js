@@ -5,7 +5,7 @@ import { h, redraw } from "../core/dom.js";
 import * as format from "../core/format.js";
 import { SHORTCUTS } from "../core/keys.js";
 import { appLink } from "../core/route.js";
-import { capitalized, empty, figures, health, notice, status } from "./bits.js";
+import { capitalized, empty, figures, health, notice, prose, status } from "./bits.js";
 
 const THEMES = ["system", "light", "dark"];
 const FRESHNESS = { loading: "quiet", live: "ok", partial: "warning", stale: "warning", unreachable: "error" };
@@ -45,12 +45,12 @@ function warnings({ freshness, notices, now }, error) {
   return [words && notice({ level: FRESHNESS[freshness.state], text: `${words} ${freshness.why ?? ""}` }), notices.map(notice)];
 }
 
-function appHeading({ app }) {
+function appHeading({ app, isFileRun }) {
   const isBehind = app.targetSeconds !== null && app.secondsBehind > app.targetSeconds;
   return h(
     "div.heading",
-    h("div.title", h("h1", app.name), health(app.health), h("p", app.message)),
-    figures(
+    h("div.title", h("h1", app.name), health(app.health), h("p", prose(app.message))),
+    !isFileRun && figures(
       ["Behind", format.span(app.secondsBehind), isBehind && "warning"],
       ["Lag", format.amount(app.lag)],
       ["Input", format.rate(app.rate)],

@@ -1,7 +1,7 @@
 // The topology, with rates on its edges and each step's share of the time.
 
 import { h, redraw } from "../core/dom.js";
-import { percent, rate } from "../core/format.js";
+import { percent } from "../core/format.js";
 import { stepLink } from "../core/route.js";
 import { panel } from "./bits.js";
 import { NODE, layOut } from "./layout.js";
@@ -31,10 +31,10 @@ function edge(link, route) {
     d += `C${route[index].x} ${middle} ${place.x} ${middle} ${place.x} ${place.y - (place === last ? 4 : 0)}`;
     if (place !== last) d += `v${NODE.height}`;
   });
-  const width = 1 + Math.min(2.5, Math.log10(1 + (link.rate ?? 0)) / 2);
+  const width = 1 + Math.min(2.5, Math.log10(1 + (link.flow ?? 0)) / 2);
   return h(
     "g.edge",
-    { key: `${link.source}\n${link.target}`, class: !link.rate && "still" },
+    { key: `${link.source}\n${link.target}`, class: link.flow === 0 && "still" },
     h("path", { d, "stroke-width": width.toFixed(1) }),
     h("path.tip", { d: `M${last.x} ${last.y}l-4 -6h8z` }),
   );
@@ -47,7 +47,7 @@ function edgeLabel(link, route) {
   const x = isAtSource && source.below.length > 1 ? (source.x + next.x) / 2 : (isAtSource ? source : next).x;
   const y = isAtSource ? source.y + NODE.height + 14 : next.y - 11;
   const isLeft = x < (isAtSource ? next : source).x - 1;
-  return h("text.rate", { key: `${link.source}\n${link.target}`, x: x + (isLeft ? -8 : 8), y, "text-anchor": isLeft ? "end" : "start" }, rate(link.rate));
+  return h("text.rate", { key: `${link.source}\n${link.target}`, x: x + (isLeft ? -8 : 8), y, "text-anchor": isLeft ? "end" : "start" }, link.label);
 }
 
 export function topologyGraph(app) {
@@ -119,7 +119,7 @@ export function topologyGraph(app) {
     );
   }
 
-  /** Steps that are not among `matches` are dimmed. */
+  /** A link's `flow` sets its width, and its `label` stands beside it. Steps that are not among `matches` are dimmed. */
   function draw(nodes, links, matches) {
     const ids = nodes.map((node) => node.step.id);
     const newShape = JSON.stringify([ids, links.map((link) => [link.source, link.target])]);

@@ -1,7 +1,7 @@
 // Which instance runs each task, which keep copies of it, and what is on the move.
 
 import { h } from "../core/dom.js";
-import { UNKNOWN, amount, count, rate, span } from "../core/format.js";
+import { amount, count, rate, span } from "../core/format.js";
 import { capitalized, empty, figures, filterField, filtered, meter, nothing, notice, panel, status } from "../parts/bits.js";
 import { table } from "../parts/table.js";
 
@@ -50,7 +50,7 @@ function card(instance) {
 }
 
 function draw({ head, instances, moves, notices }) {
-  const move = ({ task, source, target, text }) => h("li", { key: `${task} ${target}` }, h("b", h("code", task), ` ${source ?? UNKNOWN} → ${target}`), h("span", text));
+  const move = ({ task, source, target, text }) => h("li", { key: `${task} ${target}` }, h("b", `${task}: ${source ?? "no owner"} → ${target}`), h("span", text));
   return [
     notices.map(notice),
     moves.length > 0 && panel("Moves under way", {}, h("ul.entries", { tabindex: 0 }, moves.map(move))),

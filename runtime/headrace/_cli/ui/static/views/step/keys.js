@@ -24,15 +24,15 @@ export const submitted = (take) => (event) => {
 export function keyActions(json, store) {
   if (json === null || json.endsWith("…")) return null;
   const [key, type] = /^"[^"\\]+"$/.test(json) ? [json.slice(1, -1), null] : [json, "json"];
-  const action = (words, panel, settings) => {
+  const action = (words, field, settings) => {
     const onclick = () => {
       changeSettings(settings);
-      document.querySelector(`[aria-label="${panel}"] form`).scrollIntoView({ block: "nearest" });
+      document.querySelector(`[name="${field}"]`).scrollIntoView({ block: "nearest" });
     };
     return h("button.small", { onclick, "aria-label": `${words} ${json}` }, words);
   };
   return [
-    action("Follow", "Live records", { follow: key, followType: type }),
-    store && action("Read", "Store", { store, by: "key", key, keyType: type, from: null, to: null, prefix: null }),
+    action("Follow", "follow", { follow: key, followType: type }),
+    store && action("Read", "key", { store, by: "key", key, keyType: type, from: null, to: null, prefix: null }),
   ];
 }

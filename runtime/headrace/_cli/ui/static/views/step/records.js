@@ -8,10 +8,11 @@ import { empty, notice, panel } from "../../parts/bits.js";
 import { keyField, keyTypeChoice, submitted } from "./keys.js";
 
 const POLL_MS = 500;
-const KEPT = 50;
+const KEPT = { live: 50, ofFiles: 200 };
 const TRACES_A_SECOND = 2;
 const LEVELS = { failed: "error", late: "warning", dropped: "warning", duplicate: "warning", state: "info" };
-// An instance takes few listeners at once, so a tab is one listener, whatever it listens to.
+// An instance takes few listeners at once, so a tab is one listener, whatever it listens to. A run on files
+// gives each listener its records only once, so there every selection is a new one.
 const LISTENER = crypto.randomUUID();
 
 const isSame = (one, other) =>
@@ -58,6 +59,7 @@ function trace(app, { number, at, topic, partition, offset, sightings, cut }, is
 
 export function liveRecords(app, signal) {
   let step = null;
+  let isFileRun = false;
   let isPaused = false;
   let seen = { selection: null };
   let numbers = 0;
@@ -67,13 +69,14 @@ export function liveRecords(app, signal) {
   const isBeingRead = () => list?.scrollTop > 0 || (!getSelection().isCollapsed && list?.contains(getSelection().anchorNode));
 
   const selection = () => ({ step: setting("follow") && setting("anywhere") ? null : step, key: setting("follow"), keyType: setting("followType") });
-  const request = () => step !== null && !isPaused && ["tail", { app, listener: LISTENER, rate: TRACES_A_SECOND, ...selection() }];
+  const request = () => step !== null && !isPaused && ["tail", { app, listener: seen.listener, rate: TRACES_A_SECOND, ...selection() }];
 
   poll(request, POLL_MS, signal, (tail, error) => {
-    const traces = tail?.traces ?? [];
-    const fresh = isBeingRead() ? [] : traces.map((each) => ({ ...each, number: ++numbers })).reverse();
-    const missed = seen.missed + (tail?.missed ?? 0) + traces.length - fresh.length;
-    seen = { ...seen, error, silent: tail?.silent ?? [], missed, traces: [...fresh, ...seen.traces].slice(0, KEPT) };
+    const fresh = (tail?.traces ?? []).map((each) => ({ ...each, number: ++numbers }));
+    Object.assign(seen, { error, silent: tail?.silent ?? [], missed: seen.missed + (tail?.missed ?? 0) });
+    if (isFileRun) seen.traces = [...seen.traces, ...fresh].slice(0, KEPT.ofFiles);
+    else if (isBeingRead()) seen.missed += fresh.length;
+    else seen.traces = [...fresh.reverse(), ...seen.traces].slice(0, KEPT.live);
     redraw();
   });
 
@@ -88,15 +91,18 @@ export function liveRecords(app, signal) {
   }
 
   /** `id` is the step's, or null while its records may not be asked for. */
-  function draw(id) {
-    step = id;
+  function draw(id, head) {
+    [step, isFileRun] = [id, head.isFileRun];
     if (id === null) return null;
-    if (seen.selection !== JSON.stringify(selection())) seen = { selection: JSON.stringify(selection()), traces: [], silent: [], missed: 0 };
+    if (seen.selection !== JSON.stringify(selection())) {
+      const listener = isFileRun ? crypto.randomUUID() : LISTENER;
+      seen = { selection: JSON.stringify(selection()), listener, traces: [], silent: [], missed: 0 };
+    }
     const key = setting("follow");
-    const waiting = isPaused ? "Paused before any record was seen." : key ? "Waiting for a record with this key…" : "Waiting for a record…";
+    const waiting = isFileRun ? "None of the records that were kept is here." : isPaused ? "Paused before any record was seen." : key ? "Waiting for a record with this key…" : "Waiting for a record…";
     return panel(
-      "Live records",
-      { tools: [h("span.muted", isPaused ? "Paused" : isBeingRead() ? "Held while you scroll or select" : "A sample, newest first"), h("button", { onclick: pause, "aria-keyshortcuts": "p" }, isPaused ? "Resume" : "Pause")] },
+      isFileRun ? "First records" : "Live records",
+      { tools: isFileRun ? h("span.muted", "Kept from the start of the run") : [h("span.muted", isPaused ? "Paused" : isBeingRead() ? "Held while you scroll or select" : "A sample, newest first"), h("button", { onclick: pause, "aria-keyshortcuts": "p" }, isPaused ? "Resume" : "Pause")] },
       h(
         "form.tools",
         { onsubmit: submitted(follow) },
@@ -108,7 +114,7 @@ export function liveRecords(app, signal) {
       ),
       seen.error && notice({ level: "error", text: seen.error.message }),
       seen.silent.map((text) => notice({ level: "warning", text })),
-      h("ol.traces", { tabindex: 0, "aria-label": "Records", created: (element) => (list = element) }, seen.traces.map((each) => trace(app, each, key !== null)), !seen.traces.length && !seen.error && h("li", empty(waiting))),
+      h("ol.traces", { tabindex: 0, "aria-label": "Records", created: (element) => (list = element) }, seen.traces.map((each) => trace(app, each, key !== null)), !seen.traces.length && !seen.error && h("li", empty(seen.error === undefined && !isPaused ? "Asking…" : waiting))),
       key && seen.missed > 0 && h("p.note", `${count(seen.missed)} more with this key were left out of the sample.`),
     );
   }

@@ -17,7 +17,7 @@ const PARTITION = { title: "Partition", width: "4.75rem", isNumber: true, isOpti
 const KEY = { title: "Key", cell: (row) => (row.key === null ? h("span.muted", "The step's bookkeeping") : h("code.key", { title: row.key }, row.key)) };
 const actions = (storeOf) => ({ title: "", width: "8rem", isNumber: true, cell: (row) => keyActions(row.key, storeOf(row)) });
 
-function summary(app, { node, children, history, findings }) {
+function summary(app, { head, node, children, history, findings }) {
   const { step } = node;
   const group = (words, items) => items.length > 0 && h("span", h("span.muted", words), items.map((item) => [" ", item]));
   const links = (ids) => ids.map((id) => h("a", { href: stepLink(app, id), "data-row": "" }, id));
@@ -34,6 +34,9 @@ function summary(app, { node, children, history, findings }) {
         h("p.neighbours", group("Reads", topics(step.reads)), group("After", links(step.parents)), group("Before", links(children)), group("Writes", topics(step.writes))),
       ),
       figures(
+        head.isFileRun && ["In", count(node.recordsIn)],
+        head.isFileRun && ["Out", count(node.recordsOut)],
+        head.isFileRun && ["Time", percent(node.share)],
         ["Per record", span(node.secondsPerRecord)],
         ["Errors", count(node.errors), node.errors > 0 && "error"],
         ["Late", count(node.late), node.late > 0 && "warning"],
@@ -42,7 +45,7 @@ function summary(app, { node, children, history, findings }) {
       ),
     ),
     findings.filter((finding) => finding.kind !== "clock").map(notice),
-    h("div.charts", over(rate, 1, ["In", history.rateIn], ["Out", history.rateOut]), over(percent, 0.01, ["Time", history.share]), over(rate, 1, ["Errors", history.errorRate])),
+    !head.isFileRun && h("div.charts", over(rate, 1, ["In", history.rateIn], ["Out", history.rateOut]), over(percent, 0.01, ["Time", history.share]), over(rate, 1, ["Errors", history.errorRate])),
   );
 }
 
@@ -86,7 +89,7 @@ export function stepView({ app, step: wanted }, signal) {
 
   function draw(data) {
     const { head, node, failures } = data;
-    const live = records.draw(node && !head.locked ? node.step.id : null);
+    const live = records.draw(node && !head.locked ? node.step.id : null, head);
     if (!node) return panel("Step", {}, nothing(head, "No instance has told its steps."));
     const { id, code, stores } = node.step;
     const hasState = stores.length > 0;
