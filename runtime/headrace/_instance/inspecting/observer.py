@@ -38,7 +38,8 @@ class Observer:
     ) -> None:
         self._thread = thread
         self._shows_keys = shows_keys
-        plan.meters.sketches = {} if shows_keys else None
+        if shows_keys:
+            plan.meters.sketches = {}
         self.listeners = Listeners(plan.steps)
         self._sampler = Sampler(activities, period_s)
         self._changing_observers = threading.Lock()

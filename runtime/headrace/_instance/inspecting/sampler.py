@@ -1,20 +1,22 @@
-"""Looks at the main loop's stack some twenty times a second, to say where its time goes.
+"""Says where the main loop's time goes, by looking at its stack now and then.
 
-It is a Python thread, and so needs no privilege and sends no signal that could interrupt a user's library.
-Such a thread usually gets the GIL when another lets go of it, which would put all samples at those few
-places. So it wakes a little early, and shortens the switch interval until the moment that it has chosen.
+A Python thread of its own looks some twenty times a second. Such a thread usually gets the GIL when another
+lets go of it, so it wakes a little early, and shortens the switch interval until the moment that it has
+chosen. Where a RunningSampler takes the time in which the loop computes, this thread takes only the waits.
 """
 
+import contextlib
 import logging
 import random
 import sys
 import threading
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from types import CodeType, FrameType
 
 from headrace._engine.insight.attribution import step_of
+from headrace._instance.inspecting.running import RunningSampler
 from headrace.model.inspection import Activity
 
 _AT_ONCE_S, _MARGIN_S = 1e-6, 0.002
@@ -30,19 +32,25 @@ class Sampler:
     """Samples the Python thread that makes it. `activities` says what some functions and their calls do."""
 
     def __init__(self, activities: Mapping[CodeType, Activity], period_s: float) -> None:
-        self.seconds: Counter[str] = Counter()
+        self.seconds: dict[str, float] = defaultdict(float)
         """By a step's label, or by an Activity. Take a copy before walking it."""
         self.observers: tuple[Observer, ...] = ()
         self.sampled = threading.get_ident()
         self._activities = {id(code): activity for code, activity in activities.items()}
         self._period_s = period_s
         self._stopped = threading.Event()
+        self._running: RunningSampler | None = None
+        with contextlib.suppress(OSError, AttributeError, ValueError):
+            self._running = RunningSampler(self._note)
         self._thread = threading.Thread(target=self._run, name="sampler", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
         self._stopped.set()
         self._thread.join()
+        if self._running is not None:
+            self._running.close()
+            self._running = None
 
     def _run(self) -> None:
         jitter, covered_to = random.Random().uniform, time.monotonic()
@@ -60,17 +68,25 @@ class Sampler:
                 sys.setswitchinterval(usual + _AT_ONCE_S / 2)
             seconds = due - covered_to + (time.monotonic() - due) // period * period
             covered_to += seconds
-            try:
-                self._sample(seconds)
-            except Exception:
-                log.exception("A sample of the stack failed")
+            self._sample(seconds)
 
     def _sample(self, seconds: float) -> None:
-        if (frame := sys._current_frames().get(self.sampled)) is not None:
+        if (frame := sys._current_frames().get(self.sampled)) is None:
+            return
+        if self._running is None:
+            self._note(frame, seconds)
+        else:
+            self._running.see(frame)
+
+    def _note(self, frame: FrameType, seconds: float) -> None:
+        # In a signal's handler, an exception would be taken for a failure of the record at hand.
+        try:
             doing = self._doing(frame)
-            self.seconds[doing] += seconds  # type: ignore[assignment]
+            self.seconds[doing] += seconds
             for observe in self.observers:
                 observe(doing, frame, seconds)
+        except Exception:
+            log.debug("A sample of the stack failed", exc_info=True)
 
     def _doing(self, innermost: FrameType) -> str:
         frame: FrameType | None = innermost

@@ -1,0 +1,106 @@
+"""Samples the main thread from within, while it computes. It needs Linux, and no privilege.
+
+On a busy machine another Python thread mostly gets its turn where a step lets go of the GIL, however briefly,
+and would blame that step. A signal stops the main thread wherever it is. The timer counts that thread's own
+CPU time, so it stands still during a wait, and never cuts a system call of a user's library short.
+"""
+
+import ctypes
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from types import FrameType
+from typing import NamedTuple
+
+_PERIOD_S, _STRETCH_S = 0.01, 0.2
+_TO_ONE_THREAD = 4
+# The handler runs only once a native call has returned.
+_PERIODS_OF_A_LONG_CALL = 5
+
+
+class _SignalEvent(ctypes.Structure):
+    _fields_ = (
+        ("value", ctypes.c_void_p),
+        ("signal", ctypes.c_int),
+        ("how", ctypes.c_int),
+        ("thread", ctypes.c_int),
+        ("rest", ctypes.c_char * 64),
+    )
+
+
+class _Stretch(NamedTuple):
+    ratio: float
+    """Of waiting for a CPU to running. The next two are the thread's totals when it was worked out."""
+    cpu_s: float
+    queued_s: float
+    until: float
+
+
+class RunningSampler:
+    """Raises OSError, AttributeError or ValueError on another system, or outside the main thread."""
+
+    def __init__(self, note: Callable[[FrameType, float], None]) -> None:
+        self._note = note
+        self._libc = ctypes.CDLL(None, use_errno=True)
+        self._clock = time.pthread_getcpuclockid(threading.get_ident())
+        self._claiming = threading.Lock()
+        thread, number = threading.get_native_id(), signal.SIGRTMAX - 1
+        signal.signal(number, self._on_signal)
+        signal.siginterrupt(number, False)
+        self._stat = open(f"/proc/self/task/{thread}/stat", "rb", buffering=0)  # noqa: SIM115
+        self._schedstat = open(f"/proc/self/task/{thread}/schedstat", "rb", buffering=0)  # noqa: SIM115
+        self._cpu_s, self._queued_s = self._times()
+        self._idle_s = time.monotonic() - self._cpu_s - self._queued_s
+        """How much of each kind of time has been given to samples, as with the two above."""
+        self._stretch = _Stretch(0, self._cpu_s, self._queued_s, 0)
+        self._timer, event = ctypes.c_void_p(), _SignalEvent(None, number, _TO_ONE_THREAD, thread)
+        if self._libc.timer_create(self._clock, ctypes.byref(event), ctypes.byref(self._timer)):
+            raise OSError(ctypes.get_errno(), "timer_create")
+        period = (0, round(_PERIOD_S * 1e9))
+        self._libc.timer_settime(self._timer, 0, (ctypes.c_long * 4)(*period, *period), None)
+
+    def see(self, frame: FrameType) -> None:
+        """For another thread, which has just taken the main one's frame. It adds what no signal can."""
+        state = os.pread(self._stat.fileno(), 1024, 0).rpartition(b")")[2].split()[0]
+        now, (cpu_s, queued_s) = time.monotonic(), self._times()
+        if now >= self._stretch.until:
+            # Waits for a CPU are shared out in proportion to the CPU time that follows them.
+            ratio = (queued_s - self._queued_s) / max(cpu_s - self._stretch.cpu_s, _PERIOD_S)
+            self._stretch = _Stretch(ratio, cpu_s, queued_s, now + _STRETCH_S)
+        if state == b"R":
+            self._claim(frame, _PERIODS_OF_A_LONG_CALL)
+        elif (idle_s := now - cpu_s - queued_s) > self._idle_s:
+            self._note(frame, idle_s - self._idle_s)
+            self._idle_s = idle_s
+
+    def close(self) -> None:
+        """The handler stays, since a signal may be on its way, and by default would end the process."""
+        self._claiming.acquire()
+        self._libc.timer_delete(self._timer)
+        self._stat.close()
+        self._schedstat.close()
+
+    def _on_signal(self, _number: int, frame: FrameType | None) -> None:
+        if frame is not None:
+            self._claim(frame, 1)
+
+    def _claim(self, frame: FrameType, least: int) -> None:
+        """Only whole periods, or a long call would also get the time from the last signal to its start."""
+        if not self._claiming.acquire(blocking=False):
+            return
+        try:
+            if (periods := (time.clock_gettime(self._clock) - self._cpu_s) // _PERIOD_S) >= least:
+                cpu_s, stretch = periods * _PERIOD_S, self._stretch
+                queued_s = min(cpu_s * stretch.ratio, stretch.queued_s - self._queued_s)
+                self._cpu_s, self._queued_s = self._cpu_s + cpu_s, self._queued_s + queued_s
+                self._note(frame, cpu_s + queued_s)
+        finally:
+            self._claiming.release()
+
+    def _times(self) -> tuple[float, float]:
+        """For how long the thread has run, and has waited for a CPU."""
+        return time.clock_gettime(self._clock), int(
+            os.pread(self._schedstat.fileno(), 99, 0).split()[1]
+        ) / 1e9
