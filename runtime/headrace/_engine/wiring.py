@@ -91,6 +91,10 @@ class Wiring:
         context = self._context
         if isinstance(node, Process):
             return ProcessorRunner(node, context, self._user_stores, PARTITIONERS)
+        match context.plan.graph.children(node):
+            case [nodes.Sink() as sink] if sink.step == node.step and isinstance(node, nodes.ToStream):
+                # Between a table's updates and their writing there is nothing to count or to show.
+                return build(node, context, self._inputs[sink.id][0])
         gate = self._gates[node.id] = Gate(context, context.plan.meters.sent[node.id], self._step_below(node))
         if isinstance(node, nodes.Call) and self.lookahead is not None:
             return self.lookahead.calling(node, gate.send)
@@ -101,7 +105,7 @@ class Wiring:
         processor = self.processors.get(node.id)
         if isinstance(processor, ProcessorRunner):
             processor.children = [self._branch(node, child) for child in self._children[node.id]]
-        else:
+        elif node.id in self._gates:
             self._gates[node.id].forward = self._leaving(node, self._below(node))
         if isinstance(processor, StreamAggregator):
             self.merges[processor.store.name] = self._entering(node, processor.merge, is_partial=True)
