@@ -8,6 +8,8 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, TypeVar
 
+from headrace._meters.shown import encodable
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 INLINE_FILE = "<spec.code>"
@@ -55,6 +57,10 @@ def is_users(frame: FrameType, packages: frozenset[str]) -> bool:
     if file.startswith("<"):
         return file == INLINE_FILE
     return package_of(frame) in packages or not (file.startswith(_LIBRARIES) or "/site-packages/" in file)
+
+
+def line_name(file: str, line: int) -> str:
+    return encodable(f"{Path(file).name}:{line}")
 
 
 def package_of(frame: FrameType) -> str:

@@ -4,12 +4,12 @@ import time
 import traceback
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from headrace._errors import RecordFailedError
-from headrace._meters.code import is_generated, is_ours, is_users
+from headrace._meters.code import is_generated, is_ours, is_users, line_name
+from headrace._meters.shown import encodable
 from headrace.model.inspection import Failure
 
 _MOST_KINDS, _OTHER_KINDS = 100, "Other kinds"
@@ -35,8 +35,8 @@ class FailureLog:
         group.count, group.last_at = group.count + 1, now
         if abs(now - self._detailed_at.get(name, 0)) >= _DETAILS_EVERY_S:
             self._detailed_at[name] = now
-            group.place, group.cause = place, _encodable(cause)
-            group.traceback = None if error is None else _encodable(_traceback(error, is_whole=step is None))
+            group.place, group.cause = place, encodable(cause)
+            group.traceback = None if error is None else encodable(_traceback(error, is_whole=step is None))
 
     def note_fault(self, error: BaseException) -> None:
         """For what has stopped a task or a thread, unless that was a record which has been noted."""
@@ -51,7 +51,7 @@ class FailureLog:
             return _NO_EXCEPTION
         frames = traceback.walk_tb(error.__traceback__)
         own = [(frame.f_code.co_filename, line) for frame, line in frames if is_users(frame, self._packages)]
-        return type(error).__name__ + (f" at {Path(own[-1][0]).name}:{own[-1][1]}" if own else "")
+        return type(error).__name__ + (f" at {line_name(*own[-1])}" if own else "")
 
 
 def merged_failures(*parts: Iterable[Failure]) -> list[Failure]:
@@ -72,7 +72,3 @@ def _traceback(error: BaseException, is_whole: bool) -> str:
     text = "".join(traceback.format_exception(type(error), error, start))
     half = _LONGEST_TRACEBACK // 2
     return text if len(text) <= _LONGEST_TRACEBACK else f"{text[:half]}\n…\n{text[-half:]}"
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()

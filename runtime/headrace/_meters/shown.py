@@ -16,6 +16,10 @@ def shown(data: Any, most: int = VALUE_LENGTH) -> str:
     return text if len(text) <= most else f"{text[:most]}…"
 
 
+def encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
 def _as_json(data: Any) -> bytes:
     with contextlib.suppress(Exception):
         return KEY_SERDES["json"].encode(data)

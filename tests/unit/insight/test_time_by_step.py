@@ -122,14 +122,8 @@ def test_a_native_wait_is_not_cut_short():
 
 
 def test_outside_the_main_thread_a_python_thread_takes_all_the_samples():
+    usual = sys.getswitchinterval()
     with ThreadPoolExecutor(1) as pool:
         seconds = pool.submit(seconds_by_step, asleep).result()
     assert max(seconds, key=seconds.get) == "slow"
-
-
-def test_the_switch_interval_is_left_as_it_was():
-    usual = sys.getswitchinterval()
-    with contextlib.closing(Sampler({}, 0.01)) as sampler:
-        while sampler.seconds["other"] < 0.1:
-            pass
     assert sys.getswitchinterval() == usual

@@ -10,7 +10,7 @@ from headrace._compile.graph.nodes import Node, Repartition, Stateful, Transform
 from headrace._compile.graph.written_step import WrittenStep, place_of_caller
 from headrace._errors import BadValueError, Fault, InvalidTopologyError
 from headrace._serdes.serde_choices import RegistrySerde, Serde, SerdeChoice, as_choice
-from headrace.model.base import MAX_TOPIC_LENGTH, SerdeName, check_name
+from headrace.model.base import MAX_TOPIC_LENGTH, Model, SerdeName, check_name
 from headrace.model.spelling import suggestion
 
 THE_KEY = Expression("key", frozenset({"key"}), may_mutate=False)
@@ -28,14 +28,14 @@ class Draft:
         self._step: tuple[str, str | None] | None = None
 
     @contextmanager
-    def step(self, verb: str, name: str | None = None, yaml: str | None = None) -> Iterator[None]:
+    def step(self, verb: str, name: str | None = None, given: Model | None = None) -> Iterator[None]:
         """Nodes added and ValueErrors raised inside belong to one step. The outermost step wins."""
         if self._step is not None:
             yield
             return
         number = len(self.steps) + 1
         label = f"step {number} ({verb}{f' {name}' if name else ''})"
-        self.steps.append(WrittenStep(number, label, verb, name, yaml or place_of_caller()))
+        self.steps.append(WrittenStep(number, label, verb, name, given or place_of_caller()))
         self._step = (label, name)
         size = len(self.nodes)
         try:

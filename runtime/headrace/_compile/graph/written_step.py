@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from headrace._meters.code import calling_frame, package_of
+from headrace.model.base import Model
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,8 @@ class WrittenStep:
     label: str
     verb: str
     name: str | None
-    source: Place | str | None
-    """Where Python added it, or its YAML."""
+    source: Place | Model | None
+    """Where Python added it, or what the manifest says."""
 
 
 def place_of_caller() -> Place | None:

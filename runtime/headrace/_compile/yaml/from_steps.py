@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import yaml
-
 from headrace._api.dsl.grouped import Grouped
 from headrace._api.dsl.topology import Topology
 from headrace._api.user_code.expressions import read_code_names
@@ -18,18 +16,13 @@ def topology_from_steps(steps: Sequence[Step], code: str | None) -> Topology:
     draft, code_names = topology._draft, read_code_names(code)
     previous = None
     for step in steps:
-        with draft.step(step.verb, step.name, _as_yaml(step)):
+        with draft.step(step.verb, step.name, step):
             scope = Scope(topology, code_names, step.name, _upstream(step, topology, previous))
             previous = CATALOG[step.verb].add(scope, step.argument)
             if step is steps[-1] and isinstance(previous, Grouped):
                 raise ValueError("it must be followed by an aggregation such as count")
             draft.remember(step.name, previous)
     return topology
-
-
-def _as_yaml(step: Step) -> str:
-    written = step.model_dump(mode="json", by_alias=True, exclude_unset=True)
-    return yaml.safe_dump([written], sort_keys=False, allow_unicode=True, width=100)
 
 
 def _upstream(step: Step, topology: Topology, previous: Any) -> Any:

@@ -1,5 +1,6 @@
 """What one record changed in a store, in the terms in which a query would show it."""
 
+import sys
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import cast
@@ -49,5 +50,5 @@ def _values(
                 value = entry.value if layout.finish is None else layout.finish(entry.value)
                 row_name = row_key if layout is _AS_STORED else None
                 name = (row_name, shown(entry.key, KEY_LENGTH), entry.start, entry.end)
-                values[name] = (shown(value), hash(repr(value)))
+                values[name] = (shown(value), hash(shown(value, sys.maxsize // 8)))
     return values

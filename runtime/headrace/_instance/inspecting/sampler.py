@@ -1,8 +1,7 @@
 """Says where the main loop's time goes, by looking at its stack now and then.
 
-A Python thread of its own looks some twenty times a second. Such a thread usually gets the GIL when another
-lets go of it, so it wakes a little early, and shortens the switch interval until the moment that it has
-chosen. Where a RunningSampler takes the time in which the loop computes, this thread takes only the waits.
+A Python thread of its own looks some twenty times a second. Where a RunningSampler can take the time in which
+the loop computes, that thread is left with the waits. Elsewhere it takes all the samples.
 """
 
 import contextlib
@@ -58,14 +57,11 @@ class Sampler:
             # The moments are chosen beforehand, so that a long call which keeps the GIL gets all of its own.
             period = min(self._period_s, _PROFILING_PERIOD_S) if self.observers else self._period_s
             due = covered_to + period * jitter(0.5, 1.5)
-            usual = sys.getswitchinterval()
-            if self._stopped.wait(max(0, due - usual - _MARGIN_S - time.monotonic())):
+            early_s = 0 if self._running else sys.getswitchinterval() + _MARGIN_S
+            if self._stopped.wait(max(0, due - early_s - time.monotonic())):
                 return
             if (wait := due - time.monotonic()) > 0:
-                sys.setswitchinterval(_AT_ONCE_S)
-                time.sleep(wait)
-                # Python keeps whole microseconds, and rounds down.
-                sys.setswitchinterval(usual + _AT_ONCE_S / 2)
+                _take_the_gil_after(wait)
             seconds = due - covered_to + (time.monotonic() - due) // period * period
             covered_to += seconds
             self._sample(seconds)
@@ -96,3 +92,12 @@ class Sampler:
                 return found
             frame, called = frame.f_back, frame
         return "other"
+
+
+def _take_the_gil_after(seconds: float) -> None:
+    """Usually a thread gets it when another lets go, which would put all samples at those few places."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(_AT_ONCE_S)
+    time.sleep(seconds)
+    # Python keeps whole microseconds, and rounds down.
+    sys.setswitchinterval(usual + _AT_ONCE_S / 2)

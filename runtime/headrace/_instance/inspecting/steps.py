@@ -6,7 +6,8 @@ import inspect
 import linecache
 import textwrap
 from collections.abc import Iterator
-from pathlib import Path
+
+import yaml
 
 from headrace._api.user_code.expressions import Expression
 from headrace._api.user_code.functions import Function
@@ -14,7 +15,9 @@ from headrace._compile.graph import nodes
 from headrace._compile.graph.written_step import Place
 from headrace._compile.plan.plan import Plan
 from headrace._compile.plan.step_map import MappedStep
-from headrace._meters.code import INLINE_FILE
+from headrace._meters.code import INLINE_FILE, line_name
+from headrace._meters.shown import encodable
+from headrace.model.base import Model
 from headrace.model.inspection import Step
 
 _LONGEST_CODE = 8000
@@ -48,7 +51,7 @@ def _described(step: MappedStep, placed: list[nodes.Node], plan: Plan, inline: d
         repartitions=[plan.repartition_topic(node) for node in placed if isinstance(node, nodes.Repartition)],
         stores=stores,
         waits_on_time=any(node.follows_time for node in placed),
-        place=f"{Path(place.file).name}:{place.first_line}" if isinstance(place, Place) else None,
+        place=line_name(place.file, place.first_line) if isinstance(place, Place) else None,
         code=None if inline is None else _code(step, inline),
     )
 
@@ -58,14 +61,17 @@ def _code(step: MappedStep, inline: dict[str, str]) -> str | None:
     own = "".join(dict.fromkeys(_text(each.source) for each in parts))
     functions = (function for node in step.nodes for function in node.functions())
     named = dict.fromkeys(source for function in functions for source in _sources(function, inline))
-    code = "\n".join([textwrap.dedent(own), *named]).strip("\n").encode(errors="backslashreplace").decode()
+    code = encodable("\n".join([textwrap.dedent(own), *named]).strip("\n"))
     return (code if len(code) <= _LONGEST_CODE else f"{code[:_LONGEST_CODE]}…") or None
 
 
-def _text(source: Place | str | None) -> str:
+def _text(source: Place | Model | None) -> str:
     if isinstance(source, Place):
         return "".join(linecache.getlines(source.file)[source.first_line - 1 : source.last_line])
-    return source or ""
+    if source is None:
+        return ""
+    written = source.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    return yaml.safe_dump([written], sort_keys=False, allow_unicode=True, width=100)
 
 
 def _sources(function: Function, inline: dict[str, str]) -> Iterator[str]:
