@@ -42,6 +42,11 @@ class _Handler(BaseHTTPRequestHandler):
     server: ConsoleServer
     timeout = 30
 
+    def handle(self) -> None:
+        # The page drops its requests when the user goes to another view.
+        with contextlib.suppress(ConnectionError):
+            super().handle()
+
     def do_GET(self) -> None:
         path, _, query = self.path.partition("?")
         try:
@@ -49,6 +54,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._route(path, dict(parse_qsl(query, keep_blank_values=True)))
         except Refused as error:
             self._refuse(error)
+        except (ConnectionError, TimeoutError):
+            raise
         except Exception:
             command_log.exception("The console could not answer %s", path)
             self._refuse(Refused(500, "ConsoleFailed", "The console failed. Its terminal has the cause."))
@@ -78,13 +85,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _reply(self, status: int, kind: str, body: bytes, headers: Mapping[str, str] = {}) -> None:
         content = {"Content-Type": f"{kind}; charset=utf-8", "Content-Length": str(len(body))}
-        # The page drops a request when the user goes to another view.
-        with contextlib.suppress(ConnectionError, TimeoutError):
-            self.send_response(status)
-            for header in {**guards.HEADERS, **content, **headers}.items():
-                self.send_header(*header)
-            self.end_headers()
-            self.wfile.write(body)
+        self.send_response(status)
+        for header in {**guards.HEADERS, **content, **headers}.items():
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(body)
 
     def log_message(self, format: str, *args: Any) -> None:
         pass

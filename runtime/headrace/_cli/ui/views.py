@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from headrace.model.inspection import Step, Trace
+from headrace.model.inspection import Failure, LargeRow, Step, Trace
 
 Health = Literal["failed", "unreachable", "degraded", "progressing", "healthy", "resting"]
 """Sickest first. A degraded app is behind, or has a fault that may pass. A resting one wants no pods."""
@@ -219,24 +219,6 @@ class KeyRow(View):
     partition: int | None = None
 
 
-class SizeRow(View):
-    store: str
-    partition: int
-    key: str | None
-    size: int
-
-
-class FailureRow(View):
-    step: str | None
-    """None for a fault of a thread or a task."""
-    kind: str
-    count: int
-    last_at: float
-    place: str | None = None
-    cause: str | None = None
-    traceback: str | None = None
-
-
 class StepView(View, kw_only=True):
     """/api/step?app=&step="""
 
@@ -248,8 +230,8 @@ class StepView(View, kw_only=True):
     history: StepHistory
     clock: StepClock | None = None
     hot_keys: list[KeyRow] = []
-    large_rows: list[SizeRow] = []
-    failures: list[FailureRow] = []
+    large_rows: list[LargeRow] = []
+    failures: list[Failure] = []
 
 
 class PlacedTask(View):
@@ -313,7 +295,7 @@ class FailuresView(View):
     dead_letter_topic: str | None = None
     command: str | None = None
     """That lists the dead letters."""
-    failures: list[FailureRow] = []
+    failures: list[Failure] = []
     """The latest first."""
     problems: list[Notice] = []
     """Of threads and parked tasks, now."""

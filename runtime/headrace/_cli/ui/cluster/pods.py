@@ -57,9 +57,11 @@ class PodReader:
             return
         pods = http_ports(listing.items)
         self._renew_token()
-        self.watch.add(at_once(lambda each: self._ask(*each), pods))
+        answers = at_once(lambda each: self._ask(*each), pods)
+        self.watch.add(answers)
+        # A forward to a pod that has gone would fail its first request to the next pod of that name.
         is_wanted = self._token and not self._stopped.is_set()
-        self._forwards.keep([pod["metadata"]["name"] for pod, _ in pods if is_wanted])
+        self._forwards.keep([each.name for each in answers if each.report and is_wanted])
 
     def _read_events(self) -> None:
         selector = {"fieldSelector": f"involvedObject.uid={self.app.metadata.uid}"}

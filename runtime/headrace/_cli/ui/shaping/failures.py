@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import asdict
-
-from headrace._cli.inspecting.combining.figures import Overview
 from headrace._cli.ui.reading.answers import Answer
 from headrace._cli.ui.reading.source import AppState
 from headrace._cli.ui.shaping.head import head_of
-from headrace._cli.ui.views import FailureRow, FailuresView, Notice
+from headrace._cli.ui.views import FailuresView, Notice
 
 _POLICIES = {
     "fail": "A record that fails stops its task, which is then tried again from its last commit.",
@@ -24,12 +21,8 @@ def failures_view(app: AppState) -> FailuresView:
         view.policy = _POLICIES[newest.on_error]
         view.dead_letter_topic = newest.dead_letter_topic
         view.command = app.letters_command if newest.dead_letter_topic else None
-        view.failures = failure_rows(sight.overview)
+        view.failures = sight.overview.failures
     return view
-
-
-def failure_rows(overview: Overview) -> list[FailureRow]:
-    return [FailureRow(**asdict(each)) for each in overview.failures]
 
 
 def _problems(answers: list[Answer]) -> Iterator[Notice]:

@@ -31,7 +31,8 @@ def why_locked(sight: Sight | None) -> str | None:
 def _notices(sight: Sight) -> Iterator[Notice]:
     if not sight.now.answers:
         yield Notice(level="info", text="The app has no pods, so there are no steps to show.")
-    locked = [each for each in sight.now.answers if each.locked]
+    # A pod that has just started holds nothing yet, and its first forward often fails.
+    locked = [each for each in sight.now.answers if each.locked and each.inspection and each.inspection.steps]
     if locked and sight.overview.has_token:
         names = ", ".join(each.name for each in locked)
         yield Notice(level="warning", text=f"Keys, records and causes leave out {names}. {locked[0].locked}")

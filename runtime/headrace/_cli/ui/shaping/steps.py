@@ -9,7 +9,6 @@ from headrace._cli.ui import views
 from headrace._cli.ui.reading.source import AppState
 from headrace._cli.ui.reading.watch import Sight
 from headrace._cli.ui.refusals import Refused
-from headrace._cli.ui.shaping.failures import failure_rows
 from headrace._cli.ui.shaping.findings import findings_in, hot_key, is_held_back
 from headrace._cli.ui.shaping.head import head_of
 from headrace.model.inspection import find_step
@@ -39,7 +38,7 @@ def step_view(app: AppState, wanted: str) -> views.StepView:
     if not (sight := app.watch.sight) or not sight.overview.steps:
         return views.StepView(head=head_of(app), node=None, history=views.StepHistory())
     overview, figures = sight.overview, step_in(sight, wanted)
-    step, no_rate = figures.step.id, {"rate": None} if app.watch.is_file_run else {}
+    step, has_rates = figures.step.id, not app.watch.is_file_run
     return views.StepView(
         head=head_of(app),
         node=_node(figures, overview),
@@ -47,9 +46,11 @@ def step_view(app: AppState, wanted: str) -> views.StepView:
         findings=[each for each in findings_in(overview) if each.step == step],
         history=app.watch.step_history(step),
         clock=_clock(step, figures.wait, sight) if figures.wait else None,
-        hot_keys=[views.KeyRow(**asdict(each) | no_rate) for each in figures.hot_keys],
-        large_rows=[views.SizeRow(**asdict(each)) for each in figures.large_rows],
-        failures=[each for each in failure_rows(overview) if each.step == step],
+        hot_keys=[
+            views.KeyRow(k.key, k.share, k.rate if has_rates else None, k.partition) for k in figures.hot_keys
+        ],
+        large_rows=figures.large_rows,
+        failures=[each for each in overview.failures if each.step == step],
     )
 
 
