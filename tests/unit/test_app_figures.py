@@ -171,6 +171,21 @@ def test_neither_an_idle_sender_nor_one_that_is_ahead_of_a_backlog_is_blamed():
     assert (behind.holder.topic, behind.cause) == ("moved", "backlog")
 
 
+def test_the_others_are_not_blamed_while_the_sender_that_holds_it_moves():
+    now = {
+        "a": {
+            "clocks": {"count": [Clock(0, 5000, True, topic="moved")]},
+            "senders": {"moved": [Clock(0, 90_000, True, topic="orders")]},
+            "threads": reading("orders", 0, 5, 900, 60, total_tasks=2),
+        }
+    }
+    # First no instance has the task, and then one has it but shows no clock yet.
+    for others in ({}, {"b": {"threads": reading("orders", 2, 7, 7)}}):
+        wait = over_ten_seconds(**now, **others).steps[2].wait
+        assert (wait.holder.topic, wait.cause) == ("moved", "unknown")
+        assert "orders" not in wait.sentence
+
+
 def wait_among(*clocks):
     return over_ten_seconds(a={"clocks": {"count": list(clocks)}}).steps[2].wait
 
@@ -185,5 +200,5 @@ def test_stream_time_is_a_tasks_own_and_an_empty_task_holds_nothing():
 def test_senders_that_have_not_answered_are_not_guessed():
     wait = wait_among(Clock(0, None, True, topic="moved", step="score"))
     assert wait.cause == "unknown"
-    assert "none of those has answered" in wait.sentence
+    assert "not all of those show a clock" in wait.sentence
     assert "still open in score" in wait.sentence

@@ -164,8 +164,12 @@ def test_tail_stops_when_it_cannot_start(serve, routes, step, complaint):
 def sampled(serve):
     outer, line = Frame("outer", "app.py", 3, True), Frame("risk", "app.py", 9, True, HOSTILE)
     library = [Frame("loads", "/lib/json/decoder.py", depth) for depth in range(20)]
-    working = [Stack(0, "score", [outer, line], 0.5), Stack(0, "score", [outer, line, *library], 1)]
-    waiting = [Stack(0, "fetching", library[:1], 0.5), Stack(0, "calls and sinks", library[:1], 1)]
+    start = Frame("bootstrap", "process.py", 1)
+    working = [
+        Stack(0, "score", [start, outer, line], 0.5),
+        Stack(0, "score", [start, outer, line, *library], 1),
+    ]
+    waiting = [Stack(0, "fetching", [start, library[0]], 0.5), Stack(0, "calls and sinks", library[:1], 1)]
     return Urls([serve(profile=Profile(1, working)), serve("b", profile=Profile(1, waiting)), serve(**OLDER)])
 
 
@@ -194,6 +198,7 @@ def test_a_flame_graph_has_steps_as_roots_and_keeps_text_as_text(sampled, tmp_pa
     step, idle = boxes["score: 75.0%"], boxes["fetching: 25.0%"]
     (line,) = [box for title, box in boxes.items() if "</title><script>&" in title]
     assert (step["class"], line["class"], line["width"]) == ("step", "users", step["width"])
+    assert not any("bootstrap" in title for title in boxes)
     assert int(line["y"]) > int(step["y"]) == int(idle["y"])
     assert float(step["width"]) == 3 * float(idle["width"])
     with pytest.raises(HeadraceError, match="cannot write"):

@@ -4,7 +4,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from headrace._cli.inspecting.client import RefusedError
-from headrace._cli.inspecting.combining.overview import missing_tasks
+from headrace._cli.inspecting.combining.coverage import missing_tasks
 from headrace._cli.inspecting.sources import Source
 from headrace._cli.kubectl import NoAnswerError
 from headrace._errors import HeadraceError

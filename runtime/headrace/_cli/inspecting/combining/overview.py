@@ -1,10 +1,11 @@
 """Two readings of every instance, as the figures of one app."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from headrace._cli.inspecting.combining import merging
 from headrace._cli.inspecting.combining.bottleneck import judge
+from headrace._cli.inspecting.combining.coverage import missing_tasks, tasks_of
 from headrace._cli.inspecting.combining.figures import EdgeFigures, Overview, StepFigures, Wait
 from headrace._cli.inspecting.combining.intervals import Interval, ratio, total
 from headrace._cli.inspecting.combining.waits import Clocks, wait_of
@@ -104,14 +105,9 @@ def _on_main_topology(answers: dict[str, Inspection]) -> dict[str, Inspection]:
             groups[each.application_id, shape][name] = each
 
     def weight(group: dict[str, Inspection]) -> tuple[int, float]:
-        return len(_tasks(group.values())), max(each.started_at for each in group.values())
+        return len(tasks_of(group.values())), max(each.started_at for each in group.values())
 
     return max(groups.values(), key=weight, default={})
-
-
-def _tasks(inspections: Collection[Inspection]) -> set[str]:
-    threads = [thread for each in inspections for thread in each.report.threads]
-    return {task.id for thread in threads for task in thread.tasks}
 
 
 def _gaps(now: Readings, answers: dict[str, Inspection], shown: dict[str, Inspection]) -> Iterator[str]:
@@ -128,11 +124,3 @@ def _gaps(now: Readings, answers: dict[str, Inspection], shown: dict[str, Inspec
             yield f"{name} is left out: it runs another version of the topology."
     if missing := missing_tasks(shown.values()):
         yield missing
-
-
-def missing_tasks(inspections: Collection[Inspection]) -> str | None:
-    wanted = max(
-        (thread.total_tasks or 0 for each in inspections for thread in each.report.threads), default=0
-    )
-    seen = len(_tasks(inspections))
-    return f"This covers only {seen} of the app's {wanted} tasks." if seen < wanted else None

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 
+from headrace._cli.inspecting.combining.coverage import missing_tasks
 from headrace._cli.inspecting.combining.figures import Wait, WaitCause
 from headrace._cli.units import duration, moment, number
 from headrace.model.inspection import Clock, Inspection
@@ -21,16 +22,20 @@ class Clocks:
         self.senders: dict[str, list[Clock]] = defaultdict(list)
         self.inputs: dict[tuple[str | None, int], InputReport] = {}
         self.repartitions = {t for each in inspections for step in each.steps for t in step.repartitions}
+        self._lacks_tasks = bool(missing_tasks(inspections))
+        self._partitions: dict[str, set[int]] = defaultdict(set)
+        self._sub_topologies: dict[str | None, str] = {}
         for each in inspections:
             for step, clocks in each.clocks.items():
                 self.of_steps[step] += clocks
             for topic, clocks in each.senders.items():
                 self.senders[topic] += clocks
-            for thread in each.report.threads:
-                for task, inputs in [(t.id, t.inputs) for t in thread.tasks] + [
-                    (t.id, t.inputs) for t in thread.parked
-                ]:
-                    self.inputs |= {(one.topic, int(task.rpartition("_")[2])): one for one in inputs}
+            for task in (task for thread in each.report.threads for task in thread.tasks):
+                sub_topology, _, partition = task.id.rpartition("_")
+                self._partitions[sub_topology].add(int(partition))
+                for one in task.inputs:
+                    self.inputs[one.topic, int(partition)] = one
+                    self._sub_topologies[one.topic] = sub_topology
 
     def backlog(self, clock: Clock) -> InputReport | None:
         found = self.inputs.get((clock.topic, clock.partition))
@@ -43,11 +48,21 @@ class Clocks:
         path = [clock]
         while clock.is_watermark and (senders := self.senders.get(clock.topic or "")):
             least = min(senders, key=lambda each: (each.is_idle, _earliest(each)))
-            is_catching_up = self.backlog(clock) and _earliest(least)[0] > _earliest(clock)[0]
-            if is_catching_up or least in path:
+            is_ahead = _earliest(least)[0] > _earliest(clock)[0]
+            if least in path or (is_ahead and (self.backlog(clock) or self.lacks_senders(clock))):
                 break
             path.append(clock := least)
         return path
+
+    def lacks_senders(self, clock: Clock) -> bool:
+        """A task that is parked, restores or has just moved shows no clock, and may well be the earliest."""
+        senders = self.senders.get(clock.topic or "", [])
+        sub_topologies = {self._sub_topologies.get(each.topic, "") for each in senders}
+        wanted = {partition for each in sub_topologies for partition in self._partitions.get(each, ())}
+        return not senders or self._lacks_tasks or not wanted <= {each.partition for each in senders}
+
+    def awaits_unheard(self, clock: Clock) -> bool:
+        return clock.is_watermark and clock.topic in self.repartitions and self.lacks_senders(clock)
 
 
 def wait_of(step: str, now: Clocks, before: Clocks) -> Wait | None:
@@ -71,10 +86,10 @@ def _earliest(clock: Clock) -> tuple[float, int]:
 
 
 def _cause(holder: Clock, now: Clocks, before: Clocks) -> WaitCause:
+    if holder.topic is None or now.awaits_unheard(holder):
+        return "unknown"
     if now.backlog(holder):
         return "backlog"
-    if holder.topic is None or (holder.is_watermark and holder.topic in now.repartitions):
-        return "unknown"
     if holder.is_idle:
         return "idle"
     if holder.time is None:
@@ -98,6 +113,11 @@ def _standing(clock: Clock) -> str:
 
 def _holding(holder: Clock, cause: WaitCause, now: Clocks) -> str:
     source = f"partition {holder.partition} of {holder.topic}"
+    if now.awaits_unheard(holder):
+        return (
+            f"It follows the tasks that write {holder.topic}, and not all of those show a clock. "
+            "Look for a task that is parked, restores or moves, or an instance that has not answered."
+        )
     if backlog := now.backlog(holder):
         waiting = f"{number(backlog.end - backlog.offset)} records ({duration(backlog.seconds_behind)})"
         return (
@@ -110,8 +130,6 @@ def _holding(holder: Clock, cause: WaitCause, now: Clocks) -> str:
         )
     if holder.topic is None:
         return ""
-    if holder.topic in now.repartitions:
-        return f"It follows the tasks that write {holder.topic}, and none of those has answered."
     remedy = (
         "It moves on once that partition has been silent for idleAfter."
         if holder.has_idle_after

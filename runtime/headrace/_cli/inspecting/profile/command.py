@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from headrace._cli.inspecting.client import RefusedError
-from headrace._cli.inspecting.combining.overview import missing_tasks
+from headrace._cli.inspecting.combining.coverage import missing_tasks
 from headrace._cli.inspecting.profile.flame import as_svg
 from headrace._cli.inspecting.profile.samples import Samples
 from headrace._cli.inspecting.profile.text import as_text

@@ -15,8 +15,12 @@ _Key = TypeVar("_Key")
 
 class Samples:
     def __init__(self, profiles: Iterable[Profile]) -> None:
-        stacks = (stack for profile in profiles for stack in profile.stacks if stack.seconds > 0)
-        self.stacks = _most_first(((each.doing, tuple(each.frames)), each.seconds) for each in stacks)
+        stacks = [stack for profile in profiles for stack in profile.stacks if stack.seconds > 0]
+        shared = _shared_depth([each.frames for each in stacks if each.doing != BESIDE])
+        self.stacks = _most_first(
+            ((each.doing, tuple(each.frames[0 if each.doing == BESIDE else shared :])), each.seconds)
+            for each in stacks
+        )
         self.doings = _most_first((doing, seconds) for (doing, _), seconds in self.stacks.items())
         self.whole = sum(seconds for doing, seconds in self.doings.items() if doing != BESIDE)
 
@@ -31,6 +35,16 @@ class Samples:
 
 def where(frame: Frame) -> str:
     return f"{frame.function} ({'/'.join(PurePath(frame.file).parts[-2:])}:{frame.line})"
+
+
+def _shared_depth(stacks: list[list[Frame]]) -> int:
+    """How many outer frames all have in common. Those only start the thread, and say nothing."""
+    depth = 0
+    for level in zip(*(frames[:-1] for frames in stacks), strict=False):
+        if level[0].is_users or len({(frame.function, frame.file) for frame in level}) > 1:
+            break
+        depth += 1
+    return depth
 
 
 def _most_first(pairs: Iterable[tuple[_Key, float]]) -> dict[_Key, float]:
