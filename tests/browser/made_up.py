@@ -115,6 +115,7 @@ def large_app():
                 title="Scaled up",
                 message="From 3 threads to 6, since the lag was over its target.",
             ),
+            views.Mark(at=NOW - 240, kind="event", level="info", title="Draining", message="Pod app-4-0."),
             views.Mark(at=NOW - 250, kind="rollout", level="info", title="Rolled out", message="Revision 7."),
         ],
         conditions=[

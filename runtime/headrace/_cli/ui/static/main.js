@@ -13,7 +13,13 @@ import { placementView } from "./views/placement.js";
 import { stepView } from "./views/step/step.js";
 
 const POLL_MS = 2000;
-const VIEWS = { fleet: fleetView, overview: overviewView, step: stepView, placement: placementView, failures: failuresView };
+const VIEWS = {
+  fleet: fleetView,
+  overview: overviewView,
+  step: stepView,
+  placement: placementView,
+  failures: failuresView,
+};
 
 let shown = null;
 
@@ -26,10 +32,15 @@ function open() {
   const view = VIEWS[route.name]?.(route, lifetime.signal);
   const state = (shown = { route, view, lifetime, data: null, error: null });
   if (view) {
-    poll(() => [view.path, view.parameters], POLL_MS, lifetime.signal, (data, error) => {
-      Object.assign(state, { data: data ?? state.data, error });
-      redraw();
-    });
+    poll(
+      () => [view.path, view.parameters],
+      POLL_MS,
+      lifetime.signal,
+      (data, error) => {
+        Object.assign(state, { data: data ?? state.data, error });
+        redraw();
+      },
+    );
   }
   redraw();
   document.title = [route.title, route.app, "Headrace"].filter(Boolean).join(" · ");

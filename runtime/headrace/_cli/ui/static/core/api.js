@@ -15,7 +15,8 @@ export async function ask(path, parameters, signal) {
     const message = `The console's server gave an answer that cannot be read, with status ${response.status}.`;
     return [null, body?.message ? body : { reason: "BadAnswer", message }];
   } catch {
-    const message = "The console's server does not answer. If headrace ui has ended, start it again, and open the address that it prints.";
+    const message =
+      "The console's server does not answer. If headrace ui has ended, start it again, and open the address that it prints.";
     return [null, { reason: CONSOLE_GONE, message }];
   }
 }

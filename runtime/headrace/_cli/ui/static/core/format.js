@@ -23,7 +23,14 @@ export const percent = ifKnown((share) => {
 });
 
 // Each unit of time: the seconds from which it is used, its own seconds, and its name.
-const SPANS = [[172_800, 86_400, "d"], [7200, 3600, "h"], [120, 60, "min"], [1, 1, "s"], [1e-3, 1e-3, "ms"], [0, 1e-6, "µs"]];
+const SPANS = [
+  [172_800, 86_400, "d"],
+  [7200, 3600, "h"],
+  [120, 60, "min"],
+  [1, 1, "s"],
+  [1e-3, 1e-3, "ms"],
+  [0, 1e-6, "µs"],
+];
 
 export const span = ifKnown((seconds) => {
   if (seconds <= 0) return "0 s";
@@ -40,14 +47,18 @@ export const bytes = ifKnown((size) => {
 
 export const eventTime = ifKnown((milliseconds) => {
   const date = new Date(milliseconds);
-  return Number.isNaN(date.getTime()) ? String(milliseconds) : date.toISOString().replace("T", " ").slice(0, -5);
+  return Number.isNaN(date.getTime())
+    ? String(milliseconds)
+    : date.toISOString().replace("T", " ").slice(0, -5);
 });
 
 // A window that counts records has their numbers as its ends, and those are far below any date of this century.
 const isDate = (end) => end > 1e11;
 
 export function windowSpan(start, end) {
-  const [from, to] = [start, end].map((each) => (each === null ? "open" : isDate(start) ? eventTime(each) : String(each)));
+  const [from, to] = [start, end].map((each) =>
+    each === null ? "open" : isDate(start) ? eventTime(each) : String(each),
+  );
   return `${from} to ${isDate(start) && to.startsWith(from.slice(0, 11)) ? to.slice(11) : to}`;
 }
 

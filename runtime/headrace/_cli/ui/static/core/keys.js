@@ -29,7 +29,9 @@ function actionFor({ key, target }) {
   const step = ROW_STEPS[key] ?? (target.matches("[data-row]") && ARROW_STEPS[key]);
   if (step) return () => moveInRows(step);
   const element = document.querySelector(`[aria-keyshortcuts="${CSS.escape(key)}"]`);
-  return element && (() => (element.matches("input") ? (element.focus(), element.select()) : element.click()));
+  return (
+    element && (() => (element.matches("input") ? (element.focus(), element.select()) : element.click()))
+  );
 }
 
 export function listenForKeys() {

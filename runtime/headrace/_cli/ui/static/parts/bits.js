@@ -4,7 +4,14 @@ import { h } from "../core/dom.js";
 import { percent } from "../core/format.js";
 import { changeSettings, setting } from "../core/route.js";
 
-export const HEALTH_LEVELS = { failed: "error", unreachable: "error", degraded: "warning", progressing: "info", healthy: "ok", resting: "quiet" };
+export const HEALTH_LEVELS = {
+  failed: "error",
+  unreachable: "error",
+  degraded: "warning",
+  progressing: "info",
+  healthy: "ok",
+  resting: "quiet",
+};
 
 export const capitalized = (text) => text[0].toUpperCase() + text.slice(1);
 
@@ -18,20 +25,36 @@ export const health = (name) => status(HEALTH_LEVELS[name], capitalized(name));
 export const notice = ({ level, text }) => h("p.notice", { class: level }, sign(level), h("span", text));
 
 /** The operator's messages put `code` between backticks. */
-export const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
+export const prose = (text) =>
+  text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
 
 export const empty = (...text) => h("p.empty", text);
 
 export function panel(title, { tools, key = title }, ...body) {
-  return h("section.panel", { key, "aria-label": title }, h("header", h("h2", title), tools && h("div.tools", tools)), body);
+  return h(
+    "section.panel",
+    { key, "aria-label": title },
+    h("header", h("h2", title), tools && h("div.tools", tools)),
+    body,
+  );
 }
 
 export function figures(...entries) {
-  return h("dl.figures", entries.filter(Boolean).map(([name, value, level]) => h("div", { key: name }, h("dt", name), h("dd", { class: level }, value))));
+  return h(
+    "dl.figures",
+    entries
+      .filter(Boolean)
+      .map(([name, value, level]) =>
+        h("div", { key: name }, h("dt", name), h("dd", { class: level }, value)),
+      ),
+  );
 }
 
 export function meter(share, level) {
-  const bar = h("span.bar", share !== null && h("span", { class: level, style: { width: `${Math.min(1, share) * 100}%` } }));
+  const bar = h(
+    "span.bar",
+    share !== null && h("span", { class: level, style: { width: `${Math.min(1, share) * 100}%` } }),
+  );
   return h("span.meter", bar, h("span", percent(share)));
 }
 

@@ -18,7 +18,8 @@ function pathOf(values, x, top) {
     .join("");
 }
 
-const stretched = (...shapes) => h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" }, shapes);
+const stretched = (...shapes) =>
+  h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" }, shapes);
 
 function roundedUp(value) {
   const unit = 10 ** Math.floor(Math.log10(value));
@@ -27,7 +28,11 @@ function roundedUp(value) {
 
 export function sparkline(values, level) {
   const x = (index) => (100 * index) / Math.max(1, values.length - 1);
-  return h("span.sparkline", { class: level }, stretched(h("path.line", { d: pathOf(values, x, Math.max(...values, 0) || 1) })));
+  return h(
+    "span.sparkline",
+    { class: level },
+    stretched(h("path.line", { d: pathOf(values, x, Math.max(...values, 0) || 1) })),
+  );
 }
 
 /** `lines` are { name, values }, `marks` are { at, level, label, text }, and the axis reaches at least `least`. */
@@ -42,28 +47,54 @@ export function chart({ times, lines, format, least, target = null, marks = [], 
     pointer = value;
     redraw();
   };
-  const plot = () => h(
-    "div.plot",
-    {
-      onpointermove: ({ currentTarget, clientX }) => point((100 * (clientX - currentTarget.getBoundingClientRect().left)) / currentTarget.clientWidth),
-      onpointerleave: () => point(null),
-    },
-    h("span.top", format(top)),
-    h("span.bottom", "0"),
-    target !== null && h("span.target", { style: { bottom: `${(100 * target) / top}%` } }),
-    stretched(lines.map((line, number) => h("path.line", { class: number > 0 && "second", d: pathOf(line.values, (index) => place(times[index]), top) }))),
-    marks.filter((mark) => mark.at >= start).map((mark) => h("span.mark", { class: mark.level, title: mark.text, style: { left: `${place(mark.at)}%` } }, h("b", mark.label))),
-    pointed >= 0 && h("span.cursor", { style: { left: `${place(times[pointed])}%` } }),
-  );
+  const plot = () =>
+    h(
+      "div.plot",
+      {
+        onpointermove: ({ currentTarget, clientX }) =>
+          point((100 * (clientX - currentTarget.getBoundingClientRect().left)) / currentTarget.clientWidth),
+        onpointerleave: () => point(null),
+      },
+      h("span.top", format(top)),
+      h("span.bottom", "0"),
+      target !== null && h("span.target", { style: { bottom: `${(100 * target) / top}%` } }),
+      stretched(
+        lines.map((line, number) =>
+          h("path.line", {
+            class: number > 0 && "second",
+            d: pathOf(line.values, (index) => place(times[index]), top),
+          }),
+        ),
+      ),
+      marks
+        .filter((mark) => mark.at >= start)
+        .map((mark) =>
+          h(
+            "span.mark",
+            { class: mark.level, title: mark.text, style: { left: `${place(mark.at)}%` } },
+            h("b", mark.label),
+          ),
+        ),
+      pointed >= 0 && h("span.cursor", { style: { left: `${place(times[pointed])}%` } }),
+    );
   return h(
     "figure.chart",
     { class: isTall && "tall" },
     h(
       "figcaption",
-      lines.map((line, number) => h("span", { class: [(lines.length > 1 || target !== null) && "legend", number > 0 && "second"] }, `${line.name} `, h("b", format(line.values.at(pointed))))),
+      lines.map((line, number) =>
+        h(
+          "span",
+          { class: [(lines.length > 1 || target !== null) && "legend", number > 0 && "second"] },
+          `${line.name} `,
+          h("b", format(line.values.at(pointed))),
+        ),
+      ),
       target !== null && h("span.legend.target", "Target ", h("b", format(target))),
       pointed >= 0 && h("time", timeOfDay(times[pointed])),
     ),
-    known.length ? [plot(), h("div.axis", h("time", timeOfDay(start)), h("time", timeOfDay(end)))] : empty("No readings."),
+    known.length
+      ? [plot(), h("div.axis", h("time", timeOfDay(start)), h("time", timeOfDay(end)))]
+      : empty("No readings."),
   );
 }

@@ -8,7 +8,13 @@ import { appLink } from "../core/route.js";
 import { capitalized, empty, figures, health, notice, prose, status } from "./bits.js";
 
 const THEMES = ["system", "light", "dark"];
-const FRESHNESS = { loading: "quiet", live: "ok", partial: "warning", stale: "warning", unreachable: "error" };
+const FRESHNESS = {
+  loading: "quiet",
+  live: "ok",
+  partial: "warning",
+  stale: "warning",
+  unreachable: "error",
+};
 
 function changeTheme() {
   const { dataset } = document.documentElement;
@@ -24,25 +30,56 @@ function topBar(route, freshness, error) {
     h(
       "nav",
       { "aria-label": "Breadcrumbs" },
-      h("a.brand", { href: "#/", "aria-keyshortcuts": "a", title: "All apps" }, h("img", { src: "/static/icon.svg", alt: "" }), h("span", "Headrace")),
+      h(
+        "a.brand",
+        { href: "#/", "aria-keyshortcuts": "a", title: "All apps" },
+        h("img", { src: "/static/icon.svg", alt: "" }),
+        h("span", "Headrace"),
+      ),
       route.app && h("a", { href: appLink(route.app) }, route.app),
       route.title && h("span", route.title),
     ),
-    h("span", { role: "status" }, error ? status("error", error.reason === CONSOLE_GONE ? "Disconnected" : "Refused") : route.name !== "unknown" && status(FRESHNESS[state], capitalized(state))),
-    h("button", { onclick: changeTheme, "aria-keyshortcuts": "t", title: "Change the theme" }, h("span.roomy", "Theme: "), document.documentElement.dataset.theme),
-    h("button", { onclick: () => document.querySelector("dialog").showModal(), "aria-keyshortcuts": "?", "aria-label": "Keyboard shortcuts" }, "?"),
+    h(
+      "span",
+      { role: "status" },
+      error
+        ? status("error", error.reason === CONSOLE_GONE ? "Disconnected" : "Refused")
+        : route.name !== "unknown" && status(FRESHNESS[state], capitalized(state)),
+    ),
+    h(
+      "button",
+      { onclick: changeTheme, "aria-keyshortcuts": "t", title: "Change the theme" },
+      h("span.roomy", "Theme: "),
+      document.documentElement.dataset.theme,
+    ),
+    h(
+      "button",
+      {
+        onclick: () => document.querySelector("dialog").showModal(),
+        "aria-keyshortcuts": "?",
+        "aria-label": "Keyboard shortcuts",
+      },
+      "?",
+    ),
   );
 }
 
 function warnings({ freshness, notices, now }, error) {
   const readAt = freshness.readAt ?? now;
-  if (error) return notice({ level: "error", text: `${error.message} The figures below are from ${format.timeOfDay(readAt)} UTC.` });
+  if (error)
+    return notice({
+      level: "error",
+      text: `${error.message} The figures below are from ${format.timeOfDay(readAt)} UTC.`,
+    });
   const words = {
     partial: "These figures are not the whole.",
     stale: `These figures are from ${format.ago(readAt, now)}.`,
     unreachable: "There are no live figures.",
   }[freshness.state];
-  return [words && notice({ level: FRESHNESS[freshness.state], text: `${words} ${freshness.why ?? ""}` }), notices.map(notice)];
+  return [
+    words && notice({ level: FRESHNESS[freshness.state], text: `${words} ${freshness.why ?? ""}` }),
+    notices.map(notice),
+  ];
 }
 
 function appHeading({ app, isFileRun }) {
@@ -50,32 +87,49 @@ function appHeading({ app, isFileRun }) {
   return h(
     "div.heading",
     h("div.title", h("h1", app.name), health(app.health), h("p", prose(app.message))),
-    !isFileRun && figures(
-      ["Behind", format.span(app.secondsBehind), isBehind && "warning"],
-      ["Lag", format.amount(app.lag)],
-      ["Input", format.rate(app.rate)],
-      ["Instances", format.ratio(app.readyInstances, app.instances)],
-      ["Threads", format.count(app.threads)],
-      ["Tasks", format.ratio(app.runningTasks, app.tasks)],
-    ),
+    !isFileRun &&
+      figures(
+        ["Behind", format.span(app.secondsBehind), isBehind && "warning"],
+        ["Lag", format.amount(app.lag)],
+        ["Input", format.rate(app.rate)],
+        ["Instances", format.ratio(app.readyInstances, app.instances)],
+        ["Threads", format.count(app.threads)],
+        ["Tasks", format.ratio(app.runningTasks, app.tasks)],
+      ),
   );
 }
 
 function tabs(route, head) {
   const tab = (name, shortcut, href, ...more) =>
-    h("a", { href, "aria-keyshortcuts": shortcut, "aria-current": route.name === name && "page" }, capitalized(name), more);
+    h(
+      "a",
+      { href, "aria-keyshortcuts": shortcut, "aria-current": route.name === name && "page" },
+      capitalized(name),
+      more,
+    );
   return h(
     "nav.tabs",
     { "aria-label": "Views of the app" },
     tab("overview", "1", appLink(route.app)),
     tab("placement", "2", appLink(route.app, "placement")),
-    tab("failures", "3", appLink(route.app, "failures"), head?.failedRecords > 0 && h("span.tag.error", format.amount(head.failedRecords))),
+    tab(
+      "failures",
+      "3",
+      appLink(route.app, "failures"),
+      head?.failedRecords > 0 && h("span.tag.error", format.amount(head.failedRecords)),
+    ),
     route.step && tab("step", null, location.hash),
   );
 }
 
 function help() {
-  const line = ([keys, words]) => [h("dt", keys.split(" ").map((key) => h("kbd", key))), h("dd", words)];
+  const line = ([keys, words]) => [
+    h(
+      "dt",
+      keys.split(" ").map((key) => h("kbd", key)),
+    ),
+    h("dd", words),
+  ];
   return h(
     "dialog",
     { "aria-label": "Keyboard shortcuts" },
@@ -92,7 +146,10 @@ export function frame({ route, view, data, error }) {
   const summary = head ?? data;
   const isOld = Boolean(error) || summary?.freshness.state === "stale";
   const problem = view ? error?.message : "There is no view at this address.";
-  const standIn = () => (problem ? [notice({ level: "error", text: problem }), empty(h("a", { href: "#/" }, "Show all apps"))] : empty("Loading…"));
+  const standIn = () =>
+    problem
+      ? [notice({ level: "error", text: problem }), empty(h("a", { href: "#/" }, "Show all apps"))]
+      : empty("Loading…");
   return [
     topBar(route, summary?.freshness, error),
     h(

@@ -47,7 +47,16 @@ function edgeLabel(link, route) {
   const x = isAtSource && source.below.length > 1 ? (source.x + next.x) / 2 : (isAtSource ? source : next).x;
   const y = isAtSource ? source.y + NODE.height + 14 : next.y - 11;
   const isLeft = x < (isAtSource ? next : source).x - 1;
-  return h("text.rate", { key: `${link.source}\n${link.target}`, x: x + (isLeft ? -8 : 8), y, "text-anchor": isLeft ? "end" : "start" }, link.label);
+  return h(
+    "text.rate",
+    {
+      key: `${link.source}\n${link.target}`,
+      x: x + (isLeft ? -8 : 8),
+      y,
+      "text-anchor": isLeft ? "end" : "start",
+    },
+    link.label,
+  );
 }
 
 export function topologyGraph(app) {
@@ -61,21 +70,32 @@ export function topologyGraph(app) {
 
   function centre(id) {
     const [box, frame] = [elementOf(id).getBoundingClientRect(), scroller.getBoundingClientRect()];
-    scroller.scrollBy(box.x + box.width / 2 - frame.x - frame.width / 2, box.y + box.height / 2 - frame.y - frame.height / 2);
+    scroller.scrollBy(
+      box.x + box.width / 2 - frame.x - frame.width / 2,
+      box.y + box.height / 2 - frame.y - frame.height / 2,
+    );
   }
 
   function zoom(factor) {
     const before = scroller.firstChild.clientWidth / layout.width;
-    const [x, y] = [scroller.scrollLeft + scroller.clientWidth / 2, scroller.scrollTop + scroller.clientHeight / 2];
+    const [x, y] = [
+      scroller.scrollLeft + scroller.clientWidth / 2,
+      scroller.scrollTop + scroller.clientHeight / 2,
+    ];
     const whole = Math.min(1, scroller.clientWidth / layout.width, scroller.clientHeight / layout.height);
     scale = Math.min(2, Math.max(whole, before * factor));
     redraw();
-    scroller.scrollTo((x * scale) / before - scroller.clientWidth / 2, (y * scale) / before - scroller.clientHeight / 2);
+    scroller.scrollTo(
+      (x * scale) / before - scroller.clientWidth / 2,
+      (y * scale) / before - scroller.clientHeight / 2,
+    );
   }
 
   function move(event, place) {
     const along = (next, side) => (next && next.id === undefined ? along(next[side][0], side) : next);
-    const beside = layout.layers.find((layer) => layer.includes(place)).filter((each) => each.id !== undefined);
+    const beside = layout.layers
+      .find((layer) => layer.includes(place))
+      .filter((each) => each.id !== undefined);
     const targets = {
       ArrowUp: along(place.above[0], "above"),
       ArrowDown: along(place.below[0], "below"),
@@ -94,15 +114,28 @@ export function topologyGraph(app) {
     const { step, share } = node;
     const place = layout.places.get(step.id);
     const flags = flagsOf(node);
-    const summary = [step.id, step.verb, share === null ? "time unknown" : `${percent(share)} of the time`, ...flags.map(([, words]) => words)].join(", ");
+    const summary = [
+      step.id,
+      step.verb,
+      share === null ? "time unknown" : `${percent(share)} of the time`,
+      ...flags.map(([, words]) => words),
+    ].join(", ");
     const topics = [...step.reads, ...step.writes];
-    const detail = topics.length && !flags.length ? `${step.reads.length ? "from" : "to"} ${topics.join(", ")}` : step.verb;
+    const detail =
+      topics.length && !flags.length
+        ? `${step.reads.length ? "from" : "to"} ${topics.join(", ")}`
+        : step.verb;
     return h(
       "a.node",
       {
         key: step.id,
         href: stepLink(app, step.id),
-        class: [isSlow(node) && "slowest", node.isBottleneck && "bottleneck", topics.length > 0 && "end", isDimmed && "dimmed"],
+        class: [
+          isSlow(node) && "slowest",
+          node.isBottleneck && "bottleneck",
+          topics.length > 0 && "end",
+          isDimmed && "dimmed",
+        ],
         transform: `translate(${place.x - NODE.width / 2} ${place.y})`,
         tabindex: isTabStop ? 0 : -1,
         "data-step": step.id,
@@ -114,8 +147,21 @@ export function topologyGraph(app) {
       h("text.name", { x: 10, y: 18 }, shortened(step.id, 17)),
       h("text.share", { x: NODE.width - 10, y: 18 }, percent(share)),
       h("text.detail", { x: 10, y: 34 }, shortened(detail, flags.length ? 14 : 26)),
-      flags.length > 0 && h("text.flag", { x: NODE.width - 10, y: 34, class: flags[0][0] }, flags[0][1], flags.length > 1 && ` +${flags.length - 1}`),
-      share > mostShare / 20 && h("rect.time", { x: 10, y: NODE.height - 6, height: 2.5, rx: 1, width: ((NODE.width - 20) * share) / mostShare }),
+      flags.length > 0 &&
+        h(
+          "text.flag",
+          { x: NODE.width - 10, y: 34, class: flags[0][0] },
+          flags[0][1],
+          flags.length > 1 && ` +${flags.length - 1}`,
+        ),
+      share > mostShare / 20 &&
+        h("rect.time", {
+          x: 10,
+          y: NODE.height - 6,
+          height: 2.5,
+          rx: 1,
+          width: ((NODE.width - 20) * share) / mostShare,
+        }),
     );
   }
 
@@ -127,13 +173,16 @@ export function topologyGraph(app) {
     const slow = nodes.find((node) => node.isBottleneck) ?? nodes.find(isSlow);
     const tabStop = layout.places.has(current) ? current : (slow?.step.id ?? ids[0]);
     const mostShare = Math.max(...nodes.map((node) => node.share));
-    const width = scale ? `${layout.width * scale}px` : `clamp(${layout.width * LEAST_READABLE_SCALE}px, 100%, ${layout.width}px)`;
+    const width = scale
+      ? `${layout.width * scale}px`
+      : `clamp(${layout.width * LEAST_READABLE_SCALE}px, 100%, ${layout.width}px)`;
     const created = (element) => {
       scroller = element;
       centre(tabStop);
     };
     const tools = [
-      slow && h("button", { onclick: () => centre(slow.step.id) }, slow.isBottleneck ? "Bottleneck" : "Slowest"),
+      slow &&
+        h("button", { onclick: () => centre(slow.step.id) }, slow.isBottleneck ? "Bottleneck" : "Slowest"),
       h("button", { onclick: () => zoom(0) }, "Fit"),
       h("button", { onclick: () => zoom(1 / ZOOM_STEP), "aria-label": "Zoom out" }, "−"),
       h("button", { onclick: () => zoom(ZOOM_STEP), "aria-label": "Zoom in" }, "+"),

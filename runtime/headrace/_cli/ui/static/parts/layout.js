@@ -17,14 +17,16 @@ function placesOf(ids, links) {
   }
   // A source stands just above its first reader, however late that comes.
   for (const [id, place] of places) {
-    if (!parents.has(id) && children.has(id)) place.layer = Math.min(...children.get(id).map((link) => places.get(link.target).layer)) - 1;
+    if (!parents.has(id) && children.has(id))
+      place.layer = Math.min(...children.get(id).map((link) => places.get(link.target).layer)) - 1;
   }
   return places;
 }
 
 function routeOf(source, target) {
   const route = [source];
-  for (let layer = source.layer + 1; layer < target.layer; layer++) route.push({ width: PASSAGE_WIDTH, layer, above: [], below: [] });
+  for (let layer = source.layer + 1; layer < target.layer; layer++)
+    route.push({ width: PASSAGE_WIDTH, layer, above: [], below: [] });
   route.push(target);
   route.slice(1).forEach((place, index) => {
     place.above.push(route[index]);
@@ -56,13 +58,17 @@ function spread(layer) {
     place.offset = edge + place.width / 2;
     edge += place.width + GAP.across;
     let block = { places: [place], sum: place.wish - place.offset };
-    while (blocks.length && blocks.at(-1).sum / blocks.at(-1).places.length > block.sum / block.places.length) {
+    while (
+      blocks.length &&
+      blocks.at(-1).sum / blocks.at(-1).places.length > block.sum / block.places.length
+    ) {
       const before = blocks.pop();
       block = { places: [...before.places, ...block.places], sum: before.sum + block.sum };
     }
     blocks.push(block);
   }
-  for (const { places, sum } of blocks) for (const place of places) place.x = place.offset + sum / places.length;
+  for (const { places, sum } of blocks)
+    for (const place of places) place.x = place.offset + sum / places.length;
 }
 
 function sweep(layers, side) {

@@ -26,19 +26,32 @@ function sorted(rows, columns) {
 
 function heading(column) {
   const direction = column.sortBy && directionOf(column);
-  const orders = column.isNumber ? [`-${nameOf(column)}`, nameOf(column)] : [nameOf(column), `-${nameOf(column)}`];
+  const orders = column.isNumber
+    ? [`-${nameOf(column)}`, nameOf(column)]
+    : [nameOf(column), `-${nameOf(column)}`];
   const onclick = () => changeSettings({ sort: orders[orders.indexOf(setting("sort")) + 1] });
   return h(
     "th",
-    { scope: "col", class: classOf(column), style: { width: column.width }, "aria-sort": { 1: "ascending", "-1": "descending" }[direction] },
+    {
+      scope: "col",
+      class: classOf(column),
+      style: { width: column.width },
+      "aria-sort": { 1: "ascending", "-1": "descending" }[direction],
+    },
     column.sortBy ? h("button", { onclick }, column.title) : column.title,
   );
 }
 
 export function table(columns, rows, propertiesOf) {
-  const line = (row, index) => h("tr", propertiesOf(row), columns.map((column) => h("td", { class: classOf(column) }, column.cell(row, index))));
+  const line = (row, index) =>
+    h(
+      "tr",
+      propertiesOf(row),
+      columns.map((column) => h("td", { class: classOf(column) }, column.cell(row, index))),
+    );
   return h("table", h("thead", h("tr", columns.map(heading))), h("tbody", sorted(rows, columns).map(line)));
 }
 
 /** Tab stops at the first row alone, so a long table is no trap. The arrows, and j and k, reach the others. */
-export const rowLink = (index, properties, ...text) => h("a", { ...properties, "data-row": "", tabindex: index ? -1 : 0 }, text);
+export const rowLink = (index, properties, ...text) =>
+  h("a", { ...properties, "data-row": "", tabindex: index ? -1 : 0 }, text);

@@ -13,8 +13,19 @@ function draw({ head, policy, deadLetterTopic, command, failures, problems }) {
     panel(
       "Failures by cause",
       { tools: h("span.muted", "Since the instances started") },
-      failures.length ? causes(head, failures, OPEN_AT_FIRST) : nothing(head, head.failedRecords === 0 ? "No record has failed." : "No instance has told of a cause."),
-      policy && h("p.note", policy, deadLetterTopic && [" The topic is ", h("code", deadLetterTopic), "."], command && [" To list its records: ", h("code.command", command)]),
+      failures.length
+        ? causes(head, failures, OPEN_AT_FIRST)
+        : nothing(
+            head,
+            head.failedRecords === 0 ? "No record has failed." : "No instance has told of a cause.",
+          ),
+      policy &&
+        h(
+          "p.note",
+          policy,
+          deadLetterTopic && [" The topic is ", h("code", deadLetterTopic), "."],
+          command && [" To list its records: ", h("code.command", command)],
+        ),
     ),
   ];
 }

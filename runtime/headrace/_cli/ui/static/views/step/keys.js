@@ -6,13 +6,25 @@ import { changeSettings } from "../../core/route.js";
 const KEY_TYPES = { string: "Text", json: "JSON", base64: "Base64" };
 
 export function choice(name, label, options, value, onchange) {
-  return h("select", { name, value, onchange, "aria-label": label }, Object.entries(options).map(([each, words]) => h("option", { value: each }, words)));
+  return h(
+    "select",
+    { name, value, onchange, "aria-label": label },
+    Object.entries(options).map(([each, words]) => h("option", { value: each }, words)),
+  );
 }
 
 export const keyTypeChoice = (name, value) => choice(name, "Type of the key", KEY_TYPES, value ?? "string");
 
 export const keyField = (name, label, value, more) =>
-  h("input", { name, value: value ?? "", placeholder: label, "aria-label": label, spellcheck: "false", autocomplete: "off", ...more });
+  h("input", {
+    name,
+    value: value ?? "",
+    placeholder: label,
+    "aria-label": label,
+    spellcheck: "false",
+    autocomplete: "off",
+    ...more,
+  });
 
 /** Gives a form's fields to `take` in place of sending them. */
 export const submitted = (take) => (event) => {
@@ -33,6 +45,7 @@ export function keyActions(json, store) {
   };
   return [
     action("Follow", "follow", { follow: key, followType: type }),
-    store && action("Read", "key", { store, by: "key", key, keyType: type, from: null, to: null, prefix: null }),
+    store &&
+      action("Read", "key", { store, by: "key", key, keyType: type, from: null, to: null, prefix: null }),
   ];
 }

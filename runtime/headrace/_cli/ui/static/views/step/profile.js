@@ -34,10 +34,23 @@ export function profiler(app, signal) {
     return [
       profile.silent.map((text) => notice({ level: "warning", text })),
       profile.lines.length
-        ? [h("div.rows", table(COLUMNS, profile.lines, () => ({}))), h("p.note", `Threads spent ${span(profile.seconds)} in this step meanwhile.`)]
+        ? [
+            h(
+              "div.rows",
+              table(COLUMNS, profile.lines, () => ({})),
+            ),
+            h("p.note", `Threads spent ${span(profile.seconds)} in this step meanwhile.`),
+          ]
         : empty("No sample found a thread in this step."),
     ];
   }
 
-  return { draw: (step) => panel("Profile", { tools: h("button", { onclick: () => sample(step) }, isBusy ? "Sampling…" : "Sample for 2 s") }, result()) };
+  return {
+    draw: (step) =>
+      panel(
+        "Profile",
+        { tools: h("button", { onclick: () => sample(step) }, isBusy ? "Sampling…" : "Sample for 2 s") },
+        result(),
+      ),
+  };
 }

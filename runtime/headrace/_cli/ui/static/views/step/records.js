@@ -16,15 +16,21 @@ const LEVELS = { failed: "error", late: "warning", dropped: "warning", duplicate
 const LISTENER = crypto.randomUUID();
 
 const isSame = (one, other) =>
-  Boolean(other) && ![one.event, other.event].includes("state") && ["key", "value", "headers", "timestamp", "window"].every((field) => String(one[field]) === String(other[field]));
+  Boolean(other) &&
+  ![one.event, other.event].includes("state") &&
+  ["key", "value", "headers", "timestamp", "window"].every(
+    (field) => String(one[field]) === String(other[field]),
+  );
 
 // What a step takes in is mostly what the step before gave out, and then needs no line of its own.
-const isNews = (each, index, all) => each.event !== "in" || all[index + 1]?.step !== each.step || !isSame(each, all[index - 1]);
+const isNews = (each, index, all) =>
+  each.event !== "in" || all[index + 1]?.step !== each.step || !isSame(each, all[index - 1]);
 
 function content(each) {
-  const value = each.event === "state"
-    ? [h("code.muted", each.before ?? "no row"), " → ", h("code", each.value ?? "no row")]
-    : each.value !== undefined && h("code", each.value);
+  const value =
+    each.event === "state"
+      ? [h("code.muted", each.before ?? "no row"), " → ", h("code", each.value ?? "no row")]
+      : each.value !== undefined && h("code", each.value);
   return [
     each.key !== undefined && [h("code.key", each.key), " "],
     each.window && h("span.muted", `${windowSpan(...each.window)} `),
@@ -36,7 +42,12 @@ function content(each) {
 function sighting(app, each, before, isFollowing) {
   return h(
     "div.sighting",
-    isFollowing && h("span.where", each.step !== before?.step && h("a", { href: stepLink(app, each.step), tabindex: -1, title: each.step }, each.step)),
+    isFollowing &&
+      h(
+        "span.where",
+        each.step !== before?.step &&
+          h("a", { href: stepLink(app, each.step), tabindex: -1, title: each.step }, each.step),
+      ),
     h("span.event", { class: LEVELS[each.event] ?? "muted", title: each.store }, each.event),
     h(
       "span",
@@ -51,7 +62,13 @@ function trace(app, { number, at, topic, partition, offset, sightings, cut }, is
   return h(
     "li",
     { key: number },
-    h("p.muted", h("time", timeOfDay(at)), topic === null ? ` partition ${partition}, let go by time or a commit` : ` ${topic}[${partition}]@${offset}`),
+    h(
+      "p.muted",
+      h("time", timeOfDay(at)),
+      topic === null
+        ? ` partition ${partition}, let go by time or a commit`
+        : ` ${topic}[${partition}]@${offset}`,
+    ),
     sightings.filter(isNews).map((each, index, shown) => sighting(app, each, shown[index - 1], isFollowing)),
     cut && h("p.muted", "It did more than is shown."),
   );
@@ -66,10 +83,17 @@ export function liveRecords(app, signal) {
   let list = null;
 
   // New records would push away the ones that are being read.
-  const isBeingRead = () => list?.scrollTop > 0 || (!getSelection().isCollapsed && list?.contains(getSelection().anchorNode));
+  const isBeingRead = () =>
+    list?.scrollTop > 0 || (!getSelection().isCollapsed && list?.contains(getSelection().anchorNode));
 
-  const selection = () => ({ step: setting("follow") && setting("anywhere") ? null : step, key: setting("follow"), keyType: setting("followType") });
-  const request = () => step !== null && !isPaused && ["tail", { app, listener: seen.listener, rate: TRACES_A_SECOND, ...selection() }];
+  const selection = () => ({
+    step: setting("follow") && setting("anywhere") ? null : step,
+    key: setting("follow"),
+    keyType: setting("followType"),
+  });
+  const request = () =>
+    step !== null &&
+    !isPaused && ["tail", { app, listener: seen.listener, rate: TRACES_A_SECOND, ...selection() }];
 
   poll(request, POLL_MS, signal, (tail, error) => {
     const fresh = (tail?.traces ?? []).map((each) => ({ ...each, number: ++numbers }));
@@ -99,23 +123,57 @@ export function liveRecords(app, signal) {
       seen = { selection: JSON.stringify(selection()), listener, traces: [], silent: [], missed: 0 };
     }
     const key = setting("follow");
-    const waiting = isFileRun ? "None of the records that were kept is here." : isPaused ? "Paused before any record was seen." : key ? "Waiting for a record with this key…" : "Waiting for a record…";
+    const waiting = isFileRun
+      ? "None of the records that were kept is here."
+      : isPaused
+        ? "Paused before any record was seen."
+        : key
+          ? "Waiting for a record with this key…"
+          : "Waiting for a record…";
     return panel(
       isFileRun ? "First records" : "Live records",
-      { tools: isFileRun ? h("span.muted", "Kept from the start of the run") : [h("span.muted", isPaused ? "Paused" : isBeingRead() ? "Held while you scroll or select" : "A sample, newest first"), h("button", { onclick: pause, "aria-keyshortcuts": "p" }, isPaused ? "Resume" : "Pause")] },
+      {
+        tools: isFileRun
+          ? h("span.muted", "Kept from the start of the run")
+          : [
+              h(
+                "span.muted",
+                isPaused
+                  ? "Paused"
+                  : isBeingRead()
+                    ? "Held while you scroll or select"
+                    : "A sample, newest first",
+              ),
+              h("button", { onclick: pause, "aria-keyshortcuts": "p" }, isPaused ? "Resume" : "Pause"),
+            ],
+      },
       h(
         "form.tools",
         { onsubmit: submitted(follow) },
         keyField("follow", "Key to follow", key, { "aria-keyshortcuts": "/" }),
         keyTypeChoice("followType", setting("followType")),
-        h("label", { title: "Otherwise it is followed from this step on" }, h("input", { type: "checkbox", name: "anywhere", checked: Boolean(setting("anywhere")) }), "In every step"),
+        h(
+          "label",
+          { title: "Otherwise it is followed from this step on" },
+          h("input", { type: "checkbox", name: "anywhere", checked: Boolean(setting("anywhere")) }),
+          "In every step",
+        ),
         h("button", "Follow"),
         key && h("button", { type: "button", onclick: () => follow({}) }, "All keys"),
       ),
       seen.error && notice({ level: "error", text: seen.error.message }),
       seen.silent.map((text) => notice({ level: "warning", text })),
-      h("ol.traces", { tabindex: 0, "aria-label": "Records", created: (element) => (list = element) }, seen.traces.map((each) => trace(app, each, key !== null)), !seen.traces.length && !seen.error && h("li", empty(seen.error === undefined && !isPaused ? "Asking…" : waiting))),
-      key && seen.missed > 0 && h("p.note", `${count(seen.missed)} more with this key were left out of the sample.`),
+      h(
+        "ol.traces",
+        { tabindex: 0, "aria-label": "Records", created: (element) => (list = element) },
+        seen.traces.map((each) => trace(app, each, key !== null)),
+        !seen.traces.length &&
+          !seen.error &&
+          h("li", empty(seen.error === undefined && !isPaused ? "Asking…" : waiting)),
+      ),
+      key &&
+        seen.missed > 0 &&
+        h("p.note", `${count(seen.missed)} more with this key were left out of the sample.`),
     );
   }
 
