@@ -9,6 +9,7 @@ import json
 import re
 import secrets
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -142,6 +143,17 @@ def test_top_finds_the_pods_of_an_app_by_its_name(app):
     assert screen.startswith("apps/watched  2 of 2 instances ready")
     assert re.findall(r"^(watched-\d) +running", screen, re.MULTILINE) == ["watched-0", "watched-1"]
     assert "STANDBY LAG" in screen
+    assert re.search(r"^step 5 \(count\) +[\d.]+ +[\d.]+ +\d+%", screen, re.MULTILINE)
+    assert "left out" not in screen
+
+
+def test_tail_and_profile_reach_every_pod_with_the_token_in_a_secret(app):
+    with ThreadPoolExecutor() as pool:
+        tail = pool.submit(app.headrace, "tail", app.name, "--key=ada", "--json", "--count=1", "--for=1m")
+        wait_for("a record of that key", lambda: app.feed() or tail.done(), timeout=90)
+    assert "ada" in [each.get("key") for each in json.loads(tail.result().stdout)["sightings"]]
+    profile = app.headrace("profile", app.name, "--seconds=0.5").stdout
+    assert re.match(r"\S+: 2 threads, sampled for [\d.]+ s\n\nTime by step", profile)
 
 
 def test_query_reads_a_store_from_both_pods_with_the_token_in_a_secret(app):

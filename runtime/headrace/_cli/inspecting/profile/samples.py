@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import takewhile
 from pathlib import PurePath
 from typing import TypeVar
 
-from headrace.model.inspection import Frame, Profile
+from headrace.model.inspection import Frame, Profile, Stack
 
 BESIDE = "calls and sinks"
 """Its time is spent at the same time as the main loop's, and so is no part of the whole."""
@@ -16,11 +17,8 @@ _Key = TypeVar("_Key")
 class Samples:
     def __init__(self, profiles: Iterable[Profile]) -> None:
         stacks = [stack for profile in profiles for stack in profile.stacks if stack.seconds > 0]
-        shared = _shared_depth([each.frames for each in stacks if each.doing != BESIDE])
-        self.stacks = _most_first(
-            ((each.doing, tuple(each.frames[0 if each.doing == BESIDE else shared :])), each.seconds)
-            for each in stacks
-        )
+        start = _shared_start(stacks)
+        self.stacks = _most_first(((each.doing, _after(start, each.frames)), each.seconds) for each in stacks)
         self.doings = _most_first((doing, seconds) for (doing, _), seconds in self.stacks.items())
         self.whole = sum(seconds for doing, seconds in self.doings.items() if doing != BESIDE)
 
@@ -37,14 +35,19 @@ def where(frame: Frame) -> str:
     return f"{frame.function} ({'/'.join(PurePath(frame.file).parts[-2:])}:{frame.line})"
 
 
-def _shared_depth(stacks: list[list[Frame]]) -> int:
-    """How many outer frames all have in common. Those only start the thread, and say nothing."""
-    depth = 0
-    for level in zip(*(frames[:-1] for frames in stacks), strict=False):
-        if level[0].is_users or len({(frame.function, frame.file) for frame in level}) > 1:
-            break
-        depth += 1
-    return depth
+def _shared_start(stacks: list[Stack]) -> list[Frame]:
+    """The outer frames that only start a thread's main loop, and so say nothing."""
+    main = [each for each in stacks if each.doing != BESIDE and each.frames]
+    if not main:
+        return []
+    # A sample may have lost its outer frames, as when its function returned while it was being read.
+    root = max(main, key=lambda each: each.seconds).frames[0]
+    levels = zip(*(each.frames[:-1] for each in main if each.frames[0] == root), strict=False)
+    return [level[0] for level in takewhile(lambda it: len(set(it)) == 1 and not it[0].is_users, levels)]
+
+
+def _after(start: list[Frame], frames: list[Frame]) -> tuple[Frame, ...]:
+    return tuple(frames[len(start) :] if frames[: len(start)] == start else frames)
 
 
 def _most_first(pairs: Iterable[tuple[_Key, float]]) -> dict[_Key, float]:
