@@ -38,8 +38,8 @@ def wait_for_refresh(page, path):
 
 
 def sticking_out(page):
-    """What is wider than the window, or is cut off by its panel. The graph scrolls in its own box."""
+    """What is wider than the window, or is cut off by its panel. The graph and code scroll in boxes."""
     return page.evaluate("""() => [document.documentElement, ...document.querySelectorAll(".panel, .view *")]
-        .filter((each) => !each.closest(".graph, td, figure") && each.scrollWidth > each.clientWidth + 1)
+        .filter((each) => !each.closest(".graph, pre, td, figure") && each.scrollWidth > each.clientWidth + 1)
         .filter((each) => each.clientWidth && getComputedStyle(each).textOverflow !== "ellipsis")
         .map((each) => `${each.tagName}.${each.className}`)""")

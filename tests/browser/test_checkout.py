@@ -23,6 +23,7 @@ from tests.browser.looking import (
 )
 from tests.harness.browser import open_page
 from tests.harness.kafka import KafkaCluster
+from tests.harness.waiting import wait_for
 
 APP = "/app/checkout"
 HOT_KEY = f'"{HOT_SHOP}"'
@@ -101,7 +102,9 @@ def test_a_key_is_followed_through_the_steps_and_can_be_paused(visit):
     expect(records.get_by_role("list")).not_to_have_text(paused)
 
 
-def test_the_store_is_read_by_range_and_its_link_gives_the_same(visit):
+def test_the_store_is_read_by_range_and_its_link_gives_the_same(visit, checkout):
+    wanted = {b"books-lund", b"books-lyon"}
+    wait_for("both shops' totals", lambda: wanted <= {it.key() for it in checkout.kafka.read("shop-totals")})
     page = visit(f"{APP}/step/shop-totals")
     store = panel(page, "Store")
     store.get_by_label("Read by").select_option("Range")
@@ -206,7 +209,7 @@ def test_with_no_token_figures_show_and_records_do_not_until_the_console_ends(br
 
         console.close()
         expect(freshness(page)).to_have_text("Disconnected")
-        expect(page.locator(".warnings")).to_contain_text(re.compile(r"does not answer.*are from \d\d:\d\d"))
+        expect(page.locator(".warnings")).to_contain_text(re.compile(r"are from \d\d:\d\d.*does not answer"))
         expect(panel(page, "Summary")).to_be_visible()
 
 

@@ -74,11 +74,13 @@ def test_a_run_on_files_shows_its_steps_failures_and_store(page):
 
 
 def test_keys_and_values_stay_the_text_that_they_are(page):
+    go(page, APP)
+    expect(panel(page, "Topology").locator(".rate").first).to_have_text("62")
     go(page, f"{APP}/step/shop-totals")
     expect(rows(page, "Store").first).to_contain_text(HOSTILE)
     trace = panel(page, "First records").get_by_role("listitem").filter(has_text=str(LARGE_NUMBER)).first
     expect(trace.locator(".key").first).to_have_text(json.dumps(HOSTILE))
-    expect(page.locator("main").locator("img, script, code *")).to_have_count(0)
+    expect(page.locator("main").locator("img, script, code :not(wbr)")).to_have_count(0)
     page.get_by_role("link", name="Overview").click()
     expect(panel(page, "Topology")).to_be_visible()
     page.go_back()

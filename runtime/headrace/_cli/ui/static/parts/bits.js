@@ -4,6 +4,8 @@ import { h } from "../core/dom.js";
 import { percent } from "../core/format.js";
 import { changeSettings, setting } from "../core/route.js";
 
+const LONGEST_TO_WRAP = 2000;
+
 export const HEALTH_LEVELS = {
   failed: "error",
   unreachable: "error",
@@ -28,6 +30,16 @@ export const notice = ({ level, text }) => h("p.notice", { class: level }, sign(
 export const prose = (text) =>
   text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
 
+/** JSON text, which wraps after its commas where it can, and so not inside a number. */
+export function json(text, level) {
+  const pieces = text.length > LONGEST_TO_WRAP ? [text] : text.split(/(?<=,)/);
+  return h(
+    "code",
+    { class: level },
+    pieces.map((piece, index) => [index > 0 && h("wbr"), piece]),
+  );
+}
+
 export const empty = (...text) => h("p.empty", text);
 
 export function panel(title, { tools, key = title }, ...body) {
@@ -44,8 +56,8 @@ export function figures(...entries) {
     "dl.figures",
     entries
       .filter(Boolean)
-      .map(([name, value, level]) =>
-        h("div", { key: name }, h("dt", name), h("dd", { class: level }, value)),
+      .map(([name, value, level, title]) =>
+        h("div", { key: name, title }, h("dt", name), h("dd", { class: level }, value)),
       ),
   );
 }

@@ -16,7 +16,7 @@ export function causes(head, failures, opened) {
         { "data-row": "" },
         h("b.count", count(failure.count)),
         h("span.what", h("b", failure.kind), failure.cause !== null && h("code", failure.cause)),
-        h("span.muted", `last ${ago(failure.lastAt, head.now)}`),
+        h("span.muted", ago(failure.lastAt, head.now)),
       ),
       h(
         "p.muted",

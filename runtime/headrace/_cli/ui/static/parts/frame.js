@@ -8,6 +8,7 @@ import { appLink } from "../core/route.js";
 import { capitalized, empty, figures, health, notice, prose, status } from "./bits.js";
 
 const THEMES = ["system", "light", "dark"];
+const YEAR_S = 365 * 86_400;
 const FRESHNESS = {
   loading: "quiet",
   live: "ok",
@@ -19,7 +20,7 @@ const FRESHNESS = {
 function changeTheme() {
   const { dataset } = document.documentElement;
   dataset.theme = THEMES[(THEMES.indexOf(dataset.theme) + 1) % THEMES.length];
-  localStorage.setItem("theme", dataset.theme);
+  document.cookie = `headrace-theme=${dataset.theme}; max-age=${YEAR_S}; samesite=strict`;
   redraw();
 }
 
@@ -49,8 +50,8 @@ function topBar(route, freshness, error) {
     h(
       "button",
       { onclick: changeTheme, "aria-keyshortcuts": "t", title: "Change the theme" },
-      h("span.roomy", "Theme: "),
-      document.documentElement.dataset.theme,
+      "Theme",
+      h("span.roomy", `: ${document.documentElement.dataset.theme}`),
     ),
     h(
       "button",
@@ -69,7 +70,7 @@ function warnings({ freshness, notices, now }, error) {
   if (error)
     return notice({
       level: "error",
-      text: `${error.message} The figures below are from ${format.timeOfDay(readAt)} UTC.`,
+      text: [h("b", `These figures are from ${format.timeOfDay(readAt)} UTC. `), prose(error.message)],
     });
   const words = {
     partial: "These figures are not the whole.",
@@ -77,21 +78,27 @@ function warnings({ freshness, notices, now }, error) {
     unreachable: "There are no live figures.",
   }[freshness.state];
   return [
-    words && notice({ level: FRESHNESS[freshness.state], text: `${words} ${freshness.why ?? ""}` }),
+    words && notice({ level: FRESHNESS[freshness.state], text: [h("b", `${words} `), freshness.why] }),
     notices.map(notice),
   ];
 }
 
-function appHeading({ app, isFileRun }) {
+function appHeading({ app, isFileRun }, isOld) {
   const isBehind = app.targetSeconds !== null && app.secondsBehind > app.targetSeconds;
   return h(
     "div.heading",
+    { class: isOld && "old" },
     h("div.title", h("h1", app.name), health(app.health), h("p", prose(app.message))),
     !isFileRun &&
       figures(
-        ["Behind", format.span(app.secondsBehind), isBehind && "warning"],
-        ["Lag", format.amount(app.lag)],
-        ["Input", format.rate(app.rate)],
+        [
+          "Behind",
+          format.span(app.secondsBehind),
+          isBehind && "warning",
+          "How long the oldest unread record has waited",
+        ],
+        ["Lag", format.amount(app.lag), null, "Records that wait to be read"],
+        ["Input", format.rate(app.rate), null, "What the app reads. More may arrive."],
         ["Instances", format.ratio(app.readyInstances, app.instances)],
         ["Threads", format.count(app.threads)],
         ["Tasks", format.ratio(app.runningTasks, app.tasks)],
@@ -144,21 +151,24 @@ let lastHead = null;
 export function frame({ route, view, data, error }) {
   const head = (lastHead = data?.head ?? (!error && lastHead?.app.id === route.app ? lastHead : null));
   const summary = head ?? data;
-  const isOld = Boolean(error) || summary?.freshness.state === "stale";
+  const isOld = Boolean(data) && (Boolean(error) || summary.freshness.state === "stale");
   const problem = view ? error?.message : "There is no view at this address.";
   const standIn = () =>
     problem
-      ? [notice({ level: "error", text: problem }), empty(h("a", { href: "#/" }, "Show all apps"))]
+      ? [
+          notice({ level: "error", text: prose(problem) }),
+          route.name !== "fleet" && empty(h("a", { href: "#/" }, "Show all apps")),
+        ]
       : empty("Loading…");
   return [
     topBar(route, summary?.freshness, error),
     h(
       "main",
-      { tabindex: -1, class: isOld && "old" },
+      { tabindex: -1 },
       h("div.warnings", summary && warnings(summary, error)),
-      head && appHeading(head),
+      head && appHeading(head, Boolean(error)),
       route.app && tabs(route, head),
-      h("div.view", { key: route.path }, data ? view.draw(data) : standIn()),
+      h("div.view", { key: route.path, class: isOld && "old" }, data ? view.draw(data) : standIn()),
     ),
     h("footer", "Read-only. Times are UTC. A dash means unknown."),
     help(),

@@ -58,7 +58,7 @@ function steps({ nodes, activities }, matches, columns) {
           table(columns, matches, (node) => ({ key: node.step.id })),
         )
       : empty(`None of the ${nodes.length} steps matches the filter.`),
-    outside && h("p.note", `Time is a share of all the threads' time. Outside any step: ${outside}.`),
+    outside && h("p.note", `Time is a sampled share of all the threads' time. Outside any step: ${outside}.`),
   );
 }
 
@@ -79,7 +79,7 @@ function lag({ head, history }, marks) {
     {
       tools: h(
         "span.muted",
-        head.app.targetSeconds === null ? "No target is known" : "Numbers mark scaling and rollouts",
+        head.app.targetSeconds === null ? "No target" : "Numbers mark scaling and rollouts",
       ),
     },
     h(

@@ -86,6 +86,7 @@ function card(instance) {
       instance.node && ["Node", instance.node],
       instance.revision && ["Revision", instance.revision],
     ),
+    !instance.silence && !instance.threads.length && empty("It runs no thread."),
     instance.threads.map((each) => thread(instance, each)),
   );
 }

@@ -4,7 +4,7 @@ import { poll } from "../../core/api.js";
 import { h, redraw } from "../../core/dom.js";
 import { count, eventTime, timeOfDay, windowSpan } from "../../core/format.js";
 import { changeSettings, setting, stepLink } from "../../core/route.js";
-import { empty, notice, panel } from "../../parts/bits.js";
+import { empty, json, notice, panel } from "../../parts/bits.js";
 import { keyField, keyTypeChoice, submitted } from "./keys.js";
 
 const POLL_MS = 500;
@@ -15,8 +15,10 @@ const LEVELS = { failed: "error", late: "warning", dropped: "warning", duplicate
 // gives each listener its records only once, so there every selection is a new one.
 const LISTENER = crypto.randomUUID();
 
+// Two values that were cut short may differ in what is not shown.
 const isSame = (one, other) =>
   Boolean(other) &&
+  ![one.key, one.value, one.headers].some((text) => text?.endsWith("…")) &&
   ![one.event, other.event].includes("state") &&
   ["key", "value", "headers", "timestamp", "window"].every(
     (field) => String(one[field]) === String(other[field]),
@@ -29,8 +31,8 @@ const isNews = (each, index, all) =>
 function content(each) {
   const value =
     each.event === "state"
-      ? [h("code.muted", each.before ?? "no row"), " → ", h("code", each.value ?? "no row")]
-      : each.value !== undefined && h("code", each.value);
+      ? [json(each.before ?? "no row", "muted"), " → ", json(each.value ?? "no row")]
+      : each.value !== undefined && json(each.value);
   return [
     each.key !== undefined && [h("code.key", each.key), " "],
     each.window && h("span.muted", `${windowSpan(...each.window)} `),

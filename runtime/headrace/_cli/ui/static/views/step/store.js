@@ -4,7 +4,7 @@ import { ask } from "../../core/api.js";
 import { h, redraw } from "../../core/dom.js";
 import { count, eventTime, plural, timeOfDay, windowSpan } from "../../core/format.js";
 import { changeSettings, setting } from "../../core/route.js";
-import { empty, notice, panel } from "../../parts/bits.js";
+import { empty, json, notice, panel } from "../../parts/bits.js";
 import { table } from "../../parts/table.js";
 import { choice, keyField, keyTypeChoice, submitted } from "./keys.js";
 
@@ -30,7 +30,7 @@ function keyOf(row) {
 
 const COLUMNS = [
   { title: "Key", width: "28%", cell: keyOf },
-  { title: "Value", cell: (row) => h("code", row.value) },
+  { title: "Value", cell: (row) => json(row.value) },
   {
     title: "Timestamp",
     width: "9.25rem",
@@ -64,7 +64,7 @@ export function storeBrowser(app, signal) {
   function outcome() {
     if (read.error) return notice({ level: "error", text: read.error.message });
     if (read.isBusy && !read.rows.length) return empty("Reading…");
-    if (!read.rows.length) return empty("No row matches.");
+    if (!read.rows.length) return empty("It has no such rows.");
     return null;
   }
 
