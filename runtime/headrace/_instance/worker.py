@@ -311,6 +311,8 @@ class _Worker:
                     or time.monotonic() - reported_at >= _ASLEEP_HEARTBEAT_S
                 ):
                     reported_at = time.monotonic()
+                    if is_news:
+                        self._insight_due_at = 0
                     self._send(self._take_stock(reporter), thread.tasks.running())
             moves.check()
             thread.step()

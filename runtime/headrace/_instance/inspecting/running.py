@@ -5,6 +5,7 @@ and would blame that step. A signal stops the main thread wherever it is. The ti
 CPU time, so it stands still during a wait, and never cuts a system call of a user's library short.
 """
 
+import contextlib
 import ctypes
 import os
 import signal
@@ -18,6 +19,9 @@ _PERIOD_S, _STRETCH_S = 0.01, 0.2
 _TO_ONE_THREAD = 4
 # The handler runs only once a native call has returned.
 _PERIODS_OF_A_LONG_CALL = 5
+
+Note = Callable[[float], None]
+"""Puts some seconds down to a stack that has been looked at."""
 
 
 class _SignalEvent(ctypes.Structure):
@@ -41,8 +45,8 @@ class _Stretch(NamedTuple):
 class RunningSampler:
     """Raises OSError, AttributeError or ValueError on another system, or outside the main thread."""
 
-    def __init__(self, note: Callable[[FrameType, float], None]) -> None:
-        self._note = note
+    def __init__(self, look: Callable[[FrameType], Note]) -> None:
+        self._look = look
         self._libc = ctypes.CDLL(None, use_errno=True)
         self._clock = time.pthread_getcpuclockid(threading.get_ident())
         self._claiming = threading.Lock()
@@ -61,8 +65,8 @@ class RunningSampler:
         period = (0, round(_PERIOD_S * 1e9))
         self._libc.timer_settime(self._timer, 0, (ctypes.c_long * 4)(*period, *period), None)
 
-    def see(self, frame: FrameType) -> None:
-        """For another thread, which has just taken the main one's frame. It adds what no signal can."""
+    def see(self, note: Note) -> None:
+        """For another thread, which has just looked at the main one. It adds what no signal can."""
         state = os.pread(self._stat.fileno(), 1024, 0).rpartition(b")")[2].split()[0]
         now, (cpu_s, queued_s) = time.monotonic(), self._times()
         if now >= self._stretch.until:
@@ -70,9 +74,9 @@ class RunningSampler:
             ratio = (queued_s - self._queued_s) / max(cpu_s - self._stretch.cpu_s, _PERIOD_S)
             self._stretch = _Stretch(ratio, cpu_s, queued_s, now + _STRETCH_S)
         if state == b"R":
-            self._claim(frame, _PERIODS_OF_A_LONG_CALL)
+            self._claim(note, _PERIODS_OF_A_LONG_CALL)
         elif (idle_s := now - cpu_s - queued_s) > self._idle_s:
-            self._note(frame, idle_s - self._idle_s)
+            note(idle_s - self._idle_s)
             self._idle_s = idle_s
 
     def close(self) -> None:
@@ -83,10 +87,12 @@ class RunningSampler:
         self._schedstat.close()
 
     def _on_signal(self, _number: int, frame: FrameType | None) -> None:
-        if frame is not None:
-            self._claim(frame, 1)
+        # A record that has nearly filled the stack must not fail for this.
+        with contextlib.suppress(RecursionError):
+            if frame is not None:
+                self._claim(self._look(frame), 1)
 
-    def _claim(self, frame: FrameType, least: int) -> None:
+    def _claim(self, note: Note, least: int) -> None:
         """Only whole periods, or a long call would also get the time from the last signal to its start."""
         if not self._claiming.acquire(blocking=False):
             return
@@ -95,7 +101,7 @@ class RunningSampler:
                 cpu_s, stretch = periods * _PERIOD_S, self._stretch
                 queued_s = min(cpu_s * stretch.ratio, stretch.queued_s - self._queued_s)
                 self._cpu_s, self._queued_s = self._cpu_s + cpu_s, self._queued_s + queued_s
-                self._note(frame, cpu_s + queued_s)
+                note(cpu_s + queued_s)
         finally:
             self._claiming.release()
 

@@ -5,26 +5,26 @@ the loop computes, that thread is left with the waits. Elsewhere it takes all th
 """
 
 import contextlib
-import logging
 import random
 import sys
 import threading
 import time
+import traceback
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from types import CodeType, FrameType
 
 from headrace._engine.insight.attribution import step_of
-from headrace._instance.inspecting.running import RunningSampler
+from headrace._instance.inspecting.running import Note, RunningSampler
 from headrace.model.inspection import Activity
 
 _AT_ONCE_S, _MARGIN_S = 1e-6, 0.002
 _PROFILING_PERIOD_S = 0.01
 
-Observer = Callable[[str, FrameType, float], None]
-"""Takes what the main loop is doing, its innermost frame, and the seconds that the sample stands for."""
-
-log = logging.getLogger(__name__)
+Stack = list[tuple[FrameType, int]]
+"""Frames with their lines, the innermost first."""
+Observer = Callable[[str, Stack, float], None]
+"""Takes what the main loop is doing, its stack, and the seconds that the sample stands for."""
 
 
 class Sampler:
@@ -40,7 +40,7 @@ class Sampler:
         self._stopped = threading.Event()
         self._running: RunningSampler | None = None
         with contextlib.suppress(OSError, AttributeError, ValueError):
-            self._running = RunningSampler(self._note)
+            self._running = RunningSampler(self._look)
         self._thread = threading.Thread(target=self._run, name="sampler", daemon=True)
         self._thread.start()
 
@@ -69,20 +69,27 @@ class Sampler:
     def _sample(self, seconds: float) -> None:
         if (frame := sys._current_frames().get(self.sampled)) is None:
             return
+        note = self._look(frame)
         if self._running is None:
-            self._note(frame, seconds)
+            note(seconds)
         else:
-            self._running.see(frame)
+            self._running.see(note)
 
-    def _note(self, frame: FrameType, seconds: float) -> None:
-        # In a signal's handler, an exception would be taken for a failure of the record at hand.
+    def _look(self, frame: FrameType) -> Note:
+        """The stack is read at once, since it moves on as soon as this Python thread lets go of the GIL."""
         try:
-            doing = self._doing(frame)
-            self.seconds[doing] += seconds
-            for observe in self.observers:
-                observe(doing, frame, seconds)
+            doing, observers = self._doing(frame), self.observers
+            stack = [*traceback.walk_stack(frame)] if observers else []
         except Exception:
-            log.debug("A sample of the stack failed", exc_info=True)
+            # In a signal's handler, it would be taken for a failure of the record at hand.
+            doing, observers, stack = "other", (), []
+
+        def note(seconds: float) -> None:
+            self.seconds[doing] += seconds
+            for observe in observers:
+                observe(doing, stack, seconds)
+
+        return note
 
     def _doing(self, innermost: FrameType) -> str:
         frame: FrameType | None = innermost
