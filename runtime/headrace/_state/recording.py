@@ -31,6 +31,9 @@ class Recording:
         self._touch(key)
         return self._cache.get(key, default)
 
+    def __len__(self) -> int:
+        return len(self._cache)
+
     def __setitem__(self, key: bytes, value: Any) -> None:
         self._touch(key)
         self._cache[key] = value
