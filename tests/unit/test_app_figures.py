@@ -65,6 +65,13 @@ def test_threads_that_mostly_wait_have_no_bottleneck():
     assert over_ten_seconds(a={}).verdict.slowest is None
 
 
+def test_a_stuck_thread_is_not_taken_for_an_app_with_time_to_spare():
+    stuck = {"threads": [ThreadReport(0, "running", uptime_seconds=7)], "activities": {}}
+    overview = over_ten_seconds(a={}, b=stuck)
+    assert overview.verdict is None
+    assert [gap.partition(".")[0] for gap in overview.gaps] == ["Thread 0 of b has stopped reporting"]
+
+
 def test_one_full_thread_among_idle_ones_has_a_bottleneck():
     def of_four_threads(at):
         threads = [

@@ -15,6 +15,7 @@ _CHORES: dict[Activity, str] = {
 
 
 def judge(steps: list[Step], intervals: list[Interval]) -> Verdict | None:
+    has_silent_threads = any(each.silent_threads for each in intervals)
     if not steps or not (intervals := [each for each in intervals if each.threads]):
         return None
     shares = _shares(steps, intervals)
@@ -24,6 +25,8 @@ def judge(steps: list[Step], intervals: list[Interval]) -> Verdict | None:
     if used >= max([_BUSY_FROM, *map(_load, busy)]):
         sentence = f"The bottleneck is {caller}: its calls or writes use {used:.0%} of their concurrency."
         return Verdict(caller, caller, sentence)
+    if not busy and has_silent_threads:
+        return None
     if not busy:
         waiting = _share_of("fetching", intervals)
         most = f" The slowest step is {slowest}, with {shares[slowest]:.0%}." if slowest else ""

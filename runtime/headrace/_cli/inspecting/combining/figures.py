@@ -72,7 +72,7 @@ class Overview(msgspec.Struct, rename="camel"):
     activities: dict[Activity, float]
     """Shares of all threads' time. With those of the steps, they add up to 1."""
     verdict: Verdict | None
-    """None until there are two readings."""
+    """None until there are two readings, and while a thread that may be stuck leaves it open."""
     failures: list[Failure]
     """The latest first."""
     gaps: list[str]

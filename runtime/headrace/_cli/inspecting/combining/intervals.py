@@ -8,6 +8,8 @@ from headrace.model.inspection import Activity, Inspection, StepTotals
 from headrace.model.report import ThreadReport
 
 _NOTHING = StepTotals()
+_SILENT_FROM_S = 3
+"""A thread reports between batches, at least once a second."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,16 @@ class Interval:
         """Seconds of thread time in a second, which is about how many threads ran."""
         in_steps = sum(self.of_step(step, "seconds") for step in self.now.totals)
         return in_steps + sum(map(self.of_activity, self.now.activities))
+
+    @cached_property
+    def silent_threads(self) -> list[int]:
+        """Those that made no report, as when one record holds them. Their time is in no total yet."""
+        running = [thread for thread in self.now.report.threads if thread.state == "running"]
+        is_time_missing = round(self.threads) < len(running)
+        if not is_time_missing or self.now.taken_at - self.before.taken_at < _SILENT_FROM_S:
+            return []
+        earlier = {thread.number: thread.uptime_seconds for thread in self.before.report.threads}
+        return [each.number for each in running if 0 < each.uptime_seconds == earlier.get(each.number)]
 
     def highest_of_threads(self, seconds: Callable[[ThreadReport], float]) -> float:
         """The greatest share of its time that any one thread spent so. A mean would hide a hot partition."""

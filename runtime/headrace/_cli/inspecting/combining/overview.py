@@ -34,6 +34,11 @@ def combine(now: Readings, before: Readings) -> Overview:
             for name in pairs
             if not pairs[name]
         ]
+    gaps += [
+        f"Thread {thread} of {name} has stopped reporting. `headrace profile` shows where it is stuck."
+        for name, interval in pairs.items()
+        for thread in (interval.silent_threads if interval else ())
+    ]
     return Overview(
         steps=[_figures(step, inspections, intervals, wait_of(step.id, *clocks)) for step in steps],
         edges=[
