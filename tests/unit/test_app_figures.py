@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from headrace._cli.inspecting.combining.overview import combine, earliest_since_restart
 from headrace.model.inspection import Clock, Failure, HotKey, HotKeys, LargeRow
-from headrace.model.report import OutsideReport, ThreadReport
+from headrace.model.report import OutsideReport, ParkedReport, Problem, ThreadReport
 from tests.unit.inspections import STEPS, inspection, reading
 
 
@@ -24,6 +24,7 @@ def test_rates_add_up_and_shares_are_of_all_threads():
     assert [(edge.source, edge.rate) for edge in overview.edges] == [("read", 400), ("score", 0)]
     assert overview.verdict.sentence == "The bottleneck is score: it takes 80% of the threads' time."
     assert overview.gaps == []
+    assert over_ten_seconds(a={"records": 100, "score": 0.005}).steps[1].micros_per_record is None
 
 
 def test_rates_are_unknown_at_first_and_across_a_restart():
@@ -178,7 +179,7 @@ def test_neither_an_idle_sender_nor_one_that_is_ahead_of_a_backlog_is_blamed():
     assert (behind.holder.topic, behind.cause) == ("moved", "backlog")
 
 
-def test_the_others_are_not_blamed_while_the_sender_that_holds_it_moves():
+def test_the_others_are_not_blamed_while_the_sender_that_holds_it_moves_or_is_parked():
     now = {
         "a": {
             "clocks": {"count": [Clock(0, 5000, True, topic="moved")]},
@@ -186,9 +187,12 @@ def test_the_others_are_not_blamed_while_the_sender_that_holds_it_moves():
             "threads": reading("orders", 0, 5, 900, 60, total_tasks=2),
         }
     }
-    # First no instance has the task, and then one has it but shows no clock yet.
-    for others in ({}, {"b": {"threads": reading("orders", 2, 7, 7)}}):
-        wait = over_ten_seconds(**now, **others).steps[2].wait
+    arrived = reading("orders", 2, 7, 7)
+    parked = [ThreadReport(0, "running", parked=[ParkedReport("0_2", 1, Problem("RecordFailed", ""))])]
+    for others in ({}, {"b": {"threads": arrived}}, {"b": {"threads": parked}}):
+        overview = over_ten_seconds(**now, **others)
+        assert overview.gaps == ([] if others else ["This covers only 1 of the app's 2 tasks."])
+        wait = overview.steps[2].wait
         assert (wait.holder.topic, wait.cause) == ("moved", "unknown")
         assert "orders" not in wait.sentence
 

@@ -1,12 +1,16 @@
-"""Whether the instances that have answered run all of the app's tasks."""
+"""Whether the instances that have answered hold all of the app's tasks."""
 
 from collections.abc import Collection
 
 from headrace.model.inspection import Inspection
+from headrace.model.report import InputReport
 
 
-def tasks_of(inspections: Collection[Inspection]) -> set[str]:
-    return {task.id for each in inspections for thread in each.report.threads for task in thread.tasks}
+def tasks_of(inspections: Collection[Inspection]) -> dict[str, list[InputReport]]:
+    """Each with its inputs. A parked one counts: it is known, and known to do nothing."""
+    threads = [thread for each in inspections for thread in each.report.threads]
+    parked = {task.id: task.inputs for thread in threads for task in thread.parked}
+    return parked | {task.id: task.inputs for thread in threads for task in thread.tasks}
 
 
 def missing_tasks(inspections: Collection[Inspection]) -> str | None:

@@ -24,8 +24,12 @@ class Interval:
             return cls(before, now)
         return None
 
+    @property
+    def seconds(self) -> float:
+        return self.now.taken_at - self.before.taken_at
+
     def rate(self, total: Callable[[Inspection], float]) -> float:
-        return max(0, total(self.now) - total(self.before)) / (self.now.taken_at - self.before.taken_at)
+        return max(0, total(self.now) - total(self.before)) / self.seconds
 
     def of_step(self, step: str, counter: str) -> float:
         return self.rate(lambda each: getattr(each.totals.get(step, _NOTHING), counter))
@@ -36,10 +40,9 @@ class Interval:
     @cached_property
     def of_edges(self) -> dict[tuple[str, str], float]:
         earlier = {(edge.source, edge.target): edge.records for edge in self.before.edges}
-        seconds = self.now.taken_at - self.before.taken_at
         return {
             (edge.source, edge.target): max(0, edge.records - earlier.get((edge.source, edge.target), 0))
-            / seconds
+            / self.seconds
             for edge in self.now.edges
         }
 
@@ -54,7 +57,7 @@ class Interval:
         """Those that made no report, as when one record holds them. Their time is in no total yet."""
         running = [thread for thread in self.now.report.threads if thread.state == "running"]
         is_time_missing = round(self.threads) < len(running)
-        if not is_time_missing or self.now.taken_at - self.before.taken_at < _SILENT_FROM_S:
+        if not is_time_missing or self.seconds < _SILENT_FROM_S:
             return []
         earlier = {thread.number: thread.uptime_seconds for thread in self.before.report.threads}
         return [each.number for each in running if 0 < each.uptime_seconds == earlier.get(each.number)]

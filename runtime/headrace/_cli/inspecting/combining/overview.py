@@ -11,6 +11,9 @@ from headrace._cli.inspecting.combining.intervals import Interval, ratio, total
 from headrace._cli.inspecting.combining.waits import Clocks, wait_of
 from headrace.model.inspection import Inspection, Step
 
+_FEWEST_SAMPLED_S = 0.1
+"""Less is only a few samples, from which the time for a record would be noise."""
+
 Readings = Mapping[str, Inspection | str]
 """By instance, what it showed, or why it showed nothing."""
 
@@ -75,6 +78,7 @@ def _figures(
         return total(each.of_step(step.id, counter) for each in intervals)
 
     threads, seconds = total(each.threads for each in intervals), rate("seconds")
+    sampled = sum(each.of_step(step.id, "seconds") * each.seconds for each in intervals)
     outside = ratio(rate("outside_seconds"), threads)
     return StepFigures(
         step=step,
@@ -84,8 +88,9 @@ def _figures(
         error_rate=rate("errors"),
         share=ratio(seconds, threads),
         outside_share=outside and min(1, outside),
-        # A step that no sample has met is fast, but it is not free.
-        micros_per_record=ratio(seconds * 1e6 if seconds else None, rate("records_in")),
+        micros_per_record=ratio(
+            seconds * 1e6 if seconds and sampled >= _FEWEST_SAMPLED_S else None, rate("records_in")
+        ),
         hot_keys=merging.hot_keys(step.id, inspections),
         large_rows=merging.large_rows(step.id, inspections),
         wait=wait,

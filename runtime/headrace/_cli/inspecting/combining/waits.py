@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 
-from headrace._cli.inspecting.combining.coverage import missing_tasks
+from headrace._cli.inspecting.combining.coverage import missing_tasks, tasks_of
 from headrace._cli.inspecting.combining.figures import Wait, WaitCause
 from headrace._cli.units import duration, moment, number
 from headrace.model.inspection import Clock, Inspection
@@ -30,12 +30,12 @@ class Clocks:
                 self.of_steps[step] += clocks
             for topic, clocks in each.senders.items():
                 self.senders[topic] += clocks
-            for task in (task for thread in each.report.threads for task in thread.tasks):
-                sub_topology, _, partition = task.id.rpartition("_")
-                self._partitions[sub_topology].add(int(partition))
-                for one in task.inputs:
-                    self.inputs[one.topic, int(partition)] = one
-                    self._sub_topologies[one.topic] = sub_topology
+        for task, inputs in tasks_of(inspections).items():
+            sub_topology, _, partition = task.rpartition("_")
+            self._partitions[sub_topology].add(int(partition))
+            for one in inputs:
+                self.inputs[one.topic, int(partition)] = one
+                self._sub_topologies[one.topic] = sub_topology
 
     def backlog(self, clock: Clock) -> InputReport | None:
         found = self.inputs.get((clock.topic, clock.partition))
