@@ -6,7 +6,7 @@ import json
 import re
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from tests.browser import made_up
 from tests.browser.checkout import CHECKOUT
@@ -191,3 +191,13 @@ def test_scaling_and_rollouts_are_marked_on_the_lag_and_explained(page):
     button(page, "Routine events").click()
     expect(events).to_have_count(3)
     expect(panel(page, "Conditions")).to_contain_text("Cannot grow further")
+
+
+def test_the_harness_fails_a_page_that_logs_an_error_or_leaves_its_origin(browser, console):
+    with (
+        pytest.raises(AssertionError, match=r"(?s)a fault.*left the origin"),
+        open_page(browser, console.link("/nowhere")) as page,
+    ):
+        page.evaluate("console.error('a fault')")
+        with contextlib.suppress(Error):
+            page.goto(page.url.replace("127.0.0.1", "localhost"))
