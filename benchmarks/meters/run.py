@@ -137,7 +137,7 @@ def _row(name: str, mode: str, differences: list[float], whole_ns: float) -> dic
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=["map", "window"], help="map, window")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=10)
     options, rows = parser.parse_args(), []
     with KafkaCluster(overrides={"log.retention.check.interval.ms": 86_400_000}) as kafka:
         for name in options.workloads:

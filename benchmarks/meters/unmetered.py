@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 from headrace._compile.plan.plan import SubTopology
 from headrace._engine import wiring
-from headrace._engine.entrances import respelled_inputs
+from headrace._engine.entrances import entrances
 from headrace._state.largest_rows import LargestRows
 from headrace._verbs.kit.base import TaskProcessor
 from headrace._verbs.kit.context import Context
@@ -34,7 +34,7 @@ class _DirectWiring(wiring.Wiring):
                 self._chain(node) if wiring._transforms(node) else build(node, context, self._below(node))
             )
             if isinstance(built, TaskProcessor):
-                processors[node.id], (built,) = built, respelled_inputs(node, built, context)
+                processors[node.id], (built,) = built, entrances(node, built, context)
             self._children[node.parents[0]].insert(0, wiring._Child(node, built))
         self.processors = dict(reversed(processors.items()))
 

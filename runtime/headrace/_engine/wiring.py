@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from headrace._compile.graph import nodes
 from headrace._compile.plan.plan import SubTopology
-from headrace._engine.entrances import respelled_inputs, sampled_inputs
+from headrace._engine.entrances import entrances
 from headrace._engine.gates import Gate, fan_out
 from headrace._engine.homes import PARTITIONERS
 from headrace._engine.insight.tap import Tap
@@ -52,9 +52,8 @@ class Wiring:
         for node in (each for each in reversed(self._nodes) if not _transforms(each)):
             built = self._build(node)
             if isinstance(built, TaskProcessor):
-                processors[node.id], built = built, respelled_inputs(node, built, context)
-            receivers = built if isinstance(built, list) else [built]
-            self._inputs[node.id] = sampled_inputs(node, processors.get(node.id), receivers, context)
+                processors[node.id] = built
+            self._inputs[node.id] = entrances(node, built, context)
         self.processors: dict[int, TaskProcessor] = dict(reversed(processors.items()))
         """By node, parents first."""
         self.connect(())

@@ -16,9 +16,12 @@ from headrace.model.inspection import HotKey, HotKeys
 
 _MOST_KEYS, _SHOWN_KEYS = 128, 10
 # Every record counts at first, so that a slow stream's figures are exact.
-_RECORDS_PER_STRIDE, _LONGEST_STRIDE = 2000, 128
+_RECORDS_PER_STRIDE, _LONGEST_STRIDE = 1000, 256
 _GENERATION_S = 30
 _NO_OLD_VALUE: Any = object()
+
+Sample = Callable[[Any], int]
+"""Takes a key. Returns how many records it stands for, which is also how far off the next sample is."""
 
 
 @dataclass
@@ -38,23 +41,7 @@ class KeySketch:
         # Users may seed the module's own generator, and count on its sequence.
         self._random = random.Random().random
 
-    def before(self, receiver: Callable[..., None], partition: int | None) -> Callable[..., None]:
-        """Wraps what takes a step's records or updates."""
-        left = 1
-
-        def receive(key: Any, value: Any, timestamp: int, headers: Any, old: Any = _NO_OLD_VALUE) -> None:
-            nonlocal left
-            left -= 1
-            if not left:
-                left = self.sample(key, partition)
-            if old is _NO_OLD_VALUE:
-                return receiver(key, value, timestamp, headers)
-            return receiver(key, value, timestamp, headers, old)
-
-        return receive
-
-    def sample(self, key: Any, partition: int | None) -> int:
-        """Returns how many records this one stands for, which is also how far off the next sample is."""
+    def sample(self, partition: int | None, key: Any) -> int:
         current = self._current
         stride = min(1 + current.records // _RECORDS_PER_STRIDE, _LONGEST_STRIDE)
         # A fixed stride could keep meeting the same key of a stream that repeats.
@@ -78,3 +65,20 @@ class KeySketch:
         counts = sum((Counter(each.counts) for each in generations), Counter[tuple[str, int | None]]())
         keys = [HotKey(key, count, partition) for (key, partition), count in counts.most_common(_SHOWN_KEYS)]
         return HotKeys(now - generations[0].began_at, sum(each.records for each in generations), keys)
+
+
+def sampling(receiver: Callable[..., None], sample: Sample | None) -> Callable[..., None]:
+    """Wraps what takes a step's records or updates."""
+    if sample is None:
+        return receiver
+    left = 1
+
+    def receive(key: Any, value: Any, timestamp: int, headers: Any, old: Any = _NO_OLD_VALUE) -> None:
+        nonlocal left
+        if not (left := left - 1):
+            left = sample(key)
+        if old is _NO_OLD_VALUE:
+            return receiver(key, value, timestamp, headers)
+        return receiver(key, value, timestamp, headers, old)
+
+    return receive

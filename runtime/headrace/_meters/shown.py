@@ -21,8 +21,9 @@ def encodable(text: str) -> str:
 
 
 def _as_json(data: Any) -> bytes:
-    with contextlib.suppress(Exception):
+    try:
         return KEY_SERDES["json"].encode(data)
-    with contextlib.suppress(Exception):
-        return msgspec.json.encode(repr(data))
+    except Exception:
+        with contextlib.suppress(Exception):
+            return msgspec.json.encode(repr(data))
     return msgspec.json.encode(f"<{type(data).__name__}>")

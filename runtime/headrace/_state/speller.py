@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from headrace._meters.hot_keys import Sample
 from headrace._serdes.identity.equality import MARKS, identity, natural
 from headrace._serdes.identity.json_keys import json_text
 from headrace._serdes.identity.kinds import PATTERNS, PLAIN_PATTERN, TEXT, UUID_LENGTH, WORDS, outline
@@ -63,11 +64,12 @@ class Speller:
             self._let_pass(key, seen)
         return spelled
 
-    def before(self, receiver: Callable[..., None]) -> Callable[..., None]:
-        """Wraps what takes a stream's records."""
-        spell = self.spell
+    def before(self, receiver: Callable[..., None], sample: Sample | None) -> Callable[..., None]:
+        """Wraps what takes a stream's records. It also does the work of `sampling`, to spare them a call."""
+        spell, left = self.spell, 1
 
         def receive(key: Any, value: Any, timestamp: int, headers: Any) -> None:
+            nonlocal left
             # As in `spell`, to spare most records a call.
             if type(key) is not str:
                 if type(key) not in self._passing:
@@ -77,6 +79,8 @@ class Speller:
                     key = spell(key)
             elif not self._text_passes or len(key) == UUID_LENGTH or key in WORDS:
                 key = spell(key)
+            if sample is not None and not (left := left - 1):
+                left = sample(key)
             return receiver(key, value, timestamp, headers)
 
         return receive

@@ -3,13 +3,14 @@
 import contextlib
 import random
 from collections import Counter
+from functools import partial
 
 import pytest
 
 from headrace import HeadraceError
 from headrace._instance.inspecting.observer import Observer
 from headrace._meters.failures import FailureLog
-from headrace._meters.hot_keys import KeySketch
+from headrace._meters.hot_keys import KeySketch, sampling
 from headrace.model.inspection import Clock
 from tests.unit.embedded import driver_for
 
@@ -29,7 +30,7 @@ def observed(steps, **options):
 def sketched(keys):
     sketch = KeySketch(0)
     sketch._random = random.Random(1).random
-    receive = sketch.before(lambda *_: None, 3)
+    receive = sampling(lambda *_: None, partial(sketch.sample, 3))
     for key in keys:
         receive(key, None, 0, None)
     return sketch

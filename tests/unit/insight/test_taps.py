@@ -152,6 +152,18 @@ def test_changes_of_state_add_up_to_every_kind_of_store_and_listening_changes_no
             )
 
 
+def test_a_row_that_is_only_on_disk_is_shown_as_it_was():
+    with driver_for(ORDERS) as driver:
+        driver.pipe("in", "o1", FIRST)
+        driver.commit()
+        driver.crash()
+        listener = listen(driver, "sums")
+        driver.pipe("in", "o2", FIRST)
+        assert driver.read_table("out") == {"a": 4}
+        seen = [it for trace in listener.drain().traces for it in trace.sightings]
+        assert [(it.before, it.value) for it in seen if it.event == "state"] == [("2", "4")]
+
+
 def test_steps_above_and_below_a_call_are_shown():
     steps = """
         - {name: in, stream: {topic: in}}
