@@ -113,6 +113,26 @@ def test_the_slow_step_gets_the_time_though_another_lets_go_of_the_gil(slow):
     assert seconds["slow"] > 0.6 * sum(seconds.values())
 
 
+def test_waits_between_long_stretches_of_work_get_their_time():
+    def work():
+        until = time.thread_time() + 0.3
+        while time.thread_time() < until:
+            in_python(None)
+
+    waited = 0
+    with contextlib.closing(
+        Sampler({work.__code__: "sending", asleep.__code__: "fetching"}, 0.01)
+    ) as sampler:
+        for _ in range(3):
+            work()
+            began = time.monotonic()
+            for _ in range(15):
+                asleep(None)
+            waited += time.monotonic() - began
+    assert sampler.seconds["sending"] > 0.6 * 0.9
+    assert sampler.seconds["fetching"] > 0.6 * waited
+
+
 def test_a_native_wait_is_not_cut_short():
     libc = ctypes.CDLL(None)
     with contextlib.closing(Sampler({}, 0.01)) as sampler:

@@ -24,6 +24,7 @@ from headrace._serdes.stored.keys import AFTER_ALL_KEYS
 from headrace._state.row_size import key_in
 from headrace.model.inspection import Activity, Clock, LargeRow, Profile, Tail
 
+SAMPLE_PERIOD_S = 0.05
 _ACTIVITIES: tuple[str, ...] = get_args(Activity)
 
 
@@ -34,7 +35,7 @@ class Observer:
         thread: int,
         shows_keys: bool,
         activities: Mapping[CodeType, Activity],
-        period_s: float = 0.05,
+        period_s: float = SAMPLE_PERIOD_S,
     ) -> None:
         self._thread = thread
         self._shows_keys = shows_keys

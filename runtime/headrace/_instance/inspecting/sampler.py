@@ -1,7 +1,7 @@
 """Says where the main loop's time goes, by looking at its stack now and then.
 
-A Python thread of its own looks some twenty times a second. Where a RunningSampler can take the time in which
-the loop computes, that thread is left with the waits. Elsewhere it takes all the samples.
+A Python thread of its own looks up to twenty times a second. Where a RunningSampler can take the time in
+which the loop computes, that thread is left with the waits. Elsewhere it takes all the samples.
 """
 
 import contextlib
@@ -20,6 +20,8 @@ from headrace.model.inspection import Activity
 
 _AT_ONCE_S, _MARGIN_S = 1e-6, 0.002
 _PROFILING_PERIOD_S = 0.01
+_SIGNALS_IN_A_PERIOD, _PERIODS_WHILE_BUSY = 2, 5
+_BUSY_SHARE_OF_WAITS = 0.2
 
 Stack = list[tuple[FrameType, int]]
 """Frames with their lines, the innermost first."""
@@ -40,7 +42,7 @@ class Sampler:
         self._stopped = threading.Event()
         self._running: RunningSampler | None = None
         with contextlib.suppress(OSError, AttributeError, ValueError):
-            self._running = RunningSampler(self._look)
+            self._running = RunningSampler(self._look, period_s / _SIGNALS_IN_A_PERIOD)
         self._thread = threading.Thread(target=self._run, name="sampler", daemon=True)
         self._thread.start()
 
@@ -52,10 +54,14 @@ class Sampler:
             self._running = None
 
     def _run(self) -> None:
-        jitter, covered_to = random.Random().uniform, time.monotonic()
+        jitter, covered_to, is_busy = random.Random().uniform, time.monotonic(), False
         while True:
-            # The moments are chosen beforehand, so that a long call which keeps the GIL gets all of its own.
             period = min(self._period_s, _PROFILING_PERIOD_S) if self.observers else self._period_s
+            if self._running is not None:
+                self._running.sample_every(period / _SIGNALS_IN_A_PERIOD)
+            # Taking the GIL from a loop that hardly waits costs it much, and finds little.
+            period *= _PERIODS_WHILE_BUSY if is_busy else 1
+            # The moments are chosen beforehand, so that a long call which keeps the GIL gets all of its own.
             due = covered_to + period * jitter(0.5, 1.5)
             early_s = 0 if self._running else sys.getswitchinterval() + _MARGIN_S
             if self._stopped.wait(max(0, due - early_s - time.monotonic())):
@@ -64,16 +70,17 @@ class Sampler:
                 _take_the_gil_after(wait)
             seconds = due - covered_to + (time.monotonic() - due) // period * period
             covered_to += seconds
-            self._sample(seconds)
+            is_busy = self._sample(seconds) < _BUSY_SHARE_OF_WAITS * seconds
 
-    def _sample(self, seconds: float) -> None:
+    def _sample(self, seconds: float) -> float:
+        """Returns how much of that time no signal could sample."""
         if (frame := sys._current_frames().get(self.sampled)) is None:
-            return
+            return seconds
         note = self._look(frame)
-        if self._running is None:
-            note(seconds)
-        else:
-            self._running.see(note)
+        if self._running is not None:
+            return self._running.see(note)
+        note(seconds)
+        return seconds
 
     def _look(self, frame: FrameType) -> Note:
         """The stack is read at once, since it moves on as soon as this Python thread lets go of the GIL."""

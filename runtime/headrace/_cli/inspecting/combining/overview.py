@@ -11,7 +11,7 @@ from headrace._cli.inspecting.combining.intervals import Interval, ratio, total
 from headrace._cli.inspecting.combining.waits import Clocks, wait_of
 from headrace.model.inspection import Inspection, Step
 
-_FEWEST_SAMPLED_S = 0.1
+_FEWEST_SAMPLED_S = 0.25
 """Less is only a few samples, from which the time for a record would be noise."""
 
 Readings = Mapping[str, Inspection | str]
