@@ -1,4 +1,4 @@
-"""All that must not change a final result: partitions, the cache, the optimiser, order, commits, crashes."""
+"""All that must not change a final result: partitions, caches, the optimiser, order, crashes, listeners."""
 
 import os
 from contextlib import contextmanager
@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from headrace import Windowed
 from headrace.testing import TestDriver
+from tests.properties.listening import listen_to_all
 from tests.samples import manifest
 
 _EVENTS = {
@@ -17,6 +18,7 @@ _EVENTS = {
     "lose one disk": lambda driver: driver.crash(0, lose_state=True),
     "lose all disks": lambda driver: driver.crash(lose_state=True),
 }
+_NOT_OPTIONS = ("events", "listened_to")
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,16 @@ class Run:
     on_error: str
     events: list
     """Each is the number of a record, and what happens after it."""
+    listened_to: bool
 
     @contextmanager
     def driver(self, app, code=None, **options):
         """`app` is a list of steps, or a Topology."""
-        options = {name: given for name, given in vars(self).items() if name != "events"} | options
+        options = {it: given for it, given in vars(self).items() if it not in _NOT_OPTIONS} | options
         app = manifest(app, code=code) if isinstance(app, list) else app
         with TestDriver(app, wall_clock=0, **options) as driver:
+            if self.listened_to:
+                listen_to_all(driver._runner)
             yield driver
 
     def pipe(self, driver, records, partition_of=lambda record: None):
@@ -55,6 +60,7 @@ runs = st.builds(
     shuffle=st.sampled_from([None, *range(1000)]).map(lambda seed: seed if seed and seed % 4 else None),
     on_error=st.sampled_from(["fail", "fail", "skip"]),
     events=st.lists(st.tuples(st.integers(0, 59), st.sampled_from(list(_EVENTS))), max_size=6),
+    listened_to=st.sampled_from([False, False, True]),
 )
 
 
