@@ -68,6 +68,7 @@ def test_instances_are_grouped_into_apps_and_the_sickest_comes_first(stack, inst
 
 
 def test_part_of_an_app_never_passes_for_the_whole(instances, console):
+    instances[0].fields["hot_keys"] = {"count": [shown.HotKeys(10, 100, [shown.HotKey('"alone"', 100, 0)])]}
     source, visitor = console()
     instances[1].is_down = True
     source.read()
@@ -75,6 +76,8 @@ def test_part_of_an_app_never_passes_for_the_whole(instances, console):
     assert (head["app"]["health"], head["app"]["lag"], head["app"]["rate"]) == ("degraded", None, None)
     assert head["freshness"]["state"] == "partial" and "shop-1 is left out" in head["freshness"]["why"]
     assert visitor.get("step", app="shop", step="score")["history"]["rateIn"][-2:] == [200, None]
+    count = visitor.get("step", app="shop", step="count")
+    assert (count["findings"], count["hotKeys"][0]["share"], count["hotKeys"][0]["rate"]) == ([], None, 10)
     assert "no answer" in visitor.get("placement", app="shop")["instances"][1]["silence"]
 
     row = console(instances=instances[:1])[1].get("fleet")["apps"][0]

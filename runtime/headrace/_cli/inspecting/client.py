@@ -111,4 +111,5 @@ class Client:
                     raise ValueError("it stopped halfway")
                 return response.status, body
         except (OSError, ValueError, http.client.HTTPException) as error:
-            raise NoAnswerError(f"no answer from {self.url}: {error}") from error
+            why = getattr(error, "strerror", None) or error
+            raise NoAnswerError(f"no answer from {self.url}: {why}") from error

@@ -62,11 +62,20 @@ class Steps:
 
     def _hot_keys(self, overview: Overview) -> Iterator[RenderableType]:
         keys = [
-            (each.step.id, key) for each in overview.steps for key in each.hot_keys if key.share >= _HOT_FROM
+            (each.step.id, key)
+            for each in overview.steps
+            for key in each.hot_keys
+            if (key is each.hot_keys[0] if key.share is None else key.share >= _HOT_FROM)
         ]
-        keys.sort(key=lambda pair: -pair[1].share)
+        keys.sort(key=lambda pair: -(pair[1].share or 0))
         rows = [
-            [key.key, step, share(key.share), number(key.rate), _known(key.partition, "#{:.0f}".format)]
+            [
+                key.key,
+                step,
+                _known(key.share, share),
+                number(key.rate),
+                _known(key.partition, "#{:.0f}".format),
+            ]
             for step, key in keys[: self._most(_KEYS)]
         ]
         if rows:

@@ -214,7 +214,7 @@ class StepClock(View):
 class KeyRow(View):
     key: str
     """JSON text, so it goes to /api/tail and /api/store with keyType=json, unless it ends with "…"."""
-    share: float
+    share: float | None
     rate: float | None = None
     partition: int | None = None
 

@@ -12,8 +12,8 @@ WaitCause = Literal["empty", "quiet", "backlog", "idle", "moving", "unknown"]
 
 class KeyFigures(msgspec.Struct, rename="camel"):
     key: str
-    share: float
-    """Of the step's recent records. Like the rate, it errs low."""
+    share: float | None
+    """Of the step's recent records. Like the rate, it errs low. Unknown while some task is not seen."""
     rate: float
     partition: int | None
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import msgspec
 
+from headrace._cli.inspecting.combining.coverage import missing_tasks
 from headrace._cli.inspecting.combining.figures import KeyFigures
 from headrace.model.inspection import Failure, Inspection, LargeRow, StepTotals
 
@@ -21,9 +22,14 @@ def hot_keys(step: str, inspections: list[Inspection]) -> list[KeyFigures]:
         for hot in thread.keys:
             rates[hot.key] += hot.records / thread.seconds
             partitions[hot.key].add(hot.partition)
+    # Among some of the partitions, an ordinary key may have all the records.
+    is_whole = not missing_tasks(inspections)
     return [
         KeyFigures(
-            key, min(1, rate / whole), rate, partitions[key].pop() if len(partitions[key]) == 1 else None
+            key,
+            min(1, rate / whole) if is_whole else None,
+            rate,
+            partitions[key].pop() if len(partitions[key]) == 1 else None,
         )
         for key, rate in sorted(rates.items(), key=lambda item: -item[1])[:_SHOWN]
     ]

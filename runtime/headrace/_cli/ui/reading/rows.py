@@ -48,7 +48,9 @@ def row_of_instances(app_id: str, watch: Watch) -> AppRow:
     row = AppRow(id=app_id, name=app_id, health="unreachable", reason="NoAnswer", message="")
     row = replace(row, instances=len(watch.answers))
     if not (sight := watch.current):
-        return replace(row, message=watch.freshness().why or "It has not answered yet")
+        # The app's own views give each instance's reason.
+        why = "No instance answers" if len(watch.answers) > 1 else watch.freshness().why
+        return replace(row, message=why or "It has not answered yet")
     threads = [thread for report in sight.now.reports for thread in report.threads]
     row = replace(
         row,

@@ -14,7 +14,8 @@ def hot_key(step: StepFigures) -> KeyFigures | None:
     if not step.hot_keys:
         return None
     first, *others = step.hot_keys
-    return first if first.share >= max([_HOT_FROM, *(2 * each.share for each in others)]) else None
+    stands_out = all(first.rate >= 2 * each.rate for each in others)
+    return first if stands_out and (first.share or 0) >= _HOT_FROM else None
 
 
 def is_held_back(step: StepFigures) -> bool:
