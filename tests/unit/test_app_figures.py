@@ -87,6 +87,22 @@ def test_one_full_thread_among_idle_ones_has_a_bottleneck():
     assert "100% of the threads' time on a." in across_instances.sentence
 
 
+@pytest.mark.parametrize(("behind", "bottleneck"), [(1, None), (30, "score")])
+def test_a_thread_with_some_time_to_spare_has_a_bottleneck_only_if_it_falls_behind(behind, bottleneck):
+    overview = over_ten_seconds(a={"score": 0.7, "threads": reading("orders", 0, 5, 50, behind)})
+    assert overview.verdict.bottleneck == bottleneck
+
+
+def test_the_partition_that_fills_a_thread_is_named():
+    def readings(at):
+        [thread], [other] = reading("orders", 1, 0, 0), reading("orders", 2, 0, 0)
+        # The first has worked more since its start, and less lately.
+        thread.tasks = [replace(thread.tasks[0], busy_seconds=99), replace(other.tasks[0], busy_seconds=at)]
+        return {"a": inspection("a", at, score=1, threads=[thread]), "b": inspection("b", at)}
+
+    assert combine(readings(20), readings(10)).verdict.sentence.endswith("reads partition 2 of orders.")
+
+
 def test_calls_at_their_limit_are_the_bottleneck_though_the_thread_waits():
     def one_of_two_threads(at):
         outside = {STEPS[1].label: OutsideReport(seconds=0.9 * at)}
@@ -179,6 +195,13 @@ def test_neither_an_idle_sender_nor_one_that_is_ahead_of_a_backlog_is_blamed():
     assert (behind.holder.topic, behind.cause) == ("moved", "backlog")
 
 
+def test_a_repartition_is_not_blamed_for_waiting_on_a_sender_that_is_behind():
+    wait = wait_behind_a_repartition(
+        Clock(2, 7000, True, topic="orders"), (7, 507, 11), ("moved", 0, 5, 205, 14)
+    )
+    assert (wait.holder.topic, wait.holder.partition, wait.cause) == ("orders", 2, "backlog")
+
+
 def test_the_others_are_not_blamed_while_the_sender_that_holds_it_moves_or_is_parked():
     now = {
         "a": {
@@ -193,7 +216,7 @@ def test_the_others_are_not_blamed_while_the_sender_that_holds_it_moves_or_is_pa
         overview = over_ten_seconds(**now, **others)
         assert overview.gaps == ([] if others else ["This covers only 1 of the app's 2 tasks."])
         wait = overview.steps[2].wait
-        assert (wait.holder.topic, wait.cause) == ("moved", "unknown")
+        assert (wait.holder.topic, wait.cause) == ("moved", "unheard")
         assert "orders" not in wait.sentence
 
 
@@ -210,6 +233,6 @@ def test_stream_time_is_a_tasks_own_and_an_empty_task_holds_nothing():
 
 def test_senders_that_have_not_answered_are_not_guessed():
     wait = wait_among(Clock(0, None, True, topic="moved", step="score"))
-    assert wait.cause == "unknown"
+    assert wait.cause == "unheard"
     assert "not all of those show a clock" in wait.sentence
     assert "still open in score" in wait.sentence

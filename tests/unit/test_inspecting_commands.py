@@ -124,7 +124,7 @@ def test_tail_goes_on_through_an_outage_and_says_what_it_missed(serve, capsys):
         "Listening for the key k from score on, at most 5 a second for each thread.",
         "Records from URL are missing: TooManyListeners: try later",
         "URL is heard again.",
-        "3 of this key's records were left out, to keep within --rate.",
+        "3 traces of this key were left out, to keep within --rate.",
     ]
     assert {(each["listener"], each["step"]) for each in asked} == {(asked[0]["listener"], "score")}
 

@@ -83,7 +83,7 @@ class Clock(msgspec.Struct, rename="camel"):
 class HotKey(msgspec.Struct):
     key: str
     records: float
-    """An estimate, which errs low."""
+    """An estimate."""
     partition: int | None = None
     """None where its records are combined before they are brought together."""
 

@@ -1,9 +1,10 @@
 import contextlib
 import json
+import subprocess
 
 from tests.browser.console import Console
 from tests.harness.waiting import wait_for
-from tests.samples import EXAMPLES
+from tests.samples import EXAMPLES, HEADRACE
 from tests.unit.console.stand_ins import Visitor
 
 
@@ -26,3 +27,10 @@ def test_a_run_on_files_shows_its_counts_its_slow_step_and_its_rows_after_it_has
         assert visitor.get("tail", app=app, listener="l", step="price")["traces"]
         [row] = visitor.get("store", app=app, store="shop-totals", key="mega")["rows"]
         assert json.loads(row["value"])["orders"] == 99
+
+
+def test_a_missing_file_starts_no_console(tmp_path):
+    command = [HEADRACE, "ui", EXAMPLES / "checkout/streamapp.yaml", f"--input=orders={tmp_path / 'nope'}"]
+    ended = subprocess.run([*command, "--no-browser"], capture_output=True, text=True, timeout=60)
+    assert (ended.returncode, ended.stdout) == (1, "")
+    assert "nope: No such file" in ended.stderr

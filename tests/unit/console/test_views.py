@@ -45,6 +45,14 @@ def test_an_app_has_its_rates_its_bottleneck_and_its_hot_key(instances, console)
     assert TOKEN.encode() not in visitor.bodies
 
 
+def test_a_key_that_is_hot_in_two_steps_is_one_finding_of_the_app_and_one_of_each_step(instances, console):
+    hot = [shown.HotKeys(10, 1000, [shown.HotKey('"mega"', 700, 0)])]
+    instances[0].fields["hot_keys"] = {"score": hot, "count": hot}
+    _, visitor = console()
+    assert [each["kind"] for each in visitor.get("app", app="shop")["findings"]] == ["bottleneck", "hotKey"]
+    assert [each["kind"] for each in visitor.get("step", app="shop", step="count")["findings"]] == ["hotKey"]
+
+
 def test_a_step_names_the_partition_that_holds_its_clock(instances, console):
     for each, time in zip(instances, (990_000, None), strict=True):
         clock = shown.Clock(each.partition, time, True, topic="orders", due=1_000_000)

@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 
 from headrace import Windowed
+from headrace._compile.plan.placement import Placement
 from headrace._engine.insight.listener import Listener
 from tests.unit import test_queries
 from tests.unit.embedded import driver_for
@@ -35,6 +36,16 @@ def test_a_step_shows_whole_records_as_they_enter_and_leave():
             [("paid", "in", "o1", FIRST), ("paid", "out", "o1", FIRST)],
             [("paid", "in", "o2", FREE)],
         ]
+
+
+def test_a_record_does_not_go_back_into_its_source_where_the_plan_repartitions_that(monkeypatch):
+    monkeypatch.setattr("headrace._compile.plan.plan.Placement", lambda: Placement(moved=frozenset({"in"})))
+    with driver_for(ORDERS.replace("value.shop", "key")) as driver:
+        listener = listen(driver, key="o1")
+        driver.pipe("in", "o1", FIRST)
+        before, after, *_ = ([sighting[:2] for sighting in way] for way in ways(listener))
+    assert before == [("orders", "in"), ("orders", "out"), ("paid", "in"), ("paid", "out")]
+    assert after[:2] == [("sums", "in"), ("sums", "state")]
 
 
 def test_a_key_is_followed_through_every_step_with_its_state():

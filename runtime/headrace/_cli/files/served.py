@@ -12,7 +12,7 @@ from headrace._cli.files.feed import Feed
 from headrace._cli.files.runs import FileRun
 from headrace._compile.plan.plan import Plan
 from headrace._compile.yaml.loading import load_plan
-from headrace._errors import HeadraceError, ServiceUnavailable
+from headrace._errors import HeadraceError, InvalidInputError, ServiceUnavailable
 from headrace._instance.http import serve
 from headrace._instance.logs import command_log
 from headrace._instance.on_files import InstanceOnFiles
@@ -29,8 +29,12 @@ _STOP_WITHIN_S = 5
 def serve_run(app: StreamApp, files: FileRun) -> Iterator[tuple[str, str]]:
     """Gives the loopback URL of an instance that runs on the files, and its token."""
     plan = load_plan(app).matching(files.topics)
+    feed = files.feed(plan)
+    # Later faults are the console's to show, but this one would leave it nothing.
+    if missing := [file.name for file in feed.files if str(file.path) != "-" and not file.path.exists()]:
+        raise InvalidInputError(f"{missing[0]}: No such file or directory")
     started, closing = Future[InstanceOnFiles](), threading.Event()
-    arguments = (plan, files, files.feed(plan), started, closing)
+    arguments = (plan, files, feed, started, closing)
     with contextlib.ExitStack() as stack:
         (run := threading.Thread(target=_run, args=arguments, daemon=True)).start()
         stack.callback(run.join, _STOP_WITHIN_S)

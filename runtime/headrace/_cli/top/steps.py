@@ -29,6 +29,9 @@ class Steps:
         self._overview = combine(readings, earliest_since_restart(self._history, readings))
         self._history.append(readings)
 
+    def name_of(self, label: str) -> str:
+        return next((each.step.id for each in self._overview.steps if each.step.label == label), label)
+
     def parts(self) -> Iterator[RenderableType]:
         overview = self._overview
         if overview.verdict or overview.gaps:

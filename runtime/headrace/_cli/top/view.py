@@ -100,12 +100,16 @@ class View:
         self._readings: list[Reading] = []
         self._history: dict[str, deque[float | None]] = defaultdict(lambda: deque(maxlen=_HISTORY))
         self._trouble: str | None = None
+        self._names: dict[str, str] = {}
         self._steps = Steps(is_brief=sparklines)
 
     def update(
         self, readings: list[Reading], trouble: str | None, inspections: Readings | None = None
     ) -> None:
         self._steps.update(inspections or {})
+        self._names |= {
+            at: it.report.name for at, it in (inspections or {}).items() if not isinstance(it, str)
+        }
         self._readings, self._trouble = readings, trouble
         for name, (find, _) in _TRENDS.items():
             self._history[name].append(find(AppFigures(readings)))
@@ -117,12 +121,17 @@ class View:
         problems = [f"{each.instance}: {problem}" for each in self._readings for problem in each.problems]
         for problem in filter(None, [self._trouble, *problems]):
             yield Text(printable(problem), "red")
-        instances = {(each.instance, _state(each)): Figures([each]) for each in self._readings}
+        instances = {(self._named(each.instance), _state(each)): Figures([each]) for each in self._readings}
         yield from _spaced(
             self._trends(app, options), _table(("INSTANCE", "STATE"), instances, _OF_INSTANCES)
         )
         yield from self._steps.parts()
         yield from _spaced(*self._tables(app))
+
+    def _named(self, instance: str) -> str:
+        """One that is reached by URL has a name of its own, which the sentences use."""
+        name = self._names.get(instance, instance)
+        return instance if name == instance else f"{instance} ({name})"
 
     def _trends(self, app: Figures, options: ConsoleOptions) -> Table:
         abreast = 2 if self._sparklines and options.max_width >= _TWO_TRENDS_FROM else 1
@@ -150,7 +159,7 @@ class View:
         stores = app.subjects("store", "store_size_bytes")
         yield _table(("STORE",), {(store,): app.where(store=store) for store in stores}, _OF_STORES)
         counters = _STEP_COUNTERS.values()
-        steps = {(step,): app.where(step=step) for step in app.subjects("step", *counters)}
+        steps = {(self._steps.name_of(it),): app.where(step=it) for it in app.subjects("step", *counters)}
         eventful = {step: figures for step, figures in steps.items() if any(map(figures.total, counters))}
         yield _table(("STEP",), eventful, {title: _total(name) for title, name in _STEP_COUNTERS.items()})
 

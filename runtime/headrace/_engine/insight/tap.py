@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from typing import Any, Literal
 
-from headrace._compile.graph.nodes import Node
+from headrace._compile.graph.nodes import Node, Repartition, Source
 from headrace._engine.insight.listener import Listener
 from headrace._engine.insight.state_changes import changes_in
 from headrace._meters.code import working_for
@@ -54,7 +54,11 @@ class Tap:
         """A partial result of a combiner is no record of the user's, so only what it changes is shown."""
         if not self.watches(node):
             return receiver
-        step = self._steps.by_label[node.step].id
+        mapped = self._steps.by_label[node.step]
+        # The plan puts a source's repartition further down, and no record goes back into the source there.
+        if isinstance(node, Repartition) and isinstance(mapped.nodes[0], Source):
+            return receiver
+        step = mapped.id
 
         def follow(trace: Trace, record: Record) -> None:
             if self._inside != step and not is_partial:

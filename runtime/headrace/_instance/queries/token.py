@@ -58,4 +58,6 @@ def token_of(app: StreamApp) -> Token | None:
 def _check(header: str, expected: bytes) -> None:
     if not hmac.compare_digest(header.encode("latin-1", "replace"), expected):
         message = "the request needs the app's token, as `Authorization: Bearer TOKEN`"
+        if header:
+            message = "this is not the app's token, which spec.queries.token names"
         raise RefusedError(HTTPStatus.UNAUTHORIZED, "Unauthorized", message)

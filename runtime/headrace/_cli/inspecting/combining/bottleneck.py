@@ -1,11 +1,18 @@
 """Which step limits the app, if any does."""
 
+from operator import itemgetter
+
+from headrace._cli.inspecting.combining.coverage import has_backlog, tasks_of
 from headrace._cli.inspecting.combining.figures import Verdict
 from headrace._cli.inspecting.combining.intervals import Interval
 from headrace.model.inspection import Activity, Step
+from headrace.model.report import TaskReport
 
 _BUSY_FROM = 0.6
 """A thread that works for less of its time than this has time to spare."""
+_FULL_FROM = 0.8
+"""Below this, nothing limits an app that keeps up."""
+_TOPICS_NAMED = 3
 _CHORES: dict[Activity, str] = {
     "sending": "sending records to the brokers",
     "committing": "committing",
@@ -20,9 +27,12 @@ def judge(steps: list[Step], intervals: list[Interval]) -> Verdict | None:
         return None
     shares = _shares(steps, intervals)
     slowest = max(shares, key=shares.__getitem__) if any(shares.values()) else None
-    busy = [each for each in intervals if _load(each) >= _BUSY_FROM]
+    inputs = (it for task in tasks_of([each.now for each in intervals]).values() for it in task)
+    limit = _BUSY_FROM if any(map(has_backlog, inputs)) else _FULL_FROM
+    is_limited = any(_load(each) >= limit for each in intervals)
+    busy = [each for each in intervals if is_limited and _load(each) >= _BUSY_FROM]
     used, caller = max((max(_outside(each, step) for each in intervals), step.id) for step in steps)
-    if used >= max([_BUSY_FROM, *map(_load, busy)]):
+    if used >= max([limit, *map(_load, busy)]):
         sentence = f"The bottleneck is {caller}: its calls or writes use {used:.0%} of their concurrency."
         return Verdict(caller, caller, sentence)
     if not busy and has_silent_threads:
@@ -46,7 +56,19 @@ def _among_busy(steps: list[Step], busy: list[Interval], slowest: str | None, is
     sentence = f"The bottleneck is {step}: it takes {shares[step]:.0%} of the threads' time{where}."
     if not is_all or _share_of("fetching", busy) > 1 - _BUSY_FROM:
         sentence += " Other threads have time to spare, so look for a hot key or partition."
+        if (task := _busiest_task(busy)) and task.inputs:
+            topics = ", ".join(each.topic for each in task.inputs[:_TOPICS_NAMED])
+            sentence += f" The busiest task reads partition {task.id.rpartition('_')[2]} of {topics}."
     return Verdict(step, slowest, sentence)
+
+
+def _busiest_task(intervals: list[Interval]) -> TaskReport | None:
+    loads = []
+    for each in intervals:
+        earlier = {task.id: task.busy_seconds for it in each.before.report.threads for task in it.tasks}
+        tasks = (task for it in each.now.report.threads for task in it.tasks if task.id in earlier)
+        loads += [((task.busy_seconds - earlier[task.id]) / each.seconds, task) for task in tasks]
+    return max(loads, key=itemgetter(0))[1] if loads else None
 
 
 def _shares(steps: list[Step], intervals: list[Interval]) -> dict[str, float]:

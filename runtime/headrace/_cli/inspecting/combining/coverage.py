@@ -1,9 +1,16 @@
-"""Whether the instances that have answered hold all of the app's tasks."""
+"""The tasks of the instances that have answered: whether they are all of the app's, and keep up."""
 
 from collections.abc import Collection
 
 from headrace.model.inspection import Inspection
 from headrace.model.report import InputReport
+
+_BACKLOG_FROM_S = 5
+"""A record that has waited for less than this is only on its way."""
+
+
+def has_backlog(source: InputReport) -> bool:
+    return source.end > source.offset and source.seconds_behind >= _BACKLOG_FROM_S
 
 
 def tasks_of(inspections: Collection[Inspection]) -> dict[str, list[InputReport]]:

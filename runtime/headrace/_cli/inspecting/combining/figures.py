@@ -6,14 +6,17 @@ import msgspec
 
 from headrace.model.inspection import Activity, Clock, Failure, LargeRow, Step, StepTotals
 
-WaitCause = Literal["empty", "quiet", "backlog", "idle", "moving", "unknown"]
-"""A partition has had no record, gets none now, has lag, follows the wall clock, or gets records."""
+WaitCause = Literal["empty", "quiet", "backlog", "idle", "moving", "unheard", "unknown"]
+"""A partition has had no record, gets none now, has lag, follows the wall clock, or gets records.
+
+Or a task that writes it shows no clock.
+"""
 
 
 class KeyFigures(msgspec.Struct, rename="camel"):
     key: str
     share: float | None
-    """Of the step's recent records. Like the rate, it errs low. Unknown while some task is not seen."""
+    """Of the step's recent records. An estimate, like the rate. Unknown while some task is not seen."""
     rate: float
     partition: int | None
 

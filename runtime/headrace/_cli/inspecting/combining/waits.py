@@ -2,15 +2,13 @@
 
 import math
 from collections import defaultdict
+from itertools import pairwise
 
-from headrace._cli.inspecting.combining.coverage import missing_tasks, tasks_of
+from headrace._cli.inspecting.combining.coverage import has_backlog, missing_tasks, tasks_of
 from headrace._cli.inspecting.combining.figures import Wait, WaitCause
 from headrace._cli.units import duration, moment, number
 from headrace.model.inspection import Clock, Inspection
 from headrace.model.report import InputReport
-
-_BACKLOG_FROM_S = 5
-"""A record that has waited for less than this is only on its way."""
 
 
 class Clocks:
@@ -39,19 +37,21 @@ class Clocks:
 
     def backlog(self, clock: Clock) -> InputReport | None:
         found = self.inputs.get((clock.topic, clock.partition))
-        return (
-            found if found and found.end > found.offset and found.seconds_behind >= _BACKLOG_FROM_S else None
-        )
+        return found if found and has_backlog(found) else None
 
     def path(self, clock: Clock) -> list[Clock]:
         """From a task's clock to that of the input that holds it."""
         path = [clock]
         while clock.is_watermark and (senders := self.senders.get(clock.topic or "")):
             least = min(senders, key=lambda each: (each.is_idle, _earliest(each)))
-            is_ahead = _earliest(least)[0] > _earliest(clock)[0]
-            if least in path or (is_ahead and (self.backlog(clock) or self.lacks_senders(clock))):
+            if least in path:
                 break
             path.append(clock := least)
+        for above_at, (below, above) in enumerate(pairwise(path), 1):
+            # Records also wait in a repartition topic for a sender that is itself behind.
+            is_slow = self.backlog(below) and not any(map(self.backlog, path[above_at:]))
+            if _earliest(above)[0] > _earliest(below)[0] and (is_slow or self.lacks_senders(below)):
+                return path[:above_at]
         return path
 
     def lacks_senders(self, clock: Clock) -> bool:
@@ -86,8 +86,10 @@ def _earliest(clock: Clock) -> tuple[float, int]:
 
 
 def _cause(holder: Clock, now: Clocks, before: Clocks) -> WaitCause:
-    if holder.topic is None or now.awaits_unheard(holder):
+    if holder.topic is None:
         return "unknown"
+    if now.awaits_unheard(holder):
+        return "unheard"
     if now.backlog(holder):
         return "backlog"
     if holder.is_idle:
@@ -113,7 +115,7 @@ def _standing(clock: Clock) -> str:
 
 def _holding(holder: Clock, cause: WaitCause, now: Clocks) -> str:
     source = f"partition {holder.partition} of {holder.topic}"
-    if now.awaits_unheard(holder):
+    if cause == "unheard":
         return (
             f"It follows the tasks that write {holder.topic}, and not all of those show a clock. "
             "Look for a task that is parked, restores or moves, or an instance that has not answered."

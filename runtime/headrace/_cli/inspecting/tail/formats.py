@@ -59,7 +59,7 @@ def _key(sighting: Sighting) -> str:
     if not sighting.window:
         return key
     start, end = sighting.window
-    return f"{key} in window {start}..{'' if end is None else end}"
+    return f"{key} in the window from {moment(start)}" + ("" if end is None else f" to {moment(end)}")
 
 
 def as_json(instance: str, trace: Trace) -> str:

@@ -58,7 +58,7 @@ class Notices:
 
     def _tell_missed(self) -> None:
         if self._missed:
-            tell(f"{self._missed} of this key's records were left out, to keep within --rate.")
+            tell(f"{self._missed} traces of this key were left out, to keep within --rate.")
             self._missed, self._told_missed_at = 0, time.monotonic()
 
     def _tell_quiet(self) -> None:
@@ -66,7 +66,7 @@ class Notices:
             return
         self._has_told_quiet = True
         is_text = self._selection.key is not None and not self._selection.key_type
-        hint = " For a key that is not text, use --key-type json." if is_text else ""
+        hint = " For a key that is a JSON object or list, use --key-type json." if is_text else ""
         tell(f"No such record has come so far. `headrace top` shows which steps get records.{hint}")
 
 

@@ -82,7 +82,7 @@ class Urls:
         row = app.history.with_trend(row_of_instances(app_id, app.watch))
         level = _LEVELS.get(row.health, "error")
         condition = Condition(type="Ready", level=level, title=row.health.capitalize(), message=row.message)
-        command = "headrace dead-letters list APP.yaml" if self._mode == "urls" else None
+        command = "headrace dead-letters list APP-FILE" if self._mode == "urls" else None
         return AppState(row, app.history.view(), app.watch, [condition], command)
 
     def _ask(self, url: str) -> Answer:

@@ -20,24 +20,27 @@ def hot_key(step: StepFigures) -> KeyFigures | None:
 
 def is_held_back(step: StepFigures) -> bool:
     wait = step.wait
-    if not wait or wait.cause not in ("empty", "quiet", "backlog") or not step.totals.records_in:
+    if not wait or wait.cause not in ("empty", "quiet", "backlog", "unheard") or not step.totals.records_in:
         return False
     if wait.clock.due is None and not wait.clock.is_watermark:
         return False
     return wait.behind_seconds is None or wait.behind_seconds > wait.holder.delay / 1000 + _HELD_FROM_S
 
 
-def findings_in(overview: Overview) -> Iterator[Finding]:
-    if verdict := overview.verdict:
+def findings_in(overview: Overview, only: str | None = None) -> Iterator[Finding]:
+    """`only` leaves out the other steps. Without it, a key is named at the first step where it is hot."""
+    named = set()
+    if (verdict := overview.verdict) and only in (None, verdict.bottleneck or verdict.slowest):
         yield Finding(
             kind="bottleneck",
             level="warning" if verdict.bottleneck else "info",
             step=verdict.bottleneck or verdict.slowest,
             text=verdict.sentence,
         )
-    for each in overview.steps:
+    for each in (each for each in overview.steps if only in (None, each.step.id)):
         step = each.step.id
-        if hot := hot_key(each):
+        if (hot := hot_key(each)) and hot.key not in named:
+            named.add(hot.key)
             where = "" if hot.partition is None else f", all in partition {hot.partition}"
             text = f"The key {hot.key} has {hot.share:.0%} of the records of {step}{where}."
             yield Finding(kind="hotKey", level="warning", step=step, text=text)

@@ -43,7 +43,7 @@ def step_view(app: AppState, wanted: str) -> views.StepView:
         head=head_of(app),
         node=_node(figures, overview),
         children=[edge.target for edge in overview.edges if edge.source == step],
-        findings=[each for each in findings_in(overview) if each.step == step],
+        findings=list(findings_in(overview, step)),
         history=app.watch.step_history(step),
         clock=_clock(step, figures.wait, sight) if figures.wait else None,
         hot_keys=[

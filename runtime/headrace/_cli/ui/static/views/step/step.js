@@ -145,7 +145,7 @@ function hotKeys({ head, node, hotKeys: keys }) {
     : nothing(head, "No key has been seen lately.");
   return panel(
     "Hot keys",
-    { tools: h("span.muted", "Estimates, which err low") },
+    { tools: h("span.muted", "Estimates, from a sample") },
     head.locked ? locked() : body,
   );
 }
