@@ -104,4 +104,14 @@ class Server:
 
 def kafka_clients(pid: int) -> int:
     """How many librdkafka clients a process has. Each has one thread of this name."""
-    return sum("rdk:main" in name.read_text() for name in Path(f"/proc/{pid}/task").glob("*/comm"))
+    return _thread_names(pid).count("rdk:main")
+
+
+def producers_and_consumers(pid: int) -> int:
+    """Leaves out the admin clients, which are those with a background thread."""
+    names = _thread_names(pid)
+    return names.count("rdk:main") - names.count("rdk:bg")
+
+
+def _thread_names(pid: int) -> list[str]:
+    return [name.read_text().strip() for name in Path(f"/proc/{pid}/task").glob("*/comm")]

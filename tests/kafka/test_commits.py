@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from tests.harness.kafka import KafkaCluster
-from tests.harness.processes import kafka_clients
+from tests.harness.processes import producers_and_consumers
 from tests.harness.waiting import wait_for
 from tests.kafka.apps import App
 from tests.kafka.counting import COUNT_STEPS, Counting
@@ -127,7 +127,9 @@ def test_a_commit_that_times_out_is_settled_by_the_committed_offsets(alone, tmp_
     interrupt = f"from tests.harness.processes import freeze\ndef interrupt(): freeze({broker})"
     counting = Counting(alone, 2, code=AT_A_STEP + TIMES_OUT_EARLY + interrupt)
     instance = alone.start(env={"TRIGGER": str(trigger), "PYTHONPATH": str(ROOT)}).wait_until_ready()
-    clients = wait_for("a count of its clients", lambda: kafka_clients(instance.thread_pid()))
+    # A thread whose group's coordinator does not answer rightly takes one more admin client.
+    pid = instance.thread_pid()
+    clients = wait_for("a count of its clients", lambda: producers_and_consumers(pid))
     # The request to commit then waits in the stopped broker's socket, and is read after we gave up.
     trigger.write_text("before commit_transaction")
     counting.feed(times=3)
@@ -143,7 +145,7 @@ def test_a_commit_that_times_out_is_settled_by_the_committed_offsets(alone, tmp_
     assert instance.metric("headrace_thread_restarts_total") == 0
     # A second call with no time left can make librdkafka abort the process.
     assert instance.log().count("A call to commit failed") == 1
-    wait_for("the old producer to go", lambda: kafka_clients(instance.thread_pid()) <= clients, timeout=10)
+    wait_for("the old producer to go", lambda: producers_and_consumers(pid) <= clients, timeout=10)
 
 
 def test_a_broker_outage_loses_nothing_and_heals_unaided(alone, tmp_path):
