@@ -1,17 +1,13 @@
 """The results as a Markdown table, and their place in the docs."""
 
 import json
-import os
-import platform
-import re
 import statistics
 from pathlib import Path
 
+from benchmarks.published import machine, rewrite_block
 from benchmarks.throughput.measurements import Figures
-from tests.samples import ROOT
 
-_PAGE, _RECORDED = ROOT / "docs/performance.md", Path(__file__).with_name("results.json")
-_BLOCK = re.compile(r"(?<=<!-- bench-outside -->\n).*?(?=<!-- /bench-outside -->)", re.DOTALL)
+_RECORDED = Path(__file__).with_name("results.json")
 
 Results = dict[str, dict[str, list[Figures]]]
 """By case and by system, each run."""
@@ -44,15 +40,12 @@ def _spread(values: list[float], form: str) -> str:
 
 def record(results: Results, scale: float, runs: int, seconds: float) -> None:
     """Rewrite the committed results, and the table in docs/performance.md."""
-    names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
-    machine = f"Python {platform.python_version()}, on {os.cpu_count()} cores of an {names[0]}"
     sizes = "" if scale == 1 else f", at {scale:g} times the usual sizes"
     caption = (
-        f"From one run of {seconds / 60:.0f} minutes with {machine}{sizes}.\n"
+        f"From one run of {seconds / 60:.0f} minutes with {machine()}{sizes}.\n"
         f"Figures are medians of {runs} rounds, with the least and the most."
     )
     _RECORDED.write_text(
-        json.dumps({"machine": machine, "scale": scale, "results": results}, indent=2) + "\n"
+        json.dumps({"machine": machine(), "scale": scale, "results": results}, indent=2) + "\n"
     )
-    block = f"\n{caption}\n\n{table(results)}\n\n"
-    _PAGE.write_text(_BLOCK.sub(lambda _: block, _PAGE.read_text(encoding="utf-8")), encoding="utf-8")
+    rewrite_block("bench-outside", f"{caption}\n\n{table(results)}")
