@@ -25,13 +25,13 @@ class _StatusModel(Model):
 class Condition(_StatusModel):
     type: str = Field(max_length=316)
     """Accepted: the spec is valid and applied. Available: every task is running. Ready: both, and every
-    instance is ready, on the current revision, with the wanted threads. With autoscale also
-    ScalingActive: the load is being measured, and ScalingLimited: the app cannot grow as it needs to.
-    With storage also StorageSized: every claim has spec.storage.size. With standbys also StandbysWarm:
-    each task with stores has that many warm copies. TasksSettled: no task is parked or on the move.
-    Four are there only while they hold. Reconciling: the phase is Progressing. Stalled: it is Failed.
-    DefaultsPending: the app has yet to take a change of the defaults. Resizing: stores are moving to
-    another number of partitions."""
+    instance is ready, on the current revision, with the wanted threads. With autoscale also ScalingActive:
+    the load is being measured, and ScalingLimited: the app cannot grow as it needs to. With storage also
+    StorageSized: every claim has spec.storage.size. With standbys also StandbysWarm: each task with stores
+    has that many warm copies. TasksSettled: no task is parked or on the move. The next four are present only
+    while they are true. Reconciling: the phase is Progressing. Stalled: it is Failed. DefaultsPending: the
+    app has yet to take a change of the defaults. Resizing: stores are moving to another number of
+    partitions."""
     status: Literal["True", "False", "Unknown"]
     """Whether the condition holds."""
     reason: str
@@ -72,7 +72,7 @@ class Decision(_StatusModel):
     time: datetime
     """When it was made."""
     ceiling: Ceiling | None = None
-    """Set after growth that did not help was undone."""
+    """A temporary limit on the size. It is set when scaling up did not help, and was undone."""
     input_position: Int64 | None = None
     """The sum of the inputs' end offsets when the app fell asleep, which tells whether more has come."""
 
@@ -85,7 +85,7 @@ class Standbys(_StatusModel):
     wanted: int
     """spec.standbys for each task that has stores."""
     warm: int
-    """How many of those keep up, and could take over at once."""
+    """How many standbys keep up with their changelogs, and could take over at once."""
     lag: Int64 | None = None
     """How many committed records they have yet to read, in all. Absent while any one's is unknown."""
     disk_bytes: Int64 | None = None
@@ -117,7 +117,7 @@ class Resize(_StatusModel):
     behind: Int64 | None = None
     """While Following: how many records the next owners have yet to read."""
     blocked: str | None = None
-    """Why it does not go on. The app runs on its old partitions meanwhile."""
+    """Why the resize does not go on. The app runs on its old partitions meanwhile."""
 
 
 Cause = Literal["Spec", "InstallationDefaults", "NamespaceDefaults"]
@@ -141,11 +141,13 @@ class Attempt(_StatusModel):
     message: str | None = None
     """Why it failed."""
     settings: str | None = None
-    """A hash of the limits that it is held to. With other limits, a failed revision is tried again."""
+    """A hash of the limits in spec.rollout that it is judged by. If they change, a failed revision is tried
+    again."""
     defaults: str | None = None
     """A hash of the defaults that caused it."""
     in_wave: bool | None = None
-    """Whether the app was healthy when those came, so that its result decides for other apps."""
+    """Whether the app was healthy when the new defaults reached it, so that this rollout's result decides
+    whether other apps get them."""
     soaking_since: datetime | None = None
     """Since when the canary has run tasks with no fault."""
     baseline: dict[str, float] | None = None
@@ -153,11 +155,11 @@ class Attempt(_StatusModel):
     before_canary: Counts | None = None
     """By container and topic, the records that old pods had taken and failed when the canary began."""
     fails_records: bool | None = None
-    """Whether it failed because too many records did."""
+    """Whether the rollout failed because too many records failed."""
     stores: list[str] | None = None
     """The names of its stores."""
     store_versions: dict[str, int] | None = None
-    """The versions of those whose version is above 1."""
+    """The version of each of its stores whose version is above 1."""
     first_runtime: bool | None = None
     """Whether its pods have the runtime of format 1."""
     no_return: str | None = None
@@ -203,7 +205,7 @@ class Status(_StatusModel):
     selector: str | None = None
     """The label selector of the app's pods, for the scale subresource."""
     instances: int | None = None
-    """How many pods exist. One that is added to stand in for another does not raise this."""
+    """How many pods exist. A pod that is added to stand in for another is not counted."""
     ready_instances: int | None = None
     """How many pods have all their threads running."""
     updated_instances: int | None = None
@@ -227,14 +229,14 @@ class Status(_StatusModel):
     lag: Int64 | None = None
     """How many records wait in input and repartition topics. Absent while any task's lag is unknown."""
     seconds_behind: Int64 | None = None
-    """How long the oldest of those records has waited."""
+    """How long the oldest record in the lag has waited, in seconds."""
     rate: float | None = None
     """Records a second that the app took from its input topics, over about 30 s. While nothing else in the
     status changes, it is renewed at most once a minute, and only if it is off by a quarter."""
     autoscale: Decision | None = None
     """The autoscaler's latest decision, or with adviceOnly its advice."""
     state_layouts: list[str] | None = Field(None, max_length=MAX_STATE_LAYOUTS)
-    """A hash of each set of stores that has run. Going back to one needs no discardStores."""
+    """A hash of each set of stores that has run. Going back to such a set needs no discardStores."""
     summary: Summary | None = None
     """The fractions that kubectl get shows."""
 

@@ -203,7 +203,8 @@ spec:
                         maxLength: 1000
                         minLength: 1
                       usernameFrom:
-                        description: In place of username, usually under the key username.
+                        description: Where to read the username, in place of username. In a Secret it is usually
+                          under the key username.
                         type: object
                         properties:
                           secret:
@@ -312,11 +313,11 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   consumerConfig:
-                    description: The same, for consumers only.
+                    description: Further librdkafka settings for consumers only, with the same rules as config.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   producerConfig:
-                    description: The same, for producers only.
+                    description: Further librdkafka settings for producers only, with the same rules as config.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   internalTopicConfig:
@@ -339,7 +340,8 @@ spec:
                     maxLength: 1000
                     minLength: 1
                   usernameFrom:
-                    description: In place of username, usually under the key username.
+                    description: Where to read the username, in place of username. In a Secret it is usually under
+                      the key username.
                     type: object
                     properties:
                       secret:
@@ -493,8 +495,8 @@ spec:
                             maxLength: 253
                             minLength: 1
                   autoRegister:
-                    description: Whether a step that writes may register the schema that it gives. If not, it must
-                      be there.
+                    description: Whether a step that writes may register the schema that it gives. If false, the
+                      schema must already be registered.
                     type: boolean
                     default: true
                 required:
@@ -664,7 +666,8 @@ spec:
                           maxItems: 100
                           minItems: 1
                         watermark:
-                          description: Closes windows by the slowest partition, across repartitions too.
+                          description: Makes event time follow the slowest partition, across repartitions too, so
+                            that windows close only once every partition has passed them.
                           type: object
                           properties:
                             delay:
@@ -674,8 +677,8 @@ spec:
                               maxLength: 16
                               pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
                             idleAfter:
-                              description: After this long without records, a partition holds nothing back, and
-                                time follows the clock.
+                              description: 'After this long without records, a partition is idle: steps no longer
+                                wait for it, and its watermark advances with the wall clock.'
                               type: string
                               maxLength: 16
                               pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
@@ -766,19 +769,20 @@ spec:
                           maxLength: 100
                           pattern: ^[a-zA-Z0-9._-]+$
                         ttl:
-                          description: How long after its last change a row goes, in event time. The steps below
+                          description: How long after its last change a row is deleted, in event time. Later steps
                             get a tombstone. The default is never.
                           type: string
                           maxLength: 16
                           pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
                         history:
                           description: How long a row's earlier versions are kept, in event time. A stream's record
-                            then meets the row as of its own time, and an older row never replaces a newer.
+                            is then joined with the row as it was at the record's time, and an older row never replaces
+                            a newer.
                           type: string
                           maxLength: 16
                           pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
                         lateTopic:
-                          description: 'With history: the topic that takes records that are older than that.'
+                          description: 'With history: the topic that takes records that are older than the history.'
                           type: string
                           maxLength: 249
                           pattern: ^[a-zA-Z0-9._-]+$
@@ -808,7 +812,7 @@ spec:
                           pattern: ^[a-zA-Z0-9._-]+$
                         outputMode:
                           description: update writes each changed row; append writes a window once, when it closes;
-                            complete writes every row at each commit that changed one.
+                            complete writes every row at each commit that changed any row.
                           type: string
                           default: update
                           enum:
@@ -816,8 +820,8 @@ spec:
                           - append
                           - complete
                         ttl:
-                          description: 'With no window: how long after its last record a group''s row goes, in event
-                            time. The steps below get a tombstone. The default is never.'
+                          description: 'With no window: how long after its last record a group''s row is deleted,
+                            in event time. Later steps get a tombstone. The default is never.'
                           type: string
                           maxLength: 16
                           pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
@@ -864,7 +868,7 @@ spec:
                           pattern: ^[a-zA-Z0-9._-]+$
                         outputMode:
                           description: update writes each changed row; append writes a window once, when it closes;
-                            complete writes every row at each commit that changed one.
+                            complete writes every row at each commit that changed any row.
                           type: string
                           default: update
                           enum:
@@ -872,8 +876,8 @@ spec:
                           - append
                           - complete
                         ttl:
-                          description: 'With no window: how long after its last record a group''s row goes, in event
-                            time. The steps below get a tombstone. The default is never.'
+                          description: 'With no window: how long after its last record a group''s row is deleted,
+                            in event time. Later steps get a tombstone. The default is never.'
                           type: string
                           maxLength: 16
                           pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
@@ -1099,19 +1103,19 @@ spec:
                           maximum: 100
                           minimum: 0
                         unavailableOn:
-                          description: An exception class, or a tuple of them, that means that the service is away.
+                          description: An exception class, or a tuple of them, that means that the service is down.
                             The task then waits, and no record fails.
                           x-kubernetes-preserve-unknown-fields: true
                         open:
-                          description: Expression that each thread evaluates once, and awaits if it can. Its result
-                            is `client`.
+                          description: Expression that opens a client or loads a model, once in each thread. An
+                            awaitable is awaited. Expressions see the result as `client`.
                           x-kubernetes-preserve-unknown-fields: true
                         close:
                           description: Expression over client, for when the thread ends.
                           x-kubernetes-preserve-unknown-fields: true
                         value:
-                          description: Expression that gives an awaitable of the new value. One that blocks runs
-                            in a pool.
+                          description: Expression that gives an awaitable of the new value. An expression that blocks
+                            instead is run in a thread pool.
                           x-kubernetes-preserve-unknown-fields: true
                         concurrency:
                           description: The most calls that one thread has in flight.
@@ -1139,19 +1143,19 @@ spec:
                           maximum: 100
                           minimum: 0
                         unavailableOn:
-                          description: An exception class, or a tuple of them, that means that the service is away.
+                          description: An exception class, or a tuple of them, that means that the service is down.
                             The task then waits, and no record fails.
                           x-kubernetes-preserve-unknown-fields: true
                         open:
-                          description: Expression that each thread evaluates once, and awaits if it can. Its result
-                            is `client`.
+                          description: Expression that opens a client or loads a model, once in each thread. An
+                            awaitable is awaited. Expressions see the result as `client`.
                           x-kubernetes-preserve-unknown-fields: true
                         close:
                           description: Expression over client, for when the thread ends.
                           x-kubernetes-preserve-unknown-fields: true
                         function:
-                          description: A function from a list of values to a list of as many, usually a name in
-                            spec.code. It may be async.
+                          description: A function from a list of values to a list of as many results, usually a
+                            name in spec.code. It may be async.
                           x-kubernetes-preserve-unknown-fields: true
                         size:
                           description: The most values in a list. No record waits for a list to fill.
@@ -1279,7 +1283,7 @@ spec:
                           pattern: ^[a-zA-Z0-9._-]+$
                         outputMode:
                           description: update writes each changed row; append writes a window once, when it closes;
-                            complete writes every row at each commit that changed one.
+                            complete writes every row at each commit that changed any row.
                           type: string
                           default: update
                           enum:
@@ -1287,8 +1291,8 @@ spec:
                           - append
                           - complete
                         ttl:
-                          description: 'With no window: how long after its last record a group''s row goes, in event
-                            time. The steps below get a tombstone. The default is never.'
+                          description: 'With no window: how long after its last record a group''s row is deleted,
+                            in event time. Later steps get a tombstone. The default is never.'
                           type: string
                           maxLength: 16
                           pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
@@ -1390,8 +1394,8 @@ spec:
                               minLength: 1
                             mode:
                               description: upsert keeps one row for each key, and deletes it for a null value. It
-                                is the default for a table, and append for a stream. With no key, it goes by the
-                                primary key.
+                                is the default for a table, and append for a stream. If key is not given, upsert
+                                matches rows by the table's primary key.
                               type: string
                               enum:
                               - append
@@ -1446,7 +1450,8 @@ spec:
                               maxLength: 16
                               pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
                             rollSize:
-                              description: How many bytes of them are written sooner than that, from 1k to 1Gi.
+                              description: Once this many bytes are gathered, they are written without waiting for
+                                rollAfter. From 1k to 1Gi.
                               default: 32Mi
                               pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                               x-kubernetes-preserve-unknown-fields: true
@@ -1601,8 +1606,8 @@ spec:
                           maxLength: 249
                           pattern: ^[a-zA-Z0-9._-]+$
                         topicFrom:
-                          description: 'In place of topic: expression for the name of each record''s topic. One
-                            that is missing is created.'
+                          description: 'In place of topic: expression for the name of each record''s topic. A missing
+                            topic is created.'
                           x-kubernetes-preserve-unknown-fields: true
                         maxTopics:
                           description: 'With topicFrom: how many topics the app may choose in all. A record for
@@ -1625,19 +1630,20 @@ spec:
                           maxLength: 100
                           pattern: ^[a-zA-Z0-9._-]+$
                         ttl:
-                          description: How long after its last change a row goes, in event time. The steps below
+                          description: How long after its last change a row is deleted, in event time. Later steps
                             get a tombstone. The default is never.
                           type: string
                           maxLength: 16
                           pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
                         history:
                           description: How long a row's earlier versions are kept, in event time. A stream's record
-                            then meets the row as of its own time, and an older row never replaces a newer.
+                            is then joined with the row as it was at the record's time, and an older row never replaces
+                            a newer.
                           type: string
                           maxLength: 16
                           pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
                         lateTopic:
-                          description: 'With history: the topic that takes records that are older than that.'
+                          description: 'With history: the topic that takes records that are older than the history.'
                           type: string
                           maxLength: 249
                           pattern: ^[a-zA-Z0-9._-]+$
@@ -1665,7 +1671,7 @@ spec:
                           pattern: ^[a-zA-Z0-9._-]+$
                         outputMode:
                           description: update writes each changed row; append writes a window once, when it closes;
-                            complete writes every row at each commit that changed one.
+                            complete writes every row at each commit that changed any row.
                           type: string
                           default: update
                           enum:
@@ -1673,8 +1679,8 @@ spec:
                           - append
                           - complete
                         ttl:
-                          description: 'With no window: how long after its last record a group''s row goes, in event
-                            time. The steps below get a tombstone. The default is never.'
+                          description: 'With no window: how long after its last record a group''s row is deleted,
+                            in event time. Later steps get a tombstone. The default is never.'
                           type: string
                           maxLength: 16
                           pattern: ^([0-9]{1,10})(ms|s|m|h|d)$
@@ -1791,7 +1797,8 @@ spec:
                     maxLength: 1000
                     minLength: 1
                   usernameFrom:
-                    description: In place of username, usually under the key username.
+                    description: Where to read the username, in place of username. In a Secret it is usually under
+                      the key username.
                     type: object
                     properties:
                       secret:
@@ -2055,8 +2062,9 @@ spec:
                     >= duration(''1ms'') && duration(self) <= duration(''5m'')'
                   message: must be from 1ms to 5m
               failoverTimeout:
-                description: How long a silent thread keeps its tasks before they move to the others, from 1s to
-                  30m. The brokers' group.min.session.timeout.ms, 6s by default, is a lower limit too.
+                description: How long a thread that has stopped responding keeps its tasks before they move to other
+                  threads, from 1s to 30m. The brokers' group.min.session.timeout.ms, 6s by default, is a lower
+                  limit too.
                 type: string
                 default: 30s
                 maxLength: 16
@@ -2066,8 +2074,8 @@ spec:
                     >= duration(''1s'') && duration(self) <= duration(''30m'')'
                   message: must be from 1s to 30m
               standbys:
-                description: How many warm copies of each task's stores other instances keep, in other zones and
-                  on other nodes where there are any. With one, a lost pod's tasks go on with no restore.
+                description: How many up-to-date copies of each task's stores other instances keep, in other zones
+                  and on other nodes where there are any. With one, a lost pod's tasks go on with no restore.
                 type: integer
                 default: 0
                 maximum: 2
@@ -2148,7 +2156,8 @@ spec:
                 type: object
                 properties:
                   token:
-                    description: 'What a request must show: at least 16 characters, usually under the key token.'
+                    description: 'The bearer token that a request must send: at least 16 characters, usually under
+                      the key token.'
                     type: object
                     properties:
                       secret:
@@ -2315,9 +2324,9 @@ spec:
                         autoscale also ScalingActive: the load is being measured, and ScalingLimited: the app cannot
                         grow as it needs to. With storage also StorageSized: every claim has spec.storage.size.
                         With standbys also StandbysWarm: each task with stores has that many warm copies. TasksSettled:
-                        no task is parked or on the move. Four are there only while they hold. Reconciling: the
-                        phase is Progressing. Stalled: it is Failed. DefaultsPending: the app has yet to take a
-                        change of the defaults. Resizing: stores are moving to another number of partitions.'
+                        no task is parked or on the move. The next four are present only while they are true. Reconciling:
+                        the phase is Progressing. Stalled: it is Failed. DefaultsPending: the app has yet to take
+                        a change of the defaults. Resizing: stores are moving to another number of partitions.'
                       type: string
                       maxLength: 316
                     status:
@@ -2401,15 +2410,15 @@ spec:
                       description: Why it failed.
                       type: string
                     settings:
-                      description: A hash of the limits that it is held to. With other limits, a failed revision
-                        is tried again.
+                      description: A hash of the limits in spec.rollout that it is judged by. If they change, a
+                        failed revision is tried again.
                       type: string
                     defaults:
                       description: A hash of the defaults that caused it.
                       type: string
                     inWave:
-                      description: Whether the app was healthy when those came, so that its result decides for other
-                        apps.
+                      description: Whether the app was healthy when the new defaults reached it, so that this rollout's
+                        result decides whether other apps get them.
                       type: boolean
                     soakingSince:
                       description: Since when the canary has run tasks with no fault.
@@ -2433,7 +2442,7 @@ spec:
                             type: integer
                             format: int64
                     failsRecords:
-                      description: Whether it failed because too many records did.
+                      description: Whether the rollout failed because too many records failed.
                       type: boolean
                     stores:
                       description: The names of its stores.
@@ -2441,7 +2450,7 @@ spec:
                       items:
                         type: string
                     storeVersions:
-                      description: The versions of those whose version is above 1.
+                      description: The version of each of its stores whose version is above 1.
                       type: object
                       additionalProperties:
                         type: integer
@@ -2461,7 +2470,7 @@ spec:
                 description: The label selector of the app's pods, for the scale subresource.
                 type: string
               instances:
-                description: How many pods exist. One that is added to stand in for another does not raise this.
+                description: How many pods exist. A pod that is added to stand in for another is not counted.
                 type: integer
               readyInstances:
                 description: How many pods have all their threads running.
@@ -2538,7 +2547,7 @@ spec:
                     type: integer
                     format: int64
                   blocked:
-                    description: Why it does not go on. The app runs on its old partitions meanwhile.
+                    description: Why the resize does not go on. The app runs on its old partitions meanwhile.
                     type: string
                 required:
                 - stage
@@ -2550,7 +2559,7 @@ spec:
                     description: spec.standbys for each task that has stores.
                     type: integer
                   warm:
-                    description: How many of those keep up, and could take over at once.
+                    description: How many standbys keep up with their changelogs, and could take over at once.
                     type: integer
                   lag:
                     description: How many committed records they have yet to read, in all. Absent while any one's
@@ -2570,7 +2579,7 @@ spec:
                 type: integer
                 format: int64
               secondsBehind:
-                description: How long the oldest of those records has waited.
+                description: How long the oldest record in the lag has waited, in seconds.
                 type: integer
                 format: int64
               rate:
@@ -2598,7 +2607,8 @@ spec:
                     type: string
                     format: date-time
                   ceiling:
-                    description: Set after growth that did not help was undone.
+                    description: A temporary limit on the size. It is set when scaling up did not help, and was
+                      undone.
                     type: object
                     properties:
                       instances:
@@ -2626,7 +2636,7 @@ spec:
                 - message
                 - time
               stateLayouts:
-                description: A hash of each set of stores that has run. Going back to one needs no discardStores.
+                description: A hash of each set of stores that has run. Going back to such a set needs no discardStores.
                 type: array
                 items:
                   type: string

@@ -17,7 +17,8 @@ class WatermarkOptions(Model):
     delay: Duration
     """How far a record may be behind the largest timestamp of its partition, and still be on time."""
     idle_after: Duration | None = None
-    """After this long without records, a partition holds nothing back, and time follows the clock."""
+    """After this long without records, a partition is idle: steps no longer wait for it, and its watermark
+    advances with the wall clock."""
     max_ahead: Duration | None = None
     """A record stamped further than this into the future follows onError, and does not move time."""
 
@@ -28,7 +29,8 @@ class StreamOptions(SourceOptions):
     topics: list[TopicName] | None = Field(None, min_length=1, max_length=100)
     """Several topics to read as one stream, in place of topic."""
     watermark: WatermarkOptions | None = None
-    """Closes windows by the slowest partition, across repartitions too."""
+    """Makes event time follow the slowest partition, across repartitions too, so that windows close only once
+    every partition has passed them."""
     pattern: str | None = Field(None, min_length=1, max_length=_LONGEST_PATTERN)
     """In place of topic: a regular expression for the whole names of the topics to read, later ones too."""
 

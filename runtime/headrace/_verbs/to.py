@@ -26,7 +26,7 @@ class SinkOptions(Serdes):
     topic: TopicName | None = None
     """The topic to write."""
     topic_from: Expr | None = None
-    """In place of topic: expression for the name of each record's topic. One that is missing is created."""
+    """In place of topic: expression for the name of each record's topic. A missing topic is created."""
     max_topics: int | None = Field(None, ge=1, le=_MOST_TOPICS)
     """With topicFrom: how many topics the app may choose in all. A record for one more follows onError. The
     default is 100."""

@@ -54,7 +54,7 @@ class DefaultSerdes(Model):
 
 class Queries(Model):
     token: Annotated[Credential, usual_key("token")]
-    """What a request must show: at least 16 characters, usually under the key token."""
+    """The bearer token that a request must send: at least 16 characters, usually under the key token."""
 
 
 class DeadLetter(Model):
@@ -138,11 +138,11 @@ class StreamAppSpec(Model):
     commit_interval: Duration = "1s"
     """How often output, state and input offsets are committed, from 1ms to 5m."""
     failover_timeout: Duration = "30s"
-    """How long a silent thread keeps its tasks before they move to the others, from 1s to 30m.
-    The brokers' group.min.session.timeout.ms, 6s by default, is a lower limit too."""
+    """How long a thread that has stopped responding keeps its tasks before they move to other threads, from
+    1s to 30m. The brokers' group.min.session.timeout.ms, 6s by default, is a lower limit too."""
     standbys: int = Field(0, ge=0, le=2)
-    """How many warm copies of each task's stores other instances keep, in other zones and on other nodes
-    where there are any. With one, a lost pod's tasks go on with no restore."""
+    """How many up-to-date copies of each task's stores other instances keep, in other zones and on other
+    nodes where there are any. With one, a lost pod's tasks go on with no restore."""
     state_cleanup_delay: Duration = "10m"
     """How long a pod keeps the files of a task that has moved away, in case it comes back."""
     start_from: Annotated[str, AfterValidator(check_start)] = Field("earliest", max_length=64)

@@ -35,7 +35,7 @@ class Login(Model):
     username: str | None = Field(None, min_length=1, max_length=1000)
     """Who the app logs in as."""
     username_from: Annotated[Credential, usual_key("username")] | None = None
-    """In place of username, usually under the key username."""
+    """Where to read the username, in place of username. In a Secret it is usually under the key username."""
     password: Annotated[Credential, usual_key("password")] | None = None
     """That user's password, usually under the key password."""
 
@@ -92,9 +92,9 @@ class Kafka(Model):
     """Further librdkafka settings for every client. Secrets, and settings that would break a guarantee,
     are refused."""
     consumer_config: ClientConfig | None = None
-    """The same, for consumers only."""
+    """Further librdkafka settings for consumers only, with the same rules as config."""
     producer_config: ClientConfig | None = None
-    """The same, for producers only."""
+    """Further librdkafka settings for producers only, with the same rules as config."""
     internal_topic_config: InternalTopicConfig | None = None
     """Kafka's topic settings for the app's internal topics, such as min.insync.replicas. Topics that exist
     are changed too. Settings that could delete state are refused."""
@@ -109,7 +109,8 @@ class SchemaRegistry(Login):
     tls: Tls | None = None
     """For an https address: whom to trust, and the app's certificate."""
     auto_register: bool = True
-    """Whether a step that writes may register the schema that it gives. If not, it must be there."""
+    """Whether a step that writes may register the schema that it gives. If false, the schema must already be
+    registered."""
 
     @model_validator(mode="after")
     def _tls_in_files(self) -> Self:

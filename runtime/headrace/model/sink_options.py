@@ -51,8 +51,8 @@ class PostgresOptions(RowOptions):
     table: str = Field(min_length=1, max_length=300)
     """The table as SQL names it, such as shop.orders. It must exist."""
     mode: Literal["append", "upsert"] | None = None
-    """upsert keeps one row for each key, and deletes it for a null value. It is the default for a table,
-    and append for a stream. With no key, it goes by the primary key."""
+    """upsert keeps one row for each key, and deletes it for a null value. It is the default for a table, and
+    append for a stream. If key is not given, upsert matches rows by the table's primary key."""
     columns: list[Column] | None = Field(None, min_length=1, max_length=1600)
     """The only columns to write beside the key's. By default every field needs a column."""
 
@@ -84,7 +84,7 @@ class FilesOptions(RowOptions):
     roll_after: Duration = "1m"
     """How long a partition's records are gathered before they are written."""
     roll_size: Quantity = "32Mi"
-    """How many bytes of them are written sooner than that, from 1k to 1Gi."""
+    """Once this many bytes are gathered, they are written without waiting for rollAfter. From 1k to 1Gi."""
     columns: dict[str, str] | None = None
     """For Parquet, the only columns, each with its type: string, binary, bool, int32, int64, float, double,
     date, timestamp or decimal(P, S). By default each file takes its types from its values."""

@@ -40,11 +40,11 @@ _WINDOWS: dict[WindowType, Callable[[Aggregate, Context, ForwardUpdate], Built]]
 
 class CountOptions(StoreOptions):
     output_mode: OutputMode = "update"
-    """update writes each changed row; append writes a window once, when it closes; complete writes
-    every row at each commit that changed one."""
+    """update writes each changed row; append writes a window once, when it closes; complete writes every row
+    at each commit that changed any row."""
     ttl: Duration | None = None
-    """With no window: how long after its last record a group's row goes, in event time. The steps below
-    get a tombstone. The default is never."""
+    """With no window: how long after its last record a group's row is deleted, in event time. Later steps get
+    a tombstone. The default is never."""
 
 
 class ReduceOptions(UpgradeOptions, CountOptions):

@@ -16,17 +16,19 @@ class _CallOptions(Model):
     retries: int = Field(0, ge=0, le=MAX_RETRIES)
     """How often a call that fails or times out is tried again, with backoff, before it follows onError."""
     unavailable_on: Expr | None = None
-    """An exception class, or a tuple of them, that means that the service is away. The task then waits,
-    and no record fails."""
+    """An exception class, or a tuple of them, that means that the service is down. The task then waits, and
+    no record fails."""
     open: Expr | None = None
-    """Expression that each thread evaluates once, and awaits if it can. Its result is `client`."""
+    """Expression that opens a client or loads a model, once in each thread. An awaitable is awaited.
+    Expressions see the result as `client`."""
     close: Expr | None = None
     """Expression over client, for when the thread ends."""
 
 
 class MapAsyncOptions(_CallOptions):
     value: Expr
-    """Expression that gives an awaitable of the new value. One that blocks runs in a pool."""
+    """Expression that gives an awaitable of the new value. An expression that blocks instead is run in a
+    thread pool."""
     concurrency: int = Field(100, ge=1, le=MAX_CONCURRENCY)
     """The most calls that one thread has in flight."""
     timeout: Duration = "30s"
@@ -35,7 +37,8 @@ class MapAsyncOptions(_CallOptions):
 
 class MapBatchOptions(_CallOptions):
     function: Expr
-    """A function from a list of values to a list of as many, usually a name in spec.code. It may be async."""
+    """A function from a list of values to a list of as many results, usually a name in spec.code. It may be
+    async."""
     size: int = Field(1000, ge=1, le=MAX_BATCH)
     """The most values in a list. No record waits for a list to fill."""
     concurrency: int = Field(1, ge=1, le=MAX_CONCURRENCY)

@@ -36,7 +36,7 @@ class UserStoreOptions(UpgradeOptions):
     retention: Duration | None = None
     """For a window or session store: how long rows are kept, in event time. The default is for ever."""
     ttl: Duration | None = None
-    """For a keyValue store: how long after it was last put a row goes, in event time. The default is
+    """For a keyValue store: how long after it was last put a row is deleted, in event time. The default is
     never."""
 
 

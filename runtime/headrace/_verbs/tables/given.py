@@ -25,13 +25,13 @@ from headrace.model.base import Duration, Model, Name, TopicName
 
 class _Expiry(Model):
     ttl: Duration | None = None
-    """How long after its last change a row goes, in event time. The steps below get a tombstone. The
+    """How long after its last change a row is deleted, in event time. Later steps get a tombstone. The
     default is never."""
     history: Duration | None = None
-    """How long a row's earlier versions are kept, in event time. A stream's record then meets the row as
-    of its own time, and an older row never replaces a newer."""
+    """How long a row's earlier versions are kept, in event time. A stream's record is then joined with the
+    row as it was at the record's time, and an older row never replaces a newer."""
     late_topic: TopicName | None = None
-    """With history: the topic that takes records that are older than that."""
+    """With history: the topic that takes records that are older than the history."""
 
 
 class _Keeping(UpgradeOptions, _Expiry):
