@@ -6,7 +6,7 @@ from functools import partial
 from headrace._compile.graph import nodes
 from headrace._meters.hot_keys import KeySketch, Sample, sampling
 from headrace._state.speller import Speller
-from headrace._verbs.aggregation.aggregators import StreamAggregator
+from headrace._verbs.aggregation.aggregators import Aggregator, StreamAggregator
 from headrace._verbs.aggregation.combiner import Combiner
 from headrace._verbs.kit.base import TaskProcessor
 from headrace._verbs.kit.context import Context
@@ -37,8 +37,9 @@ def _respelled(
     speller = None if node.store in context.plan.placement.old_stores else Speller(store, store.put)
     if isinstance(processor, StreamAggregator):
         spell = speller.spell if speller else stored_spelling(store, context.plan)
+    if isinstance(processor, Aggregator) and processor.merge:
         # What a combiner sent comes straight from the task.
-        processor.merge = _before(spell, processor.merge)
+        processor.merge = _before(speller.spell if speller else spell, processor.merge)
     if speller and not (node.joins_tables or node.holds_updates):
         return [speller.before(*each) for each in inputs]
     return [_before(speller.spell if speller else spell, sampling(*each)) for each in inputs]

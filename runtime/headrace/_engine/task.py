@@ -70,7 +70,7 @@ class Task:
         self.partition = context.partition
         self.stores = context.stores
         self.reused = {store: topic for store, topic in layout.reused.items() if store in self.stores}
-        context.partition_counts = layout.partitions
+        context.partition_counts, context.in_order = layout.partitions, in_order
         self._listeners: Sequence[Listener] = ()
         self._wiring = wiring = Wiring(sub_topology, context)
         self.processors = wiring.processors

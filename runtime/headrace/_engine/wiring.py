@@ -16,7 +16,7 @@ from headrace._engine.gates import Gate, fan_out
 from headrace._engine.homes import PARTITIONERS
 from headrace._engine.insight.tap import Tap
 from headrace._engine.outward.lookahead import Lookahead
-from headrace._verbs.aggregation.aggregators import StreamAggregator
+from headrace._verbs.aggregation.aggregators import Aggregator
 from headrace._verbs.kit.base import TaskProcessor
 from headrace._verbs.kit.context import Context
 from headrace._verbs.kit.upgrades import set_upgraders, upgrading
@@ -106,7 +106,7 @@ class Wiring:
             processor.children = [self._branch(node, child) for child in self._children[node.id]]
         elif node.id in self._gates:
             self._gates[node.id].forward = self._leaving(node, self._below(node))
-        if isinstance(processor, StreamAggregator):
+        if isinstance(processor, Aggregator) and processor.merge:
             self.merges[processor.store.name] = self._entering(node, processor.merge, is_partial=True)
         return [
             self._entering(node, receiver) if parent in node.time_parents else receiver

@@ -10,7 +10,7 @@ from headrace._verbs.aggregation.members import MEMBERS, Distinct, Members
 from headrace._verbs.aggregation.node import Aggregate
 from headrace._verbs.aggregation.sweeper import Sweeper
 from headrace._verbs.kit.base import StatefulProcessor
-from headrace._verbs.kit.context import Context, ForwardUpdate
+from headrace._verbs.kit.context import Context, Forward, ForwardUpdate
 from headrace._verbs.kit.expiry import ExpiringRows
 from headrace._verbs.kit.held_rows import HeldRows, Locate
 from headrace._verbs.kit.updates import Updates
@@ -18,6 +18,9 @@ from headrace._verbs.kit.updates import Updates
 
 class Aggregator(StatefulProcessor):
     """What all aggregations share. Stores and Updates hold accumulators; results are made on the way out."""
+
+    merge: Forward | None = None
+    """Takes in what a combiner made of several records, if this kind of aggregation can have one."""
 
     def __init__(self, node: Aggregate, context: Context, forward: ForwardUpdate) -> None:
         super().__init__(node, context)
@@ -88,7 +91,7 @@ class StreamAggregator(Aggregator, ExpiringRows):
         super().__init__(node, context, forward)
         self._held = self.hold_rows(self._locate)
         self.merge = self.expiring(self._merge)
-        """Takes in what a Combiner made of several records. Some may be on their way when a ttl is added."""
+        """Partial results may be on their way when a ttl is added."""
 
     def inputs(self) -> list[Callable[..., None]]:
         return [self.expiring(self.process)]

@@ -54,6 +54,8 @@ class Context:
         self.wall_clock = wall_clock
         self.cached = cached
         """Whether a table may hold back updates until the commit."""
+        self.in_order = False
+        """Whether the log hands each record on at once, so that none may be held back past its time."""
         self.record: RawRecord | Origin | None = None
         """The input record that is being processed."""
         self.timeless: RawRecord | Origin | None = None

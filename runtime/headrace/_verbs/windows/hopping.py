@@ -10,6 +10,7 @@ from typing import Any
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import decode_number, encode_key
 from headrace._serdes.values.windowed import Windowed
+from headrace._verbs.aggregation.folds import Step
 from headrace._verbs.aggregation.members import Distinct, Members
 from headrace._verbs.aggregation.node import Aggregate
 from headrace._verbs.kit.context import Context, ForwardUpdate
@@ -42,7 +43,7 @@ class HoppingWindows(WindowAggregator):
             return self.late(key, value, timestamp, headers)
         for start in starts:
             if self._held is None:
-                self._fold_in(start, key, value, timestamp, headers)
+                self._fold_in(self.fold.add, start, key, value, timestamp, headers)
             else:
                 self._held.fold_in(self.fold.add, start, key, value, timestamp, headers)
         return None
@@ -62,11 +63,13 @@ class HoppingWindows(WindowAggregator):
         row = self.store.get(row_key, may_be_on_disk=start < self._unwritten_from)
         return row_key, Windowed(key, start, self._bounds.end_of(start)), row
 
-    def _fold_in(self, start: int, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+    def _fold_in(
+        self, step: Step, start: int, key: Any, value: Any, timestamp: int, headers: Headers
+    ) -> None:
         row_key, window, row = self._locate(key, start)
         old, latest = row or (None, timestamp)
         self.members.group = _MEMBERS + row_key[1:]
-        new, latest = self.fold.add(old, key, value, timestamp, headers), max(timestamp, latest)
+        new, latest = step(old, key, value, timestamp, headers), max(timestamp, latest)
         self.put(row_key, None if new is None else [new, latest])
         self.changed(row_key, window, new, latest, headers, old)
 
