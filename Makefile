@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 OLD_KAFKA := HEADRACE_BROKER_VERSION=3.9.2
 
 .PHONY: demo test test-unit test-properties test-parity test-simulation test-kafka test-sinks test-cluster test-browser cluster-demo ui-demo chaos bench lint generate compiled
-.PHONY: bench-autoscale bench-simulation bench-fleet bench-bounds bench-failover bench-resize bench-outside bench-meters schedules differential capture-cdc test-kafka-3.9
+.PHONY: bench-autoscale bench-simulation bench-fleet bench-bounds bench-failover bench-resize bench-outside bench-meters bench-nexmark schedules differential capture-cdc test-kafka-3.9
 
 demo: .venv/runtime-installed
 	@$(BIN)/headrace run examples/wordcount/streamapp.yaml \
@@ -51,6 +51,10 @@ bench: compiled
 # Each writes build/<name>.json. See docs/scaling.md and docs/performance.md.
 bench-autoscale bench-simulation bench-fleet bench-bounds bench-failover bench-resize bench-outside bench-meters: bench-%: compiled
 	$(BIN)/python -m benchmarks.$*.run $(BENCH_ARGS)
+
+# Headrace against Flink. Writes build/nexmark.json. Options go in BENCH_ARGS, such as "q5 --systems headrace".
+bench-nexmark: compiled
+	$(BIN)/python -m benchmarks.nexmark.run $(BENCH_ARGS)
 
 # Writes build/differential.json. Options go in DIFFERENTIAL_ARGS, such as "--seed 7 --apps 20".
 differential: compiled
