@@ -2,7 +2,7 @@
 
 import bisect
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, repeat
 from typing import Any, cast
 
@@ -53,6 +53,8 @@ class Store:
         self.largest = LargestRows()
         self.is_recording = False
         """While it is, whoever changes a row in place must `get` it first."""
+        self.before_recording: Callable[[], None] = lambda: None
+        """A step that keeps rows out of the store between commits puts them back in this."""
 
     def get(self, key: bytes, may_be_on_disk: bool = True) -> Any:
         self.reads += 1
@@ -140,6 +142,7 @@ class Store:
     @contextlib.contextmanager
     def recording(self) -> Iterator[Recording]:
         """Notes the rows that are touched meanwhile. It stands in for the cache, so others pay nothing."""
+        self.before_recording()
         earlier = self._cache, self.is_recording
         recording = Recording(self._cache, self.disk, self._decode)
         self._cache, self.is_recording = cast(dict[bytes, Any], recording), True

@@ -14,9 +14,8 @@ from headrace._state.store import Store
 from headrace._state.timeline import Timeline
 from headrace._verbs.kit.context import Context
 from headrace._verbs.kit.failures import StepError
-from headrace._verbs.kit.held_rows import HeldRows
 from headrace._verbs.kit.topic_writer import topic_sink
-from headrace._verbs.kit.updates import Updates
+from headrace._verbs.kit.updates import HeldUpdates
 
 TIME_ROW = AFTER_ALL_KEYS + b"time"
 DUE_ROW = AFTER_ALL_KEYS + b"due"
@@ -91,7 +90,7 @@ class TaskProcessor:
 class StatefulProcessor(TaskProcessor):
     """Has one store. Unless a subclass says otherwise, a row is [value, timestamp] under its key."""
 
-    updates: Updates | HeldRows | None = None
+    updates: HeldUpdates | None = None
 
     def __init__(self, node: Stateful, context: Context) -> None:
         self.context = context

@@ -1,8 +1,8 @@
 """How a stateful step hands a table's updates downstream."""
 
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import Any, Protocol
 
 from headrace._compile.graph.nodes import Node, Repartition, Stateful
 from headrace._compile.graph.old_values import is_looked_up
@@ -27,28 +27,41 @@ class UpdateCost:
             self.seconds = (time.perf_counter() - started) / updates
 
 
+class HeldUpdates(Protocol):
+    """What keeps a step's updates back for the commit."""
+
+    cost: UpdateCost
+
+    @property
+    def waiting(self) -> int: ...
+
+    def flush(self) -> None: ...
+
+
 class Updates:
     """Where no final result can tell, only a key's last update of each commit is sent."""
 
     def __init__(self, node: Stateful, context: Context, forward: ForwardUpdate) -> None:
         self._context = context
         self._forward = context.isolated(forward)
-        self._pending: dict[bytes, _Pending] = {}
+        self._pending: dict[Hashable, _Pending] = {}
         self.cost = UpdateCost(node, context)
         self._looked_up = is_looked_up(context.plan.graph, node)
         coalesces = context.cached and may_coalesce(context.plan, node)
         self.may_change_in_place = coalesces and context.journal is None and not self._looked_up
-        self.send: Callable[[bytes, Any, Any, int, Headers, Any], None]
+        self.send: Callable[[Any, Any, Any, int, Headers, Any], None]
         self.send = self._hold if coalesces else self._send_now
 
     @property
     def waiting(self) -> int:
         return len(self._pending)
 
-    def _send_now(self, _row: bytes, key: Any, new: Any, timestamp: int, headers: Headers, old: Any) -> None:
+    def _send_now(
+        self, _row: Hashable, key: Any, new: Any, timestamp: int, headers: Headers, old: Any
+    ) -> None:
         self._forward(key, new, timestamp, headers, old)
 
-    def _hold(self, row: bytes, key: Any, new: Any, timestamp: int, headers: Headers, old: Any) -> None:
+    def _hold(self, row: Hashable, key: Any, new: Any, timestamp: int, headers: Headers, old: Any) -> None:
         context = self._context
         if context.journal is not None:
             # Only sinks are below. At the commit it would be too late to skip what they cannot write.
@@ -64,7 +77,7 @@ class Updates:
             context.journal.append((self._put_back, (row, earlier)))
         self._pending[row] = (key, new, timestamp, headers, earlier[4] if earlier else old, context.record)
 
-    def _put_back(self, row: bytes, earlier: _Pending | None) -> None:
+    def _put_back(self, row: Hashable, earlier: _Pending | None) -> None:
         if earlier is None:
             del self._pending[row]
         else:
