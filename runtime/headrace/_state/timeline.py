@@ -50,6 +50,20 @@ class Timeline:
             self._put(key, value)
         return key
 
+    def add(self, time: int, suffix: bytes, value: Any) -> None:
+        """Put a row that is known not to be there. If it goes before the commit, it is never logged."""
+        key = self._prefix + encode_number(time) + suffix
+        self._store.get(key, may_be_on_disk=False)
+        self.note(time, key)
+        self._put(key, value)
+
+    def take(self, time: int, suffix: bytes) -> Any:
+        """Remove a row, and give its value."""
+        key = self._prefix + encode_number(time) + suffix
+        value = self._store.get(key)
+        self._delete(time, key)
+        return value
+
     def note(self, time: int, key: bytes) -> None:
         """Say that this row was put straight into the store."""
         if time < self._earliest:
@@ -104,7 +118,7 @@ class Timeline:
         if not self._ahead:
             self._ahead = self._store.keys(self._lowest_key(), self._end, PAGE)
             if not self._ahead:
-                self._earliest = _NEVER
+                self._earliest, self._read_to = _NEVER, self._end
                 return None
             self._read_to = self._ahead[-1] + b"\x00"
         self._earliest = decode_number(self._ahead[0], self._time_start)

@@ -1,5 +1,6 @@
 """What the kinds of window share: how a window changes, and what happens when it closes."""
 
+from collections.abc import Hashable
 from typing import Any
 
 from headrace._api.windows import Window
@@ -37,10 +38,10 @@ class WindowAggregator(Aggregator):
         return start + self.size
 
     def changed(
-        self, row_key: bytes, window: Windowed[Any], new: Any, timestamp: int, headers: Headers, old: Any
+        self, row: Hashable, window: Windowed[Any], new: Any, timestamp: int, headers: Headers, old: Any
     ) -> None:
         if not self.final_only:
-            self.send(row_key, window, new, timestamp, headers, old)
+            self.send(row, window, new, timestamp, headers, old)
 
     def closed(self, window: Windowed[Any], acc: Any, timestamp: int) -> None:
         if self.final_only and acc is not None:

@@ -1,22 +1,18 @@
-"""Session windows. A session runs from its first record to its last, and closes a gap after that.
+"""Session windows. A session runs from its first record to its last, and closes a gap after that."""
 
-Each key has a sorted list of its open sessions' [start, end]. A session's row is [accumulator] under its
-end, its start and the key.
-"""
-
-from collections.abc import Iterator
-from operator import itemgetter
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import NUMBER_SIZE, decode_key, decode_number, encode_key, encode_number
 from headrace._serdes.values.windowed import Windowed
-from headrace._state.sorted_lists import SortedLists
 from headrace._state.timeline import PAGE
 from headrace._verbs.aggregation.members import Distinct
 from headrace._verbs.aggregation.node import Aggregate
 from headrace._verbs.kit.context import Context, ForwardUpdate
 from headrace._verbs.windows.base import WindowAggregator
+from headrace._verbs.windows.held_sessions import HeldSessions
+from headrace._verbs.windows.session_rows import SessionRows
 from headrace._verbs.windows.sightings import SessionSightings
 
 
@@ -24,8 +20,20 @@ class SessionWindows(WindowAggregator):
     def __init__(self, node: Aggregate, context: Context, forward: ForwardUpdate) -> None:
         super().__init__(node, context, forward)
         self._gap = self.size
-        self._sessions = self.timeline(b"S")
-        self._spans = SortedLists(self.store, b"I", self.put, itemgetter(0))
+        rows = SessionRows(self.store, self.put)
+        self._sessions, self._spans = rows.by_end, rows.spans
+        self._page = 1 if self.final_only or self.has_members else PAGE
+        self._held: HeldSessions | None = None
+        if self._may_hold_rows and not self.has_members:
+            self.updates = self._held = HeldSessions(
+                node, context, rows, self.fold, self.process, self.forward
+            )
+            self._held.limit = self.close_time - self._gap
+            self.send = self._held.send
+            self.store.before_recording = self._held.put_all_back
+
+    def inputs(self) -> list[Callable[..., None]]:
+        return [(self._held or self).process]
 
     def open_members(self, node: Aggregate) -> Distinct:
         self._sightings = SessionSightings(self.store, self.put)
@@ -48,14 +56,13 @@ class SessionWindows(WindowAggregator):
 
         acc = replaced = None
         for old_start, old_end in touched:
-            suffix = encode_number(old_start) + key_bytes
-            (old,) = self._sessions.get(old_end, suffix)
+            (old,) = self._sessions.take(old_end, encode_number(old_start) + key_bytes)
             acc = self.fold.merge(acc, key, self.context.copy(old), timestamp, headers)
             if start == end:
                 replaced = old
             else:
-                row_key = self._sessions.put(old_end, suffix, None)
-                self.changed(row_key, Windowed(key, old_start, old_end), None, old_end, headers, old)
+                window = Windowed(key, old_start, old_end)
+                self.changed((key_bytes, old_start, old_end), window, None, old_end, headers, old)
         if self.has_members:
             self._sightings.enter(key_bytes, start, end)
             if len(touched) == 2:
@@ -63,12 +70,25 @@ class SessionWindows(WindowAggregator):
         acc = self.fold.add(acc, key, value, timestamp, headers)
         # A null accumulator deletes the session, so it cannot bridge two later records.
         self._spans.change(key_bytes, touched, None if acc is None else [start, end])
-        row_key = self._sessions.put(end, encode_number(start) + key_bytes, None if acc is None else [acc])
-        return self.changed(row_key, Windowed(key, start, end), acc, end, headers, replaced)
+        if acc is not None:
+            self._sessions.add(end, encode_number(start) + key_bytes, [acc])
+        elif self._held is not None:
+            self._held.stop_lifting()
+        return self.changed((key_bytes, start, end), Windowed(key, start, end), acc, end, headers, replaced)
+
+    def work(self) -> bool:
+        if self._held is None:
+            return super().work()
+        # Time moves with most records, so this leaves out the calls that only members need.
+        if self._is_due:
+            limit = self.close_time - self._gap
+            self._is_due = self._held.close_page(limit) or self._sessions.take_page(
+                limit, self._close, self._page
+            )
+        return self._is_due
 
     def catch_up(self) -> bool:
-        size = 1 if self.final_only or self.has_members else PAGE
-        return self._sessions.take_page(self.close_time - self._gap, self._close, size)
+        return self._sessions.take_page(self.close_time - self._gap, self._close, self._page)
 
     def _close(self, end: int, suffix: bytes, row: list[Any]) -> None:
         start, key_bytes = decode_number(suffix), suffix[NUMBER_SIZE:]
@@ -86,9 +106,15 @@ class SessionWindows(WindowAggregator):
 
     @property
     def waits_for_event_time(self) -> bool:
-        return self.final_only and any(self._sessions.rows())
+        return self.final_only and (bool(self._held and self._held.sessions) or any(self._sessions.rows()))
+
+    @property
+    def held_bytes(self) -> int:
+        return 0 if self._held is None else self._held.held_bytes
 
     def accumulators(self) -> Iterator[tuple[Any, Any]]:
+        if self._held is not None:
+            self._held.put_all_back()
         return ((_window(end, suffix), row[0]) for end, suffix, row in self._sessions.rows())
 
 
