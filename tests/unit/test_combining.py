@@ -6,6 +6,7 @@ import pytest
 
 from headrace._embedded.topics import EmbeddedLog
 from headrace._serdes.stored.envelope import Combined, open_envelope
+from headrace._verbs.aggregation import combiner
 from tests.unit.embedded import driver_for
 
 FIELDS = "{records: count(), total: sum(value), least: min(value), most: max(value)}"
@@ -76,3 +77,23 @@ def test_what_depends_on_order_keeps_it(field, values):
 def test_records_cross_one_by_one_where_a_result_could_tell(crossing, steps, options):
     results(steps, [3, 7], **options)
     assert crossing == [3, 7]
+
+
+def test_top_values_and_averages_are_combined(crossing):
+    values = [3, 7, 0.1, 7, 1e16, 5, -1e16]
+    for step in ("topN: {store: s, by: value, limit: 3}", "aggregate: {store: s, fields: {it: avg(value)}}"):
+        crossing.clear()
+        combined = results(topology(step), values)
+        assert len(crossing) == 1
+        assert combined == results(topology(step), values, optimize=False)
+
+
+def test_it_stands_aside_while_keys_do_not_repeat(crossing, monkeypatch):
+    monkeypatch.setattr(combiner, "_GROUPS_TO_JUDGE", 3)
+    with driver_for(topology("count: {store: s}")) as driver:
+        driver.pipe_all("in", [(key, 1, 0) for key in "abc"])
+        driver.commit()
+        crossing.clear()
+        driver.pipe_all("in", [("a", 1, 0)] * 35)
+        assert driver.read_table("out") == {"A": 36, "B": 1, "C": 1}
+    assert crossing == [*[1] * 30, Combined("s", "A", 5, 0)]

@@ -1,7 +1,7 @@
 """repartition, and the writing of any record that goes to another task."""
 
 from collections.abc import Callable
-from functools import partial, singledispatch
+from functools import singledispatch
 from typing import Any
 
 from pydantic import Field
@@ -10,7 +10,7 @@ from headrace._compile.graph.nodes import Node, Repartition
 from headrace._compile.plan.analysis import combinable_aggregate
 from headrace._compile.plan.ordering import ordering_of
 from headrace._serdes.records import Headers, Origin
-from headrace._serdes.stored.envelope import seal_combined, seal_envelope, seal_ordered
+from headrace._serdes.stored.envelope import seal_envelope, seal_ordered
 from headrace._verbs.kit.base import TaskProcessor
 from headrace._verbs.kit.context import Context, Forward
 from headrace._verbs.kit.failures import StepError
@@ -20,6 +20,9 @@ from headrace._verbs.kit.topic_writer import check_size
 from headrace._verbs.kit.upgrades import labelling
 from headrace._verbs.kit.verb import Built, Verb, build
 from headrace.model.base import Model
+
+Seal = Callable[[Any, Any, int], bytes]
+"""Takes a key, a value and a timestamp."""
 
 
 class RepartitionOptions(Model):
@@ -33,20 +36,21 @@ def _repartition(scope: Scope, options: RepartitionOptions) -> Any:
 
 @build.register
 def _writer(node: Repartition, context: Context, _forward: Forward) -> Built:
-    if context.cached and (below := combinable_aggregate(context.plan, node)):
-        return combiner_for(below, node, context)
+    below = combinable_aggregate(context.plan, node) if context.cached else None
+    if below and (combiner := combiner_for(below, node, context)):
+        return combiner
     return with_old_answers(node, context.plan, labelling(node, context, repartition_sink(node, context)))
 
 
 @singledispatch
-def combiner_for(below: Node, node: Repartition, context: Context) -> TaskProcessor:
+def combiner_for(below: Node, node: Repartition, context: Context) -> TaskProcessor | None:
     """Does a part of a step's work above its topic. A node that `combines` registers one."""
     raise NotImplementedError(type(below))
 
 
-def repartition_sink(node: Repartition, context: Context, combined_for: str | None = None) -> Forward:
-    """With `combined_for`, values are accumulators of that store."""
-    seal = _sealer(node, context) if combined_for is None else partial(seal_combined, combined_for)
+def repartition_sink(node: Repartition, context: Context, sealer: Seal | None = None) -> Forward:
+    """A combiner has a `sealer` of its own, for values that are not records."""
+    seal = sealer or _sealer(node, context)
     topic, step, send = context.plan.repartition_topic(node), node.step, context.outbox.append
     route, keeps_null_keys = router_for(node, context), node.keeps_null_keys
     limit = context.plan.settings.max_record_bytes
@@ -67,7 +71,7 @@ def repartition_sink(node: Repartition, context: Context, combined_for: str | No
     return write
 
 
-def _sealer(node: Repartition, context: Context) -> Callable[[Any, Any, int], bytes]:
+def _sealer(node: Repartition, context: Context) -> Seal:
     ordering, sender = ordering_of(context.plan), context.partition
     if node.id not in ordering.ordered:
         return seal_envelope

@@ -108,6 +108,11 @@ class Node:
         return False
 
     @property
+    def gives_only_final_results(self) -> bool:
+        """Whether the steps below hear nothing of a row until its last change."""
+        return False
+
+    @property
     def keeps_values(self) -> bool:
         """If not, only its own functions see a value, and the fields that they ignore need no decoding."""
         return True

@@ -57,9 +57,18 @@ def combinable_aggregate(plan: Plan, repartition: nodes.Repartition) -> nodes.St
     match children:
         case [nodes.Stateful(combines=True) as aggregate]:
             looked_up = any(node.looks_up for node in _views(plan, aggregate))
-            if not looked_up and may_coalesce(plan, aggregate):
+            hides_updates = aggregate.gives_only_final_results or may_coalesce(plan, aggregate)
+            if hides_updates and not looked_up and not _shares_its_time(plan, aggregate):
                 return aggregate
     return None
+
+
+def _shares_its_time(plan: Plan, node: Node) -> bool:
+    """Whether its task could tell at which record, or at which watermark, one of its windows closes."""
+    if not node.follows_time:
+        return False
+    part = next(part for part in plan.sub_topologies if any(each.id == node.id for each in part.nodes))
+    return len(part.inputs) > 1 or sum(each.follows_time for each in part.nodes) > 1
 
 
 def needs_old_values(plan: Plan, table: Node) -> bool:

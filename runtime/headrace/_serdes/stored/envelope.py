@@ -12,7 +12,7 @@ from headrace._errors import StateUnreadableError
 from headrace._serdes.stored.codec import pack, unpack
 
 NOT_A_RECORD = -1
-_RECORD, _WATERMARK, _COMBINED, _ORDERED = 1, 2, 3, 4
+_RECORD, _WATERMARK, _COMBINED, _ORDERED, _PANE = 1, 2, 3, 4, 5
 
 
 class Combined(NamedTuple):
@@ -47,18 +47,27 @@ def seal_combined(store: str, key: Any, acc: Any, timestamp: int) -> bytes:
     return pack([_COMBINED, store, key, acc, timestamp])
 
 
+def seal_pane(
+    sender: int, stamp: int, watermark: int | None, store: str, key: Any, pane: Any, timestamp: int
+) -> bytes:
+    """What is combined for windows keeps its place in time, as an ordered record does."""
+    return pack([_PANE, sender, stamp, watermark, key, pane, timestamp, store])
+
+
 def sender_of(data: bytes | None) -> int | None:
     """The task that sent an ordered record, found without decoding the rest. None for any other kind."""
     try:
         start = _decode_start(data or b"")
     except ValueError:
         return None
-    return unpack(memoryview(start.sender)) if start.kind == _ORDERED else None
+    return unpack(memoryview(start.sender)) if start.kind in (_ORDERED, _PANE) else None
 
 
 def open_ordered(data: bytes | None) -> list[Any]:
     """Return the stamp, the watermark, the key, the value and the timestamp."""
     content: list[Any] = unpack(data or b"")
+    if content[0] == _PANE:
+        return [*content[2:4], None, Combined(content[7], *content[4:7]), NOT_A_RECORD]
     return content[2:]
 
 
@@ -79,6 +88,8 @@ def open_envelope(data: bytes | None) -> list[Any]:
         return content[3:]
     if kind == _COMBINED:
         return [None, Combined(*content), NOT_A_RECORD]
+    if kind == _PANE:
+        return [None, Combined(content[6], *content[3:6]), NOT_A_RECORD]
     if kind == _WATERMARK:
         # Format 1 sent these. Watermarks now travel with the senders' offsets.
         return [None, None, NOT_A_RECORD]

@@ -1,39 +1,70 @@
 """Aggregates before a repartition, so that a key crosses the topic once in each commit."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from headrace._compile.graph.nodes import Repartition
 from headrace._serdes.records import Headers
+from headrace._serdes.stored.envelope import seal_combined
 from headrace._serdes.stored.keys import encode_key
 from headrace._serdes.values.copying import deep_copy
-from headrace._verbs.aggregation.folds import compile_fold
+from headrace._verbs.aggregation.folds import Step, compile_fold
+from headrace._verbs.aggregation.members import Distinct
 from headrace._verbs.aggregation.node import Aggregate
 from headrace._verbs.kit.base import TaskProcessor
 from headrace._verbs.kit.context import Context
-from headrace._verbs.repartition import combiner_for, repartition_sink
+from headrace._verbs.repartition import repartition_sink
 
-_GROUP_BYTES = 700
+GROUP_BYTES = 700
+_PLAIN_KEYS = frozenset({str, int})
+# A group costs about as much as this many records that cross as they are.
+_RECORDS_THAT_PAY = 1.5
+_GROUPS_TO_JUDGE, _RECORDS_PASSED_FOR_EACH_TRIED = 1000, 10
 
 
 class Combiner(TaskProcessor):
-    def __init__(self, aggregate: Aggregate, node: Repartition, context: Context) -> None:
+    """While keys hardly repeat it stands aside, and only now and then tries again."""
+
+    def __init__(
+        self, aggregate: Aggregate, node: Repartition, context: Context, members: Distinct | None = None
+    ) -> None:
         self.step = node.step
         self._context = context
         self._send_record = repartition_sink(node, context)
-        self._send_group = repartition_sink(node, context, combined_for=aggregate.store)
-        self._add = compile_fold(aggregate, context).add
+        self._add = _sparing_the_value(aggregate, compile_fold(aggregate, context, members).add)
         self._only_counts = aggregate.fold.kind == "count"
-        self._copies = any(function.may_mutate for function in aggregate.functions())
+        self._values_kept = aggregate.fold.top.limit if aggregate.fold.top else 1
+        self._to_pass = 0
+        """How many more records are to cross as they are."""
+        self._tried_records = self._tried_groups = 0
+
+    def _judge(self, records: int, groups: int) -> None:
+        """Call it with what has been sent, when nothing is held."""
+        self._tried_records += records
+        self._tried_groups += groups
+        if self._tried_groups >= _GROUPS_TO_JUDGE:
+            if self._tried_records < self._tried_groups * _RECORDS_THAT_PAY:
+                self._to_pass = self._tried_records * _RECORDS_PASSED_FOR_EACH_TRIED
+            self._tried_records = self._tried_groups = 0
+
+
+class KeyCombiner(Combiner):
+    """For an aggregation with no window."""
+
+    def __init__(self, aggregate: Aggregate, node: Repartition, context: Context) -> None:
+        super().__init__(aggregate, node, context)
+        self._send_group = repartition_sink(node, context, partial(seal_combined, aggregate.store))
         # Each is [accumulator, timestamp, headers, key, its first input record], in the order of last change.
-        self._groups: dict[str | bytes, list[Any]] = {}
+        self._groups: dict[object, list[Any]] = {}
+        self._records = 0
 
     def inputs(self) -> list[Callable[..., None]]:
-        return [self._count if self._only_counts else self._fold]
+        return [self._take]
 
     @property
     def held_bytes(self) -> int:
-        return len(self._groups) * _GROUP_BYTES
+        return min(len(self._groups) * self._values_kept, self._records) * GROUP_BYTES
 
     def flush(self) -> None:
         context, groups, self._groups = self._context, self._groups, {}
@@ -42,30 +73,35 @@ class Combiner(TaskProcessor):
             if acc:
                 context.guarded(self._send_group, key, acc, timestamp, headers)
         context.record = current
+        self._judge(self._records, len(groups))
+        self._records = 0
 
-    def _count(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
-        if type(key) is not str or value is None or (group := self._groups.pop(key, None)) is None:
-            return self._fold(key, value, timestamp, headers)
-        self._groups[key] = group
-        group[0] += 1
-        if timestamp > group[1]:
-            group[1] = timestamp
-        group[2] = headers
-        return None
-
-    def _fold(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
-        if value is None or (identity := _identity(key)) is None:
+    def _take(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
+        if self._to_pass:
+            self._to_pass -= 1
             return self._send_record(key, value, timestamp, headers)
-        group = self._groups.pop(identity, None) or [None, timestamp, None, key, self._context.record]
+        identity = key if type(key) in _PLAIN_KEYS else group_identity(key)
+        if value is None or identity is None:
+            return self._send_record(key, value, timestamp, headers)
+        self._records += 1
+        if (group := self._groups.pop(identity, None)) is None:
+            acc = self._add(None, key, value, timestamp, headers)
+            group = [acc, timestamp, headers, key, self._context.record]
+        else:
+            acc = group[0]
+            group[0] = acc + 1 if self._only_counts else self._add(acc, key, value, timestamp, headers)
+            if timestamp > group[1]:
+                group[1] = timestamp
+            group[2] = headers
         self._groups[identity] = group
-        acc = self._add(group[0], key, deep_copy(value) if self._copies else value, timestamp, headers)
-        group[:3] = acc, max(timestamp, group[1]), headers
         return None
 
 
-def _identity(key: Any) -> str | bytes | None:
-    """None for a key that only the plain path can drop or refuse."""
-    if key is None or type(key) is str:
+def group_identity(key: Any) -> object:
+    """Tells spellings of a key apart. None for a key that only the plain path can drop or refuse."""
+    if key is None or type(key) in _PLAIN_KEYS:
+        return key
+    if type(key) is tuple and _PLAIN_KEYS.issuperset(map(type, key)):
         return key
     try:
         return encode_key(key)
@@ -73,4 +109,8 @@ def _identity(key: Any) -> str | bytes | None:
         return None
 
 
-combiner_for.register(Aggregate, Combiner)
+def _sparing_the_value(aggregate: Aggregate, add: Step) -> Step:
+    """Other branches above the topic may have the same value."""
+    if not any(function.may_mutate for function in aggregate.functions()):
+        return add
+    return lambda acc, key, value, timestamp, headers: add(acc, key, deep_copy(value), timestamp, headers)

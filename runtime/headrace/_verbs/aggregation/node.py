@@ -9,7 +9,7 @@ from headrace._compile.graph.nodes import Stateful
 from headrace.model.durations import format_duration
 from headrace.model.signatures import FIELD, FIELDS_WITH_ROWS, Traits
 
-_COMBINABLE_FIELDS = ("count", "sum", "min", "max", "minBy", "maxBy")
+_ORDERED_FIELDS = ("first", "last")
 _EXTREMES = ("min", "max", "minBy", "maxBy")
 
 
@@ -38,16 +38,37 @@ class Aggregate(Stateful):
         return self.follows_time or not (self.retracts or self.fold.kind in ("count", "fields", "topN"))
 
     @property
-    def combines(self) -> bool:
+    def folds_in_any_order(self) -> bool:
+        """Whether accumulators of any share of its records can be merged, given their distinct values."""
         fold = self.fold
-        in_any_order = fold.kind in ("count", "fields") and all(
-            field.kind in _COMBINABLE_FIELDS for _, field in fold.fields
-        )
+        if self.retracts or fold.kind not in ("count", "fields", "topN"):
+            return False
+        return not any(field.kind in _ORDERED_FIELDS for _, field in fold.fields)
+
+    @property
+    def has_panes(self) -> bool:
+        """Whether time can be cut into spans whose records are all in the same windows."""
+        window = self.window
+        if window is None or window.type not in ("tumbling", "hopping"):
+            return False
+        return window.advance == window.size or window.time_zone is None
+
+    @property
+    def combines(self) -> bool:
         # Below the topic a key has been through its serde, and a record has another offset.
-        reads_place = any(f.reads("key") or f.reads("context") for f in fold.functions())
-        # With a ttl, a group may end between two of the records that would be combined.
-        is_plain = self.window is None and self.ttl is None and not self.retracts
-        return is_plain and in_any_order and not reads_place
+        reads_place = any(f.reads("key") or f.reads("context") for f in self.fold.functions())
+        if reads_place or not self.folds_in_any_order:
+            return False
+        if self.window is None:
+            # With a ttl, a group may end between two of the records that would be combined.
+            return self.ttl is None and not self.has_members
+        # Stream time is set by other senders' records, so no sender can tell which of its own are late.
+        knows_lateness = self.window.grace is None or self.delay is not None
+        return self.has_panes and knows_lateness and self.late_topic is None
+
+    @property
+    def gives_only_final_results(self) -> bool:
+        return self.final_only
 
     @property
     def keeps_values(self) -> bool:

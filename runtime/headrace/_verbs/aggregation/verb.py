@@ -8,8 +8,10 @@ from typing import Any, Literal, cast, get_args
 from headrace._api.folds import Field, FieldKind
 from headrace._api.user_code.expressions import parse_tree
 from headrace._api.windows import WindowType
+from headrace._compile.graph.nodes import Repartition
 from headrace._errors import BadValueError
 from headrace._verbs.aggregation.aggregators import TableAggregator
+from headrace._verbs.aggregation.combiner import Combiner, KeyCombiner
 from headrace._verbs.aggregation.folds import result_function
 from headrace._verbs.aggregation.node import Aggregate
 from headrace._verbs.aggregation.returning import ReturningGroups
@@ -18,9 +20,11 @@ from headrace._verbs.kit.layouts import Layout, layout_of, table_layout
 from headrace._verbs.kit.scope import Scope
 from headrace._verbs.kit.upgrades import TABLE_VALUES, Places, UpgradeOptions, upgrade_arguments, values_of
 from headrace._verbs.kit.verb import Built, StoreOptions, Verb, build
+from headrace._verbs.repartition import combiner_for
 from headrace._verbs.windows.counting import CountWindows
-from headrace._verbs.windows.hopping import HoppingWindows
 from headrace._verbs.windows.layouts import window_layout, window_values
+from headrace._verbs.windows.merging import MergingWindows
+from headrace._verbs.windows.pane_combiner import PaneCombiner
 from headrace._verbs.windows.session import SessionWindows
 from headrace._verbs.windows.sliding import SlidingWindows
 from headrace.model.base import Duration, Expr, FieldExprs
@@ -30,8 +34,8 @@ OutputMode = Literal["update", "append", "complete"]
 _WITH_BY = ("minBy", "maxBy")
 
 _WINDOWS: dict[WindowType, Callable[[Aggregate, Context, ForwardUpdate], Built]] = {
-    "tumbling": HoppingWindows,
-    "hopping": HoppingWindows,
+    "tumbling": MergingWindows,
+    "hopping": MergingWindows,
     "sliding": SlidingWindows,
     "session": SessionWindows,
     "count": CountWindows,
@@ -119,6 +123,14 @@ def _aggregator(node: Aggregate, context: Context, forward: ForwardUpdate) -> Bu
     if node.window is not None:
         return _WINDOWS[node.window.type](node, context, forward)
     return (TableAggregator if node.retracts else ReturningGroups)(node, context, forward)
+
+
+@combiner_for.register
+def _combiner(aggregate: Aggregate, node: Repartition, context: Context) -> Combiner | None:
+    if aggregate.window is None:
+        return KeyCombiner(aggregate, node, context)
+    # There another task's record could close a window at any moment, and a record crosses at little cost.
+    return None if context.in_order else PaneCombiner(aggregate, node, context)
 
 
 @layout_of.register
