@@ -2,97 +2,116 @@
 
 import argparse
 import json
-import statistics
-from collections.abc import Callable, Iterable
-from dataclasses import replace
-from functools import partial
+import time
+from pathlib import Path
 
-from benchmarks.throughput.measurements import Figures, idle_memory, latency, throughput
-from benchmarks.throughput.report import chart, table
-from benchmarks.throughput.workloads import WORKLOADS, Workload
-from tests.harness.kafka import KafkaCluster
+from benchmarks.published import PAGE, machine, rewrite_block
+from benchmarks.throughput.ratios import summaries
+from benchmarks.throughput.report import Results, chart, report
+from benchmarks.throughput.rounds import Plan, measure
+from benchmarks.throughput.systems import QUIX_VERSION
+from benchmarks.throughput.workloads import WORKLOADS
+from tests.harness.kafka import KAFKA_VERSION, KafkaCluster
 from tests.samples import ROOT
 
-SYSTEMS = ("headrace", "kafka-streams", "quix", "bare")
-Trial = tuple[str, str, Callable[[], Figures]]
-"""A workload's name, a system's, and one run."""
-
-
-def comparisons(kafka: KafkaCluster, workload: Workload) -> Iterable[Trial]:
-    name = workload.name
-    for system in SYSTEMS if name == "map" else SYSTEMS[:-1]:
-        restores = name == "bigstate" and system != "quix"
-        yield name, system, partial(throughput, kafka, system, workload, restores)
-
-
-def variants(kafka: KafkaCluster, workload: Workload) -> Iterable[Trial]:
-    name = workload.name
-    if name in ("map", "window", "wordcount"):
-        for system in ("headrace-2-threads", "headrace-python"):
-            yield name, system, partial(throughput, kafka, system, workload)
-    if name == "window":
-        for size in ("records", "keys", "partitions"):
-            larger = replace(workload, **{size: 10 * getattr(workload, size)})
-            yield f"window-10x-{size}", "headrace", partial(throughput, kafka, "headrace", larger)
-        yield "idle", "headrace", partial(idle_memory, kafka)
-
-
-def latencies(kafka: KafkaCluster, rows: list[Figures]) -> Iterable[Trial]:
-    """Both get the same load: half of what the slower one can do."""
-    speeds = {row["system"]: row["records_per_s"] for row in rows if row["workload"] == "map"}
-    if speeds.keys() >= set(SYSTEMS[:2]):
-        rate = min(speeds[system] for system in SYSTEMS[:2]) // 2
-        for system in SYSTEMS[:2]:
-            yield "latency", system, partial(latency, kafka, system, rate)
-
-
-def medians(trials: Iterable[Trial], runs: int, left_out: list[str]) -> list[Figures]:
-    """The trials take turns, so that a change in the machine's speed touches all alike."""
-    trials = [trial for trial in trials if not {trial[1], f"{trial[0]}:{trial[1]}"} & set(left_out)]
-    results: dict[tuple[str, str], list[Figures]] = {}
-    for _ in range(runs):
-        for workload, system, measure in trials:
-            results.setdefault((workload, system), []).append(figures := measure())
-            print(workload, system, _summary([figures]), flush=True)
-    return [
-        {"workload": name, "system": system, **_summary(each)} for (name, system), each in results.items()
-    ]
-
-
-def _summary(runs: list[Figures]) -> Figures:
-    columns = {name: [run[name] for run in runs] for name in runs[0]}
-    return {
-        name: all(all_) if name == "verified" else round(statistics.median(all_))
-        for name, all_ in columns.items()
-    }
+SYSTEMS = ("headrace", "headrace-python", "kafka-streams", "quix", "bare")
+RECORDED = Path(__file__).with_name("results.json")
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS), help=", ".join(WORKLOADS))
-    parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--scale", type=float, default=1, help="A factor for the number of records.")
-    parser.add_argument("--without", nargs="+", default=[], metavar="[WORKLOAD:]SYSTEM")
-    parser.add_argument("--no-details", action="store_true", help="Leave out variants, sizes and latency.")
-    options = parser.parse_args()
+    options = _options()
+    if options.redraw:
+        redraw()
+        return 0
+    results = _run(options)
+    print(f"\n{report(results)}")
+    if not all(run.get("verified", True) for run in results["runs"]):
+        return 1
+    if options.record:
+        _write_json(RECORDED, results)
+        redraw()
+    return 0
+
+
+def redraw(recorded: Path = RECORDED, page: Path = PAGE) -> None:
+    """Draw the tables and the chart of the docs from the recorded run."""
+    results = json.loads(recorded.read_text(encoding="utf-8"))
+    page.with_name("bench.svg").write_text(chart(results["runs"]), encoding="utf-8")
+    rewrite_block("bench", report(results), page)
+
+
+def write_outputs(results: Results, directory: Path) -> None:
     rows, details = [], []
-    (ROOT / "build").mkdir(exist_ok=True)
+    for row in summaries(results["runs"]):
+        (rows if row["workload"] in WORKLOADS and row["system"] in SYSTEMS else details).append(row)
+    directory.mkdir(parents=True, exist_ok=True)
+    _write_json(directory / "bench.json", rows)
+    _write_json(directory / "bench-details.json", details)
+    _write_json(directory / "bench-rounds.json", results)
+    (directory / "bench.md").write_text(report(results) + "\n", encoding="utf-8")
+    (directory / "bench.svg").write_text(chart(results["runs"]), encoding="utf-8")
+
+
+def _run(options: argparse.Namespace) -> Results:
+    plan, started = (
+        Plan(options.runs, options.without, not options.no_details, options.full),
+        time.monotonic(),
+    )
+    peers = f"Kafka Streams {KAFKA_VERSION} and Quix Streams {QUIX_VERSION}"
+    results = Results(
+        machine=machine(), peers=peers, scale=options.scale, rounds=plan.rounds, seconds=0, runs=[]
+    )
     # The workloads' event times are old, and retention must not run during a measurement.
     overrides = {"log.segment.delete.delay.ms": 0, "log.retention.check.interval.ms": 86_400_000}
     with KafkaCluster(overrides=overrides) as kafka:
-        for name in options.workloads:
-            workload = replace(WORKLOADS[name], records=int(WORKLOADS[name].records * options.scale))
-            measured = medians(comparisons(kafka, workload), options.runs, options.without)
-            if not options.no_details:
-                measured += medians(variants(kafka, workload), 1, options.without)
-                measured += medians(latencies(kafka, measured), options.runs, options.without)
-            for row in measured:
-                (rows if row["workload"] == name and row["system"] in SYSTEMS else details).append(row)
-            for file, content in (("bench.json", rows), ("bench-details.json", details)):
-                (ROOT / "build" / file).write_text(json.dumps(content, indent=2) + "\n")
-    (ROOT / "build/bench.svg").write_text(chart(rows))
-    print(table(rows))
-    return 0 if all(row.get("verified", True) for row in rows + details) else 1
+        for name in dict.fromkeys(options.workloads):
+            for run in measure(kafka, WORKLOADS[name].scaled(options.scale), plan):
+                results["runs"].append(run)
+                figures = {key: value for key, value in run.items() if key not in ("workload", "system")}
+                print(
+                    f"{time.monotonic() - started:4.0f} s",
+                    run["workload"],
+                    run["system"],
+                    figures,
+                    flush=True,
+                )
+            results["seconds"] = round(time.monotonic() - started)
+            write_outputs(results, options.output)
+    return results
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS), help=", ".join(WORKLOADS))
+    parser.add_argument("--runs", type=int, default=3, help="The number of rounds.")
+    parser.add_argument("--scale", type=float, default=1, help="A factor for the number of records.")
+    parser.add_argument(
+        "--without", nargs="+", default=[], metavar="[WORKLOAD:]SYSTEM", help=", ".join(SYSTEMS)
+    )
+    parser.add_argument("--no-details", action="store_true", help="Leave out variants, restores and latency.")
+    parser.add_argument(
+        "--full",
+        action="store_true",
+        help="Add the long runs: all of bigstate in each round, Quix on all records, window-10x-records.",
+    )
+    parser.add_argument("--output", type=Path, default=ROOT / "build", metavar="DIRECTORY")
+    publishing = parser.add_mutually_exclusive_group()
+    publishing.add_argument("--record", action="store_true", help="Keep the run, and draw the docs from it.")
+    publishing.add_argument("--redraw", action="store_true", help="Only draw the docs from the kept run.")
+    options = parser.parse_args()
+    if unknown := set(options.workloads) - set(WORKLOADS):
+        parser.error(f"there is no workload {min(unknown)}")
+    if unknown := {each.rpartition(":")[2] for each in options.without} - {*SYSTEMS, "headrace-2-threads"}:
+        parser.error(f"there is no system {min(unknown)}")
+    if options.runs < 1 or options.scale <= 0:
+        parser.error("--runs and --scale must be above 0")
+    if options.redraw and not RECORDED.exists():
+        parser.error("no run has been kept yet: make one with --record")
+    return options
+
+
+def _write_json(path: Path, content: object) -> None:
+    path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -3,18 +3,20 @@
 import contextlib
 import functools
 import json
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import yaml
 
-from benchmarks.throughput.topics import Job, preloaded
+from benchmarks.throughput.topics import Job
+from benchmarks.throughput.warm_jvm import WarmJvm
+from benchmarks.throughput.workloads import Workload
 from tests.harness.cache import cached
 from tests.harness.jvm import compile_java, java, maven_classpath
-from tests.harness.kafka import KAFKA_VERSION
+from tests.harness.kafka import KAFKA_VERSION, KafkaCluster
 from tests.harness.processes import Server, run
-from tests.harness.waiting import wait_for
 from tests.samples import HEADRACE, manifest
 
 QUIX_VERSION = "3.28.1"
@@ -23,23 +25,17 @@ _JVM_FLAGS = ("-Xmx1g", "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultL
 
 
 @contextlib.contextmanager
-def running(system: str, job: Job, directory: Path, commit_ms: int = 1000) -> Iterator[Server]:
-    """Headrace's variants are headrace-python and headrace-2-threads."""
+def running(
+    system: str, job: Job, directory: Path, commit_ms: int = 1000, jvm: WarmJvm | None = None
+) -> Iterator[Server]:
+    """Headrace's variants are headrace-python and headrace-2-threads. Kafka Streams needs the `jvm`."""
     directory.mkdir()
-    environment = _names(job) | {
-        "WORKLOAD": job.workload.name,
-        "BROKERS": job.kafka.bootstrap_servers,
-        "COMMIT_MS": str(commit_ms),
-        "STATE": str(directory / "state"),
-        "WARM": str(directory / "warm"),
-    }
-    warm_up = None
+    environment = job.environment(directory, commit_ms)
     if system == "kafka-streams":
-        workload = job.workload.warm_up()
-        warm_up = Job(job.kafka, workload, preloaded(job.kafka, workload))
-        environment |= {f"WARM_UP_{name}": value for name, value in _names(warm_up).items()}
-        command = [java(), *_JVM_FLAGS, "-cp", kafka_streams_classpath(_APPS), "KafkaStreamsApp"]
-    elif system == "quix":
+        with jvm.running(environment) as server:
+            yield server
+        return
+    if system == "quix":
         command = [quix_python(), "-I", _APPS / "quix_app.py"]
     elif system == "bare":
         command = [sys.executable, _APPS / "bare.py"]
@@ -47,20 +43,23 @@ def running(system: str, job: Job, directory: Path, commit_ms: int = 1000) -> It
         app = directory / "app.json"
         app.write_text(_headrace_manifest(system, job, commit_ms))
         command = [HEADRACE, "run", app, "--state-dir", environment["STATE"], "--instance-name", "bench"]
+    if paths := os.environ.get("PYTHONPATH"):
+        # Apps run in another directory, where a relative path would silently give the installed Headrace.
+        environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, paths.split(os.pathsep)))
     server = Server(command, directory / "log", environment, cwd=_APPS)
     try:
-        if warm_up is not None:
-            wait_for("the warm-up", lambda: server.ensure_running() or warm_up.is_done(), timeout=600)
-            Path(environment["WARM"]).touch()
         yield server
     finally:
         server.kill()
-        if warm_up is not None:
-            warm_up.delete()
 
 
-def _names(job: Job) -> dict[str, str]:
-    return {"APP": job.id, **{role.upper(): topic for role, topic in job.topics().items()}}
+@contextlib.contextmanager
+def kafka_streams_jvm(kafka: KafkaCluster, workload: Workload) -> Iterator[WarmJvm]:
+    """A JVM that has run this workload and no other, so that its JIT has seen what an app's would."""
+    command = [java(), *_JVM_FLAGS, "-cp", kafka_streams_classpath(_APPS), "KafkaStreamsApp"]
+    with contextlib.closing(WarmJvm(command)) as jvm:
+        jvm.warm_up(kafka, workload.warm_up())
+        yield jvm
 
 
 def _headrace_manifest(system: str, job: Job, commit_ms: int) -> str:

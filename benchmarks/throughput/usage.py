@@ -10,13 +10,22 @@ from tests.harness.processes import Server
 
 
 def cpu_seconds(server: Server) -> float:
-    return sum(int(stat[11]) + int(stat[12]) for _, stat in _processes(server)) / os.sysconf("SC_CLK_TCK")
+    """With the children that have ended, or a process that was replaced would take its cost with it."""
+    ticks = sum(int(field) for _, stat in _processes(server) for field in stat[11:15])
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def peak_rss_mb(server: Server) -> list[float]:
     """Of each process. Pages that several share are counted in each."""
     statuses = ((process / "status").read_text() for process, _ in _processes(server))
     return [int(kib) * 1024 / 1e6 for status in statuses for kib in re.findall(r"VmHWM:\s*(\d+)", status)]
+
+
+def forget_peak_rss(server: Server) -> None:
+    """Start each process's peak again from its present size, where the kernel allows it."""
+    for process, _ in _processes(server):
+        with contextlib.suppress(OSError):
+            (process / "clear_refs").write_text("5")
 
 
 def _processes(server: Server) -> Iterator[tuple[Path, list[str]]]:

@@ -1,22 +1,17 @@
-"""Each workload's input, and its batch answer. Shares no code with any system under test."""
+"""Each workload's input. Shares no code with any system under test."""
 
 import itertools
 import json
 import random
-import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
-
-import msgspec
 
 from tests.samples import book_lines
 
 Record = tuple[bytes, bytes, int]
 _START = 1_700_000_040_000
 _EVENTS_PER_SECOND = 2000
-_WINDOW_MS, _GAP_MS, _HOUR_MS = 60_000, 10_000, 3_600_000
+_HOUR_MS = 3_600_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +25,14 @@ class Workload:
     def label(self) -> str:
         return f"{self.name}-{self.records}-{self.keys}-{self.partitions}"
 
+    @property
+    def end_time(self) -> int:
+        return _START + self.records * 1000 // self._events_per_second
+
+    def scaled(self, factor: float) -> "Workload":
+        """Fewer or more records, over the same keys."""
+        return replace(self, records=int(self.records * factor))
+
     def warm_up(self) -> "Workload":
         """Enough to have the JVM compile the same code paths."""
         return replace(self, records=min(self.records, 1_500_000), keys=min(self.keys, 100_000))
@@ -41,7 +44,7 @@ class Workload:
                 return {"input": ((b"%d" % n, next(lines), _START + n) for n in range(self.records))}
             case "window" | "session":
                 # An hour later each key has one more record, which closes its windows in every system.
-                last = self._time(self.records) + _HOUR_MS
+                last = self.end_time + _HOUR_MS
                 closing = ((b"user-%d" % key, order(0, key, 0), last) for key in range(self.keys))
                 return {"input": itertools.chain(self._orders(), closing)}
             case "join":
@@ -49,37 +52,24 @@ class Workload:
                 return {"table": users, "input": self._orders()}
         return {"input": self._orders()}
 
-    def expected(self) -> Any:
-        inputs = self.inputs()
-        if self.name == "wordcount":
-            lines = (line.decode().lower() for _, line, _ in inputs["input"])
-            return Counter(word for line in lines for word in re.findall(r"\w+", line) if word != "the")
-        orders = ((key.decode(), msgspec.json.decode(value), time) for key, value, time in self._orders())
-        return _ANSWERS[self.name](orders, inputs)
-
-    def result(self, output: Iterable[tuple[bytes, bytes | None]]) -> Any:
-        """A system's output, in the form of `expected`."""
-        if self.name in ("map", "join"):
-            return _digest((key.decode(), msgspec.json.decode(value or b"")) for key, value in output)
-        table = dict(output)
-        if self.name not in ("window", "session"):
-            return {key.decode(): int(value) for key, value in table.items() if value is not None}
-        rows = ((msgspec.json.decode(key), int(value)) for key, value in table.items() if value is not None)
-        end = self._time(self.records)
-        return {(window["key"], window["start"]): total for window, total in rows if window["start"] <= end}
-
-    def _time(self, number: int) -> int:
-        # With more keys, events come faster, so that each key has as many in a window.
-        return _START + number * 1000 // (_EVENTS_PER_SECOND * max(1, self.keys // 10_000))
-
-    def _orders(self) -> Iterator[Record]:
-        chance = random.Random(1)
+    def events(self) -> Iterator[tuple[int, int, int, int]]:
+        """The number, the user, the amount and the time of each order."""
+        below, keys, rate = random.Random(1).randrange, self.keys, self._events_per_second
+        is_scattered = self.name == "bigstate"
         for number in range(self.records):
             # A large prime visits every key once, in no useful order, before any is repeated.
-            key = (
-                number * 2_654_435_761 % self.keys if self.name == "bigstate" else chance.randrange(self.keys)
-            )
-            yield b"user-%d" % key, order(number, key, chance.randrange(100)), self._time(number)
+            user = number * 2_654_435_761 % keys if is_scattered else below(keys)
+            yield number, user, below(100), _START + number * 1000 // rate
+
+    @property
+    def _events_per_second(self) -> int:
+        # With more keys, events come faster, so that a full window has 12 for each key. The input then spans
+        # less time: 1.5 million records over 100,000 keys fill only one window and a quarter of the next.
+        return _EVENTS_PER_SECOND * max(1, self.keys // 10_000)
+
+    def _orders(self) -> Iterator[Record]:
+        for number, user, amount, time in self.events():
+            yield b"user-%d" % user, order(number, user, amount), time
 
 
 def order(number: int, user: int, amount: int) -> bytes:
@@ -91,52 +81,6 @@ def order(number: int, user: int, amount: int) -> bytes:
 def _user(key: int) -> bytes:
     return json.dumps({"name": f"Customer {key}", "region": f"region-{key % 17}", "tier": key % 3}).encode()
 
-
-def _digest(rows: Iterable[tuple[str, Any]]) -> tuple[int, int]:
-    """How many rows there are, and a sum that any changed, lost or repeated one would alter."""
-    count = total = 0
-    for row in rows:
-        count += 1
-        total += hash(msgspec.json.encode(row, order="sorted"))
-    return count, total
-
-
-Orders = Iterable[tuple[str, Any, int]]
-
-
-def _mapped(orders: Orders, _: Any) -> Any:
-    return _digest((key, o | {"amount": o["amount"] * 100}) for key, o, _ in orders if o["amount"] >= 10)
-
-
-def _joined(orders: Orders, inputs: dict[str, Iterable[Record]]) -> Any:
-    regions = {key.decode(): json.loads(user)["region"] for key, user, _ in inputs["table"]}
-    return _digest((key, each | {"region": regions[key]}) for key, each, _ in orders)
-
-
-def _window_sums(orders: Orders, _: Any) -> Any:
-    sums: dict[tuple[str, int], int] = defaultdict(int)
-    for key, each, time in orders:
-        sums[key, time - time % _WINDOW_MS] += each["amount"]
-    return sums
-
-
-def _session_counts(orders: Orders, _: Any) -> Any:
-    counts: Counter[tuple[str, int]] = Counter()
-    sessions: dict[str, tuple[int, int]] = {}
-    for key, _, time in orders:
-        start, end = sessions.get(key, (time, time))
-        sessions[key] = (start if time - end <= _GAP_MS else time, time)
-        counts[key, sessions[key][0]] += 1
-    return counts
-
-
-_ANSWERS: dict[str, Callable[[Orders, Any], Any]] = {
-    "map": _mapped,
-    "join": _joined,
-    "window": _window_sums,
-    "session": _session_counts,
-    "bigstate": lambda orders, _: Counter(key for key, _, _ in orders),
-}
 
 WORKLOADS = {
     workload.name: workload

@@ -1,4 +1,5 @@
 import com.fasterxml.jackson.annotation.JsonInclude;
+import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -16,7 +17,10 @@ import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.kstream.*;
 
-/** The workloads in Kafka Streams. It first runs the same topology on other topics, to warm the JIT. */
+/**
+ * The workloads in Kafka Streams. One JVM runs job after job, so that its JIT stays warm. A job runs for as
+ * long as the file JOB describes it, and the file BUSY exists until it has closed.
+ */
 public class KafkaStreamsApp {
     @JsonInclude(JsonInclude.Include.NON_NULL)
     public static class Order {
@@ -34,19 +38,27 @@ public class KafkaStreamsApp {
     static final Serde<Order> ORDERS = json(Order.class);
 
     public static void main(String[] arguments) throws Exception {
-        KafkaStreams warmUp = start("WARM_UP_");
-        while (!Files.exists(Path.of(System.getenv("WARM")))) Thread.sleep(50);
-        warmUp.close();
-        start("");
+        Path request = Path.of(System.getenv("JOB")), busy = Path.of(System.getenv("BUSY"));
+        while (true) {
+            while (!Files.exists(request)) Thread.sleep(50);
+            Files.createFile(busy);
+            KafkaStreams streams = start(new ObjectMapper().readTree(request.toFile()));
+            while (Files.exists(request)) {
+                if (streams.state() == KafkaStreams.State.ERROR) System.exit(1);
+                Thread.sleep(100);
+            }
+            streams.close();
+            Files.delete(busy);
+        }
     }
 
-    static KafkaStreams start(String prefix) {
+    static KafkaStreams start(JsonNode job) {
         Properties settings = new Properties();
-        settings.put("application.id", System.getenv(prefix + "APP"));
-        settings.put("bootstrap.servers", System.getenv("BROKERS"));
-        settings.put("state.dir", System.getenv("STATE"));
+        settings.put("application.id", job.get("APP").asText());
+        settings.put("bootstrap.servers", job.get("BROKERS").asText());
+        settings.put("state.dir", job.get("STATE").asText());
         settings.put("processing.guarantee", "exactly_once_v2");
-        settings.put("commit.interval.ms", System.getenv("COMMIT_MS"));
+        settings.put("commit.interval.ms", job.get("COMMIT_MS").asText());
         settings.put("session.timeout.ms", 10_000);
         settings.put("topology.optimization", "all");
         settings.put("statestore.cache.max.bytes", 96 << 20);
@@ -54,15 +66,15 @@ public class KafkaStreamsApp {
         settings.put("producer.linger.ms", 10);
         settings.put("producer.batch.size", 512 << 10);
         StreamsBuilder builder = new StreamsBuilder();
-        define(builder, prefix);
+        define(builder, job);
         KafkaStreams streams = new KafkaStreams(builder.build(settings), settings);
         streams.start();
         return streams;
     }
 
-    static void define(StreamsBuilder builder, String prefix) {
-        String input = System.getenv(prefix + "INPUT"), output = System.getenv(prefix + "OUTPUT");
-        String workload = System.getenv("WORKLOAD");
+    static void define(StreamsBuilder builder, JsonNode job) {
+        String input = job.get("INPUT").asText(), output = job.get("OUTPUT").asText();
+        String workload = job.get("WORKLOAD").asText();
         if (workload.equals("wordcount")) {
             write(builder.stream(input, Consumed.with(TEXT, TEXT))
                     .flatMapValues(KafkaStreamsApp::words)
@@ -85,7 +97,7 @@ public class KafkaStreamsApp {
                     .windowedBy(SessionWindows.ofInactivityGapWithNoGrace(Duration.ofSeconds(10))).count(), output);
             case "bigstate" -> write(orders.groupByKey().count().toStream(), output);
             case "join" -> orders.join(
-                    builder.table(System.getenv(prefix + "TABLE"), Consumed.with(TEXT, json(User.class))),
+                    builder.table(job.get("TABLE").asText(), Consumed.with(TEXT, json(User.class))),
                     (order, user) -> {
                         order.region = user.region;
                         return order;

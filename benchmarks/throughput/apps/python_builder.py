@@ -1,4 +1,4 @@
-"""Three of Headrace's apps again, written with the Python builder."""
+"""Headrace's apps again, written with the Python builder."""
 
 import os
 import re
@@ -41,4 +41,29 @@ def wordcount() -> headrace.Topology:
         .count(store="counts")
         .to(OUTPUT)
     )
+    return topology
+
+
+def join() -> headrace.Topology:
+    topology = headrace.Topology()
+    users = topology.table(os.environ["TABLE"], store="user-rows")
+    topology.stream(INPUT).join(users, lambda order, user: order | {"region": user["region"]}).to(OUTPUT)
+    return topology
+
+
+def session() -> headrace.Topology:
+    topology = headrace.Topology()
+    (
+        topology.stream(INPUT)
+        .group_by_key()
+        .window("session", gap="10s", grace="0s")
+        .count(store="visits")
+        .to(OUTPUT)
+    )
+    return topology
+
+
+def bigstate() -> headrace.Topology:
+    topology = headrace.Topology()
+    topology.stream(INPUT).group_by_key().count(store="counts").to(OUTPUT)
     return topology
