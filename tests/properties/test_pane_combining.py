@@ -142,7 +142,7 @@ def test_many_distinct_values_fit_into_records_and_cross_once(crossing):
         driver._runner._step_chance = driver._runner._commit_chance = 0
         driver.pipe_all("in", [("a", f"{number % 200:0100}", 1) for number in range(600)])
         assert [*driver.read_table("out").values()] == [{"ids": 200}]
-    assert sum(len(values) for each in crossing for values in (each.acc[2] or {}).values()) == 200
+    assert sum(len(values) for each in crossing for values in (each.acc[3] or {}).values()) == 200
 
 
 @pytest.mark.parametrize(

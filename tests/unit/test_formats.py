@@ -94,3 +94,11 @@ def test_a_record_that_version_1_stored_is_read_although_its_class_has_moved():
         == codec.unpack(codec.pack(expected := headrace.Record("k", 1, 5, {})))
         == expected
     )
+
+
+@pytest.mark.parametrize("key", ["k", 7, 2**70, None, (1, "a")])
+@pytest.mark.parametrize(
+    "value", [None, 1.5, -(2**70), [(1,)], {"a": 1}, {"a": 2**70}, {"a": {1}}, {(1, 2): 3}, {}]
+)
+def test_a_sealed_record_is_what_packing_its_parts_gives(key, value):
+    assert seal_envelope(key, value, 5) == codec.pack([1, key, value, 5])

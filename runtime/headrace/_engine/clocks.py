@@ -12,9 +12,13 @@ Reading = tuple[int, bool]
 
 def least_watermark(readings: Iterable[Reading]) -> Reading:
     """The least of those that are active. If all are idle none holds time back, so it is the greatest."""
-    readings = list(readings)
-    active = [time for time, idle in readings if not idle]
-    return (min(active), False) if active else (max((time for time, _ in readings), default=NO_TIME), True)
+    least, greatest = None, NO_TIME
+    for time, idle in readings:
+        if idle:
+            greatest = max(greatest, time)
+        elif least is None or time < least:
+            least = time
+    return (greatest, True) if least is None else (least, False)
 
 
 class StreamTime:
@@ -91,8 +95,10 @@ class UpstreamWatermark(StreamTime):
         return self.time, self.idle
 
     def rise_to(self, watermark: int) -> bool:
-        rises, self.time = watermark > self.time, max(watermark, self.time)
-        return rises and watermark >= self.wake_at
+        if watermark <= self.time:
+            return False
+        self.time = watermark
+        return watermark >= self.wake_at
 
     def hear(self, time: int, idle: bool) -> None:
         self.time, self.idle = max(time, self.time), idle

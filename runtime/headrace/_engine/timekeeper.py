@@ -36,8 +36,9 @@ class _TimeAt:
         else:
             time, idle = max((clock.latest for clock in self.clocks), default=NO_TIME), False
         for holder in self.holders:
-            time = min(time, holder.output_time)
-        return max(time, NO_TIME), idle
+            if (held := holder.output_time) < time:
+                time = held
+        return time if time > NO_TIME else NO_TIME, idle
 
     def explain(self, partition: int, wake_at: int = NO_TIME) -> Clock:
         time, idle = self.read()
@@ -92,9 +93,9 @@ class Timekeeper:
         # While a step above emits what time has made due, its own time is already past those results.
         self._held_outlets = {topic: time for topic, time in self._outlets.items() if time.holders}
         for topic, time in self._outlets.items():
-            context.watermarks[topic] = (
-                partial(self._watermarks.__getitem__, topic) if time.holders else time.read
-            )
+            # Each record that is sent asks, so the commonest case goes straight to its clock.
+            read = time.clocks[0].read if len(time.clocks) == 1 else time.read
+            context.watermarks[topic] = partial(self._watermarks.__getitem__, topic) if time.holders else read
         self._clocks = list({id(clock): clock for time, _ in self._timed for clock in time.clocks}.values())
         # The other processors keep their time in their stores.
         self._storeless = {

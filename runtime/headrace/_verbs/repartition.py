@@ -9,12 +9,13 @@ from pydantic import Field
 from headrace._compile.graph.nodes import Node, Repartition
 from headrace._compile.plan.analysis import combinable_aggregate
 from headrace._compile.plan.ordering import ordering_of
+from headrace._serdes.identity.equality import key_bytes
 from headrace._serdes.records import Headers, Origin
 from headrace._serdes.stored.envelope import seal_envelope, seal_ordered
 from headrace._verbs.kit.base import TaskProcessor
 from headrace._verbs.kit.context import Context, Forward
 from headrace._verbs.kit.failures import StepError
-from headrace._verbs.kit.routing import router_for, with_old_answers
+from headrace._verbs.kit.routing import route_by_text, router_for, with_old_answers
 from headrace._verbs.kit.scope import Scope
 from headrace._verbs.kit.topic_writer import check_size
 from headrace._verbs.kit.upgrades import labelling
@@ -55,18 +56,24 @@ def repartition_sink(node: Repartition, context: Context, sealer: Seal | None = 
     route, keeps_null_keys = router_for(node, context), node.keeps_null_keys
     limit = context.plan.settings.max_record_bytes
     own = context.partition % context.partition_counts[topic] if node.relays else None
-    by_key = not node.keeps_partition
+    by_key, by_text_alone = not node.keeps_partition, route is route_by_text
 
     def write(key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         if key is None and not keeps_null_keys:
             return context.ignore(step)
         try:
-            key, key_bytes, partition = route(key, value) if by_key and key is not None else (key, None, own)
+            if key is None or not by_key:
+                home, partition = None, own
+            elif by_text_alone:
+                home, partition = b"%d" % key if type(key) is int else key_bytes(key), None
+            else:
+                key, home, partition = route(key, value)
             envelope = seal(key, value, timestamp)
         except Exception as error:
             raise StepError(step, "cannot repartition the record") from error
-        check_size(step, limit, key_bytes, envelope, headers)
-        return send((topic, key_bytes, envelope, None, headers, partition))
+        if headers or len(envelope) + len(home or b"") > limit:
+            check_size(step, limit, home, envelope, headers)
+        return send((topic, home, envelope, None, headers, partition))
 
     return write
 
@@ -80,7 +87,8 @@ def _sealer(node: Repartition, context: Context) -> Seal:
     by_write_time = node.by_write_time
 
     def seal(key: Any, value: Any, timestamp: int) -> bytes:
-        stamp = context.stamp if has_stamps and context.stamp >= 0 else timestamp
+        if not has_stamps or (stamp := context.stamp) < 0:
+            stamp = timestamp
         if by_write_time:
             if not isinstance(record := context.record, Origin | None):
                 context.written_at = max(context.written_at, record.timestamp()[1])

@@ -6,10 +6,10 @@ far each lane has got beyond it.
 """
 
 import base64
-import heapq
 import zlib
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
+from heapq import heappop, heappush, heapreplace, merge
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
@@ -26,6 +26,8 @@ from headrace._engine.order.survey import Sender, Survey
 from headrace._serdes.records import Position, RawRecord
 from headrace._serdes.stored.envelope import (
     NOT_A_RECORD,
+    SENDER_ENDS_BY,
+    Stamped,
     open_envelope,
     open_ordered,
     sender_of,
@@ -119,8 +121,8 @@ class PresortedInput(RepartitionInput):
 
 class _Lane:
     def __init__(self) -> None:
-        self.decoded: deque[tuple[int, Decoded, int]] = deque()
-        """The first page, with each record's stamp and watermark."""
+        self.decoded: deque[Stamped] = deque()
+        """The first page."""
         self.pages: deque[Page] = deque()
 
 
@@ -130,8 +132,9 @@ class OrderedInput(RepartitionInput):
     def __init__(self, topic: str, context: Context, forward: Forward, clock: StreamTime) -> None:
         super().__init__(topic, context, forward, clock)
         self._lanes: dict[int, _Lane] = defaultdict(_Lane)
-        self._heads: list[tuple[int, int]] = []
-        """A heap of the first stamp and the number of each lane that has records."""
+        self._heads: list[Stamped] = []
+        """A heap of the first record of each lane that has any."""
+        self._lane_by_start: dict[bytes, int] = {}
         self._in_lanes = 0
         self._spill = Spill()
         self._of_each_lane: list[int] = []
@@ -149,16 +152,16 @@ class OrderedInput(RepartitionInput):
     def next_record(self) -> Decoded | None:
         if self.queue or not self._heads:
             return super().next_record()
-        return self._lanes[self._heads[0][1]].decoded[0][1]
+        return self._heads[0][4]
 
     def upcoming(self) -> Iterable[Decoded]:
-        lanes = [self._whole(self._lanes[number]) for _, number in sorted(self._heads, key=itemgetter(1))]
-        return chain(self.queue, map(itemgetter(1), heapq.merge(*lanes, key=itemgetter(0))))
+        lanes = [self._whole(number) for number in sorted(head[1] for head in self._heads)]
+        return chain(self.queue, map(itemgetter(4), merge(*lanes, key=itemgetter(0))))
 
-    def _whole(self, lane: _Lane) -> Iterator[tuple[int, Decoded, int]]:
+    def _whole(self, number: int) -> Iterator[Stamped]:
         """It decodes further pages only as they are reached."""
-        given = 0
-        while given < len(lane.decoded) or (lane.pages and self._turn_page(lane)):
+        lane, given = self._lanes[number], 0
+        while given < len(lane.decoded) or (lane.pages and self._turn_page(number)):
             page = [*islice(lane.decoded, given, None)]
             given += len(page)
             yield from page
@@ -166,8 +169,7 @@ class OrderedInput(RepartitionInput):
     def head(self) -> tuple[int, int] | None:
         if self.queue or not self._heads:
             return super().head()
-        stamp, lane = self._heads[0]
-        return stamp, self._lanes[lane].decoded[0][1][3].offset()
+        return self._heads[0][0], self._heads[0][2]
 
     def earliest_unfetched(self, survey: int) -> int:
         if self.queue:
@@ -184,28 +186,31 @@ class OrderedInput(RepartitionInput):
         return super().take(until, below, survey) if self.queue else self._merge(until, below, survey)
 
     def _merge(self, until: int, below: int, survey: int) -> Iterator[Decoded]:
-        heads, context = self._heads, self._context
+        heads, lanes, context = self._heads, self._lanes, self._context
         clock = self.clock if isinstance(self.clock, UpstreamWatermark) else None
+        may_rise = clock is not None
         while heads:
-            stamp, number = heads[0]
-            lane = self._lanes[number]
-            _, record, watermark = lane.decoded[0]
-            if stamp >= until or record[3].offset() >= below:
+            stamp, number, offset, watermark, record = heads[0]
+            if stamp >= until or offset >= below:
                 return
-            if clock is not None and watermark > clock.time:
-                least = min(self._watermark_of_each_lane())
-                if least > clock.time:
-                    yield None, least, NOT_A_RECORD, record[3]
-            lane.decoded.popleft()
+            if may_rise and clock is not None:
+                may_rise = False
+                if (least := min(self._of_each_lane or self._watermark_of_each_lane())) > clock.time:
+                    if least < clock.wake_at:
+                        clock.time = least
+                    else:
+                        yield None, least, NOT_A_RECORD, record[3]
+            decoded = lanes[number].decoded
+            decoded.popleft()
             self._in_lanes -= 1
-            if lane.decoded or self._turn_page(lane):
-                heapq.heapreplace(heads, (lane.decoded[0][0], number))
-                if self._of_each_lane:
-                    self._of_each_lane[number] = lane.decoded[0][2]
+            if decoded or self._turn_page(number):
+                heapreplace(heads, following := decoded[0])
+                if following[3] != watermark and self._of_each_lane:
+                    self._of_each_lane[number], may_rise = following[3], True
             else:
-                heapq.heappop(heads)
+                heappop(heads)
                 until, self._bound = min(until, self._next_in(number, survey) + 1), None
-                self._of_each_lane = []
+                self._of_each_lane, may_rise = [], True
             if stamp > context.stamp:
                 context.stamp = stamp
             yield record
@@ -215,7 +220,7 @@ class OrderedInput(RepartitionInput):
         if not self._of_each_lane:
             lanes = range(1 + max(*self._lanes, min(MAX_LANES, len(self._all_senders))))
             self._of_each_lane = [
-                decoded[0][2]
+                decoded[0][3]
                 if (decoded := self._lanes[lane].decoded)
                 else min((sender.watermark for sender in self._senders(lane)), default=END_OF_TIME)
                 for lane in lanes
@@ -242,7 +247,7 @@ class OrderedInput(RepartitionInput):
 
     def _first_waiting(self) -> dict[int, int]:
         unstamped = {_UNSTAMPED: self.queue[0][3].offset()} if self.queue else {}
-        return unstamped | {lane: self._lanes[lane].decoded[0][1][3].offset() for _, lane in self._heads}
+        return unstamped | {lane: offset for _, lane, offset, _, _ in self._heads}
 
     def _fetch_to(self, offset: int) -> None:
         super()._fetch_to(offset)
@@ -250,32 +255,30 @@ class OrderedInput(RepartitionInput):
 
     def _enqueue(self, records: Sequence[RawRecord], room: Room) -> None:
         by_lane: dict[int, list[RawRecord]] = defaultdict(list)
+        known = self._lane_by_start
         for record in self._unprocessed(records):
-            by_lane[_lane_of(record)].append(record)
+            start = (record.value() or b"")[:SENDER_ENDS_BY]
+            if not (number := known.get(start, _UNSTAMPED)) and (number := _lane_of(record)):
+                known[start] = number
+            by_lane[number].append(record)
         self.queue.extend(self.decode(by_lane.pop(_UNSTAMPED, [])))
         page_size = room.memory // _PAGES_IN_ROOM // max(len(self._lanes), len(by_lane), 1)
         for number, added in by_lane.items():
             lane = self._lanes[number]
             lane.pages.extend(self._spill.keep(*page, room) for page in in_pages(added, page_size))
             self._in_lanes += len(added)
-            if not lane.decoded and self._turn_page(lane):
-                heapq.heappush(self._heads, (lane.decoded[0][0], number))
+            if not lane.decoded and self._turn_page(number):
+                heappush(self._heads, lane.decoded[0])
 
-    def _rank(self, stamp: int, timestamp: int) -> int:
-        """What the lanes are merged by."""
-        return stamp
-
-    def _turn_page(self, lane: _Lane) -> bool:
-        for record in self._spill.take(lane.pages.popleft()) if lane.pages else ():
-            stamp, watermark, key, value, timestamp = open_ordered(record.value())
-            lane.decoded.append(
-                (
-                    self._rank(stamp, timestamp),
-                    (key, value, timestamp, record),
-                    NO_TIME if watermark is None else watermark,
-                )
-            )
+    def _turn_page(self, number: int) -> bool:
+        lane = self._lanes[number]
+        if lane.pages:
+            lane.decoded.extend(self._open(self._spill.take(lane.pages.popleft()), number))
         return bool(lane.decoded)
+
+    def _open(self, records: list[RawRecord], lane: int) -> list[Stamped]:
+        """The lanes are merged by what each of these starts with."""
+        return open_ordered(records, lane)
 
 
 def _open_envelopes(records: Sequence[RawRecord]) -> list[Decoded]:

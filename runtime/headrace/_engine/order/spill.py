@@ -6,7 +6,9 @@ The topic still has them, and the committed offset does not pass them, so the fi
 import os
 import tempfile
 import weakref
+from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -83,9 +85,10 @@ def read_page(page: Page) -> list[RawRecord]:
 
 
 def in_pages(records: list[RawRecord], limit: int) -> Iterator[tuple[list[RawRecord], int]]:
-    start = size = 0
-    for end, record in enumerate(records, 1):
-        size += size_of(record)
-        if size >= limit or end == len(records):
-            yield records[start:end], size
-            start, size = end, 0
+    # This is `size_of`, written out to spare each record a call.
+    ends = [0, *accumulate([_RECORD_OVERHEAD + len(record.value() or b"") for record in records])]
+    start = 0
+    while start < len(records):
+        end = bisect_left(ends, ends[start] + limit, start + 1, len(records))
+        yield records[start:end], ends[end] - ends[start]
+        start = end

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 
 from headrace._engine.decoding import Decoded
 from headrace._engine.order.lanes import OrderedInput
+from headrace._serdes.records import RawRecord
+from headrace._serdes.stored.envelope import Stamped
 from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
 
 # A rank is a Kafka timestamp, and below it an event time, which settles ties.
@@ -48,5 +50,8 @@ class WriteOrderedInput(OrderedInput):
     def _next_in(self, lane: int, survey: int) -> int:
         return super()._next_in(lane, survey) << _SHIFT
 
-    def _rank(self, stamp: int, timestamp: int) -> int:
-        return (stamp << _SHIFT) + timestamp
+    def _open(self, records: list[RawRecord], lane: int) -> list[Stamped]:
+        return [
+            ((stamp << _SHIFT) + record[2], lane, offset, watermark, record)
+            for stamp, _, offset, watermark, record in super()._open(records, lane)
+        ]

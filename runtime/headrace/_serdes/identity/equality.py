@@ -29,7 +29,7 @@ WHOLE = re.compile(r"0|-?[1-9][0-9]{0,399}")
 FRACTION = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]*[1-9]|-?[1-9](?:\.[0-9]*[1-9])?e-[1-9][0-9]{0,2}")
 BOOLEANS = {"true": True, "false": False}
 _LONGEST_NUMBER = 400
-_ONLY_TEXT = frozenset({str})
+_ONLY_TEXT, _ONLY_WHOLE = frozenset({str}), frozenset({int})
 _read_json = msgspec.json.Decoder(float_hook=Decimal).decode
 _write_json = msgspec.json.Encoder().encode
 
@@ -82,7 +82,8 @@ def key_bytes(key: Any) -> bytes:
     if kind is int:
         return b"%d" % key
     if kind is tuple or kind is dict or kind is list:
-        return _write_json(_natural_spelling(key))
+        is_natural = kind is not dict and _ONLY_WHOLE.issuperset(map(type, key))
+        return _write_json(key if is_natural else _natural_spelling(key))
     found = identity(key)
     return found.encode(errors="surrogateescape") if isinstance(found, str) else _write_json(natural(found))
 

@@ -81,6 +81,24 @@ def pack(data: Any) -> bytes:
         return _encode(_tag(data, _SCALARS_BUT_INT))
 
 
+def pack_record(parts: list[Any]) -> bytes:
+    """The same as `pack`, for a list whose only parts that may be other than scalars are a key and a value.
+
+    Those come just before its last.
+    """
+    key, value = parts[-3], parts[-2]
+    if type(key) in SCALARS and (
+        SCALARS.issuperset(map(type, value.values())) and SCALARS.issuperset(map(type, value))
+        if type(value) is dict
+        else type(value) in SCALARS
+    ):
+        try:
+            return _encode(parts)
+        except OverflowError:
+            pass
+    return pack(parts)
+
+
 def pack_all(items: list[Any]) -> list[bytes]:
     """The same as `pack` for each. Most rows are lists of scalars, which can be checked all at once."""
     if {list}.issuperset(map(type, items)) and SCALARS.issuperset(map(type, chain.from_iterable(items))):

@@ -8,7 +8,7 @@ from headrace._compile.graph.nodes import GlobalSource, Reader, Repartition, Sin
 from headrace._compile.plan.plan import Plan
 from headrace._serdes.cdc.connect import unwrapped_key
 from headrace._serdes.identity.encoders import Encode, home_encoder, key_encoder
-from headrace._serdes.identity.equality import same_key
+from headrace._serdes.identity.equality import key_bytes, same_key
 from headrace._serdes.identity.partitioners import CRC32, crc32_partition
 from headrace._serdes.records import Headers
 from headrace._serdes.serdes import KEY_SERDES, Coder
@@ -50,10 +50,15 @@ def _router_by_key(node: Repartition, plan: Plan) -> Router:
     if node.windowed:
         return lambda key, _: (key, home(key.key), None)
     if as_read is None:
-        return lambda key, _: (key, home(key), None)
+        return route_by_text if home is key_bytes else lambda key, _: (key, home(key), None)
     if group and plan.has_old_keys(group):
         return lambda key, _: (as_read(key), home(key), None)
     return lambda key, _: (seen := as_read(key), home(seen), None)
+
+
+def route_by_text(key: Any, _value: Any) -> tuple[Any, bytes, int | None]:
+    """The commonest router, which a writer may do without calling it."""
+    return key, key_bytes(key), None
 
 
 def _goes_where_it_was_asked(node: Repartition, plan: Plan) -> bool:

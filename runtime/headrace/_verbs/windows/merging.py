@@ -16,7 +16,7 @@ class MergingWindows(HoppingWindows):
         self.merge = self._take_pane
 
     def _take_pane(self, key: Any, pane: list[Any], timestamp: int, headers: Headers) -> None:
-        acc, records, distinct = pane
+        _, acc, records, distinct = pane
         if not (starts := self._bounds.starts(timestamp, self.close_time)):
             # Its sender was idle, or is new, and so did not hold time back.
             self.context.counts["late", self.step] += records
@@ -32,7 +32,7 @@ class MergingWindows(HoppingWindows):
         return self.fold.merge({} if acc is None and self._names else acc, key, other, timestamp, headers)
 
     def _merge_distinct(self, acc: Any, key: Any, pane: list[Any], timestamp: int, headers: Headers) -> Any:
-        merged, is_new = self._merge(acc, key, pane[0], timestamp, headers), self.members.is_new
-        for field, values in pane[2].items():
+        merged, is_new = self._merge(acc, key, pane[1], timestamp, headers), self.members.is_new
+        for field, values in pane[3].items():
             merged[self._names[field]] += sum([is_new(field, value, timestamp) for value in values])
         return merged

@@ -165,5 +165,5 @@ class PaneCombiner(Combiner):
     def _seal(self, key: Any, group: _Group, timestamp: int) -> bytes:
         stamp = group.stamp if self._has_stamps and group.stamp >= 0 else timestamp
         watermark = None if self._window.grace is None else group.watermark
-        pane = [group.acc, group.records, group.unsent]
-        return seal_pane(self._context.partition, stamp, watermark, self._store, key, pane, timestamp)
+        pane = [self._store, group.acc, group.records, group.unsent]
+        return seal_pane(self._context.partition, stamp, watermark, key, pane, timestamp)
