@@ -33,9 +33,11 @@ def best_value(state: State) -> Any:
 
 def merge_rankings(limit: int, one: State, other: State) -> State:
     """Only those of streams are merged."""
-    if one[0] and other[0]:
-        check_comparable(other[0][0][0], one[0][0][0])
-    return [sorted(one[0] + other[0], key=_place_of)[:limit], 0, b""]
+    ours, theirs = one[0], other[0]
+    if not (ours and theirs):
+        return [(ours or theirs)[:limit], 0, b""]
+    check_comparable(theirs[0][0], ours[0][0])
+    return [sorted(ours + theirs, key=_place_of)[:limit], 0, b""]
 
 
 class Ranking:
@@ -47,23 +49,21 @@ class Ranking:
         self._copy = copy
 
     def add(self, state: State, value: Any, by: Any) -> State:
-        if (rank := self._rank(state, by)) is None:
+        if (rank := rank_key(by, self._descending)) is None:
             return state
-        best = state[0]
-        # Most values rank too low, which is seen without a look at the value.
-        if len(best) == self._limit and rank > best[-1][0]:
-            return state
-        return [self._with(best, rank + tie_break(value), value)[: self._limit], 0, b""]
-
-    def _rank(self, state: State, by: Any) -> bytes | None:
-        rank = rank_key(by, self._descending)
-        if rank is not None and state[0]:
-            check_comparable(rank, state[0][0][0])
-        return rank
+        if best := state[0]:
+            check_comparable(rank, last := best[-1][0])
+            # Most values rank too low, which is seen without a look at the value.
+            if rank > last and len(best) == self._limit:
+                return state
+        best = self._with(best, rank + tie_break(value), value)
+        del best[self._limit :]
+        return [best, 0, b""]
 
     def _with(self, best: list[Any], place: bytes, value: Any) -> list[Any]:
-        index = bisect.bisect(best, place, key=_place_of)
-        return [*best[:index], [place, self._copy(value)], *best[index:]]
+        best = best.copy()
+        bisect.insort(best, [place, self._copy(value)], key=_place_of)
+        return best
 
 
 class TableRanking(Ranking):
@@ -75,9 +75,11 @@ class TableRanking(Ranking):
         self._field = field
 
     def add(self, state: State, value: Any, by: Any) -> State:
-        if (rank := self._rank(state, by)) is None:
+        if (rank := rank_key(by, self._descending)) is None:
             return state
         best, others, floor = state
+        if best:
+            check_comparable(rank, best[0][0])
         best = self._with(best, rank + tie_break(value), value)
         if len(best) <= self._limit:
             return [best, others, floor]

@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from hashlib import blake2b
+from operator import itemgetter
 from typing import Any
 from uuid import UUID
 
@@ -35,6 +36,13 @@ _LEAST, _NEGATIVE, _ZERO, _POSITIVE, _MOST = (_NUMBER + bytes([sign]) for sign i
 _INVERTED = bytes(range(255, -1, -1))
 _MICROSECOND = timedelta(microseconds=1)
 _LONGEST_TIE_BREAK = 256
+_MOST_DIGITS = 40
+_SHORT = 10**_MOST_DIGITS
+_EXPONENTS = [encode_number(digits - 1) for digits in range(_MOST_DIGITS + 1)]
+_POSITIVE_HEADS = [_POSITIVE + exponent for exponent in _EXPONENTS]
+_NEGATIVE_HEADS = [_NEGATIVE + exponent.translate(_INVERTED) for exponent in _EXPONENTS]
+_MOST_SHAPES, _LARGEST_SHAPE = 256, 2000
+_shapes: dict[tuple[Any, ...], list[tuple[bytes, Any]]] = {}
 
 
 def rank_key(by: Any, descending: bool) -> bytes | None:
@@ -65,19 +73,49 @@ def _sort_key(value: Any, spellings: list[str]) -> bytes:
     """Adds to `spellings` what tells equal values apart, such as 1 and 1.0."""
     kind = type(value)
     if kind is str:
-        return _TEXT + encode_key(value)[1:]
+        return b"\x04%b\x00\x00" % value.encode().replace(b"\x00", b"\x00\x01")
     if kind is int:
         spellings.append("")
+        # What `_finite` gives, in a third of the time.
+        if 0 < value < _SHORT:
+            short = b"%d" % value
+            return _POSITIVE_HEADS[len(short)] + short.rstrip(b"0") + _END
+        if -_SHORT < value < 0:
+            short = b"%d" % -value
+            return _NEGATIVE_HEADS[len(short)] + (short.rstrip(b"0") + _END).translate(_INVERTED)
         digits = str(abs(value))
         return _finite(value < 0, len(digits) - 1, digits)
     if value is None:
         spellings.append("")
         return _MISSING
     if kind is list or kind is tuple:
-        return _LIST + b"".join([_sort_key(item, spellings) for item in value]) + _END
+        parts = [_LIST]
+        for item in value:
+            parts.append(_sort_key(item, spellings))
+        parts.append(_END)
+        return b"".join(parts)
     if kind is dict:
-        fields = sorted([(_sort_key(name, []), name) for name in value], key=lambda field: field[0])
-        return _OBJECT + b"".join([key + _sort_key(value[name], spellings) for key, name in fields]) + _END
+        parts, names = [_OBJECT], tuple(value)
+        for key, name in _shapes.get(names) or _in_order(names):
+            parts += key, _sort_key(value[name], spellings)
+        parts.append(_END)
+        return b"".join(parts)
+    return _other_sort_key(value, spellings)
+
+
+def _in_order(names: tuple[Any, ...]) -> list[tuple[bytes, Any]]:
+    """An object's field names after their sort keys. Most objects have the names of an earlier one."""
+    fields = sorted([(_sort_key(name, []), name) for name in names], key=itemgetter(0))
+    # Only text, since 1 and True would be one name here.
+    if {str}.issuperset(map(type, names)) and sum(map(len, names)) <= _LARGEST_SHAPE:
+        if len(_shapes) >= _MOST_SHAPES:
+            _shapes.clear()
+        _shapes[names] = fields
+    return fields
+
+
+def _other_sort_key(value: Any, spellings: list[str]) -> bytes:
+    kind = type(value)
     if isinstance(value, bool | float | Decimal):
         number = (
             decimal_of(value if kind is Digits else float(value))
