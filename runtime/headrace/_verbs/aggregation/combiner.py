@@ -32,7 +32,8 @@ class Combiner(TaskProcessor):
         self.step = node.step
         self._context = context
         self._send_record = repartition_sink(node, context)
-        self._add = _sparing_the_value(aggregate, compile_fold(aggregate, context, members).add)
+        fold = compile_fold(aggregate, context, members, in_place=True)
+        self._add = _sparing_the_value(aggregate, fold.add)
         self._only_counts = aggregate.fold.kind == "count"
         self._values_kept = aggregate.fold.top.limit if aggregate.fold.top else 1
         self._to_pass = 0

@@ -6,7 +6,7 @@ and max of a table, hold a ranking of one.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -20,7 +20,6 @@ from headrace._verbs.aggregation.node import Aggregate
 from headrace._verbs.aggregation.rankings import EMPTY, best_value, merge_rankings, ranking_for
 from headrace._verbs.kit.codegen import RECORD, FunctionWriter
 from headrace._verbs.kit.context import Context
-from headrace._verbs.kit.failures import StepError
 
 
 def _of_equals(choose: Callable[..., Any], one: Any, other: Any) -> Any:
@@ -43,7 +42,6 @@ def _extreme(choose: Callable[..., Any], one: Any, other: Any) -> Any:
 
 # How the state `s` takes in `x`, which is not None.
 _STEPS = {
-    "count": "{s} {sign} 1",
     "sum": "{s} {sign} {x} if {type}({x}) is {int} is {type}({s}) else {add}({s}, {x}, {sign}1)",
     "min": "{x} if {s} is None or {x} < {s} else {least}({s}, {x}) if {x} == {s} and {x} is not {s} else {s}",
     "max": "{x} if {s} is None or {x} > {s} else {most}({s}, {x}) if {x} == {s} and {x} is not {s} else {s}",
@@ -73,6 +71,14 @@ _MERGES: dict[str, Callable[[Any, Any], Any]] = {
     "countDistinct": lambda a, b: a + b,
     "ranking": partial(merge_rankings, 1),
 }
+# The same for two integers, which need no call.
+_WHOLE_MERGES = {
+    "count": "a + b",
+    "sum": "a + b",
+    "min": "b if b < a else a",
+    "max": "b if b > a else a",
+    "countDistinct": "a + b",
+}
 _RESULTS: dict[str, Callable[[Any], Any]] = {
     "sum": sums.result,
     "avg": lambda state: sums.result(state[0]) / state[1] if state[1] else None,
@@ -83,40 +89,62 @@ _RESULTS: dict[str, Callable[[Any], Any]] = {
 
 
 def compile_step(
-    node: Aggregate, context: Context, members: Distinct | None, sign: str
+    node: Aggregate, context: Context, members: Distinct | None, sign: str, in_place: bool = False
 ) -> Callable[..., Any]:
+    """A step `in_place` takes only accumulators that it made itself, and that nothing else holds."""
     writer = FunctionWriter(context, ("acc", *RECORD))
-    writer.line("if acc is None: acc = {}")
-    entries = []
-    for number, (name, field) in enumerate(node.fold.fields):
-        state, label, kind = f"_hr_state_{number}", writer.bind(name), _stored_kind(node, field)
-        writer.line(f"{state} = acc.get({label}, {writer.bind(_EMPTY.get(kind))})")
-        with writer.blaming(node.step):
-            if field.function is not None:
-                keeps = context.isolates and kind not in _EMPTY
-                copy = writer.bind(deep_copy) if keeps else ""
-                writer.line(f"_hr_item = None if value is None else {copy}({writer.call(field.function)})")
-            if kind == "ranking":
-                ranking = ranking_for(node, context, members, name, 1, field.kind.startswith("max"))
-                by = "_hr_item" if field.by is None else writer.call(field.by)
-                change = writer.bind(getattr(ranking, "add" if sign == "+" else "subtract"))
-                writer.line(f"if value is not None: {state} = {change}({state}, _hr_item, {by})")
-            elif kind == "countDistinct":
-                change = writer.bind(getattr(members, "is_new" if sign == "+" else "was_last"))
-                changes = f"{change}({encode_key(name)!r}, _hr_item, timestamp)"
-                writer.line(f"if _hr_item is not None and {changes}: {state} {sign}= 1")
-            else:
-                _write_plain_step(writer, field, state, sign)
-        entries.append(f"{label}: {state}")
-    writer.line(f"return {{{', '.join(entries)}}}")
+    empty = writer.bind(_empty(node))
+    writer.line(f"if acc is None: acc = {empty}.copy()")
+    if not in_place:
+        # A stored row may have the fields of an earlier topology.
+        has_others = f"{writer.bind(len)}(acc := {empty} | acc) > {len(node.fold.fields)}"
+        writer.line(f"elif {has_others}: acc = {writer.bind(_only)}(acc, {empty})")
+    with writer.blaming(node.step):
+        for name, field in node.fold.fields:
+            writer.line(_field_step(writer, node, context, members, name, field, sign))
+    writer.line("return acc")
     return writer.finish()
 
 
-def _write_plain_step(writer: FunctionWriter, field: Field, state: str, sign: str) -> None:
+def _field_step(
+    writer: FunctionWriter,
+    node: Aggregate,
+    context: Context,
+    members: Distinct | None,
+    name: str,
+    field: Field,
+    sign: str,
+) -> str:
+    state, kind = f"acc[{writer.bind(name)}]", _stored_kind(node, field)
+    if field.function is None:
+        return f"{state} {sign}= 1"
+    item = writer.call(field.function)
+    if kind == "ranking":
+        ranking = ranking_for(node, context, members, name, 1, field.kind.startswith("max"))
+        by = "_hr_item" if field.by is None else writer.call(field.by)
+        change = writer.bind(getattr(ranking, "add" if sign == "+" else "subtract"))
+        return f"if value is not None: {state} = {change}({state}, (_hr_item := {item}), {by})"
+    counts = f"value is not None and (_hr_item := {item}) is not None"
+    if kind == "countDistinct":
+        change = writer.bind(getattr(members, "is_new" if sign == "+" else "was_last"))
+        return f"if {counts} and {change}({encode_key(name)!r}, _hr_item, timestamp): {state} {sign}= 1"
+    if kind == "count":
+        return f"if {counts}: {state} {sign}= 1"
+    if kind in _WITHOUT_NAN:
+        counts += " and _hr_item == _hr_item"
     helpers = {name: writer.bind(helper) for name, helper in _HELPERS.items()}
-    step = f"{state} = {_STEPS[field.kind].format(s=state, x='_hr_item', sign=sign, **helpers)}"
-    not_nan = " and _hr_item == _hr_item" if field.kind in _WITHOUT_NAN else ""
-    writer.line(step if field.function is None else f"if _hr_item is not None{not_nan}: {step}")
+    keeps = context.isolates and kind not in _EMPTY
+    kept = f"_hr_item = {writer.bind(deep_copy)}(_hr_item); " if keeps else ""
+    step = _STEPS[kind].format(s="_hr_state", x="_hr_item", sign=sign, **helpers)
+    return f"if {counts}: {kept}_hr_state = {state}; {state} = {step}"
+
+
+def _empty(node: Aggregate) -> dict[str, Any]:
+    return {name: _EMPTY.get(_stored_kind(node, field)) for name, field in node.fold.fields}
+
+
+def _only(acc: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    return {name: acc[name] for name in names}
 
 
 def _stored_kind(node: Aggregate, field: Field) -> str:
@@ -124,23 +152,28 @@ def _stored_kind(node: Aggregate, field: Field) -> str:
     return "ranking" if is_ranking else field.kind
 
 
-def merger(node: Aggregate) -> Callable[..., Any]:
-    kinds = [(name, _stored_kind(node, field)) for name, field in node.fold.fields]
-
-    def merge(acc: Any, _key: Any, other: Any, *_: Any) -> Any:
-        if acc is None:
-            return other
-        try:
-            return {name: _merge(kind, acc.get(name), other.get(name)) for name, kind in kinds}
-        except Exception as error:
-            raise StepError(node.step) from error
-
-    return merge
+def compile_merge(node: Aggregate, context: Context) -> Callable[..., Any]:
+    writer = FunctionWriter(context, ("acc", "key", "other", "timestamp", "headers"))
+    empty, kind_of, whole = writer.bind(_empty(node)), writer.bind(type), writer.bind(int)
+    writer.line("if acc is None: return other")
+    writer.line(f"if not acc and other.keys() == {empty}.keys(): return {empty} | other")
+    entries = []
+    for name, field in node.fold.fields:
+        label, kind = writer.bind(name), _stored_kind(node, field)
+        one, other, merge = f"acc.get({label})", f"other.get({label})", writer.bind(partial(_merge, kind))
+        if kind in _WHOLE_MERGES:
+            are_whole = f"{kind_of}(a := {one}) is {kind_of}(b := {other}) is {whole}"
+            entries.append(f"{label}: ({_WHOLE_MERGES[kind]}) if {are_whole} else {merge}(a, b)")
+        else:
+            entries.append(f"{label}: {merge}({one}, {other})")
+    with writer.blaming(node.step):
+        writer.line(f"return {{{', '.join(entries)}}}")
+    return writer.finish()
 
 
 def _merge(kind: str, one: Any, other: Any) -> Any:
     if one is None or other is None:
-        return next((state for state in (one, other) if state is not None), _EMPTY.get(kind))
+        return one if one is not None else other if other is not None else _EMPTY.get(kind)
     return _MERGES[kind](one, other)
 
 

@@ -28,7 +28,10 @@ class Folder:
     """Like add, with another accumulator in place of the value."""
 
 
-def compile_fold(node: Aggregate, context: Context, members: Distinct | None = None) -> Folder:
+def compile_fold(
+    node: Aggregate, context: Context, members: Distinct | None = None, in_place: bool = False
+) -> Folder:
+    """`in_place` is for a caller whose accumulators all come from `add`, and are held by nothing else."""
     fold = node.fold
     if fold.top is not None:
         return _compile_top(node, fold.top, context, members)
@@ -39,9 +42,9 @@ def compile_fold(node: Aggregate, context: Context, members: Distinct | None = N
             lambda acc, _key, other, *_: (acc or 0) + other,
         )
     if fold.kind == "fields":
-        add = field_folds.compile_step(node, context, members, "+")
+        add = field_folds.compile_step(node, context, members, "+", in_place)
         subtract = field_folds.compile_step(node, context, members, "-") if node.retracts else add
-        return Folder(add, subtract, field_folds.merger(node))
+        return Folder(add, subtract, field_folds.compile_merge(node, context))
     assert fold.add is not None
     add = _compile(node, fold.add, context)
     subtract, merge = (_compile(node, f, context) if f else add for f in (fold.subtract, fold.merge))
