@@ -32,16 +32,16 @@ class Aggregator(StatefulProcessor):
         self.updates = updates = Updates(node, context, self.forward)
         self.send = updates.send
         in_place = updates.may_change_in_place or (node.final_only and context.journal is None)
-        self._may_hold_rows = in_place and not node.has_members and node.ttl is None
+        self._may_hold_rows = in_place and node.ttl is None
 
     def open_members(self, node: Aggregate) -> Distinct:
         """Makes what keeps the groups' distinct and ranked values."""
         self.members = Members(self.store, self.put, node.retracts)
         return self.members
 
-    def enter_group(self, group: bytes) -> None:
+    def enter_group(self, group: bytes, may_be_on_disk: bool = True) -> None:
         """Say whose members the next fold changes."""
-        self.members.group = MEMBERS + group
+        self.members.group, self.members.may_be_on_disk = MEMBERS + group, may_be_on_disk
 
     def drop_group(self, group: bytes) -> None:
         """Delete a group's row, and its members: a page of them now, and the rest as later work."""
@@ -62,7 +62,8 @@ class Aggregator(StatefulProcessor):
         """Take the short cut, if nothing can tell. `send` must not be used then."""
         if not self._may_hold_rows:
             return None
-        self.updates = HeldRows(self.context, self.store, locate, self.forward if sends else None)
+        enter = self.enter_group if self.has_members else None
+        self.updates = HeldRows(self.context, self.store, locate, self.forward if sends else None, enter)
         return self.updates
 
     def inputs(self) -> list[Callable[..., None]]:

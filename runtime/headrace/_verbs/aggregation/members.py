@@ -12,6 +12,7 @@ MEMBERS = AFTER_ALL_KEYS + b"member"
 """Outside the range of a table's rows, which queries and joins read."""
 
 _LONGEST_IDENTITY = 64
+_SHORT = 10 ** (_LONGEST_IDENTITY - 1)
 
 
 class Distinct(Protocol):
@@ -23,6 +24,9 @@ class Distinct(Protocol):
 
 def distinct_identity(value: Any) -> bytes:
     """Equal for values that would be one key. None is a prefix of another."""
+    if type(value) is int and -_SHORT < value < _SHORT:
+        # The same as below, without the calls.
+        return b"\x01%d\x00\x00" % value
     text = key_bytes(value)
     if len(text) > _LONGEST_IDENTITY:
         return b"\x03" + blake2b(text, digest_size=32).digest()
@@ -33,7 +37,9 @@ class Members:
     """A row's key is `group`, the field and the value's identity or place."""
 
     group = b""
-    """Set before each record is folded in."""
+    """Set before each record is folded in, as is the next."""
+    may_be_on_disk = True
+    """False for a group that is newer than the last commit."""
 
     def __init__(self, store: Store, put: Callable[[bytes, Any], None], retracts: bool = False) -> None:
         self._store = store
@@ -42,7 +48,7 @@ class Members:
 
     def is_new(self, field: bytes, value: Any, timestamp: int) -> bool:
         row_key = self.group + field + distinct_identity(value)
-        copies = self._store.get(row_key)
+        copies = self._store.get(row_key, self.may_be_on_disk)
         # Only a table's rows leave again, so a stream's repeats need no write.
         if copies is None or self._retracts:
             self._put(row_key, (copies or 0) + 1)

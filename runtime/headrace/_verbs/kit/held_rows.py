@@ -36,7 +36,16 @@ class _Held(msgspec.Struct, gc=False):
 
 
 class HeldRows:
-    def __init__(self, context: Context, store: Store, locate: Locate, forward: ForwardUpdate | None) -> None:
+    def __init__(
+        self,
+        context: Context,
+        store: Store,
+        locate: Locate,
+        forward: ForwardUpdate | None,
+        enter: Callable[[bytes, bool], None] | None = None,
+    ) -> None:
+        """`enter` hears before each step which row it is for, and whether that was there at the commit."""
+        self._enter = enter
         self.cost = UpdateCost(context.plan.stores[store.name], context)
         self._context = context
         self._store = store
@@ -78,6 +87,8 @@ class HeldRows:
             held.topic, held.offset = self._topic, record.offset()
         if timestamp > row[1]:
             row[1] = timestamp
+        if self._enter is not None:
+            self._enter(held.row_key, held.committed is not None)
         row[0] = acc = step(row[0], key, value, timestamp, headers)
         if acc is None:
             self._store.put(held.row_key, None)

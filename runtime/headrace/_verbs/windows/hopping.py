@@ -36,6 +36,9 @@ class HoppingWindows(WindowAggregator):
         self.members = Members(self.store, self._put_member)
         return self.members
 
+    def enter_group(self, group: bytes, may_be_on_disk: bool = True) -> None:
+        self.members.group, self.members.may_be_on_disk = _MEMBERS + group[1:], may_be_on_disk
+
     def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         if key is None:
             return self.context.ignore(self.step, holds_time=True)
@@ -68,7 +71,8 @@ class HoppingWindows(WindowAggregator):
     ) -> None:
         row_key, window, row = self._locate(key, start)
         old, latest = row or (None, timestamp)
-        self.members.group = _MEMBERS + row_key[1:]
+        if self.has_members:
+            self.enter_group(row_key)
         new, latest = step(old, key, value, timestamp, headers), max(timestamp, latest)
         self.put(row_key, None if new is None else [new, latest])
         self.changed(row_key, window, new, latest, headers, old)
