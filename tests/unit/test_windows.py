@@ -155,3 +155,11 @@ def test_a_late_record_still_starts_the_sliding_window_just_after_it():
         driver.pipe_all("in", [("k", 1, 25), ("other", 1, 30), ("k", 1, 18), ("k", 1, 19)])
         assert rows(driver.read("out")) == [("k", 15, 25, 1), ("other", 20, 30, 1), ("k", 20, 30, 1)]
         assert driver.counts("late") == 2
+
+
+def test_a_window_that_is_deleted_and_begun_again_within_a_commit_still_closes():
+    fold = "reduce: {add: None if value == 0 else acc + value, store: s, outputMode: append}"
+    with driver_for(windowed("type: tumbling, size: 10ms, grace: 5ms", fold)) as driver:
+        driver.pipe_all("in", [("a", 1, 3), ("b", 1, 11), ("b", 0, 16), ("b", 7, 17), ("c", 1, 40)])
+
+        assert [(it.key.key, it.value) for it in driver.read("out")] == [("a", 1), ("b", 7)]

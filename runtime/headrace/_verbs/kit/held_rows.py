@@ -74,6 +74,8 @@ class HeldRows:
             if self._store.is_recording:
                 self._store.get(held.row_key)
             if row[0] is None:
+                # While the row was deleted, a search for windows to close may have passed its place.
+                self._locate(key, start)
                 row[1] = timestamp
                 self._store.put(held.row_key, row)
         held.turn = self._turn = self._turn + 1
