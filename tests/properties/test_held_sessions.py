@@ -113,3 +113,14 @@ def test_held_sessions_count_towards_the_memory_budget():
         driver.pipe_all("in", [(f"key {number}", "x" * 10_000, 10) for number in range(20)])
 
         assert driver._runner.tasks[0].held_bytes > 20 * 10_000
+
+
+def test_a_session_that_passes_through_the_bounds_of_a_deleted_one_sends_the_last_tombstone():
+    with TestDriver(manifest_of("deletes", grace=10)) as driver:
+        driver.pipe_all("in", [("a", 1, 10), ("a", 1, 12)])
+        driver.read("out")
+        for value, time in [(0, 12), (1, 10), (1, 12), (1, 13)]:
+            driver.pipe("in", "a", value, time, headers={"time": str(time)})
+
+        sent = [(it.key.end, it.value, it.headers["time"]) for it in driver.read("out")]
+        assert sent == [(12, None, "13"), (13, 3, "13")]
