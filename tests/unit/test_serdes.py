@@ -207,3 +207,11 @@ def test_a_serde_that_cannot_work_is_refused_at_the_start(options, registry, com
         app = parse_app(manifest([{"stream": {"topic": "in", **options}}], schemaRegistry=registry))
         use_registry(load_plan(app), app.spec.schema_registry)
     assert "s3cret" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "odd", [(1, 2), {(1, 2): 3}, {"a": {4}}, 2**70, {2**70: 1}, [[[[[[(1,)]]]]]], {1: 2}]
+)
+def test_rows_that_are_packed_together_keep_their_types_at_any_depth(odd):
+    for rows in ([odd], [[{"a": 1}, 2], [{"a": odd}, 2]], [True, [[odd]]]):
+        assert codec.pack_all(rows) == [*map(codec.pack, rows)]

@@ -6,10 +6,10 @@ The extension codes are a stored format: see docs/formats.md.
 
 import contextlib
 import datetime as dt
+import gc
 from collections import Counter, deque
 from collections.abc import Callable
 from decimal import Decimal
-from itertools import chain
 from typing import Any
 from uuid import UUID
 
@@ -48,6 +48,7 @@ _EXTENSIONS: dict[type, tuple[int, Callable[[Any], Any], Callable[[Any], Any]]] 
 _RESTORERS = {code: restore for code, _, restore in _EXTENSIONS.values()}
 _RESTORERS |= {_OBJECT: put_together, _NUMPY: numpy_from_parts}
 _SCALARS_BUT_INT = SCALARS - {int}
+_UNTAGGED, _LEVELS_CHECKED = SCALARS | {list, dict}, 5
 _encode = msgpack.Encoder().encode
 
 
@@ -100,11 +101,22 @@ def pack_record(parts: list[Any]) -> bytes:
 
 
 def pack_all(items: list[Any]) -> list[bytes]:
-    """The same as `pack` for each. Most rows are lists of scalars, which can be checked all at once."""
-    if {list}.issuperset(map(type, items)) and SCALARS.issuperset(map(type, chain.from_iterable(items))):
+    """The same as `pack` for each. Most rows have nothing to tag, which can be checked for all at once."""
+    if _need_no_tags(items):
         with contextlib.suppress(OverflowError):
             return [*map(_encode, items)]
     return [*map(pack, items)]
+
+
+def _need_no_tags(items: list[Any]) -> bool:
+    for _ in range(_LEVELS_CHECKED):
+        if (kinds := {*map(type, items)}) <= SCALARS:
+            return True
+        if not kinds <= _UNTAGGED:
+            break
+        # The items of lists, and the values of dicts, with their keys unless those are all text.
+        items = gc.get_referents(*items)
+    return False
 
 
 def _untag(code: int, payload: memoryview) -> Any:

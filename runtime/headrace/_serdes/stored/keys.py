@@ -58,6 +58,10 @@ def decode_key(data: bytes, start: int = 0) -> Any:
 
 def key_end(data: bytes, start: int = 0) -> int:
     """Where the key that starts here ends."""
+    if (tag := data[start : start + 1]) == _INTEGER:
+        return start + 1 + NUMBER_SIZE
+    if tag == _TEXT:
+        return data.index(_TERMINATOR, start) + len(_TERMINATOR)
     return _read(data, start)[1]
 
 
