@@ -13,6 +13,9 @@ from headrace._state.largest_rows import LargestRows
 from headrace._state.recording import Recording
 from headrace._state.row_format import PLAIN, Upgrader
 
+Batch = tuple[list[bytes], list[Any] | None]
+"""Keys and their values. None deletes them all."""
+
 _UNKNOWN: Any = object()
 _FIRST_PAGE, _LARGEST_PAGE = 8, 512
 _PAGE_BYTES = 1 << 20
@@ -46,6 +49,8 @@ class Store:
         self._dirty: dict[bytes, bool] = {}
         self._dirty_in_order: list[bytes] = []
         self._changes: list[Row] = []
+        self.take_batches: Callable[[], Iterable[Batch]] = tuple
+        """Gives the commit the changes that a step has kept to itself. They win, and are not cached."""
         self._row_size = 32.0
         """The mean encoded size of the cached rows, as they were read or last committed."""
         self._weighed = self._dirty_bytes = 0
@@ -118,6 +123,8 @@ class Store:
         self.largest.note(written, encoded, self._dirty)
         if encoded:
             self._row_size += (sum(map(len, encoded)) - self._row_size * len(encoded)) / len(cache)
+        for batch in self.take_batches():
+            self._add_to_changes(*batch)
         return self._changes
 
     def persist(self, offsets: dict[int, int]) -> None:
@@ -164,6 +171,18 @@ class Store:
         """Keep the newest part of the cache. Only between a commit and the next write."""
         assert not self._dirty
         self._cache = dict(islice(self._cache.items(), int(len(self._cache) * (1 - fraction)), None))
+
+    def _add_to_changes(self, keys: list[bytes], values: list[Any] | None) -> None:
+        for key in self._cache.keys() & keys:
+            # It reads as changed and absent until `persist` forgets it.
+            self._cache[key], self._dirty[key] = None, False
+        if values is None:
+            self._changes += zip(keys, repeat(None))
+            self.largest.note([], [], self.largest.sizes.keys() & keys)
+        else:
+            encoded = [*map(PLAIN.__add__, codec.pack_all(values))]
+            self._changes += zip(keys, encoded, strict=True)
+            self.largest.note(keys, encoded, ())
 
     def _decode(self, key: bytes, data: bytes) -> Any:
         if data[:1] == PLAIN and not self.upgrader.places:

@@ -74,6 +74,13 @@ class Timeline:
                 self._read_to = self._ahead[0]
                 self._ahead.clear()
 
+    def note_from(self, first: bytes) -> None:
+        """The same for many rows, given the least of their keys."""
+        self._earliest = min(self._earliest, decode_number(first, self._time_start))
+        if first < self._read_to:
+            self._read_to = min([first, *self._ahead[:1]])
+            self._ahead.clear()
+
     def latest(self) -> int:
         rows = self._store.scan(self._prefix, self._end, reverse=True)
         return next((decode_number(key, self._time_start) for key, _ in rows), NO_TIME)
@@ -113,6 +120,18 @@ class Timeline:
                 return False
             self._delete(self._earliest, heappop(self._ahead))
         return True
+
+    def take_keys(self, limit: int) -> list[bytes]:
+        """The keys of a page of rows from before `limit`. The caller must delete those rows."""
+        keys: list[bytes] = []
+        if self._earliest < limit and self._next_key(limit):
+            ahead, high = self._ahead, self.row_key(min(limit, _NEVER))
+            while ahead and ahead[0] < high:
+                keys.append(heappop(ahead))
+            if self._store.journal is not None:
+                notes = ((self.note, (decode_number(key, self._time_start), key)) for key in keys)
+                self._store.journal.extend(notes)
+        return keys
 
     def _next_key(self, limit: int) -> bytes | None:
         if not self._ahead:

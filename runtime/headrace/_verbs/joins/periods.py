@@ -7,11 +7,15 @@ A row's key is its side, the record's key, a *scale*, its end, its timestamp, an
 repeats all of those. Two timelines hold, for each side, the rows by their ends, and those with no match yet.
 """
 
-from collections.abc import Callable, Iterator
+import struct
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import (
@@ -25,6 +29,7 @@ from headrace._serdes.stored.keys import (
 from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
 from headrace._state.timeline import Timeline
 from headrace._verbs.joins.joiner import Joiner, StreamsJoin
+from headrace._verbs.joins.side_rows import SideRows, commit_with
 from headrace._verbs.kit.backlog import Backlog
 from headrace._verbs.kit.base import StatefulProcessor
 from headrace._verbs.kit.context import Context, Forward
@@ -33,11 +38,13 @@ LEFT, RIGHT = b"L", b"R"
 SCALE_AT, END_AT, TIMESTAMP_AT = -3 * NUMBER_SIZE - 1, -3 * NUMBER_SIZE, -2 * NUMBER_SIZE
 """Places in a row's key, counted from its end."""
 
-_FIRST = encode_number(0)
+_ZERO = int.from_bytes(encode_number(0))
+"""What is added to a number in a key."""
+_AFTER_KEY, _TIMES = struct.Struct(">BQQQ"), struct.Struct(">QQ")
 _ROWS_AT_ONCE = 256
 
 
-class Arrival(NamedTuple):
+class Arrival(Struct, gc=False):
     is_left: bool
     key: Any
     value: Any
@@ -57,7 +64,7 @@ class _Side:
     keeps_unmatched: bool
     lag: int
     """For how long after its end a record can still be matched."""
-    expiries: Timeline
+    rows: SideRows
     unmatched: Timeline
 
 
@@ -73,21 +80,35 @@ class PeriodJoiner(StatefulProcessor):
         context.results[node.store] = self._send_alone
         self._grace = node.grace
         self._stamps_end = node.stamps_end
-        timelines = [self.timeline(prefix) for prefix in (b"A", b"B", b"C", b"D")]
-        self._left = _Side(LEFT, node.type != "inner", 0, *timelines[:2])
-        self._right = _Side(RIGHT, node.type == "outer", right_lag, *timelines[2:])
+        left, right = (
+            SideRows(self.store, self.put, prefix, expiries, scaled=True, expires=True)
+            for prefix, expiries in ((LEFT, b"A"), (RIGHT, b"C"))
+        )
+        self._left = _Side(LEFT, node.type != "inner", 0, left, self.timeline(b"B"))
+        self._right = _Side(RIGHT, node.type == "outer", right_lag, right, self.timeline(b"D"))
+        commit_with(self.store, left, right)
         self._jobs = Backlog(self.store, self.put, context)
+        self._open_from = NO_TIME
+
+    def start(self) -> None:
+        self._open_from = self.open_from
+
+    def advance(self, now: int) -> None:
+        super().advance(now)
+        self._open_from = self.open_from
 
     def last_of(self, is_left: bool, key: Any, value: Any, timestamp: int, headers: Headers) -> int:
         """The last millisecond of a record's period."""
         raise NotImplementedError
 
-    def candidates(self, arrival: Arrival, prefix: bytes, position: bytes) -> Iterator[Candidate]:
-        """Rows of the other side from `position` on, in order. `prefix` is that side and the key."""
+    def candidates(
+        self, arrival: Arrival, rows: SideRows, key: bytes, position: bytes
+    ) -> Iterable[Candidate]:
+        """Those of the other side's `rows` from `position` on, in order."""
         raise NotImplementedError
 
     def scale_of(self, arrival: Arrival) -> int:
-        """Rows of one key are grouped by this byte."""
+        """Rows of one key are grouped by this byte. It is 0 for one that ends at its timestamp."""
         return 0
 
     def stamp_alone(self, timestamp: int, end: int) -> int:
@@ -108,7 +129,7 @@ class PeriodJoiner(StatefulProcessor):
 
     @property
     def output_time(self) -> int:
-        return self.open_from - (self._right.lag if self._right.keeps_unmatched else 0)
+        return self._open_from - (self._right.lag if self._right.keeps_unmatched else 0)
 
     @property
     def waits_for_event_time(self) -> bool:
@@ -117,6 +138,10 @@ class PeriodJoiner(StatefulProcessor):
 
     def inputs(self) -> list[Callable[..., None]]:
         return [partial(self._process, True), partial(self._process, False)]
+
+    @property
+    def held_bytes(self) -> int:
+        return self._left.rows.held_bytes + self._right.rows.held_bytes
 
     def work(self) -> bool:
         if not self._jobs:
@@ -131,9 +156,12 @@ class PeriodJoiner(StatefulProcessor):
         return True
 
     def catch_up(self) -> bool:
-        return self._send_unmatched() or self._expire(self._left) or self._expire(self._right)
+        left, right, closed = self._left, self._right, self.closed
+        return self._send_unmatched() or left.rows.expire(closed) or right.rows.expire(closed - right.lag)
 
     def contents(self, store: str) -> Iterator[tuple[Any, Any]]:
+        self._left.rows.write()
+        self._right.rows.write()
         for name, prefix in (("left", LEFT), ("right", RIGHT)):
             by_record: dict[tuple[bytes, int], list[Any]] = {}
             for row_key, (value, _) in self.store.scan(prefix, prefix + AFTER_ALL_KEYS):
@@ -150,14 +178,14 @@ class PeriodJoiner(StatefulProcessor):
             return self.context.ignore(self.step)
         if key is None:
             return self._send(is_left, key, value, None, timestamp, headers)
-        if timestamp < self.open_from:
+        if timestamp < self._open_from:
             return self.late(key, value, timestamp, headers)
         last = self.last_of(is_left, key, value, timestamp, headers)
         arrival = Arrival(is_left, key, value, timestamp, headers, last)
         if self._jobs:
-            self._jobs.add(self.context.copy([*arrival]))
+            self._jobs.add(self.context.copy([*astuple(arrival)]))
         elif (progress := self._begin(arrival)) is not None:
-            self._jobs.add(self.context.copy([*arrival]), progress)
+            self._jobs.add(self.context.copy([*astuple(arrival)]), progress)
         return None
 
     def _begin_job(self, _key: Any, _value: Any, arrival: Arrival) -> None:
@@ -166,8 +194,8 @@ class PeriodJoiner(StatefulProcessor):
     def _begin(self, arrival: Arrival) -> list[Any] | None:
         """Send a record's first matches. If rows are left to read, returns where, and whether any matched."""
         key_bytes, matched = encode_key(arrival.key), False
-        prefix = self._sides(arrival.is_left)[1].prefix + key_bytes
-        for read, (row_key, row) in enumerate(self.candidates(arrival, prefix, prefix)):
+        other = self._right if arrival.is_left else self._left
+        for read, (row_key, row) in enumerate(self.candidates(arrival, other.rows, key_bytes, b"")):
             if read >= _ROWS_AT_ONCE or (matched and self.context.outbox_is_full()):
                 return [row_key, matched]
             if row is not None:
@@ -177,8 +205,8 @@ class PeriodJoiner(StatefulProcessor):
         return None
 
     def _go_on_with(self, arrival: Arrival, position: bytes, matched: bool) -> None:
-        prefix = self._sides(arrival.is_left)[1].prefix + encode_key(arrival.key)
-        candidates = self.candidates(arrival, prefix, position)
+        other = self._right if arrival.is_left else self._left
+        candidates = iter(self.candidates(arrival, other.rows, encode_key(arrival.key), position))
         for row_key, row in islice(candidates, _ROWS_AT_ONCE):
             if row is not None:
                 matched = True
@@ -196,32 +224,27 @@ class PeriodJoiner(StatefulProcessor):
         self._keep(encode_key(key), arrival, matched)
 
     def _match(self, key: Any, value: Any, arrival: Arrival, row_key: bytes, other_value: Any) -> None:
-        other = self._sides(arrival.is_left)[1]
+        other = self._right if arrival.is_left else self._left
         if other.keeps_unmatched and other.unmatched.get(*(place := _in_timeline(row_key))):
             other.unmatched.put(*place, None)
-        timestamp = max(arrival.timestamp, decode_number(row_key, TIMESTAMP_AT))
-        if self._stamps_end:
-            timestamp = max(timestamp, arrival.last, decode_number(row_key, END_AT))
+        end, timestamp = _TIMES.unpack_from(row_key, END_AT)
+        # A row's end is never before its timestamp.
+        timestamp = (end if self._stamps_end else timestamp) - _ZERO
+        if arrival.timestamp > timestamp:
+            timestamp = arrival.timestamp
+        if self._stamps_end and arrival.last > timestamp:
+            timestamp = arrival.last
         self._send(arrival.is_left, key, value, other_value, timestamp, arrival.headers)
 
     def _keep(self, key_bytes: bytes, arrival: Arrival, matched: bool) -> None:
-        side, end = self._sides(arrival.is_left)[0], max(arrival.last, arrival.timestamp)
-        times = encode_number(end) + encode_number(arrival.timestamp)
-        stem = b"%b%b%c%b" % (side.prefix, key_bytes, self.scale_of(arrival), times)
-        row_key = stem + _FIRST
-        if self.store.get(row_key) is not None:
-            latest, _ = next(self.store.scan(stem, stem + AFTER_ALL_KEYS, reverse=True))
-            row_key = stem + encode_number(decode_number(latest, len(stem)) + 1)
-        self.put(row_key, [self.context.copy(arrival.value), arrival.last])
-        place = _in_timeline(row_key)
-        side.expiries.put(*place, True)
+        side, timestamp = self._left if arrival.is_left else self._right, arrival.timestamp
+        end, scale = (arrival.last, self.scale_of(arrival)) if arrival.last > timestamp else (timestamp, 0)
+        row_key = side.prefix + key_bytes + _AFTER_KEY.pack(scale, end + _ZERO, timestamp + _ZERO, _ZERO)
+        if latest := side.rows.last_repeat(key_bytes, end, row_key):
+            row_key = (int.from_bytes(latest) + 1).to_bytes(len(latest))
+        side.rows.add(key_bytes, end, row_key, [self.context.copy(arrival.value), arrival.last])
         if side.keeps_unmatched and not matched:
-            side.unmatched.put(*place, True)
-
-    def _expire(self, side: _Side) -> bool:
-        return side.expiries.take_page(
-            self.closed - side.lag, lambda end, suffix, _: self.store.put(_row_key(side, end, suffix), None)
-        )
+            side.unmatched.put(*_in_timeline(row_key), True)
 
     def _send_unmatched(self) -> bool:
         """Send the record whose period was the first to end with no match, if there is one."""
@@ -234,7 +257,7 @@ class PeriodJoiner(StatefulProcessor):
             return False
         side, (end, suffix, _) = self._sides(is_left)[0], due
         side.unmatched.take_first(end + 1)
-        value, _ = self.store.get(_row_key(side, end, suffix))
+        value, _ = side.rows.get(suffix[: SCALE_AT + NUMBER_SIZE], _row_key(side, end, suffix))
         timestamp = self.stamp_alone(decode_number(suffix, TIMESTAMP_AT), end)
         self.context.send_result(self.store.name, decode_key(suffix), value, timestamp, is_left)
         return True
@@ -245,7 +268,8 @@ class PeriodJoiner(StatefulProcessor):
     def _send(
         self, is_left: bool, key: Any, value: Any, other: Any, timestamp: int, headers: Headers
     ) -> None:
-        value, other = self.context.copy(value), self.context.copy(other)
+        if self.context.isolates:
+            value, other = self.context.copy(value), self.context.copy(other)
         left, right = (value, other) if is_left else (other, value)
         self._forward(key, self._joiner(key, left, right, timestamp, headers), timestamp, headers)
 

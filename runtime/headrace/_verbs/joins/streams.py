@@ -11,7 +11,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import (
@@ -27,6 +30,7 @@ from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
 from headrace._state.timeline import Timeline
 from headrace._state.walk import Walk
 from headrace._verbs.joins.joiner import StreamsJoin, compile_joiner
+from headrace._verbs.joins.side_rows import SideRows, commit_with
 from headrace._verbs.kit.backlog import Backlog
 from headrace._verbs.kit.base import StatefulProcessor
 from headrace._verbs.kit.context import Context, Forward
@@ -52,11 +56,11 @@ class _Side:
     ahead: int
     """Matches on the other side lie from `back` before a record to `ahead` after it."""
     keeps_unmatched: bool
-    expiries: Timeline
+    rows: SideRows
     unmatched: Timeline
 
 
-class _Arrival(NamedTuple):
+class _Arrival(Struct, gc=False):
     is_left: bool
     key: Any
     value: Any
@@ -78,16 +82,26 @@ class StreamJoiner(StatefulProcessor):
         self._watermarked = node.delay is not None
         # Without a watermark, one side may run far ahead.
         self._expires_by_own_time = node.grace is not None and not self._watermarked
+        self._closes_by_records = node.type != "inner" and not self._watermarked
         # Kafka Streams lets a late record meet whatever is still kept. A watermark or lateTopic says not to.
         self._turns_late_away = self._watermarked or node.late_topic is not None
-        timelines = [self.timeline(prefix) for prefix in (b"A", b"B", b"C", b"D")]
-        self._left = _Side(True, b"L", node.before, node.after, node.type != "inner", *timelines[:2])
-        self._right = _Side(False, b"R", node.after, node.before, node.type == "outer", *timelines[2:])
+        left, right = (
+            SideRows(self.store, self.put, prefix, expiries, scaled=False, expires=node.grace is not None)
+            for prefix, expiries in ((b"L", b"A"), (b"R", b"C"))
+        )
+        before, after = node.before, node.after
+        self._left = _Side(True, b"L", before, after, node.type != "inner", left, self.timeline(b"B"))
+        self._right = _Side(False, b"R", after, before, node.type == "outer", right, self.timeline(b"D"))
+        commit_with(self.store, left, right)
         self._jobs = Backlog(self.store, self.put, context)
         self._walk: Walk | None = None
 
     def inputs(self) -> list[Callable[..., None]]:
         return [partial(self._process, self._left), partial(self._process, self._right)]
+
+    @property
+    def held_bytes(self) -> int:
+        return self._left.rows.held_bytes + self._right.rows.held_bytes
 
     def work(self) -> bool:
         if self._jobs:
@@ -117,6 +131,8 @@ class StreamJoiner(StatefulProcessor):
         )
 
     def contents(self, store: str) -> Iterator[tuple[Any, Any]]:
+        self._left.rows.write()
+        self._right.rows.write()
         for name, side in (("left", self._left), ("right", self._right)):
             rows = self.store.scan(side.prefix, side.prefix + AFTER_ALL_KEYS)
             for (key, timestamp), group in groupby(rows, lambda row: _key_and_time(row[0])):
@@ -130,7 +146,7 @@ class StreamJoiner(StatefulProcessor):
             self.late(key, value, timestamp, headers)
             if self._turns_late_away:
                 return None
-        closes = key is not None and not self._watermarked and timestamp > self.now
+        closes = key is not None and self._closes_by_records and timestamp > self.now
         arrival = _Arrival(side.is_left, key, value, timestamp, headers, late, closes)
         if self._jobs or (closes and self._closes_many(timestamp)):
             return self._put_off(arrival, None)
@@ -147,7 +163,7 @@ class StreamJoiner(StatefulProcessor):
         return True
 
     def _put_off(self, arrival: _Arrival, position: bytes | None) -> None:
-        self._jobs.add(self.context.copy([*arrival]), position)
+        self._jobs.add(self.context.copy([*astuple(arrival)]), position)
 
     def _go_on_with(self, arrival: _Arrival) -> None:
         jobs = self._jobs
@@ -158,8 +174,12 @@ class StreamJoiner(StatefulProcessor):
             if jobs.progress is None:
                 jobs.finish_first()
             return
-        prefix, _, high = self._range_of_matches(arrival, encode_key(arrival.key))
-        self._walk = self._walk or Walk(self.store, jobs.progress, high)
+        side, other = (self._left, self._right) if arrival.is_left else (self._right, self._left)
+        prefix = other.prefix + encode_key(arrival.key)
+        if self._walk is None:
+            other.rows.write()
+            high = prefix + encode_number(arrival.timestamp + side.ahead + 1)
+            self._walk = Walk(self.store, jobs.progress, high)
         if (row := self._walk.next()) is None:
             self._walk = None
             jobs.finish_first()
@@ -172,37 +192,28 @@ class StreamJoiner(StatefulProcessor):
 
     def _join(self, key: Any, value: Any, arrival: _Arrival) -> bytes | None:
         """Keep a record, and send its first matches. If it has more, returns where they start."""
-        side, timestamp = self._left if arrival.is_left else self._right, arrival.timestamp
+        side, other = (self._left, self._right) if arrival.is_left else (self._right, self._left)
+        timestamp = arrival.timestamp
         if key is None:
             self._send(side, key, value, None, timestamp, arrival.headers)
             return None
         key_bytes = encode_key(key)
         tail = self._keep(side, key_bytes, value, timestamp)
-        prefix, low, high = self._range_of_matches(arrival, key_bytes)
-        matches = 0
-        for row_key, values in self.store.scan(low, high):
+        earliest, matches = timestamp - side.back, 0
+        if self._expires_by_own_time:
+            # Rows that have expired may not all be deleted yet.
+            earliest = max(earliest, self._kept_from(other))
+        for row_key, values in other.rows.ending_within(key_bytes, earliest, timestamp + side.ahead):
             if matches >= _RESULTS_AT_ONCE or (matches and self.context.outbox_is_full()):
                 return row_key
             matches += len(values)
-            self._match(key, value, arrival, len(prefix), row_key, values)
+            self._match(key, value, arrival, 1 + len(key_bytes), row_key, values)
         if side.keeps_unmatched and not matches:
             if arrival.late:
                 self._send(side, key, value, None, self._stamp_alone(side, timestamp), arrival.headers)
             else:
                 side.unmatched.put(timestamp, key_bytes + tail, [self.context.copy(value)])
         return None
-
-    def _range_of_matches(self, arrival: _Arrival, key_bytes: bytes) -> tuple[bytes, bytes, bytes]:
-        side, other = (self._left, self._right) if arrival.is_left else (self._right, self._left)
-        earliest, prefix = arrival.timestamp - side.back, other.prefix + key_bytes
-        if self._expires_by_own_time:
-            # Rows that have expired may not all be deleted yet.
-            earliest = max(earliest, self._kept_from(other))
-        return (
-            prefix,
-            prefix + encode_number(earliest),
-            prefix + encode_number(arrival.timestamp + side.ahead + 1),
-        )
 
     def _match(
         self, key: Any, value: Any, arrival: _Arrival, time_at: int, row_key: bytes, values: list[Any]
@@ -222,13 +233,13 @@ class StreamJoiner(StatefulProcessor):
     def _keep(self, side: _Side, key_bytes: bytes, value: Any, timestamp: int) -> bytes:
         """Returns the row's tail."""
         row_key, tail = side.prefix + key_bytes + encode_number(timestamp), b""
-        if self.store.get(row_key) or (side.keeps_unmatched and side.unmatched.get(timestamp, key_bytes)):
+        if side.rows.has(key_bytes, timestamp, row_key) or (
+            side.keeps_unmatched and side.unmatched.get(timestamp, key_bytes)
+        ):
             repeats = self.store.get(_REPEATS) or 0
             self.put(_REPEATS, repeats + 1)
             tail = encode_number(repeats)
-        self.put(row_key + tail, [self.context.copy(value)])
-        if self._grace is not None:
-            side.expiries.put(timestamp, key_bytes + tail, not tail)
+        side.rows.add(key_bytes, timestamp, row_key + tail, [self.context.copy(value)])
         if self._expires_by_own_time:
             if timestamp > (self.store.get(_LATEST + side.prefix) or NO_TIME):
                 self.put(_LATEST + side.prefix, timestamp)
@@ -240,11 +251,7 @@ class StreamJoiner(StatefulProcessor):
         return now - side.back - side.ahead - (self._grace or 0)
 
     def _expire(self, side: _Side) -> bool:
-        def forget(timestamp: int, suffix: bytes, is_first: bool) -> None:
-            split = len(suffix) - (0 if is_first else NUMBER_SIZE)
-            self.store.put(side.prefix + suffix[:split] + encode_number(timestamp) + suffix[split:], None)
-
-        return side.expiries.take_page(self._kept_from(side), forget)
+        return side.rows.expire(self._kept_from(side))
 
     def _send_unmatched(self, now: int) -> bool:
         """Send the earliest record whose window has closed with no match, if there is one."""
@@ -272,7 +279,8 @@ class StreamJoiner(StatefulProcessor):
         self._send(self._left if is_left else self._right, key, value, None, timestamp, None)
 
     def _send(self, side: _Side, key: Any, value: Any, other: Any, timestamp: int, headers: Headers) -> None:
-        value, other = self.context.copy(value), self.context.copy(other)
+        if self.context.isolates:
+            value, other = self.context.copy(value), self.context.copy(other)
         left, right = (value, other) if side.is_left else (other, value)
         self._forward(key, self._joiner(key, left, right, timestamp, headers), timestamp, headers)
 

@@ -4,7 +4,7 @@ Left rows are in order of their ends, so a right record reads none that is over.
 *scale* of their length, so that it can stop short of those that lie far ahead, though some may be very long.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +13,23 @@ from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS, decode_number, encode_number
 from headrace._serdes.values.event_time import to_timestamp
 from headrace._verbs.joins.joiner import StreamsJoin, compile_joiner
-from headrace._verbs.joins.periods import END_AT, SCALE_AT, TIMESTAMP_AT, Arrival, Candidate, PeriodJoiner
+from headrace._verbs.joins.periods import (
+    END_AT,
+    LEFT,
+    SCALE_AT,
+    TIMESTAMP_AT,
+    Arrival,
+    Candidate,
+    PeriodJoiner,
+)
+from headrace._verbs.joins.side_rows import SideRows
 from headrace._verbs.kit.codegen import FunctionWriter
 from headrace._verbs.kit.context import Context, Forward
 from headrace._verbs.kit.verb import build
 
 _YEAR_1980 = 315_532_800_000
+_FEW_ROWS = 8
+"""As many as are quicker to look at than to search."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,16 +63,28 @@ class UntilJoiner(PeriodJoiner):
         # Under its own timestamp, one long period would hold back the time of every step below.
         return end
 
-    def candidates(self, arrival: Arrival, prefix: bytes, position: bytes) -> Iterator[Candidate]:
-        if not arrival.is_left:
-            return self._open_at(arrival.timestamp, prefix, position)
-        low, high = _place(prefix, 0, arrival.timestamp - self._before), _place(prefix, 0, arrival.last + 1)
-        return self.store.scan(max(low, position), high)
+    def candidates(
+        self, arrival: Arrival, rows: SideRows, key: bytes, position: bytes
+    ) -> Iterable[Candidate]:
+        time = arrival.timestamp
+        if arrival.is_left:
+            return rows.ending_within(key, time - self._before, arrival.last, position)
+        latest_start = time + self._before
+        if position or (few := rows.in_memory(key, time)) is None or len(few) > _FEW_ROWS:
+            return self._open_at(time, latest_start, rows, key, position)
+        open_rows: list[Candidate] = []
+        for row_key, row in few:
+            if time <= row[1] and decode_number(row_key, TIMESTAMP_AT) <= latest_start:
+                open_rows.append((row_key, row))
+        return open_rows
 
-    def _open_at(self, time: int, prefix: bytes, position: bytes) -> Iterator[Candidate]:
-        latest_start, high = time + self._before, prefix + AFTER_ALL_KEYS
+    def _open_at(
+        self, time: int, latest_start: int, rows: SideRows, key: bytes, position: bytes
+    ) -> Iterator[Candidate]:
+        prefix = LEFT + key
+        position, high = position or prefix, prefix + AFTER_ALL_KEYS
         while True:
-            for row_key, row in self.store.scan(position, high):
+            for row_key, row in rows.scan(key, time, position, high):
                 scale, end = row_key[SCALE_AT], decode_number(row_key, END_AT)
                 if end < time or end >= latest_start + 4**scale:
                     position = _place(prefix, scale if end < time else scale + 1, time)

@@ -1,16 +1,16 @@
 """A join of the records that have the same key and lie in the same window."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from headrace._api.windows import Window
 from headrace._serdes.records import Headers
-from headrace._serdes.stored.keys import encode_number
 from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
 from headrace._serdes.values.windowed import Windowed
 from headrace._verbs.joins.joiner import StreamsJoin, compile_joiner
 from headrace._verbs.joins.periods import Arrival, Candidate, PeriodJoiner
+from headrace._verbs.joins.side_rows import SideRows
 from headrace._verbs.kit.context import Context, Forward
 from headrace._verbs.kit.verb import build
 from headrace._verbs.windows.bounds import window_bounds
@@ -45,9 +45,10 @@ class WindowJoiner(PeriodJoiner):
         closed = self.closed
         return self._bounds(closed)[0] if NO_TIME < closed < END_OF_TIME else closed
 
-    def candidates(self, arrival: Arrival, prefix: bytes, position: bytes) -> Iterator[Candidate]:
-        low, high = (prefix + b"\x00" + encode_number(end) for end in (arrival.last, arrival.last + 1))
-        return self.store.scan(max(low, position), high)
+    def candidates(
+        self, arrival: Arrival, rows: SideRows, key: bytes, position: bytes
+    ) -> Iterable[Candidate]:
+        return rows.ending_within(key, arrival.last, arrival.last, position)
 
     def _bounds(self, time: int) -> tuple[int, int]:
         start = self._windows.first_start(time)
