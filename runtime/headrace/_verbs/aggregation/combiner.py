@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from headrace._compile.graph.nodes import Repartition
-from headrace._serdes.records import Headers
+from headrace._serdes.records import Headers, Origin
 from headrace._serdes.stored.envelope import seal_combined
 from headrace._serdes.stored.keys import encode_key
 from headrace._serdes.values.copying import deep_copy
@@ -39,6 +39,11 @@ class Combiner(TaskProcessor):
         self._to_pass = 0
         """How many more records are to cross as they are."""
         self._tried_records = self._tried_groups = 0
+
+    def _origin(self) -> Origin | None:
+        """Where the record at hand is. Keeping the record itself would keep all its bytes."""
+        record = self._context.record
+        return None if record is None else Origin(record.topic(), self._context.partition, record.offset())
 
     def _judge(self, records: int, groups: int) -> None:
         """Call it with what has been sent, when nothing is held."""
@@ -87,7 +92,7 @@ class KeyCombiner(Combiner):
         self._records += 1
         if (group := self._groups.pop(identity, None)) is None:
             acc = self._add(None, key, value, timestamp, headers)
-            group = [acc, timestamp, headers, key, self._context.record]
+            group = [acc, timestamp, headers, key, self._origin()]
         else:
             acc = group[0]
             group[0] = acc + 1 if self._only_counts else self._add(acc, key, value, timestamp, headers)

@@ -9,6 +9,7 @@ from headrace._compile.graph.nodes import Stateful
 from headrace.model.durations import format_duration
 from headrace.model.signatures import FIELD, FIELDS_WITH_ROWS, Traits
 
+_MERGEABLE = ("count", "fields", "topN")
 _ORDERED_FIELDS = ("first", "last")
 _EXTREMES = ("min", "max", "minBy", "maxBy")
 
@@ -41,7 +42,7 @@ class Aggregate(Stateful):
     def folds_in_any_order(self) -> bool:
         """Whether accumulators of any share of its records can be merged, given their distinct values."""
         fold = self.fold
-        if self.retracts or fold.kind not in ("count", "fields", "topN"):
+        if self.retracts or fold.kind not in _MERGEABLE:
             return False
         return not any(field.kind in _ORDERED_FIELDS for _, field in fold.fields)
 
@@ -52,6 +53,12 @@ class Aggregate(Stateful):
         if window is None or window.type not in ("tumbling", "hopping"):
             return False
         return window.advance == window.size or window.time_zone is None
+
+    @property
+    def shares_panes(self) -> bool:
+        """Records of equal time are in one pane, so `first` and `last` keep their order too."""
+        overlaps = self.window is not None and self.window.advance < self.window.size
+        return overlaps and self.has_panes and self.fold.kind in _MERGEABLE and not self.has_members
 
     @property
     def combines(self) -> bool:

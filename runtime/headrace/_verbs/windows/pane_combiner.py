@@ -16,7 +16,7 @@ import msgspec
 from headrace._compile.graph.nodes import Repartition
 from headrace._compile.plan.ordering import ordering_of
 from headrace._serdes.identity.equality import key_bytes
-from headrace._serdes.records import Headers, Origin, RawRecord
+from headrace._serdes.records import Headers, Origin
 from headrace._serdes.stored.envelope import seal_pane
 from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
 from headrace._verbs.aggregation.combiner import GROUP_BYTES, Combiner, group_identity
@@ -33,7 +33,7 @@ _MOST_UNSENT_BYTES = 1000 * _VALUE_BYTES
 
 class _Group(msgspec.Struct, gc=False):
     key: Any
-    record: RawRecord | Origin | None
+    origin: Origin | None
     watermark: int
     """That before its first record."""
     timestamp: int
@@ -107,7 +107,7 @@ class PaneCombiner(Combiner):
         current = context.record
         for group in groups:
             if group.records:
-                context.record = group.record
+                context.record = group.origin
                 context.guarded(self._send_group, group.key, group, group.timestamp, None)
         context.record = current
         self._judge(self._records, len(groups))
@@ -132,7 +132,7 @@ class PaneCombiner(Combiner):
         if pane is None or identity is None:
             return self._send_record(key, value, timestamp, headers)
         if (group := pane.get(identity)) is None:
-            group = pane[identity] = _Group(key, self._context.record, watermark, timestamp)
+            group = pane[identity] = _Group(key, self._origin(), watermark, timestamp)
             self._groups.append(group)
         elif timestamp > group.timestamp:
             group.timestamp = timestamp
