@@ -133,6 +133,15 @@ def test_text_of_a_record_cannot_leave_the_directory(place, tmp_path):
     assert {path.name for path in tmp_path.iterdir()} <= {"out"}
 
 
+def test_values_that_are_equal_and_written_otherwise_have_their_own_directories(disk):
+    values = [1, True, 1.0, "one", 0.0, -0.0, [1], 1]
+    with sinking(disk.target(partition_by="n")) as driver:
+        driver.pipe_all("in", [("k", {"n": n}) for n in values])
+        driver.commit()
+    found = {unquote(path.rpartition("/")[0]): len(rows) for path, rows in disk.files().items()}
+    assert found == {"n=1": 2} | dict.fromkeys(["n=true", "n=1.0", "n=one", "n=0.0", "n=-0.0", "n=[1]"], 1)
+
+
 @FORMATS
 def test_the_deletes_of_a_table_are_marked(disk, format):
     with sinking(disk.target(format=format), table=True, cache=False) as driver:

@@ -3,7 +3,7 @@
 import pytest
 
 from headrace._embedded.topics import LogRecord
-from headrace._engine.order.spill import in_pages, size_of
+from headrace._engine.order.spill import in_pages
 from headrace._serdes.stored.envelope import SENDER_ENDS_BY, seal_ordered, seal_pane, sender_of
 
 
@@ -19,4 +19,4 @@ def test_a_page_ends_with_the_record_that_fills_it(limit, lengths):
     records = [LogRecord(("t", 0), offset, None, bytes(100), 0, None) for offset in range(5)]
     pages = [*in_pages(records, limit)]
     assert [len(page) for page, _ in pages] == lengths
-    assert [size for _, size in pages] == [sum(map(size_of, page)) for page, _ in pages]
+    assert [size for _, size in pages] == [300 * length for length in lengths]

@@ -27,7 +27,7 @@ class StoreSpec:
     """Gives an older value in the current shape: of (value), (value, version) or (key, value, version)."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Record:
     key: Any
     value: Any
@@ -37,6 +37,22 @@ class Record:
     """Where the task read the record that led to this one; None if time caused it."""
     partition: int | None = None
     offset: int | None = None
+
+    def __init__(
+        self,
+        key: Any,
+        value: Any,
+        timestamp: int,
+        headers: Mapping[str, str | None],
+        topic: str | None = None,
+        partition: int | None = None,
+        offset: int | None = None,
+    ) -> None:
+        # A frozen class's own takes a slow call for each field.
+        fields = self.__dict__
+        fields["key"], fields["value"], fields["timestamp"] = key, value, timestamp
+        fields["headers"], fields["topic"] = headers, topic
+        fields["partition"], fields["offset"] = partition, offset
 
 
 class KeyValueStore(Protocol):

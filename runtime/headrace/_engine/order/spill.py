@@ -44,10 +44,6 @@ class Page(NamedTuple):
     start: int = 0
 
 
-def size_of(record: RawRecord) -> int:
-    return _RECORD_OVERHEAD + len(record.value() or b"")
-
-
 class Spill:
     def __init__(self) -> None:
         self._in_memory = 0
@@ -85,7 +81,6 @@ def read_page(page: Page) -> list[RawRecord]:
 
 
 def in_pages(records: list[RawRecord], limit: int) -> Iterator[tuple[list[RawRecord], int]]:
-    # This is `size_of`, written out to spare each record a call.
     ends = [0, *accumulate([_RECORD_OVERHEAD + len(record.value() or b"") for record in records])]
     start = 0
     while start < len(records):

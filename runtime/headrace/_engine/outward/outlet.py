@@ -18,7 +18,7 @@ from headrace._compile.graph.nodes import Export
 from headrace._engine.clocks import StreamTime
 from headrace._engine.inputs import Input
 from headrace._engine.metadata import read_metadata
-from headrace._engine.order.spill import Page, Room, Spill, read_page, size_of
+from headrace._engine.order.spill import Page, Room, Spill, in_pages, read_page
 from headrace._outside.sink_writer import Write
 from headrace._serdes.records import Position, RawRecord, headers_as_text
 from headrace._serdes.stored.envelope import open_envelope
@@ -143,20 +143,15 @@ class Outlet(Input):
             self._write.is_wanted = False
 
     def _enqueue(self, records: Sequence[RawRecord], room: Room) -> None:
-        start = size = 0
         # A batch ends with a page, so small ones keep it near its size.
-        page_bytes = min(_PAGE_BYTES, self._most_bytes // _PAGES_PER_BATCH)
-        for end, record in enumerate(records, 1):
-            if (size := size + size_of(record)) >= page_bytes or end == len(records):
-                some = [*records[start:end]]
-                offsets = [each.offset() for each in some]
-                weight = sum(len(each.value() or b"") for each in some)
-                self._parts.append(
-                    _Part(offsets, self._spill.keep(some, size, room), weight, some[0].timestamp()[1])
-                )
-                self._offsets += offsets
-                self._bytes += weight
-                start, size = end, 0
+        for some, size in in_pages([*records], min(_PAGE_BYTES, self._most_bytes // _PAGES_PER_BATCH)):
+            offsets = [each.offset() for each in some]
+            weight = sum([len(each.value() or b"") for each in some])
+            self._parts.append(
+                _Part(offsets, self._spill.keep(some, size, room), weight, some[0].timestamp()[1])
+            )
+            self._offsets += offsets
+            self._bytes += weight
 
     def _next_end(self) -> int:
         size = end = 0

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 from typing import Protocol
 
 from headrace._serdes.serdes import json_or_null
@@ -23,11 +25,14 @@ class JsonLines:
 
     def add(self, rows: list[tuple[str, Row]]) -> str | None:
         try:
-            lines = [(directory, json_or_null(row)) for directory, row in rows]
+            lines = [
+                (directory, b"\n".join(map(json_or_null, map(itemgetter(1), run))))
+                for directory, run in groupby(rows, itemgetter(0))
+            ]
         except (TypeError, ValueError, OverflowError, RecursionError) as error:
             return f"it cannot be written as JSON: {error}"
-        for directory, line in lines:
-            self._lines[directory] += line + b"\n"
+        for directory, text in lines:
+            self._lines[directory] += text + b"\n"
         return None
 
     def contents(self) -> Iterator[tuple[str, bytes]]:

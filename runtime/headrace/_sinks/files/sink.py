@@ -25,6 +25,9 @@ DELETED = "_deleted"
 _ROWS_AT_ONCE = 2000
 _NULL_DIRECTORY = "__HIVE_DEFAULT_PARTITION__"
 _LONGEST_NAME, _LONGEST_PATH = 255, 800
+_DIRECTORIES_KNOWN = 1024
+_WRITTEN_ONE_WAY = frozenset({str, int, bool, type(None)})
+"""Equal values of one of these types have the same text, as 0.0 and -0.0 have not."""
 
 log = logging.getLogger(__name__)
 
@@ -34,11 +37,13 @@ class FilesSink(Sink):
         self.roll_after, self.roll_size = options.roll_after, int(parse_quantity(options.roll_size))
         self._name = name
         self._options = options
+        self._fields, self._is_parquet = options.partition_by or [], options.format == "parquet"
+        self._known_directory = functools.lru_cache(_DIRECTORIES_KNOWN, typed=True)(self._directory_of)
         self._key = options.key or (["key", "start", "end"] if windowed else ["key"] if of_table else [])
         self._marks_deletes = of_table
         self._unchecked_columns = set(options.columns or ())
         self._new_files: Callable[[], Files] = JsonLines
-        if options.format == "parquet":
+        if self._is_parquet:
             from headrace._sinks.files.parquet import Parquet, column_type
 
             types = options.columns and {name: column_type(kind) for name, kind in options.columns.items()}
@@ -48,10 +53,6 @@ class FilesSink(Sink):
                 types = {name: kind for name, kind in types.items() if name not in self._fields}
                 types |= {DELETED: column_type("bool")} if self._key else {}
             self._new_files = functools.partial(Parquet, types or None)
-
-    @property
-    def _fields(self) -> list[str]:
-        return self._options.partition_by or []
 
     def open(self) -> None:
         self._directory = open_directory(self._options)
@@ -94,16 +95,22 @@ class FilesSink(Sink):
             row = key_columns(record.key, self._key) | {DELETED: True}
         else:
             raise ValueError("its value is null: filter those out, or give `key` to write them as deletes")
-        directory = _at_minute(self._options.path, record.timestamp // 60_000)
-        for field in self._fields:
-            # A reader of Parquet takes the column from the path, and refuses a file that has it too.
-            value = row.pop(field, None) if self._options.format == "parquet" else row.get(field)
+        # A reader of Parquet takes the column from the path, and refuses a file that has it too.
+        values = (
+            [row.pop(it, None) for it in self._fields] if self._is_parquet else [*map(row.get, self._fields)]
+        )
+        find = self._known_directory if _WRITTEN_ONE_WAY.issuperset(map(type, values)) else self._directory_of
+        return find(record.timestamp // 60_000, *values), row
+
+    def _directory_of(self, minute: int, *values: Any) -> str:
+        directory = _at_minute(self._options.path, minute)
+        for field, value in zip(self._fields, values, strict=True):
             if len(name := f"{quote(field, safe='')}={_as_name(value)}") > _LONGEST_NAME:
                 raise ValueError(f"its {field} is too long for the name of a directory")
             directory += f"/{name}"
         if self._fields and len(directory) > _LONGEST_PATH:
             raise ValueError(f"the path of its file would have more than {_LONGEST_PATH} characters")
-        return directory, row
+        return directory
 
 
 @functools.lru_cache(maxsize=4096)
