@@ -5,7 +5,7 @@ from typing import Any
 
 from headrace._meters.code import working_for
 from headrace._meters.meters import Tally
-from headrace._verbs.kit.codegen import FunctionWriter
+from headrace._verbs.kit.codegen import FunctionWriter, through
 from headrace._verbs.kit.context import Context
 from headrace._verbs.kit.verb import Receiver
 
@@ -27,7 +27,12 @@ class Gate:
                 return self.forward(key, value, timestamp, headers)
             return self.forward(key, value, timestamp, headers, old)
 
-        self.send: Receiver = working_for(below, send)
+        def write(writer: FunctionWriter) -> None:
+            writer.line(f"{writer.bind(next)}({writer.bind(tally)})")
+            writer.step = below
+            writer.hand_on(self.forward)
+
+        self.send: Receiver = through(working_for(below, send), write)
 
     def _rehearse(self, tally: Tally, record: tuple[Any, ...]) -> None:
         try:

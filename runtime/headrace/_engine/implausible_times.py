@@ -1,6 +1,6 @@
 """Points out event times that are valid but probably not meant, such as seconds taken for milliseconds."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from datetime import timedelta
 from functools import partial
@@ -44,6 +44,8 @@ class TimeWatch:
         self._node = node
         self._plan = plan
         self._unit = node.timestamp_unit or "ms"
+        self.clear = (0, 0)
+        """From the first of these times up to the second, none needs a look."""
         self._source = node.timestamp.source if isinstance(node.timestamp, Expression) else "..."
         self._doubts: dict[range, Doubt] = {}
         """Spans of time that do not overlap, each with what there is to say of a time in it."""
@@ -63,23 +65,20 @@ class TimeWatch:
             self._doubts = {self._misread(unit): partial(self._in_another_unit, unit) for unit in others}
         self._keep(self._doubts)
 
-    def look_at(self, times: list[int]) -> None:
-        """They are sorted."""
-        if not times:
-            return
-        place = bisect_right(self._edges, times[0])
-        if place % 2 == 0 and place == bisect_right(self._edges, times[-1]):
-            return
+    def look_at(self, time: int) -> tuple[int, int]:
+        """For a time outside `clear`, which it then returns."""
         for span, doubt in self._doubts.items():
-            inside = times[bisect_left(times, span.start) : bisect_left(times, span.stop)]
-            if span in self._doubts and (message := next(filter(None, map(doubt, inside)), None)):
+            if time in span and (message := doubt(time)):
                 self._keep(())
                 advice = "" if self._node.timestamp_unit else _IF_MEANT
                 warn_once(self._plan, self._node, "time", f"the event time {message}{advice}")
+        if (place := bisect_right(self._edges, time)) % 2:
+            self.clear = self._edges[place - 1], self._edges[place]
+        return self.clear
 
     def _keep(self, spans: Iterable[range]) -> None:
         self._doubts = {span: self._doubts[span] for span in sorted(spans, key=lambda span: span.start)}
-        self._edges = [edge for span in self._doubts for edge in (span.start, span.stop)]
+        self._edges = [0, *(edge for span in self._doubts for edge in (span.start, span.stop)), END_OF_TIME]
 
     def _misread(self, unit: TimeUnit) -> range:
         """What the likely times of a unit come to, when they are read in the source's."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from headrace._compile.graph.nodes import Repartition, Source
 from headrace._engine.clocks import StreamTime
-from headrace._engine.decoding import Decoded, Decoder
+from headrace._engine.decoding import Decoded, Decoder, SourceDecoder
 from headrace._engine.metadata import read_metadata
 from headrace._engine.order.marks import Marks
 from headrace._engine.order.spill import Room
@@ -32,6 +32,8 @@ class Input:
         self.forward = forward
         self.clock = clock
         self.queue: deque[Decoded] = deque()
+        self.undecoded: deque[RawRecord] = deque()
+        """What waits behind the queue. Only a SourceInput has any."""
         self.fetched_to = 0
         self.caught_up = False
         """Whether the log had nothing more than what has been fetched, when it last said. It may by now."""
@@ -159,3 +161,38 @@ class Input:
             else:
                 return END_OF_TIME
         return self._successor[1]
+
+
+class SourceInput(Input):
+    """Its records are decoded as the task takes them. The queue has only those whose time had to be known."""
+
+    def __init__(
+        self, topic: str, context: Context, decoder: SourceDecoder, forward: Forward, clock: StreamTime
+    ) -> None:
+        super().__init__(topic, context, decoder.decode, forward, clock)
+        self.decoder = decoder
+
+    @property
+    def offset(self) -> int:
+        return self.undecoded[0].offset() if self.undecoded and not self.queue else super().offset
+
+    @property
+    def waiting(self) -> int:
+        return len(self.queue) + len(self.undecoded)
+
+    def head(self) -> tuple[int, int] | None:
+        if self.undecoded and not self.queue:
+            self._decode_ahead(1)
+        return super().head()
+
+    def _enqueue(self, records: Sequence[RawRecord], room: Room) -> None:
+        self.decoder.expect(records)
+        self.undecoded += records
+
+    def _time_of_successor(self) -> int:
+        if self.offset >= self._successor[0]:
+            self._decode_ahead(_LOOKAHEAD - len(self.queue))
+        return super()._time_of_successor()
+
+    def _decode_ahead(self, count: int) -> None:
+        self.queue += self.decode([self.undecoded.popleft() for _ in range(min(count, len(self.undecoded)))])

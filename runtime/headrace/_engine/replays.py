@@ -73,7 +73,7 @@ class Replays:
 
     def next_run(self, limit: int) -> Run:
         source = self._numbers[0][1]
-        return source, islice(self._take(source), limit)
+        return source, islice(self._take(source), limit), 0, 0
 
     def _partition_of(self, record: RawRecord, store: str | None) -> int:
         """A result goes to the task that has its key now, which after a resize may be another."""

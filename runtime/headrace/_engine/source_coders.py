@@ -18,9 +18,9 @@ Decode = Callable[[bytes], Any]
 _ROWS_EXAMINED = 1000
 # A few bytes end in padding, except three, whose letters change case as no word's do.
 _SHORT_BASE64 = re.compile(r"([\w+/]{4}){0,4}[\w+/]{2}[\w+/=]=|(?=.*[a-z])(?=.+[A-Z])[\w+/]{4}", re.ASCII)
-_LONGEST_INTEGER = 4300
+LONGEST_INTEGER = 4300
 _SAMPLE_STEP = 43
-_SAMPLED_DIGITS = b"0" * (_LONGEST_INTEGER // _SAMPLE_STEP)
+_SAMPLED_DIGITS = b"0" * (LONGEST_INTEGER // _SAMPLE_STEP)
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 
 
@@ -65,15 +65,17 @@ def fields_decoder(node: Reader, plan: Plan) -> Decode | None:
     return None if fields is None else json_fields_decoder(fields)
 
 
-def may_hide_faults(values: list[bytes | None]) -> bool:
-    """Whether JSON could be at fault in a way that only decoding finds, and passing over a field does not."""
-    text = b" ".join(filter(None, values))
+def may_hide_faults(value: bytes) -> bool:
+    """Whether JSON could be at fault in a way that only decoding finds, and passing over a field does not.
+
+    ASCII of fewer than LONGEST_INTEGER bytes cannot.
+    """
     try:
-        text.decode()
+        value.decode()
     except UnicodeDecodeError:
         return True
     # An integer that is too long shows in a sample of the bytes, and a false alarm costs only time.
-    return _SAMPLED_DIGITS in text[::_SAMPLE_STEP].translate(_DIGITS_AS_ZERO)
+    return _SAMPLED_DIGITS in value[::_SAMPLE_STEP].translate(_DIGITS_AS_ZERO)
 
 
 def _payload_reader(choice: SerdeChoice | None, serde: Coder) -> Callable[[bytes], tuple[Any, bool]]:

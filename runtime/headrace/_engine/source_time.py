@@ -1,11 +1,13 @@
 """Gives a source's records their event time, or says what to change where there is none."""
 
 import ast
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
 from headrace._api.user_code.expressions import Expression
+from headrace._api.user_code.functions import reads_metadata
 from headrace._api.windows import optional_duration
 from headrace._compile.graph.nodes import Reader, Source
 from headrace._engine.implausible_times import likely_unit
@@ -18,13 +20,10 @@ from headrace._serdes.values.event_time import (
     to_timestamp,
 )
 from headrace._serdes.values.plain import plain
-from headrace._verbs.kit.codegen import RECORD, FunctionWriter
+from headrace._verbs.kit.codegen import FunctionWriter
 from headrace._verbs.kit.context import Context
 from headrace.model.durations import format_duration
 from headrace.model.spelling import closest
-
-EventTime = Callable[..., int]
-"""Takes a record's key, value, timestamp and headers, and the wall clock."""
 
 _ANOTHER_UNIT = "If it counts another unit, set timestampUnit"
 _DATES = (
@@ -51,28 +50,40 @@ class UnusableTime(Exception):
         self.given = plain(given)
 
 
-def event_time_function(node: Reader, context: Context) -> EventTime | None:
-    """None if a record's own timestamp is its event time as it stands."""
+def takes_time_as_it_is(node: Reader) -> bool:
+    """Whether a record's own timestamp is its event time as it stands."""
+    return node.timestamp is None and _max_ahead(node) is None and (node.timestamp_unit or "ms") == "ms"
+
+
+def write_event_time(node: Reader, context: Context, writer: FunctionWriter) -> None:
+    """Sets `timestamp` from `_hr_record`, whose key, value and headers are in their variables."""
+    function, unit, max_ahead = node.timestamp, node.timestamp_unit or "ms", _max_ahead(node)
+    task = writer.bind(context)
+    if function is None or function.may_mutate or reads_metadata(function):
+        writer.line("timestamp = _hr_record.timestamp()[1]")
+        if takes_time_as_it_is(node):
+            return
+        writer.line(f"{task}.record = _hr_record")
+    if function is not None and function.reads("processing_time"):
+        writer.line(f"_hr_now = {task}.wall_clock")
+    # A tombstone has no field to take a time from, and when it was written is another clock's time.
+    has_none = function is not None and function.reads("value")
+    if has_none:
+        writer.line(f"if value is None: timestamp = {UNTIMED}")
+    with writer.block("else:") if has_none else contextlib.nullcontext():
+        if function is not None:
+            writer.line(f"timestamp = {writer.call(function, names={'processing_time': '_hr_now'})}")
+        convert = f"timestamp = {writer.bind(_usable)}(timestamp, {unit!r})"
+        is_ready = f"{writer.bind(type)}(timestamp) is {writer.bind(int)} and 0 <= timestamp < {YEAR_10000}"
+        writer.line(f"if not ({is_ready}): {convert}" if unit == "ms" else convert)
+        if max_ahead is not None:
+            refuse = f"{writer.bind(_too_far)}(timestamp, {max_ahead})"
+            writer.line(f"if timestamp > {task}.wall_clock + {max_ahead}: {refuse}")
+
+
+def _max_ahead(node: Reader) -> int | None:
     watermark = node.watermark if isinstance(node, Source) else None
-    max_ahead = optional_duration(watermark.max_ahead) if watermark else None
-    unit = node.timestamp_unit or "ms"
-    if node.timestamp is None and max_ahead is None and unit == "ms":
-        return None
-    writer = FunctionWriter(context, (*RECORD, "processing_time"))
-    if node.timestamp is not None:
-        if node.timestamp.reads("value"):
-            # A tombstone has no field to take a time from, and when it was written is another clock's time.
-            writer.line(f"if value is None: return {UNTIMED}")
-        writer.line(f"timestamp = {writer.call(node.timestamp)}")
-    convert = f"timestamp = {writer.bind(_usable)}(timestamp, {unit!r})"
-    is_ready = f"{writer.bind(type)}(timestamp) is {writer.bind(int)} and 0 <= timestamp < {YEAR_10000}"
-    writer.line(f"if not ({is_ready}): {convert}" if unit == "ms" else convert)
-    if max_ahead is not None:
-        writer.line(
-            f"if timestamp > processing_time + {max_ahead}: {writer.bind(_too_far)}(timestamp, {max_ahead})"
-        )
-    writer.line("return timestamp")
-    return writer.finish()
+    return optional_duration(watermark.max_ahead) if watermark else None
 
 
 def _usable(time: Any, unit: TimeUnit) -> int:

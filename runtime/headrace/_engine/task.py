@@ -1,7 +1,8 @@
 """One partition of one sub-topology. A task shares nothing with other tasks but global tables."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from headrace._compile.graph.nodes import Repartition, Source
@@ -11,10 +12,11 @@ from headrace._compile.plan.ordering import ordering_of
 from headrace._compile.plan.plan import SubTopology
 from headrace._engine.bequest import Bequest
 from headrace._engine.clocks import SourceWatermark, StreamTime, UpstreamWatermark
-from headrace._engine.decoding import Decoded, decoder_for
-from headrace._engine.inputs import Input
+from headrace._engine.decoding import SourceDecoder
+from headrace._engine.inputs import Input, SourceInput
 from headrace._engine.insight.listener import Listener
 from headrace._engine.insight.tap import Tap
+from headrace._engine.loops import Loops
 from headrace._engine.metadata import (
     BEHIND,
     REUSED_BY,
@@ -28,7 +30,7 @@ from headrace._engine.metadata import (
     write_metadata,
 )
 from headrace._engine.order.lanes import OrderedInput, PresortedInput, RepartitionInput
-from headrace._engine.order.merging import Arrivals, InputMerger
+from headrace._engine.order.merging import Arrivals, InputMerger, Run
 from headrace._engine.order.spill import Room
 from headrace._engine.order.survey import Survey
 from headrace._engine.order.write_order import WriteOrderedInput
@@ -39,11 +41,10 @@ from headrace._engine.wiring import Wiring
 from headrace._engine.witness import Witness
 from headrace._errors import StateUnreadableError
 from headrace._serdes.records import Outgoing, Position, RawRecord
-from headrace._serdes.stored.envelope import Combined
-from headrace._serdes.values.event_time import NO_TIME, UNTIMED
+from headrace._serdes.values.event_time import NO_TIME
 from headrace._verbs.kit.base import TaskProcessor
-from headrace._verbs.kit.context import Context, Forward
-from headrace._verbs.kit.failures import StepError, too_deep
+from headrace._verbs.kit.context import Context
+from headrace._verbs.kit.failures import StepError
 
 
 class Task:
@@ -71,6 +72,7 @@ class Task:
         self.stores = context.stores
         self.reused = {store: topic for store, topic in layout.reused.items() if store in self.stores}
         context.partition_counts, context.in_order = layout.partitions, in_order
+        self._loops: dict[Input, Loops] = {}
         self._listeners: Sequence[Listener] = ()
         self._wiring = wiring = Wiring(sub_topology, context)
         self.processors = wiring.processors
@@ -80,7 +82,7 @@ class Task:
         for topic, node in sub_topology.inputs.items():
             if export := sub_topology.export:
                 self.outlet = Outlet(topic, export, context)
-            source = self.outlet or _input(topic, node, context, wiring.entrance(topic, node), in_order)
+            source = self.outlet or self._input(topic, node, in_order)
             if reused_by := [store for store, reused in self.reused.items() if reused == topic]:
                 source.notes[REUSED_BY] = reused_by
             if topic in committed:
@@ -128,6 +130,7 @@ class Task:
         self._listeners, taps = listeners, [Tap(listener, self.context) for listener in listeners]
         self.context.watchers = [tap.hear_of for tap in taps]
         self._wiring.connect(taps)
+        self._loops.clear()
         for topic, source in self.inputs.items():
             if source.node is not None and self.outlet is None:
                 source.forward = self.replays.inputs[topic].forward = self._wiring.entrance(
@@ -164,11 +167,7 @@ class Task:
                 if context.unfinished and context.outbox_is_full():
                     break
             elif run := (self.replays or self._merger).next_run(limit - done):
-                source, records = run
-                if lookahead is not None:
-                    records = lookahead.when_ready(source, records)
-                watched = self._witness and self._witness.watching(source.topic, self.partition, records)
-                done += (count := self._process_run(source, watched or records))
+                done += (count := self._process_run(run, limit - done))
                 if not count and self.is_blocked:
                     break
                 self.has_processed = True
@@ -316,47 +315,29 @@ class Task:
             self._settled = {topic: source.offset for topic, source in self.inputs.items()}
         return context.unfinished
 
-    def _process_run(self, source: Input, records: Iterator[Decoded]) -> int:
-        context, forward, clock = self.context, source.forward, source.clock
-        journal, outbox = context.journal, context.outbox
-        count = outputs = 0
-        try:
-            for key, value, timestamp, record in records:
-                count += 1
-                context.record = record
-                if journal is not None:
-                    journal.clear()
-                    outputs = len(outbox)
-                try:
-                    if timestamp >= 0:
-                        forward(key, value, timestamp, record.headers())
-                        if timestamp > clock.latest and (
-                            clock.is_watermark or context.timeless is not record
-                        ):
-                            clock.latest = timestamp
-                            if timestamp >= clock.wake_at:
-                                self.time.advance()
-                    elif timestamp == UNTIMED:
-                        forward(key, value, max(clock.latest, 0), record.headers())
-                    elif type(value) is int:
-                        # Not a record, but the watermark before the next one.
-                        count -= 1
-                        if clock.rise_to(value):
-                            self.time.advance()
-                    else:
-                        self._take_other(clock, value, record)
-                except StepError as error:
-                    context.recover(error, 0, outputs)
-                except RecursionError:
-                    context.recover(too_deep(), 0, outputs)
-                if context.unfinished:
-                    break
-        finally:
-            if source.node is not None:
-                context.plan.meters.taken[source.node.id] += count
+    def _process_run(self, run: Run, limit: int) -> int:
+        (source, records, until, below), context, witness = run, self.context, self._witness
+        if (loops := self._loops.get(source)) is None:
+            loops = self._loops[source] = Loops(
+                source,
+                context,
+                self.time.advance,
+                partial(self._take_other, source.clock),
+                witness.offset if witness else [0],
+                isinstance(self._merger, InputMerger),
+            )
+        if self.lookahead is not None:
+            records = self.lookahead.when_ready(source, records)
+        if witness is not None:
+            witness.begin(source.topic, self.partition)
+        count = loops.decoded(records) if source.queue or not source.undecoded else 0
+        if source.undecoded and not (source.queue or context.unfinished):
+            count += loops.undecoded(limit - count, until, below)
+        if witness is not None:
+            witness.forget()
         return count
 
-    def _take_other(self, clock: StreamTime, content: StepError | Combined | None, record: RawRecord) -> None:
+    def _take_other(self, clock: StreamTime, content: Any, record: RawRecord) -> None:
         if isinstance(content, StepError):
             raise content
         if content is not None:
@@ -368,15 +349,17 @@ class Task:
             merge(content.key, content.acc, content.timestamp, record.headers())
             clock.latest = max(clock.latest, content.timestamp)
 
-
-def _input(
-    topic: str, node: Source | Repartition, context: Context, forward: Forward, in_order: bool
-) -> Input:
-    if isinstance(node, Source):
-        clock = SourceWatermark(node.watermark) if node.watermark else StreamTime()
-        return Input(topic, context, decoder_for(node, context), forward, clock)
-    clock = UpstreamWatermark() if carries_watermarks(context.plan, node) else StreamTime()
-    if node.id not in ordering_of(context.plan).ordered or (in_order and not clock.is_watermark):
-        return RepartitionInput(topic, context, forward, clock)
-    merged = WriteOrderedInput if node.by_write_time else OrderedInput
-    return (PresortedInput if in_order else merged)(topic, context, forward, clock)
+    def _input(self, topic: str, node: Source | Repartition, in_order: bool) -> Input:
+        context, forward = self.context, self._wiring.entrance(topic, node)
+        if isinstance(node, Source):
+            clock = SourceWatermark(node.watermark) if node.watermark else StreamTime()
+            decoder = SourceDecoder(node, context)
+            if self.lookahead is None:
+                return SourceInput(topic, context, decoder, forward, clock)
+            # Calls begin long before their records' turn.
+            return Input(topic, context, decoder.decode, forward, clock)
+        clock = UpstreamWatermark() if carries_watermarks(context.plan, node) else StreamTime()
+        if node.id not in ordering_of(context.plan).ordered or (in_order and not clock.is_watermark):
+            return RepartitionInput(topic, context, forward, clock)
+        merged = WriteOrderedInput if node.by_write_time else OrderedInput
+        return (PresortedInput if in_order else merged)(topic, context, forward, clock)

@@ -1,13 +1,12 @@
 """Names the record that a process was working on when it died without a word."""
 
 import mmap
-from collections.abc import Iterator
+from collections.abc import MutableSequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import cast
 
 from headrace.model.base import MAX_TOPIC_LENGTH
 
-Item = TypeVar("Item", bound=tuple[Any, ...])
 Testimony = tuple[str, int, int]
 """A record's topic, partition and offset."""
 
@@ -28,6 +27,8 @@ class Witness:
         with path.open("r+b") as file:
             self._memory = mmap.mmap(file.fileno(), _SIZE)
         self._numbers = memoryview(self._memory)[:_TOPIC_AT].cast("q")
+        self.offset = cast(MutableSequence[int], self._numbers[_OFFSET : _OFFSET + 1])
+        """Its one item takes the offset of the record at hand."""
 
     @classmethod
     def at(cls, path: Path) -> "Witness":
@@ -41,17 +42,10 @@ class Witness:
     def __reduce__(self) -> tuple[type["Witness"], tuple[Path]]:
         return Witness, (self.path,)
 
-    def watching(self, topic: str, partition: int, items: Iterator[Item]) -> Iterator[Item]:
-        """Each item ends in its raw record."""
-        numbers = self._numbers
-        self._memory[_TOPIC_AT:], numbers[_PARTITION] = (
-            topic.encode().ljust(MAX_TOPIC_LENGTH, b"\0"),
-            partition,
-        )
-        for item in items:
-            numbers[_OFFSET] = item[-1].offset()
-            yield item
-        self.forget()
+    def begin(self, topic: str, partition: int) -> None:
+        """Say whose offsets come next."""
+        self._memory[_TOPIC_AT:] = topic.encode().ljust(MAX_TOPIC_LENGTH, b"\0")
+        self._numbers[_PARTITION] = partition
 
     def forget(self) -> None:
         """The record is done, or has failed in a way that the thread survives."""

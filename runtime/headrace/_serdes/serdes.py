@@ -15,6 +15,7 @@ from headrace._serdes.stored.objects import is_protobuf
 from headrace._serdes.values.digits import Digits, decimal_of, read_float, read_json
 from headrace._serdes.values.numpy_values import from_numpy, is_numpy
 from headrace._serdes.values.plain import plain
+from headrace._serdes.values.windowed import Windowed
 
 JSON_NULL = b"null"
 _NOT_FINITE = re.compile(rb"(?:^|[\[:,])\s*(NaN|-?Infinity)\s*(?:$|[\]},])")
@@ -149,3 +150,9 @@ json_or_null: Callable[[Any], bytes] = msgspec.json.Encoder(enc_hook=_as_json_da
 VALUE_SERDES = _serdes(json_or_null)
 # Equal keys must be equal bytes, or they would land in different partitions.
 KEY_SERDES = _serdes(msgspec.json.Encoder(enc_hook=_as_key_data, order="deterministic").encode)
+
+
+def windowed_json(key: Windowed[Any]) -> bytes:
+    """As the json serde of keys writes it. Text and whole numbers have no order to settle."""
+    is_simple = type(key) is Windowed and type(key.key) in (str, int)
+    return json_or_null(key) if is_simple else KEY_SERDES["json"].encode(key)

@@ -74,14 +74,22 @@ def _merge(scope: Scope, names: list[str]) -> Any:
 
 def chain(transforms: Sequence[Transform], context: Context, forward: Forward, below: str | None) -> Forward:
     """`below` is the step whose time `forward` takes."""
-    writer, sets_headers = FunctionWriter(context), any(each.headers for each in transforms)
-    for transform in transforms:
-        writer.step = transform.step
-        _write(transform, writer, context, sets_headers)
-        if transform.id in context.plan.steps.exits:
-            writer.line(f"{writer.bind(next)}({writer.bind(context.plan.meters.sent[transform.id])})")
-    writer.step = below
-    writer.line(f"{writer.bind(forward)}(key, value, timestamp, headers)")
+    sets_headers = any(each.headers for each in transforms)
+
+    def write(writer: FunctionWriter) -> None:
+        for transform in transforms:
+            writer.step = transform.step
+            _write(transform, writer, context, sets_headers)
+            if transform.id in context.plan.steps.exits:
+                writer.line(f"{writer.bind(next)}({writer.bind(context.plan.meters.sent[transform.id])})")
+        writer.step = below
+        writer.hand_on(forward)
+
+    writer = FunctionWriter(context, is_wired=True)
+    if not (sets_headers or any(each.kind in _FLAT for each in transforms)):
+        return writer.finish_inlinable(write)
+    # It has variables that the steps above would share.
+    write(writer)
     return writer.finish()
 
 

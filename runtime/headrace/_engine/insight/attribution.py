@@ -1,6 +1,5 @@
 """Which step a stack is working for. Steps call each other, so it is the innermost that says."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from types import CodeType, FrameType
 from typing import Any
@@ -46,13 +45,9 @@ def _decoding(variables: Mapping[str, Any], _called: FrameType | None) -> str | 
     return str(variables["self"].inputs[variables["topic"]].node.step)
 
 
-def _taking(variables: Mapping[str, Any], called: FrameType | None) -> str | None:
-    """The loop, and the generators that give it records, work for the input."""
-    if (node := variables["source"].node) is None:
-        return None
-    children = variables["self"].context.plan.graph.children(node)
-    is_below = called is not None and not called.f_code.co_flags & inspect.CO_GENERATOR
-    return str(children[0].step if is_below and len(children) == 1 else node.step)
+def _taking(variables: Mapping[str, Any], _called: FrameType | None) -> str | None:
+    node = variables["run"][0].node
+    return None if node is None else str(node.step)
 
 
 # These loops serve many steps, and marking each turn would cost every record some time.

@@ -5,6 +5,7 @@ survey that began after that record was written has shown that it has none. Ther
 giving up would make the answer depend on the brokers' speed.
 """
 
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -12,7 +13,8 @@ from headrace._engine.decoding import Decoded
 from headrace._engine.inputs import Input
 from headrace._serdes.values.event_time import END_OF_TIME
 
-Run = tuple[Input, Iterator[Decoded]]
+Run = tuple[Input, Iterator[Decoded], int, int]
+"""An input and its decoded records, then the time and the offset before which its undecoded ones follow."""
 
 
 class Arrivals:
@@ -27,8 +29,9 @@ class Arrivals:
     def next_run(self, limit: int) -> Run | None:
         """An input and its records up to another's turn, or None if there are none or they must wait."""
         for source in self._inputs:
-            if source.queue:
-                return source, islice(iter(source.queue.popleft, None), min(limit, len(source.queue)))
+            if source.queue or source.undecoded:
+                records = islice(iter(source.queue.popleft, None), min(limit, len(source.queue)))
+                return source, records, END_OF_TIME, sys.maxsize
         return None
 
 
@@ -53,4 +56,4 @@ class InputMerger(Arrivals):
                 self.awaited = source
                 return None
         self.awaited = None
-        return chosen, islice(chosen.take(until, below, survey), limit)
+        return chosen, islice(chosen.take(until, below, survey), limit), until, below

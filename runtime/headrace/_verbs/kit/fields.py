@@ -20,9 +20,15 @@ def read_field(data: Any, name: str) -> Any:
     return data.get(name) if isinstance(data, Mapping) else getattr(data, name)
 
 
-def with_field_access(expression: Expression, bind: Callable[[Any], str]) -> str:
-    """Rewrite an expression's source. `bind` gives a name by which the result can reach an object."""
-    return _rewrite(expression, tuple(map(bind, _objects_for(expression))))
+def with_field_access(
+    expression: Expression, bind: Callable[[Any], str], names: Mapping[str, str] = {}
+) -> str:
+    """Rewrite an expression's source. `bind` gives a name by which the result can reach an object.
+
+    `names` renames variables, to names that the expression does not use.
+    """
+    renamed = tuple((old, new) for old, new in names.items() if expression.reads(old))
+    return _rewrite(expression, tuple(map(bind, _objects_for(expression))), renamed)
 
 
 # Both are cached, since every task compiles the same expressions each time that it opens.
@@ -33,12 +39,16 @@ def _objects_for(expression: Expression) -> tuple[Any, ...]:
 
 
 @functools.lru_cache(maxsize=2048)
-def _rewrite(expression: Expression, names: tuple[str, ...]) -> str:
+def _rewrite(expression: Expression, names: tuple[str, ...], renamed: tuple[tuple[str, str], ...]) -> str:
     bind = dict(zip(_objects_for(expression), names, strict=True)).__getitem__
     tree = expression.tree
     local = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and type(node.ctx) is ast.Store}
     local |= {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
-    return ast.unparse(_Rewriter(expression.variables | local, bind).visit(tree))
+    tree, new_names = _Rewriter(expression.variables | local, bind).visit(tree), dict(renamed)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            node.id = new_names.get(node.id, node.id)
+    return ast.unparse(tree)
 
 
 class _Rewriter(ast.NodeTransformer):
