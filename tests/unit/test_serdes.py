@@ -215,3 +215,9 @@ def test_a_serde_that_cannot_work_is_refused_at_the_start(options, registry, com
 def test_rows_that_are_packed_together_keep_their_types_at_any_depth(odd):
     for rows in ([odd], [[{"a": 1}, 2], [{"a": odd}, 2]], [True, [[odd]]]):
         assert codec.pack_all(rows) == [*map(codec.pack, rows)]
+
+
+@pytest.mark.parametrize("odd", ["plain", (1, 2), {"a": {4}}, 2**70, (2**70,), [[[[[[[[(1,)]]]]]]]]])
+def test_a_record_keeps_the_types_in_its_key_and_in_a_nested_value(odd):
+    for parts in ([0, odd, [[{"a": 1}]], 5], [0, "key", [[{"a": odd}]], 5]):
+        assert codec.pack_record(parts) == codec.pack(parts)

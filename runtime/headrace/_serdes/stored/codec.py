@@ -48,7 +48,8 @@ _EXTENSIONS: dict[type, tuple[int, Callable[[Any], Any], Callable[[Any], Any]]] 
 _RESTORERS = {code: restore for code, _, restore in _EXTENSIONS.values()}
 _RESTORERS |= {_OBJECT: put_together, _NUMPY: numpy_from_parts}
 _SCALARS_BUT_INT = SCALARS - {int}
-_UNTAGGED, _LEVELS_CHECKED = SCALARS | {list, dict}, 5
+# That is as deep as the fields of a value in a stored ranking.
+_UNTAGGED, _LEVELS_CHECKED = SCALARS | {list, dict}, 7
 _encode = msgpack.Encoder().encode
 
 
@@ -95,6 +96,11 @@ def pack_record(parts: list[Any]) -> bytes:
     ):
         try:
             return _encode(parts)
+        except OverflowError:
+            pass
+    elif _need_no_tags([value]):
+        try:
+            return _encode([*parts[:-3], _tag(key, SCALARS), value, parts[-1]])
         except OverflowError:
             pass
     return pack(parts)

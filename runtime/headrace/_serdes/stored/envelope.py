@@ -11,7 +11,7 @@ import msgspec
 
 from headrace._errors import StateUnreadableError
 from headrace._serdes.records import RawRecord
-from headrace._serdes.stored.codec import pack, pack_record, unpack
+from headrace._serdes.stored.codec import pack_record, unpack
 from headrace._serdes.values.event_time import NO_TIME
 
 NOT_A_RECORD = -1
@@ -59,7 +59,7 @@ def seal_pane(
     sender: int, stamp: int, watermark: int | None, key: Any, pane: list[Any], timestamp: int
 ) -> bytes:
     """What is combined for windows keeps its place in time. A pane starts with the name of their store."""
-    return pack([_PANE, sender, stamp, watermark, key, pane, timestamp])
+    return pack_record([_PANE, sender, stamp, watermark, key, pane, timestamp])
 
 
 def sender_of(data: bytes | None) -> int | None:
