@@ -1,6 +1,5 @@
 """A write-back cache of decoded values in front of the disk."""
 
-import bisect
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, repeat
@@ -12,6 +11,7 @@ from headrace._state.journal import Journal
 from headrace._state.largest_rows import LargestRows
 from headrace._state.recording import Recording
 from headrace._state.row_format import PLAIN, Upgrader
+from headrace._state.sorted_keys import SortedKeys
 
 Batch = tuple[list[bytes], list[Any] | None]
 """Keys and their values. None deletes them all."""
@@ -47,7 +47,7 @@ class Store:
         self._cache: dict[bytes, Any] = {}
         # For each key written since the last commit: whether the disk is known not to have it.
         self._dirty: dict[bytes, bool] = {}
-        self._dirty_in_order: list[bytes] = []
+        self._dirty_in_order = SortedKeys()
         self._changes: list[Row] = []
         self.take_batches: Callable[[], Iterable[Batch]] = tuple
         """Gives the commit the changes that a step has kept to itself. They win, and are not cached."""
@@ -136,7 +136,7 @@ class Store:
                 del self._cache[key]
         self._changes = []
         self._dirty.clear()
-        self._dirty_in_order.clear()
+        self._dirty_in_order = SortedKeys()
         self._weighed = self._dirty_bytes = 0
 
     def load(self, rows: list[Row], offsets: dict[int, int]) -> None:
@@ -201,14 +201,6 @@ class Store:
     def _dirty_page(self, low: bytes, high: bytes, size: int, reverse: bool) -> list[bytes]:
         # Sorted only on demand, so that stores that are never scanned pay nothing.
         ordered = self._dirty_in_order
-        unsorted = list(islice(reversed(self._dirty), len(self._dirty) - len(ordered)))
-        if len(unsorted) > _LARGEST_PAGE:
-            ordered.extend(unsorted)
-            ordered.sort()
-        else:
-            for key in unsorted:
-                bisect.insort(ordered, key)
-        first, last = bisect.bisect_left(ordered, low), bisect.bisect_left(ordered, high)
-        return (
-            ordered[max(first, last - size) : last] if reverse else ordered[first : min(last, first + size)]
-        )
+        if unsorted := len(self._dirty) - len(ordered):
+            ordered.add([*islice(reversed(self._dirty), unsorted)])
+        return ordered.page(low, high, size, reverse)
