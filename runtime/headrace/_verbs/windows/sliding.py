@@ -6,7 +6,7 @@ ends in its arrival. A window's row is [accumulator, timestamp] under its start 
 """
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from operator import itemgetter
 from typing import Any
 
@@ -39,18 +39,25 @@ class SlidingWindows(WindowAggregator):
         if timestamp + 1 < self._first_open_start:
             return self.late(key, value, timestamp, headers)
         key_bytes = encode_key(key)
-        self._keep(key_bytes, value, timestamp)
-        low, high = (
-            _RECORDS + key_bytes + encode_number(timestamp + d) for d in (-self.size - 1, self.size + 2)
+        prefix, reach = _RECORDS + key_bytes, self.size + 1
+        rows = self.store.scan(
+            prefix + encode_number(timestamp - reach), prefix + encode_number(timestamp + reach + 1)
         )
-        nearby = {decode_number(row_key[-NUMBER_SIZE:]): row for row_key, row in self.store.scan(low, high)}
+        nearby = {decode_number(row_key, len(prefix)): row for row_key, row in rows}
+        self._keep(key_bytes, value, timestamp, nearby)
+        repeated: list[int] | None = None
 
         counted = False
         self._sightings.begin_record(key_bytes, timestamp)
-        for start, row in self._affected_windows(key_bytes, timestamp, list(nearby)):
+        for start, row in self._affected_windows(key_bytes, timestamp, nearby):
             self._sightings.enter(start, start + self.size, is_new=row is None)
             if row is None:
-                old, (new, latest) = None, self._fold_records(key, key_bytes, start, nearby, headers)
+                if repeated is None:
+                    repeated = self._repeated_times(key_bytes, timestamp - self.size, max(nearby))
+                old, (new, latest) = (
+                    None,
+                    self._fold_records(key, key_bytes, start, nearby, repeated, headers),
+                )
             else:
                 old, latest = row[0], max(row[1], timestamp)
                 new = self.fold.add(old, key, value, timestamp, headers)
@@ -88,19 +95,22 @@ class SlidingWindows(WindowAggregator):
     def accumulators(self) -> Iterator[tuple[Any, Any]]:
         return ((self.window_at(start, key), row[0]) for start, key, row in self._windows.rows())
 
-    def _keep(self, key_bytes: bytes, value: Any, timestamp: int) -> None:
+    def _keep(self, key_bytes: bytes, value: Any, timestamp: int, nearby: dict[int, Any]) -> None:
         arrival = self.store.get(_ARRIVALS) or 0
         self.put(_ARRIVALS, arrival + 1)
         place = key_bytes + encode_number(timestamp)
         kept = [arrival, self.context.copy(value) if self._keeps_values else None]
-        if self.store.get(_RECORDS + place) is None:
-            self.put(_RECORDS + place, [kept])
-            expiry = key_bytes, True
-        else:
-            self.put(_REPEATS + place + encode_number(arrival), kept)
+        if timestamp in nearby:
+            row_key, row = _REPEATS + place + encode_number(arrival), kept
             expiry = key_bytes + encode_number(arrival), False
+        else:
+            row_key, row, expiry = _RECORDS + place, [kept], (key_bytes, True)
+            nearby[timestamp] = row
+        # Once it is known to be new, a row that goes before the commit is never logged.
+        self.store.get(row_key, may_be_on_disk=False)
+        self.put(row_key, row)
         if self.grace is not None:
-            self._expiries.put(timestamp, *expiry)
+            self._expiries.add(timestamp, *expiry)
 
     def _forget(self, timestamp: int, suffix: bytes, is_first: bool) -> None:
         time = encode_number(timestamp)
@@ -109,14 +119,16 @@ class SlidingWindows(WindowAggregator):
         else:
             self.store.put(_REPEATS + suffix[:-NUMBER_SIZE] + time + suffix[-NUMBER_SIZE:], None)
 
-    def _affected_windows(self, key_bytes: bytes, timestamp: int, times: list[int]) -> list[tuple[int, Any]]:
+    def _affected_windows(
+        self, key_bytes: bytes, timestamp: int, times: Collection[int]
+    ) -> list[tuple[int, Any]]:
         """The open windows that the record changes or brings about, in Kafka Streams' order."""
         size = self.size
-        starts = {start for time in times for start in (max(0, time - size), time + 1)}
-        holding = [start for start in starts if timestamp - size <= start <= timestamp]
-        rows = {start: self._windows.get(start, key_bytes) for start in holding}
         own_left, own_right = max(0, timestamp - size), timestamp + 1
-        if times[-1] > timestamp and self._windows.get(own_right, key_bytes) is None:
+        starts = {time + 1 for time in times} | {time - size if time > size else 0 for time in times}
+        first = max(own_left, self._first_open_start)
+        rows = {start: self._windows.get(start, key_bytes) for start in starts if first <= start <= timestamp}
+        if max(times) > timestamp and self._windows.get(own_right, key_bytes) is None:
             rows[own_right] = None
 
         def order(start: int) -> tuple[int, int]:
@@ -124,32 +136,38 @@ class SlidingWindows(WindowAggregator):
                 return (3 if start == 0 else 0 if rows[start] else 1 if start == own_right else 2, start)
             return (0 if rows[start] else 2 if start == own_left else 3 if start == own_right else 1, -start)
 
-        return [(start, rows[start]) for start in sorted(rows, key=order) if start >= self._first_open_start]
+        return [(start, rows[start]) for start in sorted(rows, key=order)]
 
     def _fold_records(
-        self, key: Any, key_bytes: bytes, start: int, nearby: dict[int, Any], headers: Headers
+        self,
+        key: Any,
+        key_bytes: bytes,
+        start: int,
+        nearby: dict[int, Any],
+        repeated: list[int],
+        headers: Headers,
     ) -> tuple[Any, int]:
         inside: Iterable[Any] = [
             (*kept, time) for time, row in nearby.items() if 0 <= time - start <= self.size for kept in row
         ]
         latest, inside = max(map(itemgetter(2), inside)), sorted(inside, key=itemgetter(0))
-        if repeats := self._repeats(_REPEATS + key_bytes, start):
+        if repeats := [self._repeats(key_bytes, time) for time in repeated if 0 <= time - start <= self.size]:
             inside = heapq.merge(inside, *repeats, key=itemgetter(0))
         acc = None
         for _, value, time in inside:
             acc = self.fold.add(acc, key, value, time, headers)
         return acc, latest
 
-    def _repeats(self, prefix: bytes, start: int) -> list[Iterator[tuple[int, Any, int]]]:
-        """For each timestamp in a window that has repeats, those in the order of their arrival."""
+    def _repeats(self, key_bytes: bytes, time: int) -> Iterator[tuple[int, Any, int]]:
+        """In the order of their arrival."""
+        prefix = _REPEATS + key_bytes
+        rows = self.store.scan(prefix + encode_number(time), prefix + encode_number(time + 1))
+        return ((arrival, value, time) for _, (arrival, value) in rows)
 
-        def at(time: int) -> Iterator[tuple[int, Any, int]]:
-            rows = self.store.scan(prefix + encode_number(time), prefix + encode_number(time + 1))
-            return ((arrival, value, time) for _, (arrival, value) in rows)
-
-        found, end = [], prefix + encode_number(start + self.size + 1)
-        while keys := self.store.keys(prefix + encode_number(start), end, 1):
-            time = decode_number(keys[0], len(prefix))
-            found.append(at(time))
-            start = time + 1
+    def _repeated_times(self, key_bytes: bytes, first: int, last: int) -> list[int]:
+        prefix = _REPEATS + key_bytes
+        found, end = [], prefix + encode_number(last + 1)
+        while keys := self.store.keys(prefix + encode_number(first), end, 1):
+            found.append(decode_number(keys[0], len(prefix)))
+            first = found[-1] + 1
         return found
