@@ -11,7 +11,7 @@ Bar = tuple[str, str, float, float, float]
 
 _ABOVE, _UNDECIDED, _BELOW, _INK = "#5aa9e6", "#c4c9d1", "#f2a65a", "#1f2328"
 _LEGEND = ((_ABOVE, "always above 1"), (_UNDECIDED, "the range includes 1"), (_BELOW, "always below 1"))
-_MARGIN, _LETTER, _ROW, _PLOT, _FIGURES = 14, 8, 22, 380, 160
+_MARGIN, _LETTER, _ROW, _PLOT, _FIGURES = 14, 8, 22, 380, 200
 
 
 def ratio_chart(title: str, bars: Iterable[Bar]) -> str:

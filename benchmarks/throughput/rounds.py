@@ -23,7 +23,7 @@ Trial = tuple[str, str, Callable[[], Figures]]
 _RIVALS = ("headrace", "kafka-streams")
 _IN_EVERY_ROUND = (*_RIVALS, "headrace-python")
 # On all the records, Quix Streams would take longer than the other systems together.
-_QUIX_SHARES = {"map": 0.2, "window": 0.1, "wordcount": 0.05, "join": 0.1, "session": 0.1, "bigstate": 0.025}
+_QUIX_SHARES = {"map": 0.2, "window": 0.1, "wordcount": 0.025, "join": 0.1, "session": 0.1, "bigstate": 0.025}
 
 
 @dataclass(frozen=True)

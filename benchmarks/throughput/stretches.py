@@ -9,7 +9,7 @@ from benchmarks.throughput.answers import is_right
 from benchmarks.throughput.measurements import Figures, rates, restore, temporary_job, wait_until
 from benchmarks.throughput.systems import running
 from benchmarks.throughput.topics import stage
-from benchmarks.throughput.usage import cpu_seconds
+from benchmarks.throughput.usage import steady_cpu_seconds
 from benchmarks.throughput.warm_jvm import WarmJvm
 from benchmarks.throughput.workloads import Record, Workload
 from tests.harness.kafka import KafkaCluster
@@ -40,7 +40,7 @@ class LongRun:
     def stretch(self, records: Sequence[Record]) -> Figures:
         """From when the records become visible until they are committed."""
         release = stage(self._kafka, self._topic, records)
-        started, cpu = time.monotonic(), cpu_seconds(self._server)
+        started, cpu = time.monotonic(), steady_cpu_seconds(self._server)
         release()
         wait_until(self._server, self._job.is_done)
         seconds = time.monotonic() - started
@@ -70,10 +70,10 @@ def stretches(workload: Workload, count: int) -> Iterator[list[Record]]:
 
 def _cpu_once_quiet(server: Server) -> float:
     """Compaction goes on after the last commit. It must be paid for, and not run in another system's turn."""
-    cpu = cpu_seconds(server)
+    cpu = steady_cpu_seconds(server)
     for _ in range(int(_LONGEST_SETTLING_S / _QUIET_FOR_S)):
         time.sleep(_QUIET_FOR_S)
-        before, cpu = cpu, cpu_seconds(server)
+        before, cpu = cpu, steady_cpu_seconds(server)
         if cpu - before < _QUIET_CORES * _QUIET_FOR_S:
             break
     return cpu

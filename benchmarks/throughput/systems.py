@@ -10,7 +10,7 @@ from pathlib import Path
 
 import yaml
 
-from benchmarks.throughput.topics import Job
+from benchmarks.throughput.topics import Job, preloaded
 from benchmarks.throughput.warm_jvm import WarmJvm
 from benchmarks.throughput.workloads import Workload
 from tests.harness.cache import cached
@@ -21,18 +21,27 @@ from tests.samples import HEADRACE, manifest
 
 QUIX_VERSION = "3.28.1"
 _APPS = Path(__file__).with_name("apps")
-_JVM_FLAGS = ("-Xmx1g", "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
+_JVM_FLAGS = (
+    "-Xmx1g",
+    "-XX:+UseParallelGC",
+    # The CPU of a compiler thread that has ended could not be told from the app's.
+    "-XX:-UseDynamicNumberOfCompilerThreads",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+)
 
 
 @contextlib.contextmanager
 def running(
     system: str, job: Job, directory: Path, commit_ms: int = 1000, jvm: WarmJvm | None = None
 ) -> Iterator[Server]:
-    """Headrace's variants are headrace-python and headrace-2-threads. Kafka Streams needs the `jvm`."""
+    """Headrace's variants are headrace-python and headrace-2-threads. Without a `jvm`, one is warmed up."""
     directory.mkdir()
     environment = job.environment(directory, commit_ms)
     if system == "kafka-streams":
-        with jvm.running(environment) as server:
+        with (
+            contextlib.nullcontext(jvm) if jvm else kafka_streams_jvm(job.kafka, job.workload) as warm,
+            warm.running(environment) as server,
+        ):
             yield server
         return
     if system == "quix":
@@ -58,7 +67,8 @@ def kafka_streams_jvm(kafka: KafkaCluster, workload: Workload) -> Iterator[WarmJ
     """A JVM that has run this workload and no other, so that its JIT has seen what an app's would."""
     command = [java(), *_JVM_FLAGS, "-cp", kafka_streams_classpath(_APPS), "KafkaStreamsApp"]
     with contextlib.closing(WarmJvm(command)) as jvm:
-        jvm.warm_up(kafka, workload.warm_up())
+        lighter = workload.warm_up()
+        jvm.warm_up(Job(kafka, lighter, preloaded(kafka, lighter)))
         yield jvm
 
 

@@ -15,6 +15,18 @@ def cpu_seconds(server: Server) -> float:
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
+def steady_cpu_seconds(server: Server) -> float:
+    """Without a JVM's compiler threads. They outlast a warm-up, but fall idle in an app that stays up."""
+    ticks = 0
+    for process, _ in _processes(server):
+        for thread in process.glob("task/*/stat"):
+            with contextlib.suppress(OSError):
+                name, _, stat = thread.read_text().rpartition(")")
+                if re.search(r"\(C[12] CompilerThre", name):
+                    ticks += sum(map(int, stat.split()[11:13]))
+    return cpu_seconds(server) - ticks / os.sysconf("SC_CLK_TCK")
+
+
 def peak_rss_mb(server: Server) -> list[float]:
     """Of each process. Pages that several share are counted in each."""
     statuses = ((process / "status").read_text() for process, _ in _processes(server))

@@ -7,10 +7,8 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from benchmarks.throughput.topics import Job, preloaded
+from benchmarks.throughput.topics import Job
 from benchmarks.throughput.usage import forget_peak_rss
-from benchmarks.throughput.workloads import Workload
-from tests.harness.kafka import KafkaCluster
 from tests.harness.processes import Server
 from tests.harness.waiting import wait_for
 
@@ -24,8 +22,7 @@ class WarmJvm:
         files = {"JOB": str(self._request), "BUSY": str(self._busy)}
         self._server = Server(command, self._directory / "log", files)
 
-    def warm_up(self, kafka: KafkaCluster, workload: Workload) -> None:
-        job = Job(kafka, workload, preloaded(kafka, workload))
+    def warm_up(self, job: Job) -> None:
         with self.running(job.environment(self._directory, commit_ms=1000)) as server:
             # librdkafka can crash if it is asked for offsets before a new broker has a group coordinator.
             wait_for("the assignment", lambda: server.ensure_running() or job.is_assigned(), 600)

@@ -87,7 +87,7 @@ WORKLOADS = {
     for workload in (
         Workload("map", 1_500_000),
         Workload("window", 1_500_000),
-        Workload("wordcount", 150_000),
+        Workload("wordcount", 400_000),
         Workload("join", 1_000_000, keys=100_000),
         Workload("session", 500_000),
         Workload("bigstate", 5_500_000, keys=5_000_000),
