@@ -53,7 +53,9 @@ def latency(kafka: KafkaCluster, system: str, rate: int, jvm: WarmJvm | None = N
 def _feed(brokers: str, topic: str, rate: int) -> int:
     # With room for the whole run, a pause of the broker shows as latency and does not end the benchmark.
     room = {"queue.buffering.max.messages": rate * _RUN_S}
-    producer = Producer({"bootstrap.servers": brokers, "compression.type": "lz4", "linger.ms": 2, **room})
+    # Idempotence limits the requests in flight, or tiny ones pile up at a busy broker and count as delay.
+    batching = {"linger.ms": 2, "enable.idempotence": True}
+    producer = Producer({"bootstrap.servers": brokers, "compression.type": "lz4", **batching, **room})
     orders = itertools.cycle([(order(n, n, n % 100), b"user-%d" % n) for n in range(10_000)])
     started, sent = time.monotonic(), 0
     while (elapsed := time.monotonic() - started) < _RUN_S:

@@ -10,7 +10,7 @@ from typing import Any
 from benchmarks.throughput.answers import is_right
 from benchmarks.throughput.systems import running
 from benchmarks.throughput.topics import Job, load, preloaded
-from benchmarks.throughput.usage import cpu_seconds, peak_rss_mb
+from benchmarks.throughput.usage import peak_rss_mb, steady_cpu_seconds
 from benchmarks.throughput.warm_jvm import WarmJvm
 from benchmarks.throughput.workloads import Workload, order
 from tests.harness.kafka import KafkaCluster
@@ -26,9 +26,9 @@ def throughput(kafka: KafkaCluster, system: str, workload: Workload, jvm: WarmJv
     with temporary_job(kafka, workload, preloaded(kafka, workload)) as (job, directory):
         with running(system, job, directory / "run", jvm=jvm) as server:
             wait_until(server, job.is_assigned)
-            started, cpu = time.monotonic(), cpu_seconds(server)
+            started, cpu = time.monotonic(), steady_cpu_seconds(server)
             wait_until(server, job.is_done)
-            seconds, cpu = time.monotonic() - started, cpu_seconds(server) - cpu
+            seconds, cpu = time.monotonic() - started, steady_cpu_seconds(server) - cpu
             figures = rates(job.size(job.inputs.values()), seconds, cpu, server)
         return figures | {"verified": is_right(workload, job.read_output())}
 
