@@ -14,7 +14,7 @@ import headrace
 from headrace._errors import StateUnreadableError
 from headrace._serdes.serdes import KEY_SERDES, VALUE_SERDES
 from headrace._serdes.stored import codec
-from headrace._serdes.stored.envelope import open_envelope, seal_envelope
+from headrace._serdes.stored.envelope import Combined, open_envelope, seal_envelope, seal_pane
 from headrace._serdes.stored.keys import decode_key, encode_key
 from headrace._state.row_format import decode_row, encode_row
 from tests.harness.processes import run
@@ -98,7 +98,15 @@ def test_a_record_that_version_1_stored_is_read_although_its_class_has_moved():
 
 @pytest.mark.parametrize("key", ["k", 7, 2**70, None, (1, "a")])
 @pytest.mark.parametrize(
-    "value", [None, 1.5, -(2**70), [(1,)], {"a": 1}, {"a": 2**70}, {"a": {1}}, {(1, 2): 3}, {}]
+    "value",
+    [None, 1.5, -(2**70), [(1,)], {"a": 1}, {"a": 2**70}, {"a": {1}}, {(1, 2): 3}, {}, [{"a": [{2: (3,)}]}]],
 )
 def test_a_sealed_record_is_what_packing_its_parts_gives(key, value):
     assert seal_envelope(key, value, 5) == codec.pack([1, key, value, 5])
+
+
+def test_a_pane_keeps_its_format():
+    pane = ["store", {"n": 2}, 2, {b"field": [7]}]
+    data = seal_pane(3, 50, 40, "k", pane, 45)
+    assert codec.unpack(data) == [5, 3, 50, 40, "k", pane, 45]
+    assert open_envelope(data)[1] == Combined("store", "k", pane, 45)

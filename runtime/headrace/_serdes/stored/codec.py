@@ -58,11 +58,13 @@ def _tag(data: Any, native: frozenset[type]) -> Any:
     if kind in native or (kind is int and -(2**63) <= data < 2**64):
         return data
     if kind is list:
-        return data if native.issuperset(map(type, data)) else [_tag(item, native) for item in data]
+        if native.issuperset(map(type, data)):
+            return data
+        return [item if type(item) in native else _tag(item, native) for item in data]
     if kind is dict and native.issuperset(map(type, data)):
         if native.issuperset(map(type, data.values())):
             return data
-        return {name: _tag(item, native) for name, item in data.items()}
+        return {name: item if type(item) in native else _tag(item, native) for name, item in data.items()}
     if kind not in _EXTENSIONS:
         if is_numpy(data):
             return msgpack.Ext(_NUMPY, pack(numpy_parts(data)))
@@ -89,13 +91,12 @@ def pack_record(parts: list[Any]) -> bytes:
     Those come just before its last.
     """
     key, value = parts[-3], parts[-2]
-    if type(key) in SCALARS and (
-        SCALARS.issuperset(map(type, value.values())) and SCALARS.issuperset(map(type, value))
-        if type(value) is dict
-        else type(value) in SCALARS
+    if type(value) in SCALARS or (
+        type(value) in _UNTAGGED
+        and (SCALARS.issuperset(map(type, inner := gc.get_referents(value))) or _need_no_tags(inner))
     ):
         try:
-            return _encode(parts)
+            return _encode(parts if type(key) in SCALARS else [*parts[:-3], _tag(key, SCALARS), *parts[-2:]])
         except OverflowError:
             pass
     elif _need_no_tags([value]):
