@@ -121,6 +121,9 @@ class Timeline:
             self._delete(self._earliest, heappop(self._ahead))
         return True
 
+    def may_have_before(self, limit: int) -> bool:
+        return self._earliest < limit
+
     def take_keys(self, limit: int) -> list[bytes]:
         """The keys of a page of rows from before `limit`. The caller must delete those rows."""
         keys: list[bytes] = []
@@ -128,6 +131,8 @@ class Timeline:
             ahead, high = self._ahead, self.row_key(min(limit, _NEVER))
             while ahead and ahead[0] < high:
                 keys.append(heappop(ahead))
+            if ahead:
+                self._earliest = decode_number(ahead[0], self._time_start)
             if self._store.journal is not None:
                 notes = ((self.note, (decode_number(key, self._time_start), key)) for key in keys)
                 self._store.journal.extend(notes)

@@ -138,7 +138,7 @@ class SideRows:
         else:
             self._expired += places
             self._bytes += 2 * (_DELETION_OVERHEAD * len(places) + sum(map(len, places)))
-        return True
+        return self._timeline.may_have_before(limit)
 
     def take_batches(self) -> list[Batch]:
         """The changes that the store does not have. It must have them before anything more is asked."""
