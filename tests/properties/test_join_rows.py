@@ -6,7 +6,8 @@ from unittest import mock
 
 import pytest
 
-from headrace._serdes.stored.keys import AFTER_ALL_KEYS, decode_number, encode_number, key_end
+from headrace._serdes.stored.keys import AFTER_ALL_KEYS, encode_number, key_end
+from headrace._state.row_format import decode_row
 from headrace._state.timeline import Timeline
 from headrace._verbs.joins import latest_ends, periods, side_rows, streams
 from headrace.testing import TestDriver
@@ -66,6 +67,9 @@ class StoredRows:
 
         return self.timeline.take_page(limit, forget)
 
+    def merge_repeats(self, keys, largest):
+        pass
+
     def take_batches(self):
         return []
 
@@ -99,11 +103,18 @@ def outcome(steps, seed, on_error):
 
 
 def without_tails(stored):
-    """A row that has expired may be gone sooner or later, and so its repeat may have a tail or none."""
+    """Repeats may be merged, and one of a row that has expired may have a tail or none."""
     if isinstance(stored, dict):
         return stored
-    rows = [(key, key_end(key, 1), row) for key, row in stored if key[:1] in b"LR"]
-    return [(key[:at], decode_number(key, at), row) for key, at, row in rows], len(stored)
+    rows = [(key, key_end(key, 1), decode_row(row)) for key, row in stored if key[:1] in b"LR"]
+    if expiries := {key: decode_row(row) for key, row in stored if key[:1] in b"AC"}:
+        assert expiries == {
+            (b"A" if key[:1] == b"L" else b"C") + key[at : at + 8] + key[1:at] + key[at + 8 :]: not key[
+                at + 8 :
+            ]
+            for key, at, _ in rows
+        }
+    return [(key[: at + 8], value) for key, at, values in rows for value in values], bool(expiries)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -136,7 +147,7 @@ def test_results_and_rows_are_those_of_a_join_that_holds_nothing(join, watermark
 
     assert len(expected) > 300
     assert results == expected
-    if join == "span and grace" and not watermark:
+    if join.startswith("span"):
         stored, expected_stored = ([*map(without_tails, each)] for each in (stored, expected_stored))
     assert stored == expected_stored
 
@@ -160,3 +171,24 @@ def test_rows_that_expire_before_the_commit_are_never_logged_and_count_as_memory
 
         assert driver._runner.tasks[0].held_bytes == 0
         assert driver._runner.log.bytes_written[driver._plan.changelog_topic("joined")] < 1000
+
+
+@pytest.mark.parametrize(("size", "rows"), [(1, 3), (400, 40)])
+def test_repeats_share_a_row_while_it_is_small_and_are_skipped_singly(size, rows):
+    def app(**spec):
+        value = "left.id if left.id != 20 else 1 // 0"
+        options = {"with": "right", "store": "joined", "before": "1s", "after": "1s", "value": value}
+        steps = [{"name": "right", "stream": {"topic": "right"}}, {"stream": {"topic": "left"}}]
+        return manifest([*steps, {"join": options}, OUT], **spec)
+
+    with (
+        mock.patch.object(streams, "_RESULTS_AT_ONCE", 1),
+        TestDriver(app(), max_record_size=2000) as driver,
+    ):
+        driver.pipe_all("left", [("k", {"id": number, "text": "x" * size}, 1000) for number in range(40)])
+        driver.commit()
+        assert len(driver._runner.tasks[0].stores["joined"].disk.keys(b"L", b"M", 100)) == rows
+
+        driver.edit(app(onError="skip"))
+        driver.pipe("right", "k", {}, 1000)
+        assert [result.value for result in driver.read("out")] == [*range(20), *range(21, 40)]

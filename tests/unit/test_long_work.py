@@ -175,7 +175,7 @@ def test_a_record_meets_each_of_many_matches_once_and_none_is_left_unmatched(pre
 
 @pytest.mark.parametrize("source", ["", ", watermark: {delay: 0s}"])
 def test_a_joins_expired_records_are_all_deleted(prepared, source):
-    left = [(key, 1, 5) for key in KEYS[:350] for _ in range(2)]
+    left = [(key, 1, 5) for key in KEYS for _ in range(2)]
     driver, cut = prepared(joined("grace: 0s", source), left=left, right=[("other", 1, 5)])
     cut.do(driver.pipe, "right", "other", 1, 1000)
     cut.do(driver.pipe, "left", "next", 1, 1000)

@@ -24,7 +24,7 @@ from headrace._verbs.joins.latest_ends import LatestEnds
 
 KeyedRow = tuple[bytes, Any]
 
-_MOST_READ = 15
+_MOST_READ, _MOST_MERGED = 15, 16
 _KEY_AT = 1 + NUMBER_SIZE
 """In the key of a timeline's row."""
 _END_AT, _AFTER_END = -3 * NUMBER_SIZE, -2 * NUMBER_SIZE
@@ -58,7 +58,7 @@ class SideRows:
         self._new: dict[bytes, list[KeyedRow]] = {}
         """By key and in order, the rows that the store does not have yet."""
         self._added: list[tuple[bytes, Any, bytes, int]] = []
-        """The same as they came, each with its record's key and its end."""
+        """The same as they came, each with its record's key and its end. All came after the stored ones."""
         self._expired: list[bytes] = []
         """The timeline's keys for the stored rows that the commit is to delete."""
         self._whole: dict[bytes, list[KeyedRow] | None] = {}
@@ -94,16 +94,13 @@ class SideRows:
 
     def last_repeat(self, key: bytes, end: int, first: bytes) -> bytes:
         """The last row key that differs from `first` only in its final number. Empty if there is none."""
-        last = b""
         if (rows := self._new.get(key)) and rows[-1][0] >= first:
             at = bisect_left(rows, (first[:-NUMBER_SIZE] + AFTER_ALL_KEYS,))
             if at and rows[at - 1][0] >= first:
-                last = rows[at - 1][0]
-        may_be_stored = end <= self._stored.latest and self._stored.may_reach(key, end)
-        if may_be_stored and (last or self._store.get(first) is not None):
-            stored = self._store.scan(first, first[:-NUMBER_SIZE] + AFTER_ALL_KEYS, reverse=True)
-            last = max(last, next(stored, (b"",))[0])
-        return last
+                return rows[at - 1][0]
+        if end <= self._stored.latest and self._stored.may_reach(key, end) and self._store.get(first):
+            return next(self._store.scan(first, first[:-NUMBER_SIZE] + AFTER_ALL_KEYS, reverse=True))[0]
+        return b""
 
     def in_memory(self, key: bytes, earliest: int) -> Sequence[KeyedRow] | None:
         """A key's rows in order, perhaps less some that end before `earliest`. None if many are stored."""
@@ -140,13 +137,18 @@ class SideRows:
             self._bytes += 2 * (_DELETION_OVERHEAD * len(places) + sum(map(len, places)))
         return self._timeline.may_have_before(limit)
 
+    def merge_repeats(self, keys: Iterable[bytes], largest: int) -> None:
+        """Where a row is a list of values, make one of the new rows that differ only in their tails."""
+        for key in keys:
+            _merge_repeats(self._new.get(key, []), _KEY_AT + len(key), largest)
+
     def take_batches(self) -> list[Batch]:
         """The changes that the store does not have. It must have them before anything more is asked."""
         batches: list[Batch] = []
         if expired := self._expired:
             batches += (expired, None), (self._row_keys(expired), None)
         kept_from = self._expired_before if self._expires else NO_TIME
-        if kept := [each for each in self._added if each[-1] >= kept_from]:
+        if kept := [each for each in self._added if each[-1] >= kept_from and each[1]]:
             row_keys, rows, keys, ends = ([*map(itemgetter(at), kept)] for at in range(len(kept[0])))
             batches.append((row_keys, rows))
             self._stored.note(keys, ends)
@@ -221,11 +223,44 @@ class SideRows:
         if rows is None:
             new = self._between(key, self._new.get(key, ()), low, high)
             return heapq.merge(self._store.scan(low, high), new) if new else self._store.scan(low, high)
-        return rows[bisect_left(rows, (low,)) : bisect_left(rows, (high,))]
+        start, stop = bisect_left(rows, (low,)), bisect_left(rows, (high,))
+        # The caller may want only the first few of very many.
+        return rows[start:stop] if stop - start <= _MOST_READ else map(rows.__getitem__, range(start, stop))
 
 
-def commit_with(store: Store, left: SideRows, right: SideRows) -> None:
-    store.take_batches = lambda: left.take_batches() + right.take_batches()
+def commit_with(store: Store, left: SideRows, right: SideRows, first: Callable[[], object] = tuple) -> None:
+    """Have the store fetch what the two sides hold, for a commit or for a listener."""
+
+    def take_batches() -> list[Batch]:
+        first()
+        return left.take_batches() + right.take_batches()
+
+    def write() -> None:
+        left.write()
+        right.write()
+
+    store.take_batches, store.before_recording = take_batches, write
+
+
+def _merge_repeats(rows: list[KeyedRow], tail_at: int, largest: int) -> None:
+    """The first of a run takes the values, and the others are left empty."""
+    runs: list[list[list[Any]]] = []
+    run: list[list[Any]] = []
+    stem = b""
+    for row_key, values in rows:
+        if row_key[:tail_at] == stem and len(run) < _MOST_MERGED:
+            run.append(values)
+            if len(run) == 2:
+                runs.append(run)
+        else:
+            stem, run = row_key[:tail_at], [values]
+    if runs:
+        merged = [[value for (value,) in run] for run in runs]
+        for run, values, encoded in zip(runs, merged, codec.pack_all(merged), strict=True):
+            if tail_at + len(encoded) <= largest:
+                for each in run:
+                    each.clear()
+                run[0] += values
 
 
 def _weigh(rows: Sequence[KeyedRow]) -> int:

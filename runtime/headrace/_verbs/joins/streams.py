@@ -1,14 +1,14 @@
 """Two streams joined within a span of event time.
 
 Each side keeps a list of values under the key and the timestamp. A record that repeats both has a row of its
-own, whose key ends in a *tail* that numbers it. Two timelines hold, for each side, when those rows expire,
-and which of them have not met a match.
+own, whose key ends in a *tail* that numbers it, unless a commit merges it into an earlier one. Two timelines
+hold, for each side, when those rows expire, and which of them have not met a match.
 
 A record with many results gives the first at once. The rest are a job that is put off.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -38,6 +38,7 @@ from headrace._verbs.kit.verb import build
 
 _LATEST, _REPEATS = b"T", b"N"
 _RESULTS_AT_ONCE = 256
+_LARGEST_MERGED_ROW = 8 << 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +59,8 @@ class _Side:
     keeps_unmatched: bool
     rows: SideRows
     unmatched: Timeline
+    repeated: set[bytes] = field(default_factory=set)
+    """The keys that have had a row with a tail since the last commit."""
 
 
 class _Arrival(Struct, gc=False):
@@ -92,7 +95,7 @@ class StreamJoiner(StatefulProcessor):
         before, after = node.before, node.after
         self._left = _Side(True, b"L", before, after, node.type != "inner", left, self.timeline(b"B"))
         self._right = _Side(False, b"R", after, before, node.type == "outer", right, self.timeline(b"D"))
-        commit_with(self.store, left, right)
+        commit_with(self.store, left, right, self._merge_repeats)
         self._jobs = Backlog(self.store, self.put, context)
         self._walk: Walk | None = None
 
@@ -137,6 +140,14 @@ class StreamJoiner(StatefulProcessor):
             rows = self.store.scan(side.prefix, side.prefix + AFTER_ALL_KEYS)
             for (key, timestamp), group in groupby(rows, lambda row: _key_and_time(row[0])):
                 yield (name, key, timestamp), [value for _, values in group for value in values]
+
+    def _merge_repeats(self) -> None:
+        largest = min(_LARGEST_MERGED_ROW, self.context.plan.settings.max_record_bytes // 2)
+        for side in (self._left, self._right):
+            # A match finds the record that waits for one by its row's tail.
+            if not side.keeps_unmatched:
+                side.rows.merge_repeats(side.repeated, largest)
+            side.repeated.clear()
 
     def _process(self, side: _Side, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         if value is None or (key is None and not side.keeps_unmatched):
@@ -185,7 +196,10 @@ class StreamJoiner(StatefulProcessor):
             jobs.finish_first()
         else:
             jobs.progress = self._walk.position
-            jobs.guarded(self._match, arrival.key, arrival.value, arrival, len(prefix), *row)
+            for other_value in row[1]:
+                jobs.guarded(
+                    self._match, arrival.key, arrival.value, arrival, len(prefix), row[0], [other_value]
+                )
 
     def _begin_job(self, key: Any, value: Any, arrival: _Arrival) -> None:
         self._jobs.progress = self._join(key, value, arrival)
@@ -239,6 +253,7 @@ class StreamJoiner(StatefulProcessor):
             repeats = self.store.get(_REPEATS) or 0
             self.put(_REPEATS, repeats + 1)
             tail = encode_number(repeats)
+            side.repeated.add(key_bytes)
         side.rows.add(key_bytes, timestamp, row_key + tail, [self.context.copy(value)])
         if self._expires_by_own_time:
             if timestamp > (self.store.get(_LATEST + side.prefix) or NO_TIME):
