@@ -175,6 +175,8 @@ class Task:
                     break
             else:
                 break
+        if not context.unfinished:
+            self.time.end_batch(done)
         if context.unfinished:
             return done
         if not self.is_frozen and any([source.catch_up() for source in self.inputs.values()]):  # noqa: C419

@@ -15,7 +15,7 @@ from headrace._verbs.kit.base import TaskProcessor
 from headrace._verbs.kit.context import Context
 from headrace.model.inspection import Clock
 
-_PIECES_AT_ONCE = 4
+_PIECES_AT_ONCE, _RECORDS_FOR_A_PIECE = 4, 32
 
 
 @dataclass
@@ -103,11 +103,20 @@ class Timekeeper:
         }
         for name, processor in self._storeless.items():
             processor.restore_time(behind.get(name, times[processor].read()[0]))
+        self._is_watched = False
+        match self._workers:
+            case [(_TimeAt(clocks=[clock]), processor)] if not self._held_outlets:
+                self._is_watched = processor.watches_clock(clock.read)
         self._set_alarms()
 
-    def advance(self) -> None:
+    def advance(self, more_pieces: int = 0) -> None:
         """Time has moved. Most moves leave little work, which is done at once."""
-        self._context.unfinished = all(self.work() for _ in range(_PIECES_AT_ONCE))
+        self._context.unfinished = all(self.work() for _ in range(_PIECES_AT_ONCE + more_pieces))
+
+    def end_batch(self, records: int) -> None:
+        """Do the work that a processor which watches the clock has put off."""
+        if self._is_watched and records:
+            self.advance(records // _RECORDS_FOR_A_PIECE)
 
     def work(self) -> bool:
         """Do one piece of work, passing time on as far as is needed to find one. False if there is none."""

@@ -40,6 +40,13 @@ class TaskProcessor:
         """Event time has moved on, after the record that moved it was processed. `work` follows."""
         self.now = now
 
+    def watches_clock(self, read: Callable[[], tuple[int, bool]]) -> bool:
+        """Offers its event time, where no other step depends on when it hears of that.
+
+        If it accepts, it is told of time after each batch, whatever its `wake_at`.
+        """
+        return False
+
     def work(self) -> bool:
         """Do one small piece of what time, or an earlier record, has left to do. False if nothing is left.
 
