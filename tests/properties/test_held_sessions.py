@@ -5,6 +5,7 @@ from unittest import mock
 
 import pytest
 
+from headrace._engine.timekeeper import Timekeeper
 from headrace._state.chain import PAST_ALL_ROWS
 from headrace._verbs.aggregation.aggregators import Aggregator
 from headrace._verbs.windows.session import SessionWindows
@@ -38,10 +39,10 @@ def manifest_of(fold, mode="update", grace=0):
     )
 
 
-def all_that_is_seen(app, seed, holds):
+def all_that_is_seen(app, seed, holds, in_batches=False):
     chance, seen, now = random.Random(seed), [], 20
     keys, disorder = chance.choice(["a", "ab", "abcde"]), chance.choice([1, 4, 15])
-    with TestDriver(app, wall_clock=0) as driver:
+    with TestDriver(app, wall_clock=0, shuffle=seed if in_batches else None) as driver:
         for number in range(300):
             now += chance.choice([0, 0, 0, 1, 1, 2, 6])
             record = chance.choice(keys), chance.randrange(12), now - chance.randrange(disorder)
@@ -81,6 +82,16 @@ def test_nothing_can_tell(fold, mode, grace):
             expected = all_that_is_seen(manifest_of(fold, mode, grace), seed, holds=False)
 
         assert all_that_is_seen(manifest_of(fold, mode, grace), seed, holds=True) == expected
+
+
+@pytest.mark.parametrize("fold", ["count", "counts its merges"])
+@pytest.mark.parametrize("grace", [0, 3])
+def test_nothing_can_tell_that_sessions_are_cleared_away_only_after_a_batch(fold, grace):
+    for seed in range(10):
+        with without_holding():
+            expected = all_that_is_seen(manifest_of(fold, grace=grace), seed, holds=False, in_batches=True)
+
+        assert all_that_is_seen(manifest_of(fold, grace=grace), seed, holds=True, in_batches=True) == expected
 
 
 def test_a_listener_that_comes_between_commits_sees_what_a_session_was():
@@ -124,3 +135,16 @@ def test_a_session_that_passes_through_the_bounds_of_a_deleted_one_sends_the_las
 
         sent = [(it.key.end, it.value, it.headers["time"]) for it in driver.read("out")]
         assert sent == [(12, None, "13"), (13, 3, "13")]
+
+
+def test_a_session_may_grow_over_one_that_closed_in_the_same_batch():
+    with TestDriver(manifest_of("count")) as driver:
+        driver.pipe_all("in", [("a", 1, 10), ("a", 1, 11)])
+        driver.read("out")
+        with mock.patch.object(Timekeeper, "end_batch"):
+            driver.pipe_all("in", [("b", 1, 16), ("a", 1, 12), ("a", 1, 9), ("a", 1, 13)])
+
+        assert [(it.key.start, it.key.end, it.value) for it in driver.read("out")] == [
+            (16, 16, 1),
+            (9, 13, 3),
+        ]

@@ -67,11 +67,14 @@ class HeldSessions:
         self.cost = UpdateCost(node, context)
         self.limit = NO_TIME
         """A session that ends before this has closed."""
+        self.read_clock: Callable[[], tuple[int, bool]] | None = None
+        """If it is set, sessions may close within a batch, and are cleared away only after it."""
         self.sessions: dict[bytes, _Session] = {}
         self._context = context
         self._store = context.stores[node.store]
         self._rows = rows
         self._gap = node.window.size
+        self._open_for = self._gap + (node.window.grace or 0)
         self._add = fold.add
         # Each record merges its session into a new one, which only a user's function can tell.
         self._merge = None if node.fold.add is None else fold.merge
@@ -99,6 +102,8 @@ class HeldSessions:
     def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         if key is None:
             return self._plainly(key, value, timestamp, headers)
+        if (read := self.read_clock) is not None and (limit := read()[0] - self._open_for) > self.limit:
+            self.limit = limit
         key_bytes = encode_key(key)
         session = self.sessions.get(key_bytes)
         if (
@@ -148,7 +153,7 @@ class HeldSessions:
                 continue
             heappop(by_end)
             if session is not None:
-                self._put_back(key_bytes, is_stored=not self._sends)
+                self._put_back(key_bytes)
         return False
 
     def put_all_back(self) -> None:
@@ -191,10 +196,10 @@ class HeldSessions:
                 session.shown = update[4] if update else session.acc
         return session
 
-    def _put_back(self, key_bytes: bytes, is_stored: bool = True) -> None:
+    def _put_back(self, key_bytes: bytes) -> None:
         session = self.sessions.pop(key_bytes)
         start, end, acc = session.start, session.end, session.acc
-        if is_stored and acc is not None:
+        if acc is not None and (end >= self.limit or not self._sends):
             self._rows.add(key_bytes, start, end, acc)
         if self._sends:
             window = Windowed(session.key, start, end)

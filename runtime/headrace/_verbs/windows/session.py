@@ -5,6 +5,7 @@ from typing import Any
 
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import NUMBER_SIZE, decode_key, decode_number, encode_key, encode_number
+from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
 from headrace._serdes.values.windowed import Windowed
 from headrace._state.timeline import PAGE
 from headrace._verbs.aggregation.members import Distinct
@@ -20,7 +21,7 @@ class SessionWindows(WindowAggregator):
     def __init__(self, node: Aggregate, context: Context, forward: ForwardUpdate) -> None:
         super().__init__(node, context, forward)
         self._gap = self.size
-        rows = SessionRows(self.store, self.put)
+        self._rows = rows = SessionRows(self.store, self.put)
         self._sessions, self._spans = rows.by_end, rows.spans
         self._page = 1 if self.final_only or self.has_members else PAGE
         self._held: HeldSessions | None = None
@@ -49,9 +50,15 @@ class SessionWindows(WindowAggregator):
         # Sessions are more than a gap apart, so a record touches two at most.
         nearest = self._spans.up_to(key_bytes, timestamp + self._gap, 2)
         touched = [span for span in nearest if span[1] >= timestamp - self._gap]
+        limit = self.close_time - self._gap
+        if self._held is not None and self._held.limit > limit:
+            # Time has moved within the batch, and what that closed is still there.
+            limit = self._held.limit
+            while touched and touched[0][1] < limit:
+                self._rows.take(key_bytes, *touched.pop(0))
         start = min(timestamp, touched[0][0]) if touched else timestamp
         end = max(timestamp, touched[-1][1]) if touched else timestamp
-        if end < self.close_time - self._gap:
+        if end < limit:
             return self.late(key, value, timestamp, headers)
 
         acc = replaced = None
@@ -76,19 +83,22 @@ class SessionWindows(WindowAggregator):
             self._held.stop_lifting()
         return self.changed((key_bytes, start, end), Windowed(key, start, end), acc, end, headers, replaced)
 
-    def work(self) -> bool:
-        if self._held is None:
-            return super().work()
-        # Time moves with most records, so this leaves out the calls that only members need.
-        if self._is_due:
-            limit = self.close_time - self._gap
-            self._is_due = self._held.close_page(limit) or self._sessions.take_page(
-                limit, self._close, self._page
-            )
-        return self._is_due
+    def watches_clock(self, read: Callable[[], tuple[int, bool]]) -> bool:
+        # Only a final result shows when its session was cleared away.
+        if self._held is None or self.final_only:
+            return False
+        self._held.read_clock = read
+        return True
+
+    @property
+    def wake_at(self) -> int:
+        return END_OF_TIME if self._held and self._held.read_clock else NO_TIME
 
     def catch_up(self) -> bool:
-        return self._sessions.take_page(self.close_time - self._gap, self._close, self._page)
+        limit = self.close_time - self._gap
+        if self._held is not None and self._held.close_page(limit):
+            return True
+        return self._sessions.take_page(limit, self._close, self._page)
 
     def _close(self, end: int, suffix: bytes, row: list[Any]) -> None:
         start, key_bytes = decode_number(suffix), suffix[NUMBER_SIZE:]
