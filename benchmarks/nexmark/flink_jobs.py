@@ -37,18 +37,15 @@ _CLOCKS = {
     ),
     "wall_clock": "wall_clock AS PROCTIME()",
 }
-_SETTING = re.compile(r"^SET '(.+)' = '(.+)';\n", re.MULTILINE)
 
 
 def job_of(trial: Trial) -> dict[str, Any]:
     name, brokers = trial.query.name, trial.job.kafka.bootstrap_servers
-    section = _sections()[name]
-    select = _SETTING.sub("", section).strip().removesuffix(";")
+    select = _sections()[name].strip().removesuffix(";")
     return {
         "settings": {
             "execution.checkpointing.interval": f"{COMMIT_MS} ms",
             "pipeline.global-job-parameters": f"{{brokers: '{brokers}'}}",
-            **dict(_SETTING.findall(section)),
         },
         "tables": [_source(topic, select, trial) for topic in trial.query.streams],
         "select": select,

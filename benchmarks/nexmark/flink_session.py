@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from benchmarks.nexmark.flink_jobs import SOURCES
+from benchmarks.nexmark.queries import LONGEST_RUN_S
 from benchmarks.throughput.usage import cpu_seconds, peak_rss_mb
 from tests.harness.cache import cached
 from tests.harness.jvm import compile_java, java, maven_classpath
@@ -52,6 +53,10 @@ class Session:
 
     def finishes_within(self, seconds: float) -> bool:
         return self._ask(command="await", milliseconds=int(seconds * 1000))
+
+    def checkpoint_after(self, records: int) -> None:
+        """For a job that never ends: wait until it has read so many records, and then for a checkpoint."""
+        self._ask(command="checkpoint", records=records)
 
     def checkpoints(self) -> int:
         """How many the job has completed."""
@@ -97,11 +102,12 @@ def flink_session() -> Iterator[Session]:
     classes = cached("nexmark-classes", [*sources, jars], functools.partial(compile_java, SOURCES, jars))
     with tempfile.TemporaryDirectory(prefix="headrace-flink-") as name, socket.socket(socket.AF_UNIX) as link:
         directory = Path(name)
-        flags = [*_JVM_FLAGS, f"-Djava.io.tmpdir={directory}", "-cp", f"{classes}:{jars}"]
+        flags = [*_JVM_FLAGS, f"-Djava.io.tmpdir={directory}", "-cp", f"{classes}:{SOURCES}:{jars}"]
         server = Server([java(), *flags, "Session", SOURCES / "settings.properties", name], directory / "log")
         try:
             address = str(directory / "socket")
             wait_for("Flink", lambda: server.ensure_running() or link.connect_ex(address) == 0, timeout=120)
+            link.settimeout(2 * LONGEST_RUN_S)
             with link.makefile("rw") as connection:
                 yield Session(server, connection)
         finally:

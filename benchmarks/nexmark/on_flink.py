@@ -7,7 +7,7 @@ from benchmarks.nexmark.flink_jobs import KEYS, job_of
 from benchmarks.nexmark.flink_session import FlinkFailed, Session
 from benchmarks.nexmark.queries import BY_WALL_CLOCK, LONGEST_RUN_S
 from benchmarks.nexmark.trial import Outcome, Reading, Trial
-from tests.harness.waiting import GiveUp, wait_for
+from tests.harness.waiting import wait_for
 
 _LONGEST_WARM_UP_S = 8
 
@@ -38,14 +38,8 @@ def measure(session: Session, trial: Trial, answer: Answer) -> Outcome:
 
 
 def _await_last_commit(session: Session, trial: Trial) -> None:
-    def has_committed_its_input() -> bool:
-        try:
-            return session.finishes_within(0) or trial.job.is_done()
-        except FlinkFailed as failure:
-            raise GiveUp(failure) from failure
-
     if trial.query.name == BY_WALL_CLOCK:
-        wait_for("the last checkpoint", has_committed_its_input, LONGEST_RUN_S, 0.1)
+        session.checkpoint_after(trial.job.size(trial.job.inputs.values()))
     elif not session.finishes_within(LONGEST_RUN_S):
         raise FlinkFailed(f"The job did not finish within {LONGEST_RUN_S} s")
 

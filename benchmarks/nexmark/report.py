@@ -2,15 +2,18 @@
 
 import json
 import statistics
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from benchmarks.chart import ratio_chart
 from benchmarks.nexmark.flink_session import FLINK_VERSION
+from benchmarks.nexmark.queries import COMMIT_MS
 from benchmarks.published import PAGE, machine, rewrite_block
 
 SYSTEMS = ("headrace", "flink")
 RECORDED = Path(__file__).with_name("results.json")
+_SELDOM_S = 1.5 * COMMIT_MS / 1000
 _NOTES = {
     "q6": "Flink cannot run the benchmark's own SQL for q6, so it runs an equivalent.",
     "q10": "Both systems write q10 to files, not to Kafka.",
@@ -95,7 +98,21 @@ def _table(rows: list[Figures]) -> str:
 def _notes(rows: list[Figures]) -> list[str]:
     faults = dict.fromkeys(_fault(row) for row in rows if not row["verified"])
     remarks = [_NOTES[query] for query in _queries(rows) if query in _NOTES]
-    return [*(faults or ["Every query ran, and every output matched SQLite's answer."]), *remarks]
+    verdicts = faults or ["Every query ran, and every output matched SQLite's answer."]
+    return [*verdicts, *remarks, *_slow_commits(rows)]
+
+
+def _slow_commits(rows: list[Figures]) -> Iterator[str]:
+    """A system that commits less often than it was told to has saved work."""
+    for system in SYSTEMS:
+        slow = [row for row in rows if row["system"] == system and _commits_seldom(row)]
+        if slow:
+            queries = ", ".join(_queries(slow))
+            yield f"{system.title()}'s commits were on average over {_SELDOM_S:g} s apart in {queries}."
+
+
+def _commits_seldom(row: Figures) -> bool:
+    return "commits" in row and row["seconds"] / (row["commits"] + 1) > _SELDOM_S
 
 
 def _fault(row: Figures) -> str:

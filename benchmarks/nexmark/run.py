@@ -34,6 +34,8 @@ def main() -> int:
         KafkaCluster() as kafka,
         flink_session() if "flink" in options.systems else contextlib.nullcontext() as session,
     ):
+        # librdkafka can crash if it asks for a group's offsets before the broker has any coordinator.
+        kafka.describe_group("any")
         for query in map(Query, options.queries):
             records = sum(preload(kafka, events, topic) for topic in query.topics)
             for run in range(options.runs):

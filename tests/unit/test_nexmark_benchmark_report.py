@@ -59,6 +59,13 @@ def test_the_queries_that_are_not_like_the_rest_are_named():
     assert all(words in text for words in ("SQL for q6", "q10 to files", "q12 has windows of the wall clock"))
 
 
+def test_commits_that_fell_behind_their_interval_are_named():
+    rows = [run("q4", "headrace", 1, seconds=20, commits=19), run("q4", "flink", 1, seconds=20, commits=9)]
+
+    assert "Flink's commits were on average over 1.5 s apart in q4." in summary(rows)
+    assert "Headrace's commits" not in summary(rows)
+
+
 def test_the_page_and_the_chart_are_drawn_from_the_recorded_run(tmp_path):
     recorded, page = tmp_path / "results.json", tmp_path / "performance.md"
     facts = {"machine": "a machine", "flink": "2.2.1", "events": 1000, "minutes": 20}

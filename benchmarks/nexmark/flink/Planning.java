@@ -8,7 +8,6 @@ import org.apache.flink.table.api.EnvironmentSettings;
 import org.apache.flink.table.api.Schema;
 import org.apache.flink.table.api.Table;
 import org.apache.flink.table.api.TableDescriptor;
-import org.apache.flink.table.api.bridge.java.StreamStatementSet;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 import org.apache.flink.table.catalog.Column;
 import org.apache.flink.table.types.DataType;
@@ -27,11 +26,7 @@ class Planning {
         texts(job.get("tables")).forEach(tables::executeSql);
 
         Table rows = tables.sqlQuery(job.get("select").asText());
-        StreamStatementSet insert = tables.createStatementSet().addInsert(sink(rows, job), rows);
-        if (System.getenv("NEXMARK_EXPLAIN") != null) {
-            System.out.println(insert.explain());
-        }
-        insert.attachAsDataStream();
+        tables.createStatementSet().addInsert(sink(rows, job), rows).attachAsDataStream();
         return environment.getStreamGraph().getJobGraph();
     }
 

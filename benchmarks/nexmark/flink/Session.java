@@ -75,6 +75,7 @@ public class Session {
         switch (request.get("command").asText()) {
             case "start" -> start(request);
             case "stop" -> stop();
+            case "checkpoint" -> checkpointAfter(request.get("records").asLong());
             case "release" -> releaseMemory();
             case "await" -> {
                 return finishesWithin(request.get("milliseconds").asLong());
@@ -89,6 +90,7 @@ public class Session {
     }
 
     private void start(JsonNode request) throws Exception {
+        RecordsRead.forgetEarlierJobs();
         job = cluster.submitJob(Planning.plan(settings, request)).get().getJobID();
         result = cluster.requestJobResult(job);
         while (!finishesWithin(10) && !hasStartedEveryTask()) {}
@@ -113,6 +115,11 @@ public class Session {
         } catch (TimeoutException stillRunning) {
             return false;
         }
+    }
+
+    private void checkpointAfter(long records) throws Exception {
+        while (RecordsRead.byBusiestOperator() < records && !finishesWithin(20)) {}
+        cluster.triggerCheckpoint(job).get();
     }
 
     private void stop() throws Exception {

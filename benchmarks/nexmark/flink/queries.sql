@@ -1,6 +1,6 @@
 -- The queries in Flink's SQL, with the fields of examples/nexmark/answers.sql.
 -- flink_jobs.py declares the tables person, auction and bid. A query that names `event_time` gets that column, with
--- a watermark of 4 s, and one that names `wall_clock` gets the processing time. A SET holds for its query alone.
+-- a watermark of 4 s, and one that names `wall_clock` gets the processing time.
 
 -- q0
 SELECT auction, bidder, price, `dateTime`, extra FROM bid;
