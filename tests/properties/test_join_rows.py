@@ -47,8 +47,8 @@ class StoredRows:
     def has(self, key, end, row_key):
         return self.store.get(row_key) is not None
 
-    def last_repeat(self, key, end, first):
-        return max((row_key for row_key, _ in self.store.scan(first, first[:-8] + b"\xff")), default=b"")
+    def next_repeat(self, key, end, first):
+        return first[:-8] + encode_number(len([*self.store.scan(first, first[:-8] + b"\xff")]))
 
     def in_memory(self, key, earliest):
         return None

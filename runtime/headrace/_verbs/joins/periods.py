@@ -239,9 +239,8 @@ class PeriodJoiner(StatefulProcessor):
     def _keep(self, key_bytes: bytes, arrival: Arrival, matched: bool) -> None:
         side, timestamp = self._left if arrival.is_left else self._right, arrival.timestamp
         end, scale = (arrival.last, self.scale_of(arrival)) if arrival.last > timestamp else (timestamp, 0)
-        row_key = side.prefix + key_bytes + _AFTER_KEY.pack(scale, end + _ZERO, timestamp + _ZERO, _ZERO)
-        if latest := side.rows.last_repeat(key_bytes, end, row_key):
-            row_key = (int.from_bytes(latest) + 1).to_bytes(len(latest))
+        first = side.prefix + key_bytes + _AFTER_KEY.pack(scale, end + _ZERO, timestamp + _ZERO, _ZERO)
+        row_key = side.rows.next_repeat(key_bytes, end, first)
         side.rows.add(key_bytes, end, row_key, [self.context.copy(arrival.value), arrival.last])
         if side.keeps_unmatched and not matched:
             side.unmatched.put(*_in_timeline(row_key), True)

@@ -92,15 +92,24 @@ class SideRows:
         stored = self._stored
         return end <= stored.latest and stored.may_reach(key, end) and self._store.get(row_key) is not None
 
-    def last_repeat(self, key: bytes, end: int, first: bytes) -> bytes:
-        """The last row key that differs from `first` only in its final number. Empty if there is none."""
-        if (rows := self._new.get(key)) and rows[-1][0] >= first:
-            at = bisect_left(rows, (first[:-NUMBER_SIZE] + AFTER_ALL_KEYS,))
-            if at and rows[at - 1][0] >= first:
-                return rows[at - 1][0]
-        if end <= self._stored.latest and self._stored.may_reach(key, end) and self._store.get(first):
-            return next(self._store.scan(first, first[:-NUMBER_SIZE] + AFTER_ALL_KEYS, reverse=True))[0]
-        return b""
+    def next_repeat(self, key: bytes, end: int, first: bytes) -> bytes:
+        """The first row key that is free, counting up from `first`. Those that are taken have no gap."""
+        if (rows := self._new.get(key)) and (last := rows[-1][0]) >= first:
+            if last > (above := first[:-NUMBER_SIZE] + AFTER_ALL_KEYS):
+                at = bisect_left(rows, (above,))
+                last = rows[at - 1][0] if at else b""
+            if last >= first:
+                return _plus(last, 1)
+        if end > self._stored.latest or not self._stored.may_reach(key, end):
+            return first
+        # A few reads of the cache cost far less than a scan.
+        taken, free = -1, 0
+        while self._store.get(_plus(first, free)) is not None:
+            taken, free = free, 2 * free + 1
+        while free - taken > 1:
+            middle = (taken + free) // 2
+            taken, free = (taken, middle) if self._store.get(_plus(first, middle)) is None else (middle, free)
+        return _plus(first, free)
 
     def in_memory(self, key: bytes, earliest: int) -> Sequence[KeyedRow] | None:
         """A key's rows in order, perhaps less some that end before `earliest`. None if many are stored."""
@@ -240,6 +249,10 @@ def commit_with(store: Store, left: SideRows, right: SideRows, first: Callable[[
         right.write()
 
     store.take_batches, store.before_recording = take_batches, write
+
+
+def _plus(row_key: bytes, number: int) -> bytes:
+    return (int.from_bytes(row_key) + number).to_bytes(len(row_key))
 
 
 def _merge_repeats(rows: list[KeyedRow], tail_at: int, largest: int) -> None:
