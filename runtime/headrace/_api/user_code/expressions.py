@@ -41,6 +41,10 @@ class Expression:
         return variable in self.variables
 
     @property
+    def only_computes(self) -> bool:
+        return not self.may_mutate
+
+    @property
     def tree(self) -> ast.expr:
         return ast.parse(self.source, mode="eval").body
 

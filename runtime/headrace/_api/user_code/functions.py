@@ -3,9 +3,11 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from headrace._api.user_code.async_functions import refuse_async, refuse_async_processor
+from headrace._api.user_code.bytecode import fields_read_by, only_computes
 from headrace._api.user_code.expressions import Expression
 
 K = TypeVar("K")
@@ -43,9 +45,28 @@ class PythonFunction:
     function: Callable[..., Any]
     parameters: tuple[str, ...]
     may_mutate: bool = True
+    parts: tuple[Callable[..., Any], ...] = ()
+    """The user's functions, if `function` is ours and only hands them its arguments."""
 
     def reads(self, variable: str) -> bool:
         return variable in self.parameters
+
+    @cached_property
+    def only_computes(self) -> bool:
+        """On plain data, that is. Beside code that makes other objects, it may still mutate those."""
+        return all(map(only_computes, self.parts or [self.function]))
+
+    @cached_property
+    def fields(self) -> set[str] | None:
+        """Those that it reads of the value. None if it may see more."""
+        if not self.only_computes:
+            return None
+        if not self.reads("value"):
+            return set()
+        read = [
+            fields_read_by(each, self.parameters.index("value")) for each in self.parts or [self.function]
+        ]
+        return None if None in read else set[str]().union(*filter(None, read))
 
 
 Function = Expression | PythonFunction
@@ -99,4 +120,9 @@ def select_fields(fields: Mapping[str, Callable[[Any], Any]]) -> PythonFunction:
         raise ValueError("give at least one field, each with a function of the value")
     for field in fields.values():
         refuse_async(field)
-    return PythonFunction(lambda value: {name: field(value) for name, field in fields.items()}, ("value",))
+    fields = {**fields}
+    return PythonFunction(
+        lambda value: {name: field(value) for name, field in fields.items()},
+        ("value",),
+        parts=tuple(fields.values()),
+    )
