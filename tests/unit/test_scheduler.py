@@ -40,9 +40,9 @@ def test_the_batch_grows_while_it_is_full_and_quick_and_shrinks_after_a_cut():
     assert scheduler.batch == 10
     for _ in range(20):
         scheduler.note_pass(scheduler.batch, 0, 0.001)
-    assert scheduler.batch == 5000
-    scheduler.note_pass(5000, 0, LONGEST_PASS_S)
-    assert scheduler.batch == 2500
+    assert scheduler.batch == 2000
+    scheduler.note_pass(2000, 0, LONGEST_PASS_S)
+    assert scheduler.batch == 1000
 
 
 def test_under_a_backlog_the_interval_starts_when_a_commit_ends():

@@ -1,7 +1,8 @@
 """The order of a commit, on which exactly-once rests."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+import gc
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Protocol
 
 from headrace._engine.task import Task
@@ -62,6 +63,18 @@ def commit(
         store.persist({changelog[1]: ends[changelog]} if changelog in ends else {})
     for task in tasks:
         task.note_commit()
+
+
+@contextmanager
+def without_collections() -> Iterator[None]:
+    """A commit makes objects for each row and frees them all, so the garbage collector would find nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def cache_is_full(tasks: Sequence[Task], stores: Sequence[Store], limit: int) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
 
-from headrace._engine.commit import cache_is_full, commit, trim_caches
+from headrace._engine.commit import cache_is_full, commit, trim_caches, without_collections
 from headrace._engine.homes import Settle
 from headrace._kafka.client.errors import EvictedError, FencedError, failure_of, raise_if_lasting
 from headrace._kafka.ownership import events
@@ -268,8 +268,9 @@ class StreamThread:
         commits = self.totals["commits", ""]
         self._last_commit, self._is_answer_due = (self.feeder.turns_taken, started), False
         self.timesheet.committing.start()
-        commit(tasks, writer, self.tasks.committing)
-        trim_caches(self.tasks.stores(), self.services.state.cache_limit)
+        with without_collections():
+            commit(tasks, writer, self.tasks.committing)
+            trim_caches(self.tasks.stores(), self.services.state.cache_limit)
         self.purger.purge(writer.committed_offsets())
         self.tasks.note_commit()
         self.feeder.note_commit()

@@ -28,6 +28,8 @@ from headrace._state.locks import DirectoryLock
 FORMAT = 1
 CHECKPOINT_KEY = b"\xffcheckpoint"
 _MAX_FILE_BYTES = 16 << 20
+# Every store has a filter from the start, however small it stays.
+_MOST_FILTER_BYTES, _FILTERS_IN_BUDGET = 256 << 10, 1000
 _DELETES_WORTH_A_FLUSH = 1000
 _BYTES_WORTH_A_FLUSH = 1 << 20
 _AT_REST_S = 3
@@ -100,6 +102,10 @@ class DiskMemory:
         options.set_block_based_table_factory(table)
         options.set_write_buffer_manager(self.buffers)
         options.set_write_buffer_size(_MAX_FILE_BYTES)
+        # Without a filter, looking for a new key in the write buffer takes longer than in all the files.
+        filter_bytes = min(_MOST_FILTER_BYTES, self.buffers.get_buffer_size() // _FILTERS_IN_BUDGET)
+        options.set_memtable_prefix_bloom_ratio(filter_bytes / _MAX_FILE_BYTES)
+        options.set_memtable_whole_key_filtering(True)
         options.set_target_file_size_base(_MAX_FILE_BYTES)
         # Closed windows leave runs of tombstones, and their files should not wait for more writes to go.
         options.add_compact_on_deletion_collector_factory(2000, 1000, 0.3)
@@ -169,12 +175,13 @@ class Disk:
 
     def write(self, rows: Iterable[Row], offsets: dict[int, int]) -> None:
         batch, deletes = WriteBatch(raw_mode=True), self._deletes
+        put = batch.put
         for key, value in rows:
             if value is None:
                 batch.delete(key)
                 self._deletes += 1
             else:
-                batch.put(key, value)
+                put(key, value)
         checkpoint = Checkpoint(self.checkpoint.topic_id, self.checkpoint.offsets | offsets, time.time())
         self._write(batch, checkpoint, has_deletes=self._deletes > deletes)
 

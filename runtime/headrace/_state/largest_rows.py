@@ -1,8 +1,8 @@
 """The largest of the rows that a store has written."""
 
-import bisect
 import heapq
 from collections.abc import Container
+from itertools import compress
 
 _KEPT = 5
 
@@ -12,11 +12,11 @@ class LargestRows:
         self.sizes: dict[bytes, int] = {}
 
     def note(self, written: list[bytes], rows: list[bytes], changed: Container[bytes]) -> None:
-        """`written` is sorted. A changed row that is not among them has been deleted."""
+        """A changed row that is not among them has been deleted."""
         sizes = {key: size for key, size in self.sizes.items() if key not in changed}
-        for key in self.sizes.keys() - sizes.keys():
-            if (at := bisect.bisect_left(written, key)) < len(written) and written[at] == key:
-                sizes[key] = len(rows[at])
+        if lost := self.sizes.keys() - sizes.keys():
+            places = compress(range(len(written)), map(lost.__contains__, written))
+            sizes |= {written[at]: len(rows[at]) for at in places}
         # Most commits have no row that would get in, and this is far quicker than ranking theirs.
         if len(sizes) < _KEPT or max(map(len, rows), default=0) > min(sizes.values()):
             lengths = [*map(len, rows)]

@@ -2,7 +2,8 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice, repeat
+from itertools import compress, filterfalse, islice, repeat
+from operator import is_, is_not, itemgetter
 from typing import Any, cast
 
 from headrace._serdes.stored import codec
@@ -49,6 +50,7 @@ class Store:
         self._dirty: dict[bytes, bool] = {}
         self._dirty_in_order = SortedKeys()
         self._changes: list[Row] = []
+        self._absent: list[bytes] = []
         self.take_batches: Callable[[], Iterable[Batch]] = tuple
         """Gives the commit the changes that a step has kept to itself. They win, and are not cached."""
         self._row_size = 32.0
@@ -112,15 +114,19 @@ class Store:
 
     def changes(self) -> list[Row]:
         """What was written since the last commit, less rows that came and went in that time."""
-        cache = self._cache
-        # RocksDB takes sorted rows faster.
-        written = sorted([key for key in self._dirty if cache[key] is not None])
-        encoded = [*map(PLAIN.__add__, codec.pack_all([*map(cache.__getitem__, written)]))]
+        cache, dirty = self._cache, self._dirty
+        # In the order of writing, the rows lie near each other in memory.
+        written, values = [*dirty], [*map(cache.__getitem__, dirty)]
+        self._absent = [*compress(written, map(is_, values, repeat(None)))]
+        if self._absent:
+            present = [*map(is_not, values, repeat(None))]
+            written, values = [*compress(written, present)], [*compress(values, present)]
+        encoded = [*map(PLAIN.__add__, codec.pack_all(values))]
         if self.upgrader.places:
             encoded = [*map(self.upgrader.labelled, written, encoded)]
-        deleted = sorted([key for key, absent in self._dirty.items() if not absent and cache[key] is None])
+        deleted = filterfalse(dirty.__getitem__, self._absent)
         self._changes = [*zip(deleted, repeat(None)), *zip(written, encoded, strict=True)]
-        self.largest.note(written, encoded, self._dirty)
+        self.largest.note(written, encoded, dirty)
         if encoded:
             self._row_size += (sum(map(len, encoded)) - self._row_size * len(encoded)) / len(cache)
         for batch in self.take_batches():
@@ -130,11 +136,11 @@ class Store:
     def persist(self, offsets: dict[int, int]) -> None:
         """Write the last `changes` to the disk, now that the log has committed them."""
         if self._changes:
-            self.disk.write(self._changes, offsets)
-        for key in self._dirty:
-            if self._cache[key] is None:
-                del self._cache[key]
-        self._changes = []
+            # RocksDB takes sorted rows faster. Those of one key keep their order.
+            self.disk.write(sorted(self._changes, key=itemgetter(0)), offsets)
+        for key in self._absent:
+            self._cache.pop(key, None)
+        self._changes, self._absent = [], []
         self._dirty.clear()
         self._dirty_in_order = SortedKeys()
         self._weighed = self._dirty_bytes = 0
@@ -176,6 +182,7 @@ class Store:
         for key in self._cache.keys() & keys:
             # It reads as changed and absent until `persist` forgets it.
             self._cache[key], self._dirty[key] = None, False
+            self._absent.append(key)
         if values is None:
             self._changes += zip(keys, repeat(None))
             self.largest.note([], [], self.largest.sizes.keys() & keys)

@@ -19,6 +19,7 @@ from headrace._kafka.client.transactions import connected, initialised
 from headrace._kafka.tasks.stray_requests import TXN_OFFSET_COMMIT, StrayRequests
 from headrace._kafka.topics.topics import Topics
 from headrace._serdes.records import Outgoing
+from headrace._state.disk import Row
 
 _CONNECT_TIMEOUT_S = 5
 _ABORT_TIMEOUT_S, _OVERDUE_S = 2, 2
@@ -102,9 +103,20 @@ class RecordProducer:
             # This stands outside the `except` for the reason that `failure_of` gives.
             self._produce_when_there_is_room(topic, value, key, route, None, None, stamp, headers)
 
-    def send_tracked(self, place: TopicPartition, key: bytes, value: bytes | None) -> None:
+    def send_rows(self, place: TopicPartition, rows: Sequence[Row]) -> None:
+        """The delivery of the last one tells `ends` where the partition ends."""
         self._begin()
-        self._produce_when_there_is_room(place[0], value, key, place[1], partial(self._delivered, place))
+        produce: Callable[..., None] = self._client.produce
+        topic, partition = place
+        for key, value in rows[:-1]:
+            try:
+                produce(topic, value, key, partition)
+                continue
+            except BufferError:
+                pass
+            self._produce_when_there_is_room(topic, value, key, partition)
+        key, value = rows[-1]
+        self._produce_when_there_is_room(topic, value, key, partition, partial(self._delivered, place))
 
     def drain(self, to: int) -> None:
         """Wait until at most this many records are on their way."""

@@ -5,7 +5,7 @@ import sys
 
 _AIM_S = 0.1
 LONGEST_PASS_S = 2 * _AIM_S
-_FIRST_BATCH, _LARGEST_BATCH = 10, 5000
+_FIRST_BATCH, _LARGEST_BATCH = 10, 2000
 _UNLIMITED = sys.maxsize
 # Shares of the time that a transaction has beyond the commit interval.
 _COMMIT_AIM, _COMMIT_TOO_SLOW = 1 / 8, 1 / 4

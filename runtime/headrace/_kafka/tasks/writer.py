@@ -92,10 +92,8 @@ class KafkaWriter:
 
     def send_changes(self, changelog: TopicPartition, rows: Sequence[Row]) -> None:
         if rows:
-            topic, partition = changelog
-            self._state.send([(topic, key, value, None, None, partition) for key, value in rows[:-1]])
-            self._state.send_tracked(changelog, *rows[-1])
-            self._totals["records_out", topic] += len(rows)
+            self._state.send_rows(changelog, rows)
+            self._totals["records_out", changelog[0]] += len(rows)
             self._totals["bytes_out", ""] += sum(map(len, filter(None, map(itemgetter(1), rows))))
 
     def end_changes(self, rows: int) -> None:
