@@ -41,7 +41,7 @@ def _respelled(
         # What a combiner sent comes straight from the task.
         processor.merge = _before(speller.spell if speller else spell, processor.merge)
     if speller and not (node.joins_tables or node.holds_updates):
-        return [speller.before(*each) for each in inputs]
+        return [processor.short_cut(speller.before(receiver, sample), sample) for receiver, sample in inputs]
     return [_before(speller.spell if speller else spell, sampling(*each)) for each in inputs]
 
 

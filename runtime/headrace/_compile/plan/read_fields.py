@@ -1,4 +1,4 @@
-"""Which fields of a source's values anything can see, so that the others need not be decoded."""
+"""What the steps see of a source's values. The rest need not be decoded, or encoded again."""
 
 import ast
 
@@ -8,6 +8,7 @@ from headrace._compile.graph import nodes
 from headrace._compile.plan.plan import Plan
 
 _REPLACE_THE_VALUE = ("map_values", "flat_map_values", "map", "flat_map")
+_KEEP_THE_VALUE = ("filter", "select_key", "peek")
 
 
 class _WholeValue(Exception):
@@ -24,6 +25,25 @@ def fields_read(plan: Plan, source: nodes.Reader) -> set[str] | None:
         return None
 
 
+def writes_values_as_read(plan: Plan, writer: nodes.Writer) -> bool:
+    """Whether each value that comes to it is the unchanged JSON of the record at hand."""
+    if not plan.settings.optimize or writer.id < 0 or writer.value_serde != "json":
+        return False
+    own = plan.graph[writer.id]
+    is_harmless = all(function.only_computes for function in own.functions())
+    return is_harmless and all(map(_keeps_the_json, plan.graph.ancestors(own)))
+
+
+def _keeps_the_json(node: nodes.Node) -> bool:
+    if not all(function.only_computes for function in node.functions()):
+        return False
+    if isinstance(node, nodes.Fused):
+        return all(transform.kind in _KEEP_THE_VALUE for transform in node.transforms)
+    if isinstance(node, nodes.Source):
+        return node.value_serde == "json" and node.envelope is None
+    return isinstance(node, nodes.Merge)
+
+
 def _fields_below(plan: Plan, source: nodes.Source) -> set[str]:
     fields: set[str] = set()
     for node in plan.graph.descendants(source, through=lambda node: not _ends_the_value(node)):
@@ -34,7 +54,7 @@ def _fields_below(plan: Plan, source: nodes.Source) -> set[str]:
                 fields |= _fields_of(transform.functions())
                 if transform.kind in _REPLACE_THE_VALUE:
                     break
-        elif not node.keeps_values:
+        elif not node.keeps_values or (isinstance(node, nodes.Writer) and writes_values_as_read(plan, node)):
             fields |= _fields_of(node.functions())
         elif not isinstance(node, nodes.Merge):
             raise _WholeValue
@@ -51,7 +71,10 @@ def _fields_of(functions: list[Function]) -> set[str]:
     fields: set[str] = set()
     for function in functions:
         if not isinstance(function, Expression):
-            raise _WholeValue
+            if function.fields is None:
+                raise _WholeValue
+            fields |= function.fields
+            continue
         parts = list(ast.walk(function.tree))
         called = {part.func for part in parts if isinstance(part, ast.Call)}
         named = [

@@ -1,11 +1,13 @@
 """Aggregation with no window, of a stream or of a regrouped table."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
+from headrace._meters.hot_keys import Sample
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS, encode_key
-from headrace._verbs.aggregation.folds import Step, compile_fold, result_function
+from headrace._verbs.aggregation.folds import Step, compile_fold, result_function, write_add
 from headrace._verbs.aggregation.members import MEMBERS, Distinct, Members
 from headrace._verbs.aggregation.node import Aggregate
 from headrace._verbs.aggregation.sweeper import Sweeper
@@ -27,6 +29,7 @@ class Aggregator(StatefulProcessor):
         self.has_members = node.has_members
         self.sweeper = Sweeper(self.store, context, self.delete_member)
         self.fold = compile_fold(node, context, self.open_members(node))
+        self._write_add = partial(write_add, node, self.fold, context)
         self._finish = result_function(node)
         self.forward = forward if self._finish is None else self._finishing(forward)
         self.updates = updates = Updates(node, context, self.forward)
@@ -97,6 +100,11 @@ class StreamAggregator(Aggregator, ExpiringRows):
     def inputs(self) -> list[Callable[..., None]]:
         return [self.expiring(self.process)]
 
+    def short_cut(self, entrance: Forward, sample: Sample | None) -> Forward:
+        if self._held is None:
+            return entrance
+        return self._held.short_cut("value is not None", self._write_add, sample, entrance)
+
     def expire(self, row_key: bytes, key: Any, timestamp: int) -> None:
         old, _ = self.store.get(row_key)
         self.drop_group(row_key)
@@ -105,6 +113,8 @@ class StreamAggregator(Aggregator, ExpiringRows):
     def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         if key is None or value is None:
             return self.context.ignore(self.step)
+        if self._held is not None:
+            return self._held.fold_in(self.fold.add, None, key, value, timestamp, headers)
         return self._fold_in(self.fold.add, key, value, timestamp, headers)
 
     def _merge(self, key: Any, acc: Any, timestamp: int, headers: Headers) -> None:

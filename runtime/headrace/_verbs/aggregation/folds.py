@@ -51,6 +51,17 @@ def compile_fold(
     return Folder(add, subtract, merge)
 
 
+def write_add(node: Aggregate, folder: Folder, context: Context, writer: FunctionWriter) -> None:
+    """Adds the record to `_hr_acc`, which is not None. A simple fold needs no call for it."""
+    fold, writer.step = node.fold, node.step
+    if fold.kind == "count":
+        return writer.line("_hr_acc += 1")
+    if fold.add is None or fold.add is fold.merge or context.isolates:
+        return writer.line(f"_hr_acc = {writer.bind(folder.add)}(_hr_acc, {', '.join(RECORD)})")
+    with writer.blaming(node.step):
+        return writer.line(f"_hr_acc = {writer.call(fold.add, names={'acc': '_hr_acc'})}")
+
+
 def result_function(node: Aggregate) -> Callable[[Any], Any] | None:
     """What turns an accumulator into the table's value, or None if it already is that."""
     if node.fold.top is not None:
@@ -91,7 +102,7 @@ def _compile(node: Aggregate, function: Function, context: Context) -> Step:
             writer.line(f"if acc is None: return {copy}(value)")
         else:
             writer.line(f"if acc is None: acc = {copy}({writer.call(node.fold.init)})")
-        if function.may_mutate:
+        if function.may_mutate and context.isolates:
             # The old accumulator must survive a change in place if it may be put back or retracted.
             if context.journal is not None or needs_old_values(context.plan, node):
                 writer.line(f"acc = {copy}(acc)")

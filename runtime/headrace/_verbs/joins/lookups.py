@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from headrace._api.user_code.functions import Function
-from headrace._serdes.records import Headers
 from headrace._verbs.joins.joiner import Join, compile_foreign_key, compile_joiner
+from headrace._verbs.kit.codegen import RECORD, FunctionWriter
 from headrace._verbs.kit.context import Context, Forward
 from headrace._verbs.kit.lookups import LookupAt, global_lookup, lookup_at
 from headrace._verbs.kit.verb import build
@@ -46,15 +46,28 @@ def join_with_global_table(node: GlobalJoin, context: Context, forward: Forward)
 def _joining(
     node: Join, context: Context, forward: Forward, lookup: LookupAt, foreign_key: Callable[..., Any] | None
 ) -> Forward:
-    joiner, keeps_unmatched, windowed = compile_joiner(node, context), node.type == "left", node.windowed
+    keeps_unmatched, joiner = node.type == "left", compile_joiner(node, context)
 
-    def process(key: Any, value: Any, timestamp: int, headers: Headers) -> None:
-        row_key = foreign_key(key, value, timestamp, headers) if foreign_key else key.key if windowed else key
-        if value is None or (row_key is None and not keeps_unmatched):
-            return context.ignore(node.step)
-        right = lookup(row_key, timestamp)[0]
-        if right is not None or keeps_unmatched:
-            forward(key, joiner(key, value, right, timestamp, headers), timestamp, headers)
-        return None
+    def write_result(writer: FunctionWriter) -> None:
+        writer.line("_hr_left = value")
+        if node.joiner.only_computes:
+            with writer.blaming(node.step):
+                sides = {"left": "_hr_left", "right": "_hr_right"}
+                writer.line(f"value = {writer.call(node.joiner, node.windowed, sides)}")
+        else:
+            writer.line(f"value = {writer.bind(joiner)}(key, _hr_left, _hr_right, timestamp, headers)")
+        writer.hand_on(forward)
 
-    return process
+    def write(writer: FunctionWriter) -> None:
+        writer.step, own_key = node.step, "key.key" if node.windowed else "key"
+        sought = f"{writer.bind(foreign_key)}({', '.join(RECORD)})" if foreign_key else own_key
+        writer.line(f"_hr_sought = {sought}")
+        is_unusable = "value is None" if keeps_unmatched else "value is None or _hr_sought is None"
+        writer.line(f"if {is_unusable}: {writer.bind(context)}.ignore({node.step!r})")
+        with writer.block("else:"):
+            writer.line(f"_hr_right = {writer.bind(lookup)}(_hr_sought, timestamp)[0]")
+            if not keeps_unmatched:
+                writer.open_block("if _hr_right is not None:")
+            write_result(writer)
+
+    return FunctionWriter(context).finish_inlinable(write)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from headrace._compile.graph.nodes import Stateful
+from headrace._meters.hot_keys import Sample
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS, decode_key
 from headrace._serdes.values.event_time import END_OF_TIME, NO_TIME
@@ -12,7 +13,7 @@ from headrace._state.row_format import encode_row
 from headrace._state.row_size import row_over_the_limit
 from headrace._state.store import Store
 from headrace._state.timeline import Timeline
-from headrace._verbs.kit.context import Context
+from headrace._verbs.kit.context import Context, Forward
 from headrace._verbs.kit.failures import StepError
 from headrace._verbs.kit.topic_writer import topic_sink
 from headrace._verbs.kit.updates import HeldUpdates
@@ -29,6 +30,10 @@ class TaskProcessor:
     def inputs(self) -> list[Callable[..., None]]:
         """What takes the records of each parent."""
         raise NotImplementedError
+
+    def short_cut(self, entrance: Forward, sample: Sample | None) -> Forward:
+        """What may take the usual records past `entrance`, which spells their keys for `inputs`."""
+        return entrance
 
     def restore_time(self, now: int) -> None:
         """The time that its inputs had at the last commit, for a processor that does not store its own."""

@@ -102,8 +102,8 @@ class FunctionWriter:
         `names` gives the variables that hold its arguments, where those are called otherwise.
         """
         source = self.bare_call(function, windowed, names)
-        if not function.may_mutate:
-            # It calls none of the user's other code.
+        if function.only_computes:
+            # It calls nothing that could be async.
             return source
         is_plain = f"{self.bind(type)}(_hr_result := {source}) is not {self.bind(CoroutineType)}"
         return f"(_hr_result if {is_plain} else {self.bind(refuse_result)}(_hr_result))"
@@ -135,10 +135,10 @@ class FunctionWriter:
 
     def finish(self) -> Callable[..., Any]:
         names = [name for name, _ in self._bound.values()]
-        header = f"def make({', '.join(names)}):\n    def step({', '.join(self._parameters)}):"
+        header = f"def make({', '.join(names)}):\n    def _hr_step({', '.join(self._parameters)}):"
         defined: dict[str, Any] = {}
         exec(
-            _compile("\n".join([header, *self._lines, "    return step"]), file_for(self._steps)),
+            _compile("\n".join([header, *self._lines, "    return _hr_step"]), file_for(self._steps)),
             self._context.plan.namespace,
             defined,
         )

@@ -11,6 +11,7 @@ from headrace._compile.plan.plan import Plan, SubTopology
 from headrace._errors import RecordFailedError
 from headrace._outside.outside import Outside
 from headrace._serdes.records import Headers, Origin, Outgoing, RawRecord, headers_as_text
+from headrace._serdes.stored.codec import SCALARS
 from headrace._serdes.values.copying import deep_copy
 from headrace._serdes.values.event_time import NO_TIME
 from headrace._state.journal import Journal, undo
@@ -48,6 +49,7 @@ class Context:
         cached: bool = True,
     ) -> None:
         self.plan = plan
+        self.sub_topology = sub_topology
         self.partition = partition
         self.stores = stores
         self.global_stores = global_stores
@@ -95,7 +97,11 @@ class Context:
         self.journal: Journal | None = [] if plan.settings.on_error == "skip" else None
         for store in stores.values():
             store.journal = self.journal
-        self.isolates = any(f.may_mutate for node in sub_topology.nodes for f in node.functions())
+        self.isolates = any(
+            each.may_mutate and not (plan.settings.optimize and each.only_computes)
+            for node in sub_topology.nodes
+            for each in node.functions()
+        )
         """Whether user code might change a value in place, so that shared values must be copied."""
         self.copy: Callable[[Any], Any] = deep_copy if self.isolates else lambda value: value
 
@@ -103,7 +109,7 @@ class Context:
         """Wrap a downstream step so that it cannot change what the caller keeps."""
         if not self.isolates:
             return forward
-        return lambda *record: forward(*map(deep_copy, record))
+        return lambda *record: forward(*[it if type(it) in SCALARS else deep_copy(it) for it in record])
 
     def guarded(
         self, work: Callable[..., object], *arguments: Any, subject: tuple[Any, ...] = (), way: Way = None

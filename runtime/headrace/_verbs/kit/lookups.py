@@ -87,17 +87,18 @@ def _timed_lookup(table: Stateful, context: Context) -> LookupAt:
 
 def store_lookup(store: Store, context: Context, finish: Callable[[Any], Any] | None = None) -> AnyLookup:
     """It serves as a Lookup, and as a LookupAt that ignores the time."""
-    spell = stored_spelling(store, context.plan)
+    spell, get = stored_spelling(store, context.plan), store.get
+    is_as_stored = finish is None and not context.isolates
 
     def lookup(key: Any, _time: int = 0) -> tuple[Any, int]:
-        if key is None:
-            return _NO_ROW
         # A store has a key in one spelling only, so a row that is found as it is must be the one.
-        row = store.get(encode_key(key)) if type(key) is str else None
-        if row is None and ((spelled := spell(key)) is not key or type(key) is not str):
-            row = store.get(encode_key(spelled))
-        if row is None:
-            return _NO_ROW
+        if type(key) is not str or (row := get(encode_key(key))) is None:
+            if key is None or ((spelled := spell(key)) is key and type(key) is str):
+                return _NO_ROW
+            if (row := get(encode_key(spelled))) is None:
+                return _NO_ROW
+        if is_as_stored:
+            return row[0], row[1]
         return context.copy(row[0] if finish is None else finish(row[0])), row[1]
 
     return lookup

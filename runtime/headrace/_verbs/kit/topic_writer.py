@@ -1,6 +1,7 @@
 """Encodes the records that leave a task."""
 
 from headrace._compile.graph.nodes import Sink
+from headrace._compile.plan.read_fields import writes_values_as_read
 from headrace._serdes.records import Headers
 from headrace._serdes.serdes import JSON_NULL, KEY_SERDES, VALUE_SERDES, json_or_null, windowed_json
 from headrace._state.row_size import over_the_limit
@@ -17,6 +18,7 @@ def topic_sink(node: Sink, context: Context) -> Forward:
     key_serde, value_serde = context.plan.serdes.key(node), context.plan.serdes.value(node)
     encode_key, kept_headers = sink_key_encoder(node, context.plan), header_filter(node, context)
     rules = context.topic_rules.get(node.topic, NO_RULES)
+    is_as_read = writes_values_as_read(context.plan, node)
 
     def checked_headers(key: bytes | None, value: bytes | None, timestamp: int, headers: Headers) -> Headers:
         headers = headers and kept_headers(headers, key, value)
@@ -37,7 +39,9 @@ def topic_sink(node: Sink, context: Context) -> Forward:
 
     def write_value(writer: FunctionWriter) -> None:
         encoded = f"{writer.bind(value_serde.encode)}(value)"
-        if value_serde is VALUE_SERDES["json"]:
+        if is_as_read:
+            encoded = f"{writer.bind(context)}.record.value()"
+        elif value_serde is VALUE_SERDES["json"]:
             text = f"(_hr_text := {writer.bind(json_or_null)}(value))"
             encoded = f"_hr_text if {text} != {JSON_NULL!r} else {encoded}"
         writer.line(f"if value is not None: value = {encoded}")

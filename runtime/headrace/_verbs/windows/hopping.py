@@ -7,13 +7,14 @@ same, in a range of their own.
 from collections.abc import Iterator
 from typing import Any
 
+from headrace._meters.hot_keys import Sample
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import decode_number, encode_key
 from headrace._serdes.values.windowed import Windowed
 from headrace._verbs.aggregation.folds import Step
 from headrace._verbs.aggregation.members import Distinct, Members
 from headrace._verbs.aggregation.node import Aggregate
-from headrace._verbs.kit.context import Context, ForwardUpdate
+from headrace._verbs.kit.context import Context, Forward, ForwardUpdate
 from headrace._verbs.windows.base import WindowAggregator
 from headrace._verbs.windows.bounds import window_bounds
 
@@ -39,17 +40,33 @@ class HoppingWindows(WindowAggregator):
     def enter_group(self, group: bytes, may_be_on_disk: bool = True) -> None:
         self.members.group, self.members.may_be_on_disk = _MEMBERS + group[1:], may_be_on_disk
 
+    def short_cut(self, entrance: Forward, sample: Sample | None) -> Forward:
+        if self._held is None or self.size != self.advance_by:
+            return entrance
+        return self._held.short_cut(
+            "{rows}.start <= timestamp < {rows}.end", self._write_add, sample, entrance
+        )
+
     def process(self, key: Any, value: Any, timestamp: int, headers: Headers) -> None:
         if key is None:
             return self.context.ignore(self.step, holds_time=True)
+        if (held := self._held) is not None and held.start <= timestamp < held.end:
+            return held.fold_in(self.fold.add, held.start, key, value, timestamp, headers)
         if not (starts := self._bounds.starts(timestamp, self.close_time)):
             return self.late(key, value, timestamp, headers)
+        if held is not None and self.size == self.advance_by:
+            held.take_to_hand(starts[0], self._bounds.end_of(starts[0]))
         for start in starts:
-            if self._held is None:
+            if held is None:
                 self._fold_in(self.fold.add, start, key, value, timestamp, headers)
             else:
-                self._held.fold_in(self.fold.add, start, key, value, timestamp, headers)
+                held.fold_in(self.fold.add, start, key, value, timestamp, headers)
         return None
+
+    def advance(self, now: int) -> None:
+        super().advance(now)
+        if self._held is not None and self._held.end <= self.close_time:
+            self._held.end = 0
 
     def end_of(self, start: int) -> int:
         return self._bounds.end_of(start)
