@@ -5,7 +5,8 @@ import random
 import pytest
 
 from headrace._embedded.topics import EmbeddedLog
-from headrace._serdes.stored.envelope import Combined, open_envelope
+from headrace._serdes.stored.envelope import Combined, open_envelope, seal_pane
+from headrace._serdes.stored.keys import encode_key
 from headrace._verbs.windows import pane_combiner
 from headrace.testing import TestDriver
 from tests.properties.listening import listen_to_all
@@ -136,6 +137,17 @@ def test_each_record_of_a_pane_counts_as_late_after_a_silence():
         assert sum(count for (kind, _), count in driver._runner.counts.items() if kind == "late") == 2
 
 
+def test_a_pane_from_before_an_edit_gets_the_fields_of_the_new_topology():
+    topology = app(_WINDOWS[0], "aggregate: {store: s, fields: {n: count(), added: sum(value)}}")
+    with TestDriver(topology) as driver:
+        pane = ["s", {"n": 2, "removed": 0}, 2, {encode_key("removed"): [7]}]
+        runner = driver._runner
+        (topic,) = runner.tasks[-1].inputs
+        runner.log.send([(topic, b"a", seal_pane(0, 5, 0, "a", pane, 5), None, None, 0)])
+        runner._collect_sent()
+        assert [*driver.read_table("out").values()] == [{"n": 2, "added": 0}]
+
+
 def test_many_distinct_values_fit_into_records_and_cross_once(crossing):
     topology = app(_WINDOWS[0], "aggregate: {store: s, fields: {ids: countDistinct(value)}}", "")
     with TestDriver(topology, shuffle=1, max_record_size=4096) as driver:
@@ -154,6 +166,13 @@ def test_many_distinct_values_fit_into_records_and_cross_once(crossing):
         app("type: hopping, size: 2d, advance: 1d, timeZone: Europe/Berlin", "count: {store: s}"),
         app("type: tumbling, size: 1s", "aggregate: {store: s, fields: {it: last(value)}}"),
         app("type: tumbling, size: 1s", "reduce: {store: s, add: acc - value}"),
+        app(
+            "type: tumbling, size: 1s",
+            """count: {store: s, outputMode: append}
+        - groupBy: key
+        - window: {type: session, gap: 1s}
+        - count: {store: sessions}""",
+        ),
     ],
 )
 def test_records_cross_one_by_one_where_a_result_could_tell(crossing, topology):

@@ -77,7 +77,9 @@ class MergingWindows(HoppingWindows):
     def _merge_distinct(self, acc: Any, key: Any, pane: list[Any], timestamp: int, headers: Headers) -> Any:
         merged, is_new = self._merge(acc, key, pane[1], timestamp, headers), self.members.is_new
         for field, values in pane[3].items():
-            merged[self._names[field]] += sum([is_new(field, value, timestamp) for value in values])
+            # An edit may have removed the field while the pane was on its way.
+            if field in self._names:
+                merged[self._names[field]] += sum([is_new(field, value, timestamp) for value in values])
         return merged
 
 
