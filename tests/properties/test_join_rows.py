@@ -7,9 +7,11 @@ from unittest import mock
 import pytest
 
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS, encode_number, key_end
+from headrace._serdes.values.event_time import NO_TIME
 from headrace._state.row_format import decode_row
 from headrace._state.timeline import Timeline
 from headrace._verbs.joins import latest_ends, periods, side_rows, streams
+from headrace._verbs.joins.windowed import WindowJoiner
 from headrace.testing import TestDriver
 from tests.properties.listening import listen_to_all
 from tests.properties.steps import OUT
@@ -192,3 +194,18 @@ def test_repeats_share_a_row_while_it_is_small_and_are_skipped_singly(size, rows
         driver.edit(app(onError="skip"))
         driver.pipe("right", "k", {}, 1000)
         assert [result.value for result in driver.read("out")] == [*range(20), *range(21, 40)]
+
+
+@pytest.mark.parametrize("watermark", [True, False])
+def test_a_join_in_windows_does_the_same_if_it_hears_of_every_move_of_time(watermark):
+    options = {"watermark": {"delay": "10ms"}} if watermark else {}
+    window = {"window": {"type": "tumbling", "size": "4ms"}, "grace": "2ms"}
+    steps = [
+        {"name": "right", "stream": {"topic": "right", **options}},
+        {"stream": {"topic": "left", **options}},
+        {"join": {"with": "right", "type": "outer", "store": "joined", **window}},
+        OUT,
+    ]
+    with mock.patch.object(WindowJoiner, "wake_at", NO_TIME):
+        expected = outcome(steps, 0, "fail")
+    assert outcome(steps, 0, "fail") == expected

@@ -45,6 +45,13 @@ class WindowJoiner(PeriodJoiner):
         closed = self.closed
         return self._bounds(closed)[0] if NO_TIME < closed < END_OF_TIME else closed
 
+    @property
+    def wake_at(self) -> int:
+        """Nothing changes until the earliest open window closes."""
+        if self._grace is None or not NO_TIME < (closed := self.closed) < END_OF_TIME:
+            return NO_TIME
+        return self._bounds(closed)[1] + self._grace
+
     def candidates(
         self, arrival: Arrival, rows: SideRows, key: bytes, position: bytes
     ) -> Iterable[Candidate]:
