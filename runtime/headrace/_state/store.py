@@ -75,6 +75,17 @@ class Store:
             self._cache[key] = value
         return value
 
+    def has(self, key: bytes) -> bool:
+        """For a row that would not be asked for again if it is absent, so that its absence is not cached."""
+        self.reads += 1
+        if (value := self._cache.get(key, _UNKNOWN)) is not _UNKNOWN:
+            return value is not None
+        self.misses += 1
+        if (stored := self.disk.get(key)) is not None:
+            self._row_size += (len(stored) - self._row_size) / (len(self._cache) + 1)
+            self._cache[key] = self._decode(key, stored)
+        return stored is not None
+
     def put(self, key: bytes, value: Any) -> None:
         if self.journal is not None:
             self.journal.append((self._cache.__setitem__, (key, self.get(key))))
