@@ -6,18 +6,18 @@ import pytest
 
 from headrace._state.chain import PAST_ALL_ROWS
 from headrace.testing import TestDriver
-from tests.properties.test_held_sessions import without_holding
 from tests.samples import manifest
 
 FIELDS = {"kinds": "countDistinct(value)", "odd": "countDistinct(value if value % 2 else None)"}
 WINDOWS = {
     "none": [],
     "tumbling": [{"window": {"type": "tumbling", "size": "40ms", "grace": "5ms"}}],
+    "local": [{"window": {"type": "tumbling", "size": "1d", "timeZone": "Europe/Berlin"}}],
     "hopping": [{"window": {"type": "hopping", "size": "40ms", "advance": "15ms", "grace": "5ms"}}],
 }
 
 
-def all_that_is_seen(window, mode, seed):
+def manifest_of(window, mode):
     fold = {"aggregate": {"fields": FIELDS, "store": "kinds", "outputMode": mode}}
     steps = [
         {"stream": {"topic": "in"}},
@@ -26,8 +26,12 @@ def all_that_is_seen(window, mode, seed):
         fold,
         {"to": {"topic": "out"}},
     ]
+    return manifest(steps)
+
+
+def all_that_is_seen(window, mode, seed, on_error="fail"):
     chance, seen = random.Random(seed), []
-    with TestDriver(manifest(steps), wall_clock=0) as driver:
+    with TestDriver(manifest_of(window, mode), wall_clock=0, on_error=on_error) as driver:
         for now in range(20, 220):
             driver.pipe("in", chance.choice("abc"), chance.randrange(8), now - chance.randrange(12))
             if chance.random() < 0.1:
@@ -43,7 +47,16 @@ def all_that_is_seen(window, mode, seed):
 )
 def test_nothing_can_tell(window, mode):
     for seed in range(5):
-        with without_holding():
-            expected = all_that_is_seen(window, mode, seed)
+        # Where a record may be skipped, neither rows nor members are held.
+        assert all_that_is_seen(window, mode, seed) == all_that_is_seen(window, mode, seed, "skip")
 
-        assert all_that_is_seen(window, mode, seed) == expected
+
+@pytest.mark.parametrize("window", WINDOWS)
+def test_held_members_count_towards_the_memory_budget(window):
+    with TestDriver(manifest_of(window, "update")) as driver:
+        driver.pipe_all("in", [("a", number, 50) for number in range(100)])
+        (task,) = driver._runner.tasks
+        assert task.held_bytes > 150 * 200
+
+        driver.commit()
+        assert task.held_bytes == 0

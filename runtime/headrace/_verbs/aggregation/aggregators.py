@@ -8,6 +8,7 @@ from headrace._meters.hot_keys import Sample
 from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS, encode_key
 from headrace._verbs.aggregation.folds import Step, compile_fold, result_function, write_add
+from headrace._verbs.aggregation.held_members import HeldMembers
 from headrace._verbs.aggregation.members import MEMBERS, Distinct, Members
 from headrace._verbs.aggregation.node import Aggregate
 from headrace._verbs.aggregation.sweeper import Sweeper
@@ -104,6 +105,17 @@ class StreamAggregator(Aggregator, ExpiringRows):
         if self._held is None:
             return entrance
         return self._held.short_cut("value is not None", self._write_add, sample, entrance)
+
+    def open_members(self, node: Aggregate) -> Distinct:
+        # With a ttl a group goes, and its members are looked for in the store.
+        if self.context.journal is not None or node.ttl is not None:
+            return super().open_members(node)
+        self.members = HeldMembers(self.store)
+        return self.members
+
+    @property
+    def held_bytes(self) -> int:
+        return self.members.held_bytes
 
     def expire(self, row_key: bytes, key: Any, timestamp: int) -> None:
         old, _ = self.store.get(row_key)

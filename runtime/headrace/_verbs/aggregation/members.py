@@ -40,6 +40,8 @@ class Members:
     """Set before each record is folded in, as is the next."""
     may_be_on_disk = True
     """False for a group that is newer than the last commit."""
+    held_bytes = 0
+    """What it keeps out of the store until the commit."""
 
     def __init__(self, store: Store, put: Callable[[bytes, Any], None], retracts: bool = False) -> None:
         self._store = store

@@ -12,6 +12,7 @@ from headrace._serdes.records import Headers
 from headrace._serdes.stored.keys import decode_number, encode_key
 from headrace._serdes.values.windowed import Windowed
 from headrace._verbs.aggregation.folds import Step
+from headrace._verbs.aggregation.held_members import HeldMembers
 from headrace._verbs.aggregation.members import Distinct, Members
 from headrace._verbs.aggregation.node import Aggregate
 from headrace._verbs.kit.context import Context, Forward, ForwardUpdate
@@ -33,9 +34,18 @@ class HoppingWindows(WindowAggregator):
         """A window that starts here or later has no row from before this commit."""
 
     def open_members(self, node: Aggregate) -> Distinct:
-        self._member_rows = self.timeline(_MEMBERS)
-        self.members = Members(self.store, self._put_member)
+        self._member_rows = rows = self.timeline(_MEMBERS)
+        if self.context.journal is None and self.has_members:
+            self.members = HeldMembers(
+                self.store, lambda: rows.row_key(self._first_open_start), rows.note_from
+            )
+        else:
+            self.members = Members(self.store, self._put_member)
         return self.members
+
+    @property
+    def held_bytes(self) -> int:
+        return self.members.held_bytes
 
     def enter_group(self, group: bytes, may_be_on_disk: bool = True) -> None:
         self.members.group, self.members.may_be_on_disk = _MEMBERS + group[1:], may_be_on_disk
