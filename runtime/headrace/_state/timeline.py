@@ -115,11 +115,10 @@ class Timeline:
 
     def drop_page(self, limit: int) -> bool:
         """The same with no action, and so without reading the values."""
-        for _ in range(PAGE):
-            if self._earliest >= limit or not self._next_key(limit):
-                return False
-            self._delete(self._earliest, heappop(self._ahead))
-        return True
+        keys, put = self.take_keys(limit), self._store.put
+        for key in keys:
+            put(key, None)
+        return bool(keys)
 
     def may_have_before(self, limit: int) -> bool:
         return self._earliest < limit
