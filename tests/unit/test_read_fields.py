@@ -28,6 +28,7 @@ SUM = "aggregate: {store: s, init: 0, add: acc + value.amount}"
         (f"mapValues: len(value) + value.a, {OUT}", None),
         (f"mapValues: 'value[key]', {OUT}", None),
         (f"mapValues: \"eval('value')\", {OUT}", None),
+        (f"mapValues: \"locals()['value']\", {OUT}", None),
         (f"print: {{}}, mapValues: value.a, {OUT}", None),
         (f"groupBy: value.user, {SUM}", None),
         ("groupBy: key, reduce: {store: s, add: value.a}", None),
@@ -131,3 +132,17 @@ def test_python_functions_get_the_fields_that_they_name():
         driver.pipe_all("in", [("k", each) for each in given])
         assert rows(driver.read("out")) == [("k", {"user": "ann"})]
         assert driver.counts("errors") == 2
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("RATE = 2\ndef f(price): return round(price * RATE)", {"a"}),
+        ("def f(at): return datetime.datetime.fromtimestamp(at, datetime.UTC).isoformat()", {"a"}),
+        ("import sys\ndef f(_): return sys._getframe(1).f_locals['value']", None),
+        ("f = eval", None),
+    ],
+)
+def test_a_function_of_the_code_sees_only_what_it_is_given_if_it_only_computes(code, expected):
+    with driver_for(f"[stream: {{topic: in}}, mapValues: f(value.a), {OUT}]", code=code) as driver:
+        assert fields_read(driver._plan, driver._plan.sources["in"]) == expected

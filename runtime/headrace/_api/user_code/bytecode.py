@@ -32,14 +32,24 @@ _HARMLESS_OBJECTS = {
     id(each)
     for each in (
         *(getattr(builtins, name) for name in _BUILTINS.split()),
-        *(operator.add, operator.sub, operator.mul, operator.or_, Decimal, math, re),
+        *(
+            operator.add,
+            operator.sub,
+            operator.mul,
+            operator.or_,
+            Decimal,
+            datetime,
+            datetime.datetime,
+            math,
+            re,
+        ),
     )
 }
 _UNCHANGING = (bool, int, float, str, bytes, Decimal, re.Pattern, datetime.date, datetime.timedelta)
 _HARMLESS_METHODS = frozenset(
     "ceil decode encode endswith exp findall floor format fullmatch get group isalpha isdigit isfinite "  # noqa: SIM905
     "items join keys log lower lstrip match replace rstrip search split sqrt startswith strip upper "
-    "values".split()
+    "values UTC date datetime fromisoformat fromtimestamp isoformat strftime strptime".split()
 )
 _DEFERRED = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_ITERABLE_COROUTINE
 
@@ -51,7 +61,7 @@ def only_computes(function: object, depth: int = 0) -> bool:
     if type(function) is not FunctionType or depth > _DEEPEST_CALL:
         return False
     steps = [step for code in _with_nested(function.__code__) for step in dis.get_instructions(code)]
-    if function.__code__.co_flags & _DEFERRED or not all(map(_is_harmless, steps)):
+    if function.__code__.co_flags & _DEFERRED or not all(map(_changes_nothing, steps)):
         return False
     # Bytecode does not say which attribute a call is of.
     attributes = {step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")}
@@ -67,7 +77,12 @@ def only_computes(function: object, depth: int = 0) -> bool:
         ]
     except (KeyError, ValueError):
         return False
-    return all(_is_constant(each) or only_computes(each, depth + 1) for each in reached)
+    return all(is_harmless(each, depth + 1) for each in reached)
+
+
+def is_harmless(reached: object, depth: int = 0) -> bool:
+    """Whether a function that only computes may use this object from outside it."""
+    return _is_constant(reached) or only_computes(reached, depth)
 
 
 def fields_read_by(function: Callable[..., Any], position: int) -> set[str] | None:
@@ -110,7 +125,7 @@ def _with_nested(code: CodeType) -> Iterator[CodeType]:
             yield from _with_nested(constant)
 
 
-def _is_harmless(step: dis.Instruction) -> bool:
+def _changes_nothing(step: dis.Instruction) -> bool:
     changes_in_place = step.opname == "BINARY_OP" and step.argrepr.endswith("=")
     return not changes_in_place and _HARMLESS_OPERATION.fullmatch(step.opname) is not None
 

@@ -4,10 +4,13 @@ import ast
 import builtins
 import re
 import symtable
+import sys
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from headrace._api.user_code.async_functions import async_definitions, async_fault, unawaited_names
+from headrace._api.user_code.bytecode import is_harmless
 from headrace._errors import BadValueError, InvalidTopologyError
 from headrace.model.base import MAX_EXPRESSION_LENGTH
 from headrace.model.spelling import suggestion
@@ -21,7 +24,9 @@ _MUTATING_METHODS = frozenset(
     "pop popitem popleft remove reverse rotate setdefault sort subtract symmetric_difference_update "
     "update".split()
 )
-_OPAQUE_BUILTINS = frozenset({"eval", "exec", "getattr", "setattr", "delattr", "__import__"})
+_OPAQUE_BUILTINS = frozenset(
+    {"eval", "exec", "getattr", "setattr", "delattr", "__import__", "locals", "vars"}
+)
 _ALWAYS_KNOWN = frozenset({*MODULES, *vars(builtins)})
 _BUILTIN_NAMES = [
     name for name in vars(builtins) if name.isalpha() and not name.endswith(("Error", "Warning"))
@@ -40,9 +45,17 @@ class Expression:
     def reads(self, variable: str) -> bool:
         return variable in self.variables
 
-    @property
-    def only_computes(self) -> bool:
-        return not self.may_mutate
+    def only_computes(self, namespace: Mapping[str, object]) -> bool:
+        """Once spec.code has run, what it defined may turn out to be harmless."""
+        if not self.may_mutate:
+            return True
+        names = _free_names(self.source) - self.variables
+        own = {name for name in names if name in namespace and not _is_our_module(name, namespace)}
+        return (
+            names - own <= _ALWAYS_KNOWN - _OPAQUE_BUILTINS
+            and all(is_harmless(namespace[name]) for name in own)
+            and not _calls_mutator(self.tree)
+        )
 
     @property
     def tree(self) -> ast.expr:
@@ -155,6 +168,10 @@ def _free_names(source: str) -> set[str]:
             inside = ast.walk(node.generators[0].iter)
             names |= {name.id for name in inside if isinstance(name, ast.Name)} & set(RECORD_VARIABLES)
     return names
+
+
+def _is_our_module(name: str, namespace: Mapping[str, object]) -> bool:
+    return name in MODULES and namespace[name] is sys.modules.get(name)
 
 
 def _calls_mutator(tree: ast.expr) -> bool:

@@ -51,16 +51,13 @@ class PythonFunction:
     def reads(self, variable: str) -> bool:
         return variable in self.parameters
 
-    @cached_property
-    def only_computes(self) -> bool:
+    def only_computes(self, _namespace: Mapping[str, object]) -> bool:
         """On plain data, that is. Beside code that makes other objects, it may still mutate those."""
         return all(map(only_computes, self.parts or [self.function]))
 
     @cached_property
     def fields(self) -> set[str] | None:
-        """Those that it reads of the value. None if it may see more."""
-        if not self.only_computes:
-            return None
+        """Those that it reads of the value, if it only computes. None if it may see more."""
         if not self.reads("value"):
             return set()
         read = [

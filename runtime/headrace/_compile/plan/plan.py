@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from headrace._api.user_code.functions import Function
 from headrace._compile.graph.graph import Graph
 from headrace._compile.graph.key_groups import KeyGroup, is_keyed, key_groups
 from headrace._compile.graph.nodes import (
@@ -69,6 +70,7 @@ class Plan:
         self.chosen: dict[tuple[str, int], Sink] = {}
         """By topic and node, the outputs that records have named since the process began."""
         self.namespace: dict[str, Any] = topology._draft.namespace
+        self._verdicts: dict[int, tuple[Function, bool]] = {}
         self.warnings = topology._draft.warnings
         self.steps = StepMap(topology._draft)
         self.meters = Meters(self.steps.packages)
@@ -151,6 +153,13 @@ class Plan:
     @property
     def requests_topic(self) -> str:
         return f"{self.settings.application_id}-requests"
+
+    def only_computes(self, function: Function) -> bool:
+        """Whether a user's function needs no copies. It is decided once, so that all steps agree."""
+        if id(function) not in self._verdicts:
+            is_pure = self.settings.optimize and function.only_computes(self.namespace)
+            self._verdicts[id(function)] = function, is_pure or not function.may_mutate
+        return self._verdicts[id(function)][1]
 
     def changelog_topic(self, store: str) -> str:
         return self.internal_topic(("store", store))

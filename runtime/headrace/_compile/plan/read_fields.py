@@ -20,7 +20,7 @@ def fields_read(plan: Plan, source: nodes.Reader) -> set[str] | None:
     if not plan.settings.optimize or not isinstance(source, nodes.Source):
         return None
     try:
-        return _fields_of(source.functions()) | _fields_below(plan, source)
+        return _fields_of(plan, source.functions()) | _fields_below(plan, source)
     except _WholeValue:
         return None
 
@@ -30,13 +30,12 @@ def writes_values_as_read(plan: Plan, writer: nodes.Writer) -> bool:
     if not plan.settings.optimize or writer.id < 0 or writer.value_serde != "json":
         return False
     own = plan.graph[writer.id]
-    is_harmless = all(function.only_computes for function in own.functions())
-    return is_harmless and all(map(_keeps_the_json, plan.graph.ancestors(own)))
+    above = plan.graph.ancestors(own)
+    functions = (function for node in (own, *above) for function in node.functions())
+    return all(map(_keeps_the_json, above)) and all(map(plan.only_computes, functions))
 
 
 def _keeps_the_json(node: nodes.Node) -> bool:
-    if not all(function.only_computes for function in node.functions()):
-        return False
     if isinstance(node, nodes.Fused):
         return all(transform.kind in _KEEP_THE_VALUE for transform in node.transforms)
     if isinstance(node, nodes.Source):
@@ -51,11 +50,11 @@ def _fields_below(plan: Plan, source: nodes.Source) -> set[str]:
             for transform in node.transforms:
                 if transform.function is None:
                     raise _WholeValue
-                fields |= _fields_of(transform.functions())
+                fields |= _fields_of(plan, transform.functions())
                 if transform.kind in _REPLACE_THE_VALUE:
                     break
         elif not node.keeps_values or (isinstance(node, nodes.Writer) and writes_values_as_read(plan, node)):
-            fields |= _fields_of(node.functions())
+            fields |= _fields_of(plan, node.functions())
         elif not isinstance(node, nodes.Merge):
             raise _WholeValue
     return fields
@@ -67,9 +66,11 @@ def _ends_the_value(node: nodes.Node) -> bool:
     return not isinstance(node, nodes.Merge)
 
 
-def _fields_of(functions: list[Function]) -> set[str]:
+def _fields_of(plan: Plan, functions: list[Function]) -> set[str]:
     fields: set[str] = set()
     for function in functions:
+        if not plan.only_computes(function):
+            raise _WholeValue
         if not isinstance(function, Expression):
             if function.fields is None:
                 raise _WholeValue
@@ -80,7 +81,7 @@ def _fields_of(functions: list[Function]) -> set[str]:
         named = [
             name for part in parts if part not in called and (name := _field_of_the_value(part)) is not None
         ]
-        if len(named) < sum(map(_is_the_value, parts)) or function.may_mutate:
+        if len(named) < sum(map(_is_the_value, parts)):
             raise _WholeValue
         fields.update(named)
     return fields

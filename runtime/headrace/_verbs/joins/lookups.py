@@ -50,7 +50,7 @@ def _joining(
 
     def write_result(writer: FunctionWriter) -> None:
         writer.line("_hr_left = value")
-        if node.joiner.only_computes:
+        if context.plan.only_computes(node.joiner):
             with writer.blaming(node.step):
                 sides = {"left": "_hr_left", "right": "_hr_right"}
                 writer.line(f"value = {writer.call(node.joiner, node.windowed, sides)}")

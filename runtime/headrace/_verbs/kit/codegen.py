@@ -102,7 +102,7 @@ class FunctionWriter:
         `names` gives the variables that hold its arguments, where those are called otherwise.
         """
         source = self.bare_call(function, windowed, names)
-        if function.only_computes:
+        if self._context.plan.only_computes(function):
             # It calls nothing that could be async.
             return source
         is_plain = f"{self.bind(type)}(_hr_result := {source}) is not {self.bind(CoroutineType)}"

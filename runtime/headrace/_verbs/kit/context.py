@@ -97,11 +97,8 @@ class Context:
         self.journal: Journal | None = [] if plan.settings.on_error == "skip" else None
         for store in stores.values():
             store.journal = self.journal
-        self.isolates = any(
-            each.may_mutate and not (plan.settings.optimize and each.only_computes)
-            for node in sub_topology.nodes
-            for each in node.functions()
-        )
+        functions = (function for node in sub_topology.nodes for function in node.functions())
+        self.isolates = not all(map(plan.only_computes, functions))
         """Whether user code might change a value in place, so that shared values must be copied."""
         self.copy: Callable[[Any], Any] = deep_copy if self.isolates else lambda value: value
 
