@@ -33,7 +33,7 @@ class Combiner(TaskProcessor):
         self._context = context
         self._send_record = repartition_sink(node, context)
         fold = compile_fold(aggregate, context, members, in_place=True)
-        self._add = _sparing_the_value(aggregate, fold.add)
+        self._add = _sparing_the_value(aggregate, fold.add, context)
         self._only_counts = aggregate.fold.kind == "count"
         self._values_kept = aggregate.fold.top.limit if aggregate.fold.top else 1
         self._to_pass = 0
@@ -115,8 +115,8 @@ def group_identity(key: Any) -> object:
         return None
 
 
-def _sparing_the_value(aggregate: Aggregate, add: Step) -> Step:
+def _sparing_the_value(aggregate: Aggregate, add: Step, context: Context) -> Step:
     """Other branches above the topic may have the same value."""
-    if not any(function.may_mutate for function in aggregate.functions()):
+    if all(map(context.plan.only_computes, aggregate.functions())):
         return add
     return lambda acc, key, value, timestamp, headers: add(acc, key, deep_copy(value), timestamp, headers)
