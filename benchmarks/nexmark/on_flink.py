@@ -9,14 +9,12 @@ from benchmarks.nexmark.queries import BY_WALL_CLOCK, LONGEST_RUN_S
 from benchmarks.nexmark.trial import Outcome, Reading, Trial
 from tests.harness.waiting import wait_for
 
-_LONGEST_WARM_UP_S = 8
-
 
 def warm_up(session: Session, trial: Trial) -> None:
-    """One pass over the same input, or its first seconds."""
+    """A whole pass over the same input, so that the JIT compiler has seen every phase of the query."""
     try:
         session.start(job_of(trial))
-        session.finishes_within(_LONGEST_WARM_UP_S)
+        _await_last_commit(session, trial)
     finally:
         session.stop()
 
