@@ -18,6 +18,7 @@ from tests.harness.processes import Server
 from tests.harness.waiting import wait_for
 from tests.samples import HEADRACE
 
+_TASK_IS_RUNNING = re.compile(r"Task \S+ is running")
 _QUIET_FOR_S = 1.5 * COMMIT_MS / 1000
 
 
@@ -27,8 +28,13 @@ def measure(trial: Trial, answer: Answer) -> Outcome:
     options = ["--state-dir", trial.directory / "state", "--instance-name", "bench"]
     options += ["--http-host", "127.0.0.1", "--http-port", str(port)]
     server = Server([HEADRACE, "run", app, *options], trial.directory / "log")
+
+    def has_a_running_task() -> bool:
+        """Flink's span begins when all its tasks are running. Here the first may already take records."""
+        return _TASK_IS_RUNNING.search(server.log.read_text()) is not None
+
     try:
-        start = _reading_when(server, trial.job.is_assigned, look_every_s=0.01)
+        start = _reading_when(server, has_a_running_task, look_every_s=0.005)
         end = _reading_when(server, trial.job.is_done)
         if trial.query.name != BY_WALL_CLOCK:
             end = _last_output(server, trial, end)
