@@ -29,7 +29,7 @@ from headrace._errors import (
 from headrace._instance.inspecting.activities import ON_KAFKA
 from headrace._instance.inspecting.observer import Observer
 from headrace._instance.logs import configure_logging
-from headrace._instance.memory import Shares
+from headrace._instance.memory import Shares, collection_thresholds
 from headrace._instance.messages import Heartbeat, InstanceOptions, Order, Suspects
 from headrace._instance.queries.desk import QueryDesk
 from headrace._instance.queries.owner import Owner
@@ -133,9 +133,7 @@ class _Worker:
         self._totals = zeros(plan)
         has_queries = self._options.query_address is not None
         self._observer = self._desk.observer = observer = Observer(plan, self._number, has_queries, ON_KAFKA)
-        # Batches make many short-lived objects and few cycles, so frequent collections are wasted.
         gc.freeze()
-        gc.set_threshold(50_000, 20, 100)
         placer = Placer(plan)
         with contextlib.closing(observer), contextlib.closing(self._outside):
             while not self._has_ended:
@@ -159,6 +157,7 @@ class _Worker:
     ) -> None:
         """Return when told to stop, or when the thread must be built anew. Every client is closed by then."""
         shares = Shares.of(self._order.budget)
+        gc.set_threshold(*collection_thresholds(self._order.budget))
         settings = ClientSettings(self._options.app, self._options.name, self._number, shares.queues)
         with settings.open_admin() as admin:
             lineage = LineageLog(admin, plan, settings)
