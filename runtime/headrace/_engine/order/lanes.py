@@ -38,8 +38,9 @@ from headrace._verbs.kit.context import Context, Forward
 
 MAX_LANES = 512
 """As many as fit into an offset's metadata. Past that, senders share a lane."""
-# Each lane has one page decoded, which takes several times its size.
+# Each lane has one page in memory, which takes several times its size if a call needs it decoded.
 _PAGES_IN_ROOM = 8
+_DECODED_AT_ONCE = 64
 _UNSTAMPED = 0
 
 
@@ -122,7 +123,9 @@ class PresortedInput(RepartitionInput):
 class _Lane:
     def __init__(self) -> None:
         self.decoded: deque[Stamped] = deque()
-        """The first page."""
+        """Its first few records. More would leave the CPU's cache before their turn."""
+        self.opened: deque[RawRecord] = deque()
+        """The rest of the first page."""
         self.pages: deque[Page] = deque()
 
 
@@ -161,7 +164,7 @@ class OrderedInput(RepartitionInput):
     def _whole(self, number: int) -> Iterator[Stamped]:
         """It decodes further pages only as they are reached."""
         lane, given = self._lanes[number], 0
-        while given < len(lane.decoded) or (lane.pages and self._turn_page(number)):
+        while given < len(lane.decoded) or self._turn_page(number):
             page = [*islice(lane.decoded, given, None)]
             given += len(page)
             yield from page
@@ -271,10 +274,13 @@ class OrderedInput(RepartitionInput):
                 heappush(self._heads, lane.decoded[0])
 
     def _turn_page(self, number: int) -> bool:
+        """Decode some more of a lane's records. Returns whether it had any."""
         lane = self._lanes[number]
-        if lane.pages:
-            lane.decoded.extend(self._open(self._spill.take(lane.pages.popleft()), number))
-        return bool(lane.decoded)
+        if lane.pages and not lane.opened:
+            lane.opened += self._spill.take(lane.pages.popleft())
+        records = [lane.opened.popleft() for _ in range(min(_DECODED_AT_ONCE, len(lane.opened)))]
+        lane.decoded += self._open(records, number)
+        return bool(records)
 
     def _open(self, records: list[RawRecord], lane: int) -> list[Stamped]:
         """The lanes are merged by what each of these starts with."""

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, murmur2
@@ -108,7 +109,7 @@ class RecordProducer:
         self._begin()
         produce: Callable[..., None] = self._client.produce
         topic, partition = place
-        for key, value in rows[:-1]:
+        for key, value in islice(rows, len(rows) - 1):
             try:
                 produce(topic, value, key, partition)
                 continue

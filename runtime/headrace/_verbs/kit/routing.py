@@ -106,7 +106,7 @@ def as_read_from(reader: Reader, plan: Plan) -> Callable[[Any], Any]:
         if reads_text and type(key) is str:
             return key
         try:
-            read = decode(encode(key))
+            read = str(key) if reads_text and type(key) is int else decode(encode(key))
         except Exception:
             # No record of the topic has it, unless in another spelling.
             return key
