@@ -89,7 +89,7 @@ class Scorer:
         lambda order: {**order, "text": f"{order['a']!r:>5}", "all": [*order["b"], 1]},
         lambda order: order.amount > LIMIT and order.name in NAMES,
         lambda line: re.findall(r"\w+", line.lower()) + WORD.findall(line),
-        lambda order: sum(line["price"] for line in order["lines"] if math.isfinite(line["price"])),
+        lambda order: sum([line["price"] for line in order["lines"] if math.isfinite(line["price"])]),
         lambda order: [doubled(each) for each in sorted(order, key=len, reverse=True)][1:],
         closing_over(5),
         with_statements,
@@ -116,6 +116,8 @@ def test_a_function_that_only_computes(function):
         lambda order, *, seen=SEEN: seen,
         lambda order: RATES[order["currency"]],
         lambda order: MODEL(order),
+        lambda order: {"lines": reversed(order["lines"])},
+        lambda order: (line for line in order["lines"]),
         lambda order: eval("order"),
         lambda order: locals(),
         lambda order: not_defined_yet(order),  # noqa: F821

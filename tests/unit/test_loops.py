@@ -1,8 +1,11 @@
 """Steps that are written into a task's loop behave as they do when they are called."""
 
+import json
+from dataclasses import dataclass
+
 import pytest
 
-from headrace import Topology
+from headrace import Serde, Topology
 from headrace._engine.witness import Witness
 from headrace.testing import TestDriver
 from tests.unit.embedded import driver_for, rows
@@ -66,6 +69,60 @@ def test_a_function_that_changes_a_row_is_still_kept_from_the_store(on_error):
         driver.pipe("users", "k", {"tags": ["a", "b"]}, 0)
         driver.pipe_all("in", [("k", 1, 1), ("k", 1, 2)])
         assert rows(driver.read("out")) == [("k", "b"), ("k", "b")]
+
+
+def test_a_joiner_sees_the_value_that_the_code_defines():
+    steps = f"[{USERS}, stream: {{topic: in}}, join: {{with: users, value: left + value}}, {OUT}]"
+    with driver_for(steps, code="value = 100") as driver:
+        driver.pipe("users", "k", 0, 0)
+        driver.pipe("in", "k", 1, 1)
+        assert rows(driver.read("out")) == [("k", 101)]
+
+
+def test_each_branch_reads_an_iterator_of_its_own():
+    topology = Topology()
+    pairs = topology.stream("in").map_values(lambda numbers: reversed(numbers))
+    pairs.map_values(lambda each: sum(each)).to("out")
+    pairs.map_values(lambda each: sum(each)).to("out")
+    with TestDriver(topology) as driver:
+        driver.pipe("in", "k", [1, 2])
+        assert rows(driver.read("out")) == [("k", 3), ("k", 3)]
+
+
+def test_a_serde_that_changes_what_it_writes_leaves_the_store_alone():
+    def in_cents(total):
+        total["amount"] *= 100
+        return json.dumps(total).encode()
+
+    topology = Topology()
+    groups = topology.stream("in").group_by_key()
+    totals = groups.aggregate(lambda: {"amount": 0}, lambda acc, n: {"amount": acc["amount"] + n}, store="s")
+    totals.to("out", value=Serde("cents", in_cents, json.loads))
+    with TestDriver(topology, cache=False) as driver:
+        driver.pipe_all("in", [("k", 1), ("k", 2)])
+        assert rows(driver.read("out")) == [("k", {"amount": 100}), ("k", {"amount": 300})]
+
+
+@dataclass
+class Basket:
+    items: list
+
+    def strip(self):
+        self.items = []
+
+
+@pytest.mark.parametrize("made_by", ["serde", "step"])
+def test_a_method_with_a_harmless_name_is_kept_from_other_branches(made_by):
+    topology = Topology()
+    if made_by == "serde":
+        baskets = topology.stream("in", value=Serde("basket", bytes, lambda _: Basket([1])))
+    else:
+        baskets = topology.stream("in").map_values(lambda _: Basket([1])).repartition()
+    baskets.foreach(lambda _, basket: basket.strip())
+    baskets.to("out")
+    with TestDriver(topology) as driver:
+        driver.pipe("in", "k", b"{}")
+        assert rows(driver.read("out")) == [("k", {"items": [1]})]
 
 
 def test_the_record_that_is_being_decoded_is_the_one_to_blame_for_a_crash(tmp_path):

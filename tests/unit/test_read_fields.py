@@ -89,6 +89,7 @@ COMPACT = '{"a":1,"b":"é","c":[1.50]}'.encode()
         (f"filter: value.a, selectKey: value.b, {OUT}", True, SPACED),
         ("to: {topicFrom: \"'out' * value.a\"}", True, SPACED),
         (f"filter: value.a, {OUT}", False, COMPACT),
+        (f"peek: \"[0 for value['a'] in [2]]\", {OUT}", True, COMPACT.replace(b":1,", b":2,")),
         (f"mapValues: value, {OUT}", True, COMPACT),
         (f"filter: value.pop('c'), {OUT}", True, '{"a":1,"b":"é"}'.encode()),
         ("to: {topicFrom: \"value.pop('c') and 'out'\"}", True, '{"a":1,"b":"é"}'.encode()),

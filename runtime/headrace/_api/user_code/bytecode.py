@@ -21,12 +21,13 @@ _HARMLESS_OPERATION = re.compile(
     r"|LOAD_(CONST|SMALL_INT|FAST\w*|GLOBAL|DEREF|CLOSURE|ATTR|METHOD)|STORE_FAST\w*|COPY_FREE_VARS|MAKE_CELL"
     r"|BINARY_(OP|SUBSCR|SLICE)|UNARY_\w+|COMPARE_OP|CONTAINS_OP|IS_OP|BUILD_\w+|FORMAT_\w+|CONVERT_VALUE"
     r"|LIST_(APPEND|EXTEND|TO_TUPLE)|SET_(ADD|UPDATE)|MAP_ADD|DICT_(UPDATE|MERGE)|UNPACK_\w+"
-    r"|(POP_)?JUMP\w*|GET_ITER|FOR_ITER|END_FOR|RETURN_(VALUE|CONST|GENERATOR)|YIELD_VALUE|RERAISE"
+    r"|(POP_)?JUMP\w*|GET_ITER|FOR_ITER|END_FOR|RETURN_(VALUE|CONST)|RERAISE"
     r"|CALL(_KW|_FUNCTION_EX|_INTRINSIC_1)?|MAKE_FUNCTION|SET_FUNCTION_ATTRIBUTE"
 )
+# Reading an iterator changes it, so nothing here gives one, and generators are not among the operations.
 _BUILTINS = (
-    "abs all any bool bytes chr dict divmod enumerate float format frozenset int isinstance len list max min "
-    "ord range repr reversed round set sorted str sum tuple zip"
+    "abs all any bool bytes chr dict divmod float format frozenset int isinstance len list max min ord range "
+    "repr round set sorted str sum tuple"
 )
 _HARMLESS_OBJECTS = {
     id(each)

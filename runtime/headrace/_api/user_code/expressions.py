@@ -27,6 +27,7 @@ _MUTATING_METHODS = frozenset(
 _OPAQUE_BUILTINS = frozenset(
     {"eval", "exec", "getattr", "setattr", "delattr", "__import__", "locals", "vars"}
 )
+_GIVE_ITERATORS = frozenset({"enumerate", "filter", "finditer", "iter", "map", "reversed", "zip"})
 _ALWAYS_KNOWN = frozenset({*MODULES, *vars(builtins)})
 _BUILTIN_NAMES = [
     name for name in vars(builtins) if name.isalpha() and not name.endswith(("Error", "Warning"))
@@ -52,9 +53,10 @@ class Expression:
         names = _free_names(self.source) - self.variables
         own = {name for name in names if name in namespace and not _is_our_module(name, namespace)}
         return (
-            names - own <= _ALWAYS_KNOWN - _OPAQUE_BUILTINS
+            names - own <= _ALWAYS_KNOWN - _OPAQUE_BUILTINS - _GIVE_ITERATORS
             and all(is_harmless(namespace[name]) for name in own)
-            and not _calls_mutator(self.tree)
+            and not _calls_mutator(tree := self.tree)
+            and not any(map(_gives_an_iterator, ast.walk(tree)))
         )
 
     @property
@@ -174,8 +176,18 @@ def _is_our_module(name: str, namespace: Mapping[str, object]) -> bool:
     return name in MODULES and namespace[name] is sys.modules.get(name)
 
 
-def _calls_mutator(tree: ast.expr) -> bool:
-    return any(
-        isinstance(node, ast.Attribute) and (node.attr in _MUTATING_METHODS or node.attr.startswith("__"))
-        for node in ast.walk(tree)
+def _gives_an_iterator(node: ast.AST) -> bool:
+    return isinstance(node, ast.GeneratorExp) or (
+        isinstance(node, ast.Attribute) and node.attr in _GIVE_ITERATORS
     )
+
+
+def _calls_mutator(tree: ast.expr) -> bool:
+    return any(map(_mutates, ast.walk(tree)))
+
+
+def _mutates(node: ast.AST) -> bool:
+    if isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store):
+        # It is the target of a comprehension.
+        return True
+    return isinstance(node, ast.Attribute) and (node.attr in _MUTATING_METHODS or node.attr.startswith("__"))

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from headrace._api.user_code.functions import Function
@@ -155,11 +156,19 @@ class Plan:
         return f"{self.settings.application_id}-requests"
 
     def only_computes(self, function: Function) -> bool:
-        """Whether a user's function needs no copies. It is decided once, so that all steps agree."""
+        """Whether a user's function leaves plain data as it is. It is decided once, for all steps."""
         if id(function) not in self._verdicts:
             is_pure = self.settings.optimize and function.only_computes(self.namespace)
             self._verdicts[id(function)] = function, is_pure or not function.may_mutate
         return self._verdicts[id(function)][1]
+
+    @cached_property
+    def has_only_plain_data(self) -> bool:
+        """Whether no function and no serde can make or change an object in a way of its own."""
+        coded = (node for node in self.graph if isinstance(node, Reader | Writer))
+        serdes = (serde for node in coded for serde in (node.key_serde, node.value_serde))
+        functions = (function for node in self.graph for function in node.functions())
+        return all(isinstance(serde, str) for serde in serdes) and all(map(self.only_computes, functions))
 
     def changelog_topic(self, store: str) -> str:
         return self.internal_topic(("store", store))

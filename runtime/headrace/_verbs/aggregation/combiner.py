@@ -117,6 +117,6 @@ def group_identity(key: Any) -> object:
 
 def _sparing_the_value(aggregate: Aggregate, add: Step, context: Context) -> Step:
     """Other branches above the topic may have the same value."""
-    if all(map(context.plan.only_computes, aggregate.functions())):
+    if context.plan.has_only_plain_data or not any(function.may_mutate for function in aggregate.functions()):
         return add
     return lambda acc, key, value, timestamp, headers: add(acc, key, deep_copy(value), timestamp, headers)

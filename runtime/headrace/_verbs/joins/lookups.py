@@ -50,7 +50,8 @@ def _joining(
 
     def write_result(writer: FunctionWriter) -> None:
         writer.line("_hr_left = value")
-        if context.plan.only_computes(node.joiner):
+        # To a joiner, `value` can only be a name in spec.code.
+        if context.plan.only_computes(node.joiner) and "value" not in context.plan.namespace:
             with writer.blaming(node.step):
                 sides = {"left": "_hr_left", "right": "_hr_right"}
                 writer.line(f"value = {writer.call(node.joiner, node.windowed, sides)}")

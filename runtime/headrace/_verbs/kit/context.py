@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from headrace._api.user_code.functions import RecordContext
-from headrace._compile.graph.nodes import Sink
+from headrace._compile.graph.nodes import Node, Sink, Writer
 from headrace._compile.plan.plan import Plan, SubTopology
 from headrace._errors import RecordFailedError
 from headrace._outside.outside import Outside
 from headrace._serdes.records import Headers, Origin, Outgoing, RawRecord, headers_as_text
+from headrace._serdes.serde_choices import Serde
 from headrace._serdes.stored.codec import SCALARS
 from headrace._serdes.values.copying import deep_copy
 from headrace._serdes.values.event_time import NO_TIME
@@ -30,6 +31,11 @@ NO_NODES = SubTopology(-1, {}, ())
 """For a context that only decodes records."""
 
 log = logging.getLogger(__name__)
+
+
+def _may_mutate(node: Node) -> bool:
+    has_own_serde = isinstance(node, Writer) and Serde in (type(node.key_serde), type(node.value_serde))
+    return has_own_serde or any(function.may_mutate for function in node.functions())
 
 
 class Context:
@@ -97,8 +103,7 @@ class Context:
         self.journal: Journal | None = [] if plan.settings.on_error == "skip" else None
         for store in stores.values():
             store.journal = self.journal
-        functions = (function for node in sub_topology.nodes for function in node.functions())
-        self.isolates = not all(map(plan.only_computes, functions))
+        self.isolates = not plan.has_only_plain_data and any(map(_may_mutate, sub_topology.nodes))
         """Whether user code might change a value in place, so that shared values must be copied."""
         self.copy: Callable[[Any], Any] = deep_copy if self.isolates else lambda value: value
 
