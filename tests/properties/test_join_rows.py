@@ -6,6 +6,7 @@ from unittest import mock
 
 import pytest
 
+from headrace import Topology
 from headrace._serdes.stored.keys import AFTER_ALL_KEYS, encode_number, key_end
 from headrace._serdes.values.event_time import NO_TIME
 from headrace._state.row_format import decode_row
@@ -209,3 +210,16 @@ def test_a_join_in_windows_does_the_same_if_it_hears_of_every_move_of_time(water
     with mock.patch.object(WindowJoiner, "wake_at", NO_TIME):
         expected = outcome(steps, 0, "fail")
     assert outcome(steps, 0, "fail") == expected
+
+
+@pytest.mark.parametrize("shuffle", [29, 37])
+def test_a_commit_within_a_records_many_matches_loses_none(shuffle):
+    topology = Topology()
+    spans = {"before": "1m", "after": "1m", "grace": "1m"}
+    topology.stream("l").join(topology.stream("r"), lambda _, right: right, store="j", **spans).to("out")
+    with TestDriver(topology, shuffle=shuffle) as driver:
+        driver.pipe("l", "other", "y", 1001)
+        driver.pipe("r", "k", -1, 999)
+        driver.pipe_all("r", [("k", number, 1000) for number in range(300)])
+        driver.pipe("l", "k", "x", 1001)
+        assert sorted(record.value for record in driver.read("out")) == [*range(-1, 300)]

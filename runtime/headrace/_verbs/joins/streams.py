@@ -144,8 +144,8 @@ class StreamJoiner(StatefulProcessor):
     def _merge_repeats(self) -> None:
         largest = min(_LARGEST_MERGED_ROW, self.context.plan.settings.max_record_bytes // 2)
         for side in (self._left, self._right):
-            # A match finds the record that waits for one by its row's tail.
-            if not side.keeps_unmatched:
+            # By a row's tail, a match finds the record that waits for one, and a job finds its place.
+            if not (side.keeps_unmatched or self._jobs):
                 side.rows.merge_repeats(side.repeated, largest)
             side.repeated.clear()
 
