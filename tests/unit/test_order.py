@@ -167,3 +167,12 @@ def test_marks_stay_few_and_keep_the_first_and_the_last():
     reached = [fact for offset in range(10_001) if (fact := marks.reach(offset))]
     assert (reached[0], reached[-1]) == (1, 10_000)
     assert len(reached) <= 256
+
+
+@pytest.mark.parametrize("shuffle", [None, *range(20)])
+def test_the_same_records_are_late_however_a_watermark_arrives(shuffle):
+    steps = """[stream: {topic: in, watermark: {delay: 0ms}}, groupBy: value,
+        window: {type: tumbling, size: 10ms}, count: {store: s}, to: {topic: out}]"""
+    with driver_for(steps, shuffle=shuffle, optimize=False) as driver:
+        driver.pipe_all("in", [("k", "g", time + 10 * step) for step in range(10) for time in (1012, 1002)])
+        assert driver.counts("late") == 10

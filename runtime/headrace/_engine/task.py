@@ -120,8 +120,13 @@ class Task:
 
     def add(self, topic: str, records: Sequence[RawRecord], now: int, room: Room) -> None:
         self.context.wall_clock = now
-        self.inputs[topic].add(records, room)
-        self.inputs[topic].clock.tick(now, empty_at=None)
+        source = self.inputs[topic]
+        before, _ = source.clock.read()
+        source.add(records, room)
+        if source.clock.read()[0] > before and not self.is_frozen:
+            # The steps must hear of this time before these records come, or a late one would count.
+            self.context.unfinished = True
+        source.clock.tick(now, empty_at=None)
 
     def watch(self, listeners: Sequence[Listener]) -> None:
         """From now on, show its records to these, and to no others."""
