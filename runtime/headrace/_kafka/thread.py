@@ -37,7 +37,6 @@ from headrace._kafka.topics.topics import check_writable
 
 # consume() waits all of its timeout unless the batch fills. A start takes many replies, one after another.
 _POLL_S, _STARTING_POLL_S, _ASLEEP_POLL_S = 0.02, 0.005, 0.1
-_FETCHED_AT_ONCE_S = 0.003
 # A batch is held as bytes, decoded and as output, so it may take only a small part of the queues' memory.
 _BATCHES_PER_QUEUE = 16
 # Offsets must be committed again before they expire, and global tables fill the cache too.
@@ -139,11 +138,8 @@ class StreamThread:
         services, scheduler, sheet = self.services, self._scheduler, self.timesheet
         fitting = max(1, services.settings.queue_bytes // _BATCHES_PER_QUEUE // self.feeder.record_bytes)
         batch = min(scheduler.batch, fitting)
-        asked_at = time.monotonic()
         messages = self._fetch(batch)
         self._is_behind = is_behind = len(messages) == batch
-        # A quick stream fills a batch during the wait, and must not put off its commits as a backlog does.
-        has_lag = is_behind and time.monotonic() - asked_at < _FETCHED_AT_ONCE_S
         self.totals["restored", ""] += services.global_tables.step()
         sheet.processing.start()
         self.feeder.route(messages, is_behind)
@@ -156,7 +152,7 @@ class StreamThread:
                 self.feeder.wants_commit
                 or self._is_resize_waiting()
                 or self._is_cache_full()
-                or (scheduler.is_commit_due(has_lag or self._has_backlog, time.monotonic()))
+                or (scheduler.is_commit_due(is_behind or self._has_backlog, time.monotonic()))
             ):
                 self._commit()
         # Only after routing, or records fetched for a task that has closed could reach its successor.
