@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from headrace._embedded.topics import EmbeddedLog
+from headrace._serdes.stored.envelope import open_envelope
 from tests.harness.cluster import Cluster
 from tests.harness.kafka import KafkaCluster
 from tests.harness.tools import why_cluster_cannot_run
@@ -67,3 +69,17 @@ def _fail_if_skipped_in_ci(report: pytest.TestReport | pytest.CollectReport):
         report.outcome = "failed"
         report.longrepr = f"With CI=true nothing may be skipped. {reason}"
     return report
+
+
+@pytest.fixture
+def crossing(monkeypatch):
+    """What goes through repartition topics."""
+    found, append = [], EmbeddedLog.append
+
+    def spy(log, outgoing):
+        if outgoing[0].endswith("-repartition"):
+            found.append(open_envelope(outgoing[2])[1])
+        return append(log, outgoing)
+
+    monkeypatch.setattr(EmbeddedLog, "append", spy)
+    return found

@@ -4,8 +4,7 @@ import random
 
 import pytest
 
-from headrace._embedded.topics import EmbeddedLog
-from headrace._serdes.stored.envelope import Combined, open_envelope, seal_pane
+from headrace._serdes.stored.envelope import Combined, seal_pane
 from headrace._serdes.stored.keys import encode_key
 from headrace._verbs.windows import pane_combiner
 from headrace.testing import TestDriver
@@ -33,20 +32,6 @@ _AGGREGATIONS = [
 ]
 _IDS = [1, 1.0, "1", True, 2, "two", [1, "a"], '[1,"a"]', {"a": 1}, None, "long" * 30, 2**70]
 _NUMBERS = [1, 2, 7, 0.1, 1e16, -1e16, None]
-
-
-@pytest.fixture
-def crossing(monkeypatch):
-    """What goes through repartition topics."""
-    found, append = [], EmbeddedLog.append
-
-    def spy(log, outgoing):
-        if outgoing[0].endswith("-repartition"):
-            found.append(open_envelope(outgoing[2])[1])
-        return append(log, outgoing)
-
-    monkeypatch.setattr(EmbeddedLog, "append", spy)
-    return found
 
 
 def app(window, aggregation, source="watermark: {delay: 20ms}"):

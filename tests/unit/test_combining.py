@@ -4,8 +4,7 @@ import math
 
 import pytest
 
-from headrace._embedded.topics import EmbeddedLog
-from headrace._serdes.stored.envelope import Combined, open_envelope
+from headrace._serdes.stored.envelope import Combined
 from headrace._verbs.aggregation import combiner
 from tests.unit.embedded import driver_for
 
@@ -14,20 +13,6 @@ FIELDS = "{records: count(), total: sum(value), least: min(value), most: max(val
 
 def topology(aggregation, below="to: {topic: out}"):
     return f"[stream: {{topic: in}}, groupBy: key.upper(), {aggregation}, {below}]"
-
-
-@pytest.fixture
-def crossing(monkeypatch):
-    """What goes through repartition topics."""
-    found, append = [], EmbeddedLog.append
-
-    def spy(log, outgoing):
-        if outgoing[0].endswith("-repartition"):
-            found.append(open_envelope(outgoing[2])[1])
-        return append(log, outgoing)
-
-    monkeypatch.setattr(EmbeddedLog, "append", spy)
-    return found
 
 
 def results(steps, values, **options):
