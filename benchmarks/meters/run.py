@@ -31,9 +31,11 @@ from headrace._engine.commit import commit
 from headrace._engine.order.spill import Room
 from headrace._instance.inspecting.observer import SAMPLE_PERIOD_S, Observer
 from headrace._instance.inspecting.sampler import Sampler
+from headrace._instance.memory import collection_thresholds
 from headrace._serdes.values.event_time import wall_clock
 from headrace._state.directory import StateDirectory
 from headrace.model.manifest import parse_app
+from headrace.model.memory import MIB, thread_budget
 from tests.harness.kafka import KafkaCluster
 from tests.samples import ROOT, manifest
 
@@ -165,7 +167,7 @@ def _rows(kafka: KafkaCluster, workload: Workload, rounds: int) -> Iterator[dict
     topic = preloaded(kafka, replace(workload, partitions=1))["input"]
     commits = _commits(kafka, topic, workload.records)
     gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(*collection_thresholds(thread_budget(1024 * MIB, threads=1)))
     counting = [each for _ in range(rounds) for each in _counting_ns(workload, topic, commits)]
     sampling = [each for _ in range(rounds) for each in _sampling_shares(workload, topic, commits)]
     shares = {mode: [each[mode] / whole_ns for each in counting] for mode in _MODES}

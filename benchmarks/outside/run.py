@@ -9,6 +9,8 @@ from pathlib import Path
 
 from benchmarks.outside.cases import CASES
 from benchmarks.outside.report import Results, record, table
+from headrace._instance.memory import collection_thresholds
+from headrace.model.memory import MIB, thread_budget
 from tests.harness.kafka import KafkaCluster
 from tests.samples import ROOT
 
@@ -25,7 +27,7 @@ def main() -> int:
         parser.error(f"there is no case {min(unknown)}")
     options.output.parent.mkdir(exist_ok=True)
     # As in a thread of Headrace's, since psycopg and the model alone are timed in this process.
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(*collection_thresholds(thread_budget(1024 * MIB, threads=1)))
     results: Results = {}
     started = time.monotonic()
     with KafkaCluster() as kafka:

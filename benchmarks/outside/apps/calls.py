@@ -8,6 +8,9 @@ import time
 
 import aiohttp
 
+from headrace._instance.memory import collection_thresholds
+from headrace.model.memory import MIB, thread_budget
+
 IN_FLIGHT = 500
 
 
@@ -50,5 +53,5 @@ async def bare_loop(count):
 if __name__ == "__main__":
     # A thread of Headrace's does the same, and the comparison is not of collectors.
     gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(*collection_thresholds(thread_budget(1024 * MIB, threads=1)))
     print(json.dumps(asyncio.run(bare_loop(int(os.environ["RECORDS"])))))
